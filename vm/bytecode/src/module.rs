@@ -1,0 +1,73 @@
+//! A compiled chunk in its stored form: portable, immutable and shared between VMs.
+
+use crate::{Float, Instr, Int, Reg, StrConst, Upvalue};
+
+/// The most registers in a frame. Linked code addresses them by 16-bit byte offsets.
+pub const MAX_REGISTERS: usize = 4000;
+/// The most names in a shape.
+pub const MAX_SHAPE_NAMES: usize = 1024;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Module {
+    /// The chunk's name as `load` takes it, such as `@main.lua`; `None` once stripped.
+    pub source: Option<Box<[u8]>>,
+    /// The first is the entry. A function comes before its children.
+    pub functions: Vec<Function>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Function {
+    pub params: u16,
+    pub is_vararg: bool,
+    /// The size of the frame.
+    pub registers: u16,
+    pub code: Vec<Instr>,
+    /// For each instruction, how many registers are in use as it starts: every local in scope and
+    /// every pending temporary, its own operands included. The collector may clear the others.
+    pub live: Vec<u16>,
+    pub constants: Vec<Constant>,
+    /// The distinct field names of each kind of constructor, in slot order.
+    pub shapes: Vec<Vec<StrConst>>,
+    /// Where each upvalue comes from, in the enclosing function.
+    pub captures: Vec<Capture>,
+    /// Indices into the module's functions.
+    pub children: Vec<u32>,
+    /// Zero for a main chunk.
+    pub first_line: u32,
+    pub last_line: u32,
+    pub debug: DebugInfo,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Constant {
+    Nil,
+    Bool(bool),
+    Int(Int),
+    Float(Float),
+    Str(Box<[u8]>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Capture {
+    Register(Reg),
+    Upvalue(Upvalue),
+}
+
+/// Each list is empty once stripped.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct DebugInfo {
+    /// The source line of each instruction.
+    pub lines: Vec<u32>,
+    /// In order of declaration, with the hidden state of loops as `(for state)`.
+    pub locals: Vec<Local>,
+    pub upvalue_names: Vec<Box<[u8]>>,
+}
+
+/// A variable that is in scope for the instructions `start..end`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Local {
+    pub name: Box<[u8]>,
+    pub reg: Reg,
+    pub start: u32,
+    pub end: u32,
+}

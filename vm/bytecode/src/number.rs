@@ -1,0 +1,2 @@
+pub type Int = i64;
+pub type Float = f64;
