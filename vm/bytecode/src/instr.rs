@@ -1,5 +1,7 @@
 //! The stored instruction set. `R` are the registers, `K` the constants and `U` the upvalues.
 
+use crate::wire::{Reader, Wire};
+
 /// A register of the running frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Reg(pub u16);
@@ -44,22 +46,114 @@ pub enum Count {
     Open,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum BinaryOp { Add, Sub, Mul, Mod, Pow, Div, FloorDiv, BitAnd, BitOr, BitXor, Shl, Shr }
+/// Declares a set of operators. A variant's position is its stored code.
+macro_rules! operators {
+    ($(#[doc = $doc:literal])+ $set:ident { $($name:ident $text:literal),* }) => {
+        $(#[doc = $doc])+
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum $set { $($name),* }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum UnaryOp { Neg, BitNot, Not, Len }
+        impl $set {
+            /// The operator as Lua writes it.
+            pub fn symbol(self) -> &'static str {
+                match self { $(Self::$name => $text),* }
+            }
+        }
 
-/// `a > b` is stored as `b < a`, and `a ~= b` as `a == b` with `when` false.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum CompareOp { Eq, Lt, Le }
+        impl Wire for $set {
+            fn write(&self, out: &mut Vec<u8>) {
+                out.push(*self as u8);
+            }
 
+            fn read(input: &mut Reader) -> Option<Self> {
+                [$(Self::$name),*].get(usize::from(input.byte()?)).copied()
+            }
+        }
+    };
+}
+
+operators! {
+    /// Arithmetic and bitwise operators.
+    BinaryOp {
+        Add "+", Sub "-", Mul "*", Mod "%", Pow "^", Div "/", FloorDiv "//",
+        BitAnd "&", BitOr "|", BitXor "~", Shl "<<", Shr ">>"
+    }
+}
+
+operators! {
+    /// Prefix operators.
+    UnaryOp { Neg "-", BitNot "~", Not "not", Len "#" }
+}
+
+operators! {
+    /// `a > b` is stored as `b < a`, and `a ~= b` as `a == b` with `when` false.
+    CompareOp { Eq "==", Lt "<", Le "<=" }
+}
+
+macro_rules! operands {
+    ($($name:ident($kind:ty)),*) => {
+        /// A field of any instruction, for code that treats all instructions alike.
+        #[derive(Clone, Copy)]
+        pub(crate) enum Operand { $($name($kind)),* }
+
+        $(impl From<$kind> for Operand {
+            fn from(field: $kind) -> Self {
+                Self::$name(field)
+            }
+        })*
+    };
+}
+
+operands! {
+    Reg(Reg), Src(Src), Name(StrConst), Upvalue(Upvalue), Target(Target), Shape(Shape),
+    Child(Child), Count(Count), Short(u16), Long(u32), Flag(bool), Binary(BinaryOp),
+    Unary(UnaryOp), Compare(CompareOp)
+}
+
+/// A row's position is its stored opcode, so new rows go at the end.
 macro_rules! instructions {
     ($($(#[doc = $doc:literal])+ $name:ident $text:literal { $($field:ident: $kind:ty),* })*) => {
         /// One stored instruction. It reads all of its operands before it writes any.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Instr {
             $($(#[doc = $doc])+ $name { $($field: $kind),* },)*
+        }
+
+        #[derive(Clone, Copy)]
+        enum Opcode { $($name),* }
+
+        impl Instr {
+            /// The name in listings.
+            pub fn mnemonic(&self) -> &'static str {
+                match self { $(Self::$name { .. } => $text),* }
+            }
+
+            /// Visits the fields in order, with their names.
+            #[inline]
+            pub(crate) fn for_each_operand(&self, mut visit: impl FnMut(&'static str, Operand)) {
+                match *self {
+                    $(Self::$name { $($field),* } => {
+                        $(visit(stringify!($field), $field.into());)*
+                    })*
+                }
+            }
+        }
+
+        impl Wire for Instr {
+            fn write(&self, out: &mut Vec<u8>) {
+                match self {
+                    $(Self::$name { $($field),* } => {
+                        out.push(Opcode::$name as u8);
+                        $($field.write(out);)*
+                    })*
+                }
+            }
+
+            fn read(input: &mut Reader) -> Option<Self> {
+                Some(match [$(Opcode::$name),*].get(usize::from(input.byte()?))? {
+                    $(Opcode::$name => Self::$name { $($field: Wire::read(input)?),* },)*
+                })
+            }
         }
     };
 }
@@ -136,4 +230,18 @@ instructions! {
     MarkClose "markclose" { reg: Reg }
     /// Closes the upvalues and to-be-closed values in `R[from]` and above.
     Close "close" { from: Reg }
+}
+
+impl Instr {
+    /// Where the instruction may jump.
+    #[inline]
+    pub fn target(&self) -> Option<Target> {
+        let mut found = None;
+        self.for_each_operand(|_, operand| {
+            if let Operand::Target(target) = operand {
+                found = Some(target);
+            }
+        });
+        found
+    }
 }

@@ -1,10 +1,19 @@
 //! Perilune's stored bytecode. Internal: use the `perilune` crate.
 #![forbid(unsafe_code)]
 
+mod debug;
+mod disassemble;
+pub mod format;
 mod instr;
 mod module;
 pub mod number;
+mod verify;
+mod wire;
 
+pub use debug::{NameKind, chunk_id};
+pub use disassemble::disassemble;
+pub use format::FormatError;
 pub use instr::*;
 pub use module::*;
-pub use number::{Float, Int};
+pub use number::{Float, Int, Number, UInt};
+pub use verify::{Rule, Verified, VerifyError};

@@ -6,6 +6,10 @@ use crate::{Float, Instr, Int, Reg, StrConst, Upvalue};
 pub const MAX_REGISTERS: usize = 4000;
 /// The most names in a shape.
 pub const MAX_SHAPE_NAMES: usize = 1024;
+/// The most upvalues of a function.
+pub const MAX_UPVALUES: usize = 4000;
+/// The most instructions in a function.
+pub const MAX_CODE: usize = (1 << 25) - 1;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Module {
@@ -70,4 +74,28 @@ pub struct Local {
     pub reg: Reg,
     pub start: u32,
     pub end: u32,
+}
+
+impl Module {
+    /// A module whose entry is `function`, with its descendants, as `string.dump` stores it.
+    ///
+    /// # Panics
+    /// If `function` or a child of it is not in the module.
+    pub fn extract(&self, function: u32, strip: bool) -> Module {
+        let mut order = vec![function];
+        let mut functions = Vec::new();
+        while let Some(&index) = order.get(functions.len()) {
+            let mut copy = self.functions[index as usize].clone();
+            for child in &mut copy.children {
+                order.push(*child);
+                *child = order.len() as u32 - 1;
+            }
+            if strip {
+                copy.debug = DebugInfo::default();
+            }
+            functions.push(copy);
+        }
+        let source = if strip { None } else { self.source.clone() };
+        Module { source, functions }
+    }
 }

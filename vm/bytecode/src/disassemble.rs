@@ -1,0 +1,130 @@
+//! Listings of stored code.
+
+use crate::instr::Operand;
+use crate::number::{self, Number};
+use crate::{Capture, Constant, Count, Function, Instr, Module, Src, StrConst, chunk_id};
+use std::collections::HashMap;
+
+/// Lists every function: a row has the position, `[line]`, mnemonic and operands.
+pub fn disassemble(module: &Module) -> String {
+    let source = chunk_id(module.source.as_deref().unwrap_or(b"=?"));
+    let source = String::from_utf8_lossy(&source);
+    let listings = module.functions.iter().enumerate().map(|(index, function)| {
+        let Function { params, registers, first_line, last_line, .. } = function;
+        let extra = if function.is_vararg { "+" } else { "" };
+        format!(
+            "function f{index} <{source}:{first_line}-{last_line}> params={params}{extra} registers={registers}\n{}{}",
+            variables(function),
+            code(function),
+        )
+    });
+    listings.collect::<Vec<_>>().join("\n")
+}
+
+fn variables(function: &Function) -> String {
+    let upvalues = function
+        .captures
+        .iter()
+        .enumerate()
+        .map(|(index, capture)| {
+            let name = upvalue(function, index);
+            match capture {
+                Capture::Register(reg) => format!("  upvalue {name} from r{}\n", reg.0),
+                Capture::Upvalue(outer) => format!("  upvalue {name} from u{}\n", outer.0),
+            }
+        });
+    let locals = function.debug.locals.iter().map(|local| {
+        format!(
+            "  local r{}:{} @{}..{}\n",
+            local.reg.0,
+            local.name.escape_ascii(),
+            local.start,
+            local.end
+        )
+    });
+    upvalues.chain(locals).collect()
+}
+
+fn code(function: &Function) -> String {
+    let mut out = String::new();
+    let mut constructors = HashMap::new();
+    for (pc, instr) in function.code.iter().enumerate() {
+        let line = function
+            .line_at(pc)
+            .map_or("[-]".into(), |line| format!("[{line}]"));
+        let mut row = format!("{pc:6} {line:>6}  {:<11}", instr.mnemonic());
+        instr.for_each_operand(|field, value| {
+            row.push(' ');
+            row += &operand(function, field, value);
+        });
+        match *instr {
+            Instr::NewTable { dst, shape, .. } => {
+                constructors.insert(dst, function.shapes.get(shape.0 as usize));
+            }
+            Instr::InitSlot { table, slot, .. } => {
+                let shape = constructors.get(&table).copied().flatten();
+                if let Some(&name) = shape.and_then(|names| names.get(usize::from(slot))) {
+                    row += &format!(" ; {}", constant(function, name.0));
+                }
+            }
+            _ => {}
+        }
+        out += &row;
+        out.push('\n');
+    }
+    out
+}
+
+fn operand(function: &Function, field: &str, operand: Operand) -> String {
+    match operand {
+        Operand::Reg(reg) | Operand::Src(Src::Reg(reg)) => format!("r{}", reg.0),
+        Operand::Src(Src::Const(index)) => constant(function, index.0),
+        Operand::Name(index) => constant(function, index.0),
+        Operand::Upvalue(index) => upvalue(function, index.0.into()),
+        Operand::Target(target) => format!("@{}", target.0),
+        Operand::Shape(index) => {
+            let names = function.shapes.get(index.0 as usize).into_iter().flatten();
+            let names: Vec<_> = names
+                .map(|&StrConst(name)| constant(function, name))
+                .collect();
+            format!("{{{}}}", names.join(", "))
+        }
+        Operand::Child(index) => function
+            .children
+            .get(index.0 as usize)
+            .map_or("f?".into(), |child| format!("f{child}")),
+        Operand::Count(Count::Open) => format!("{field}=open"),
+        Operand::Count(Count::Fixed(value)) | Operand::Short(value) => format!("{field}={value}"),
+        Operand::Long(value) => format!("{field}={value}"),
+        Operand::Flag(value) => format!("{field}={value}"),
+        Operand::Binary(op) => op.symbol().into(),
+        Operand::Unary(op) => op.symbol().into(),
+        Operand::Compare(op) => op.symbol().into(),
+    }
+}
+
+fn upvalue(function: &Function, index: usize) -> String {
+    match function.debug.upvalue_names.get(index) {
+        Some(name) => format!("u{index}:{}", name.escape_ascii()),
+        None => format!("u{index}"),
+    }
+}
+
+fn constant(function: &Function, index: u32) -> String {
+    const SHOWN: usize = 60;
+    match function.constants.get(index as usize) {
+        None => format!("k{index}?"),
+        Some(Constant::Nil) => "nil".into(),
+        Some(Constant::Bool(value)) => value.to_string(),
+        Some(Constant::Int(int)) => int.to_string(),
+        Some(&Constant::Float(float)) => {
+            let mut text = Vec::new();
+            number::write(Number::Float(float), &mut text);
+            text.escape_ascii().to_string()
+        }
+        Some(Constant::Str(bytes)) if bytes.len() > SHOWN => {
+            format!("\"{}\"...", bytes[..SHOWN].escape_ascii())
+        }
+        Some(Constant::Str(bytes)) => format!("\"{}\"", bytes.escape_ascii()),
+    }
+}
