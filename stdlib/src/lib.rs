@@ -1,0 +1,78 @@
+//! Perilune's script libraries, written on the VM's safe API. Internal: use the `perilune` crate.
+#![deny(unsafe_code)]
+
+mod base;
+mod coroutine;
+mod debug;
+mod io;
+pub mod load;
+mod math;
+mod os;
+mod package;
+mod string;
+mod support;
+mod system;
+mod table;
+mod utf8;
+mod vector;
+
+pub use io::standard::{flush_output, set_output};
+use perilune_vm::{Result, Scope, Table};
+
+bitflags::bitflags! {
+    /// The libraries that a host opens.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Libraries: u32 {
+        const BASE = 1 << 0;
+        const COROUTINE = 1 << 1;
+        const DEBUG = 1 << 2;
+        const IO = 1 << 3;
+        const MATH = 1 << 4;
+        const OS = 1 << 5;
+        const PACKAGE = 1 << 6;
+        const STRING = 1 << 7;
+        const TABLE = 1 << 8;
+        const UTF8 = 1 << 9;
+        const VECTOR = 1 << 10;
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Keeps `LUA_PATH` and `LUA_CPATH` out of the search paths, like `lua -E`.
+    pub ignore_environment: bool,
+}
+
+type Opener<'a> = &'a dyn for<'s> Fn(&Scope<'s>) -> Result<Table<'s>>;
+
+/// Opens each of `libraries` as a global and as an entry of `package.loaded`.
+pub fn open(cx: &Scope<'_>, libraries: Libraries, options: &Options) -> Result<()> {
+    let openers: [(Libraries, &str, Opener<'_>); 10] = [
+        (Libraries::BASE, "_G", &base::open),
+        (Libraries::PACKAGE, "package", &|cx| {
+            package::open(cx, options)
+        }),
+        (Libraries::COROUTINE, "coroutine", &coroutine::open),
+        (Libraries::TABLE, "table", &table::open),
+        (Libraries::IO, "io", &io::open),
+        (Libraries::OS, "os", &os::open),
+        (Libraries::STRING, "string", &string::open),
+        (Libraries::MATH, "math", &math::open),
+        (Libraries::UTF8, "utf8", &utf8::open),
+        (Libraries::DEBUG, "debug", &debug::open),
+    ];
+    cx.nested(|cx| {
+        let loaded = support::registry_table(cx, package::LOADED)?;
+        for (flag, name, open) in openers {
+            if libraries.contains(flag) {
+                let library = open(cx)?;
+                loaded.set_field(cx, name, library)?;
+                cx.globals().set_field(cx, name, library)?;
+            }
+        }
+        if libraries.contains(Libraries::VECTOR) {
+            vector::open(cx)?;
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,145 @@
+//! Turns source text and stored bytecode, in memory or in files, into functions.
+
+use std::sync::Arc;
+
+use perilune_bytecode::format;
+use perilune_vm::{Error, ErrorKind, Function, Result, Scope, Value};
+
+use crate::io::{file, read, standard, stream::Stream};
+use crate::support::join;
+use crate::system;
+
+/// The mode that accepts both text and bytecode.
+pub(crate) const ANY_MODE: &str = "bt";
+
+/// How many calls to `require`, or to `dofile`, may be under way in one coroutine.
+const MAX_NESTING: usize = 250;
+/// How many frames are searched for those calls.
+const NESTING_WINDOW: usize = 4000;
+
+/// Loads text or bytecode. `mode` holds `t`, `b` or both, and `env` becomes the first upvalue.
+pub fn chunk<'s>(
+    cx: &Scope<'s>,
+    bytes: &[u8],
+    chunk_name: &[u8],
+    mode: &[u8],
+    env: Value<'s>,
+) -> Result<Function<'s>> {
+    let (letter, kind) = if is_bytecode(bytes) {
+        (b'b', "binary")
+    } else {
+        (b't', "text")
+    };
+    if !mode.contains(&letter) {
+        let pieces: &[&[u8]] = &[
+            b"attempt to load a ",
+            kind.as_bytes(),
+            b" chunk (mode is '",
+            mode,
+            b"')",
+        ];
+        return Err(plain_error(cx, ErrorKind::Syntax, pieces));
+    }
+    // Compiling a byte costs about as much as running an instruction.
+    cx.charge(bytes.len())?;
+    let module = if is_bytecode(bytes) {
+        format::decode(bytes).map_err(|problem| {
+            let name = match chunk_name {
+                [b'@' | b'=', name @ ..] => name,
+                name if is_bytecode(name) => b"binary string",
+                name => name,
+            };
+            let problem = format!(": bad binary format ({problem})");
+            plain_error(cx, ErrorKind::Syntax, &[name, problem.as_bytes()])
+        })?
+    } else {
+        cx.compile(bytes, chunk_name)?
+    };
+    cx.instantiate(Arc::new(module), env)
+}
+
+/// Drops a byte-order mark and a first line that starts with `#`. Before text the line break
+/// stays, so that line numbers are right.
+pub fn strip_file_prefix(bytes: &[u8]) -> &[u8] {
+    let bytes = bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes);
+    if !bytes.starts_with(b"#") {
+        return bytes;
+    }
+    match memchr::memchr(b'\n', bytes) {
+        Some(end) if is_bytecode(&bytes[end + 1..]) => &bytes[end + 1..],
+        Some(end) => &bytes[end..],
+        None => &[],
+    }
+}
+
+/// Loads the file at `path`, or else standard input.
+pub fn file<'s>(
+    cx: &Scope<'s>,
+    path: Option<&[u8]>,
+    mode: &[u8],
+    env: Value<'s>,
+) -> Result<Function<'s>> {
+    let name = path.unwrap_or(b"stdin");
+    let cannot = |action: &[u8], error| {
+        let reason = system::error_text(&error);
+        plain_error(
+            cx,
+            ErrorKind::Runtime,
+            &[b"cannot ", action, b" ", name, b": ", reason.as_bytes()],
+        )
+    };
+    let mut bytes = cx.buffer();
+    let mut read_all = |stream: &mut Stream| read::bytes(cx, stream, usize::MAX, &mut bytes);
+    let outcome = match path {
+        Some(path) => {
+            let mut stream =
+                file::open(cx, path, file::Mode::READ)?.map_err(|error| cannot(b"open", error))?;
+            file::separate(read_all(&mut stream))?
+        }
+        None => file::operate(cx, standard::input(cx)?, read_all)?,
+    };
+    outcome.map_err(|error| cannot(b"read", error))?;
+    let chunk_name = join(cx, &[if path.is_some() { b"@" } else { b"=" }, name])?;
+    chunk(cx, strip_file_prefix(&bytes), &chunk_name, mode, env)
+}
+
+/// Fails if the running native, called `name`, is nested too deeply in itself. A file that loads
+/// itself would otherwise be compiled a hundred thousand times before the stack filled.
+pub(crate) fn check_nesting(cx: &Scope<'_>, name: &str) -> Result<()> {
+    cx.nested(|cx| {
+        let function_at = |level| {
+            cx.current_thread()
+                .frame(cx, level)
+                .map(|frame| frame.function)
+        };
+        if function_at(MAX_NESTING).is_none() {
+            return Ok(());
+        }
+        let running = function_at(0);
+        let callers: Vec<_> = (1..NESTING_WINDOW).map_while(function_at).collect();
+        cx.charge(callers.len())?;
+        if callers
+            .into_iter()
+            .filter(|&caller| Some(caller) == running)
+            .count()
+            < MAX_NESTING
+        {
+            return Ok(());
+        }
+        Err(cx.error(format!(
+            "stack overflow (more than {MAX_NESTING} nested calls to '{name}')"
+        )))
+    })
+}
+
+fn is_bytecode(bytes: &[u8]) -> bool {
+    bytes.first() == format::MAGIC.first()
+}
+
+/// An error with no position, whose message is `pieces` joined.
+fn plain_error(cx: &Scope<'_>, kind: ErrorKind, pieces: &[&[u8]]) -> Error {
+    join(cx, pieces).map_or_else(
+        |error| error,
+        |message| Error::new(kind, message.as_bytes()),
+    )
+}

@@ -1,0 +1,145 @@
+//! The `os` library, manual §6.9, and the results by which scripts learn of system errors.
+
+pub(crate) mod calendar;
+mod date_format;
+mod time;
+
+use std::process::ExitStatus;
+use std::{env, fs, io};
+
+use perilune_vm::{
+    Error, ErrorKind, Float, Flow, Int, Native, Result, Scope, Str, Table, Value, native,
+};
+
+use crate::io::{file, standard};
+use crate::support::{choice, join, text_or};
+use crate::system;
+
+/// The registry field by which `os.exit` asks the host to drop the VM, and so run finalizers.
+const CLOSE_ON_EXIT: &str = "_CLOSE_ON_EXIT";
+
+static FUNCTIONS: &[Native] = &[
+    native!("os.clock", clock),
+    native!("os.date", time::date),
+    native!("os.difftime", time::difference),
+    native!("os.execute", execute),
+    native!("os.exit", exit),
+    native!("os.getenv", get_environment),
+    native!("os.remove", remove),
+    native!("os.rename", rename),
+    native!("os.setlocale", set_locale),
+    native!("os.time", time::time),
+    native!("os.tmpname", temporary_name),
+];
+
+pub(crate) fn open<'s>(cx: &Scope<'s>) -> Result<Table<'s>> {
+    cx.library(FUNCTIONS)
+}
+
+/// Returns nil, a message that starts with `name` if there is one, and the error number.
+pub(crate) fn report_failure(
+    cx: &Scope<'_>,
+    error: &io::Error,
+    name: Option<&[u8]>,
+) -> Result<Flow> {
+    let reason = system::error_text(error);
+    let message = match name {
+        Some(name) => join(cx, &[name, b": ", reason.as_bytes()])?,
+        None => cx.str(reason)?,
+    };
+    cx.finish((
+        Value::Nil,
+        message,
+        Int::from(error.raw_os_error().unwrap_or(0)),
+    ))
+}
+
+/// Returns true, or as [`report_failure`].
+pub(crate) fn report(cx: &Scope<'_>, outcome: io::Result<()>, name: Option<&[u8]>) -> Result<Flow> {
+    outcome.map_or_else(
+        |error| report_failure(cx, &error, name),
+        |()| cx.finish(true),
+    )
+}
+
+/// Returns how a command ended.
+pub(crate) fn report_exit(cx: &Scope<'_>, outcome: io::Result<ExitStatus>) -> Result<Flow> {
+    let status = match outcome {
+        Ok(status) => status,
+        Err(error) => return report_failure(cx, &error, None),
+    };
+    let (cause, number) = match system::fatal_signal(status) {
+        Some(signal) => ("signal", signal),
+        None => ("exit", status.code().unwrap_or(-1)),
+    };
+    cx.finish((status.success().then_some(true), cause, Int::from(number)))
+}
+
+fn clock(_: &Scope<'_>, (): ()) -> Result<Float> {
+    Ok(system::processor_time().as_secs_f64() as Float)
+}
+
+fn execute<'s>(cx: &Scope<'s>, command: Option<Str<'s>>) -> Result<Flow> {
+    standard::flush(cx)?;
+    let outcome = system::shell(text_or(command, "exit 0")).and_then(|mut shell| shell.status());
+    match command {
+        Some(_) => report_exit(cx, outcome),
+        None => cx.finish(outcome.is_ok_and(|status| status.success())),
+    }
+}
+
+/// The process belongs to the host, so this raises an error that no script can catch.
+fn exit(cx: &Scope<'_>, (): ()) -> Result<()> {
+    let status = match cx.arg(1) {
+        Value::Bool(success) => i32::from(!success),
+        _ => cx.check::<Option<Int>>(1)?.unwrap_or(0) as i32,
+    };
+    if cx.arg(2).is_truthy() {
+        cx.registry().set_field(cx, CLOSE_ON_EXIT, true)?;
+    }
+    standard::flush_output(cx);
+    file::flush_all(cx)?;
+    Err(Error::new(
+        ErrorKind::Exit(status),
+        format!("exit with status {status}"),
+    ))
+}
+
+fn get_environment<'s>(_: &Scope<'s>, name: Str<'s>) -> Result<Option<Vec<u8>>> {
+    Ok(system::os_str(&name)
+        .ok()
+        .and_then(env::var_os)
+        .map(|value| value.into_encoded_bytes()))
+}
+
+fn remove<'s>(cx: &Scope<'s>, name: Str<'s>) -> Result<Flow> {
+    let outcome = system::os_str(&name).and_then(|path| {
+        if fs::symlink_metadata(path)?.is_dir() {
+            fs::remove_dir(path)
+        } else {
+            fs::remove_file(path)
+        }
+    });
+    report(cx, outcome, Some(&name))
+}
+
+fn rename<'s>(cx: &Scope<'s>, (old, new): (Str<'s>, Str<'s>)) -> Result<Flow> {
+    report(
+        cx,
+        system::os_str(&old).and_then(|old| fs::rename(old, system::os_str(&new)?)),
+        None,
+    )
+}
+
+/// A locale is state of the whole process, so scripts always have the C locale.
+fn set_locale<'s>(cx: &Scope<'s>, locale: Option<Str<'s>>) -> Result<Option<&'static str>> {
+    let categories = ["all", "collate", "ctype", "monetary", "numeric", "time"];
+    choice(cx, 2, Some(()), &categories.map(|name| (name, ())))?;
+    Ok(matches!(text_or(locale, ""), b"" | b"C" | b"POSIX").then_some("C"))
+}
+
+fn temporary_name(cx: &Scope<'_>, (): ()) -> Result<Vec<u8>> {
+    let (_, path) =
+        system::create_temporary().map_err(|_| cx.error("unable to generate a unique filename"))?;
+    Ok(path.into_os_string().into_encoded_bytes())
+}
