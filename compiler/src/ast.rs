@@ -1,0 +1,192 @@
+//! The syntax tree, with names resolved. It lives in an arena, so dropping it never recurses.
+//!
+//! A `line` is the one that Lua gives to the node's own instruction.
+
+use crate::literal::Literal;
+use crate::resolve::{Binding, Capture, Label};
+use perilune_bytecode::{BinaryOp, CompareOp, UnaryOp, Upvalue};
+
+#[derive(Clone, Copy)]
+pub struct Expr<'a> {
+    pub kind: ExprKind<'a>,
+    pub line: u32,
+}
+
+#[derive(Clone, Copy)]
+pub enum ExprKind<'a> {
+    Literal(Literal),
+    Vararg,
+    Local(Binding),
+    Upvalue(Upvalue),
+    Paren(&'a Expr<'a>),
+    Unary(UnaryOp, &'a Expr<'a>),
+    /// A global is a link too: an index of `_ENV`.
+    Link(&'a Link<'a>),
+    /// `and` or `or`: the left operand is the result if its truth is `stops_on`.
+    Logical {
+        stops_on: bool,
+        operands: &'a [Expr<'a>; 2],
+    },
+    Concat(&'a [Expr<'a>; 2]),
+    Function(&'a Function<'a>),
+    Table(&'a Table<'a>),
+}
+
+/// An operation that starts by evaluating `left`. Chains of them have no limit on their length.
+#[derive(Clone, Copy)]
+pub struct Link<'a> {
+    pub left: Expr<'a>,
+    pub step: Step<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Step<'a> {
+    Index(Expr<'a>),
+    Call(Call<'a>),
+    Binary(BinaryOp, Expr<'a>),
+    Compare(Comparison, Expr<'a>),
+}
+
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    /// The name after `:`, and its line.
+    pub method: Option<(Literal, u32)>,
+    pub args: &'a [Expr<'a>],
+}
+
+/// True if `op` gives `when`, with the operands exchanged if `swapped`.
+#[derive(Clone, Copy)]
+pub struct Comparison {
+    pub op: CompareOp,
+    pub swapped: bool,
+    pub when: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Table<'a> {
+    pub fields: &'a [Field<'a>],
+    pub last_line: u32,
+}
+
+#[derive(Clone, Copy)]
+pub enum Field<'a> {
+    Item(Expr<'a>),
+    /// A key, a value and the line of the store.
+    Keyed(&'a [Expr<'a>; 2], u32),
+}
+
+#[derive(Clone, Copy)]
+pub struct Function<'a> {
+    pub params: &'a [Binding],
+    pub is_vararg: bool,
+    pub captures: &'a [Capture],
+    pub body: Block<'a>,
+    pub first_line: u32,
+    pub last_line: u32,
+}
+
+#[derive(Clone, Copy)]
+pub struct Block<'a> {
+    pub statements: &'a [Statement<'a>],
+    /// The line of its last token.
+    pub last_line: u32,
+}
+
+#[derive(Clone, Copy)]
+pub struct Statement<'a> {
+    pub kind: StatementKind<'a>,
+    pub line: u32,
+}
+
+#[derive(Clone, Copy)]
+pub enum StatementKind<'a> {
+    Local {
+        variables: &'a [Binding],
+        values: &'a [Expr<'a>],
+    },
+    LocalFunction(Binding, &'a Function<'a>),
+    Assign {
+        targets: &'a [Expr<'a>],
+        values: &'a [Expr<'a>],
+    },
+    Call(Expr<'a>),
+    Do(Block<'a>),
+    If {
+        arms: &'a [Conditional<'a>],
+        otherwise: Option<&'a Block<'a>>,
+    },
+    While(&'a Conditional<'a>),
+    Repeat(&'a Conditional<'a>),
+    For(&'a For<'a>),
+    Return(&'a [Expr<'a>]),
+    Break,
+    Goto(Label),
+    Label(Label),
+}
+
+#[derive(Clone, Copy)]
+pub struct Conditional<'a> {
+    pub condition: Expr<'a>,
+    pub body: Block<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub struct For<'a> {
+    pub is_numeric: bool,
+    /// The hidden variables, three for a numeric loop and four for a generic one.
+    pub state: &'a [Binding],
+    pub variables: &'a [Binding],
+    pub values: &'a [Expr<'a>],
+    pub body: Block<'a>,
+    pub do_line: u32,
+    pub step_line: u32,
+}
+
+impl<'a> Expr<'a> {
+    pub fn literal(&self) -> Option<Literal> {
+        match self.kind {
+            ExprKind::Literal(literal) => Some(literal),
+            _ => None,
+        }
+    }
+
+    /// The callee and the call, if this is one.
+    pub fn as_call(&self) -> Option<(&'a Expr<'a>, &'a Call<'a>)> {
+        match self.kind {
+            ExprKind::Link(Link {
+                left,
+                step: Step::Call(call),
+            }) => Some((left, call)),
+            _ => None,
+        }
+    }
+
+    /// The table and the key, if this is an index.
+    pub fn as_index(&self) -> Option<(&'a Expr<'a>, &'a Expr<'a>)> {
+        match self.kind {
+            ExprKind::Link(Link {
+                left,
+                step: Step::Index(key),
+            }) => Some((left, key)),
+            _ => None,
+        }
+    }
+
+    /// Whether it gives any number of values at the end of a list.
+    pub fn is_open(&self) -> bool {
+        matches!(self.kind, ExprKind::Vararg) || self.as_call().is_some()
+    }
+
+    /// Lua puts the read of a variable on the line of the token that shows how it is used.
+    pub fn read_on(self, line: u32) -> Self {
+        let is_read = matches!(
+            self.kind,
+            ExprKind::Literal(_) | ExprKind::Local(_) | ExprKind::Upvalue(_)
+        );
+        if is_read || self.as_index().is_some() {
+            Self { line, ..self }
+        } else {
+            self
+        }
+    }
+}

@@ -1,0 +1,255 @@
+//! The emitter: from a [`Body`] and its registers to a stored function.
+
+use crate::allocate::Registers;
+use crate::ast;
+use crate::error::{Fault, too_many};
+use crate::ir::{Block, Body, Op, Operand, Var};
+use crate::limits::MAX_CODE;
+use crate::literal::{Literal, Literals};
+use crate::resolve::{Binding, Names};
+use cranelift_entity::SecondaryMap;
+use perilune_bytecode::{
+    Capture, Const, DebugInfo, Function, Instr, Local, Reg, Src, StrConst, Target,
+};
+
+/// Emits the functions of a chunk, parents first.
+#[derive(Default)]
+pub struct Emitter {
+    /// The register of each local emitted so far, for the children that capture it.
+    homes: SecondaryMap<Binding, u16>,
+    constants: Constants,
+}
+
+/// The constants of the function being emitted, in order of first use.
+#[derive(Default)]
+struct Constants {
+    list: Vec<Literal>,
+    positions: SecondaryMap<Literal, Option<u32>>,
+}
+
+impl Constants {
+    fn position(&mut self, literal: Literal) -> u32 {
+        *self.positions[literal].get_or_insert_with(|| {
+            self.list.push(literal);
+            self.list.len() as u32 - 1
+        })
+    }
+
+    fn name(&mut self, name: Literal) -> StrConst {
+        StrConst(self.position(name))
+    }
+
+    fn take(&mut self) -> impl Iterator<Item = Literal> {
+        self.list
+            .drain(..)
+            .inspect(|&literal| self.positions[literal] = None)
+    }
+}
+
+impl Emitter {
+    pub fn emit(
+        &mut self,
+        body: &Body,
+        function: &ast::Function,
+        registers: &Registers,
+        names: &Names,
+        literals: &Literals,
+    ) -> Result<Function, Box<Fault>> {
+        let (pcs, length) = positions(body, registers);
+        if length > MAX_CODE {
+            return Err(Fault::on_line(
+                too_many("instructions", MAX_CODE, function.first_line),
+                function.last_line,
+            ));
+        }
+        let name_of = |binding: Binding| {
+            Box::from(
+                literals
+                    .string(names.variables[binding].name)
+                    .unwrap_or_default(),
+            )
+        };
+        let (mut code, mut live, mut lines) = (
+            Vec::with_capacity(length),
+            Vec::with_capacity(length),
+            Vec::with_capacity(length),
+        );
+        let (mut locals, mut in_scope) = (Vec::new(), Vec::new());
+        let mut selector = Selector {
+            body,
+            registers,
+            pcs: &pcs,
+            constants: &mut self.constants,
+        };
+        for (inst, &pc) in body.insts.iter().zip(&pcs) {
+            match inst.op {
+                Op::Declare { var, binding } => {
+                    let reg = registers.of(var);
+                    self.homes[binding] = reg.0;
+                    in_scope.push(locals.len());
+                    locals.push(Local {
+                        name: name_of(binding),
+                        reg,
+                        start: pc,
+                        end: pc,
+                    });
+                }
+                Op::Forget { count } => {
+                    in_scope
+                        .drain(in_scope.len() - count as usize..)
+                        .for_each(|index| locals[index].end = pc);
+                }
+                op => {
+                    if let Some(instr) = selector.instruction(op) {
+                        code.push(instr);
+                        live.push(registers.in_use(inst.top));
+                        lines.push(inst.line);
+                    }
+                }
+            }
+        }
+        let shapes = body.shapes.iter().map(|shape| {
+            shape
+                .iter()
+                .map(|&name| self.constants.name(name))
+                .collect()
+        });
+        let captures = function
+            .captures
+            .iter()
+            .map(|capture| match capture.through {
+                Some(upvalue) => Capture::Upvalue(upvalue),
+                None => Capture::Register(Reg(self.homes[capture.binding])),
+            });
+        let upvalue_names = function
+            .captures
+            .iter()
+            .map(|capture| name_of(capture.binding))
+            .collect();
+        Ok(Function {
+            params: function.params.len() as u16,
+            is_vararg: function.is_vararg,
+            registers: registers.frame_size,
+            code,
+            live,
+            shapes: shapes.collect(),
+            constants: self
+                .constants
+                .take()
+                .map(|literal| literals.constant(literal))
+                .collect(),
+            captures: captures.collect(),
+            children: body.children.clone(),
+            first_line: function.first_line,
+            last_line: if function.first_line == 0 {
+                0
+            } else {
+                function.last_line
+            },
+            debug: DebugInfo {
+                lines,
+                locals,
+                upvalue_names,
+            },
+        })
+    }
+}
+
+/// Whether `op` is a move between two variables that share a register.
+fn is_coalesced(op: &Op, registers: &Registers) -> bool {
+    matches!(*op, Op::Move { dst, src: Operand::Var(src) } if registers.of(dst) == registers.of(src))
+}
+
+/// Where each instruction of `body` lands in the code, and the length of the code.
+fn positions(body: &Body, registers: &Registers) -> (Vec<u32>, usize) {
+    let mut length = 0;
+    let pcs = body.insts.iter().map(|inst| {
+        let pc = length as u32;
+        length += usize::from(!inst.op.is_marker() && !is_coalesced(&inst.op, registers));
+        pc
+    });
+    (pcs.collect(), length)
+}
+
+struct Selector<'s> {
+    body: &'s Body,
+    registers: &'s Registers,
+    pcs: &'s [u32],
+    constants: &'s mut Constants,
+}
+
+/// An operand of the IR, and what it is in stored code.
+trait Select<Stored> {
+    fn select(self, selector: &mut Selector) -> Stored;
+}
+
+impl<T: Copy> Select<T> for T {
+    fn select(self, _: &mut Selector) -> T {
+        self
+    }
+}
+
+impl Select<Reg> for Var {
+    fn select(self, selector: &mut Selector) -> Reg {
+        selector.registers.of(self)
+    }
+}
+
+/// The start of a run that may be empty.
+impl Select<Reg> for Option<Var> {
+    fn select(self, selector: &mut Selector) -> Reg {
+        self.map_or(Reg(0), |var| var.select(selector))
+    }
+}
+
+impl Select<StrConst> for Literal {
+    fn select(self, selector: &mut Selector) -> StrConst {
+        selector.constants.name(self)
+    }
+}
+
+impl Select<Src> for Operand {
+    fn select(self, selector: &mut Selector) -> Src {
+        match self {
+            Self::Var(var) => Src::Reg(var.select(selector)),
+            Self::Literal(literal) => Src::Const(Const(selector.constants.position(literal))),
+        }
+    }
+}
+
+impl Select<Target> for Block {
+    fn select(self, selector: &mut Selector) -> Target {
+        Target(selector.pcs[selector.body.blocks[self].start])
+    }
+}
+
+impl Selector<'_> {
+    fn instruction(&mut self, op: Op) -> Option<Instr> {
+        // Each operation becomes the instruction of its name, field by field.
+        macro_rules! by_name {
+            ($($name:ident { $($field:ident),* })*) => {
+                match op {
+                    Op::Nop | Op::Declare { .. } | Op::Forget { .. } => None,
+                    _ if is_coalesced(&op, self.registers) => None,
+                    $(Op::$name { $($field),* } => Some(Instr::$name { $($field: $field.select(self)),* }),)*
+                }
+            };
+        }
+        by_name! {
+            Move { dst, src } LoadNil { dst, count }
+            GetUpvalue { dst, upvalue } SetUpvalue { upvalue, src }
+            GetUpField { dst, table, key } SetUpField { table, key, src }
+            GetField { dst, table, key } SetField { table, key, src }
+            GetIndex { dst, table, key } SetIndex { table, key, src } GetMethod { dst, object, key }
+            NewTable { dst, shape, items } InitSlot { table, slot, src }
+            InitList { table, first, count, offset }
+            Binary { op, dst, lhs, rhs } Unary { op, dst, src } Concat { dst, first, count }
+            Compare { op, dst, lhs, rhs, when }
+            Jump { target } JumpIf { src, when, target } JumpCompare { op, lhs, rhs, when, target }
+            Call { func, args, results } TailCall { func, args, close } Return { first, count, close }
+            ForPrep { base, exit } ForLoop { base, body }
+            IterPrep { base, target } IterCall { base, vars } IterLoop { base, body }
+            Closure { dst, child } Vararg { dst, count } MarkClose { reg } Close { from }
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! The most that the compiler accepts. Past each limit comes a syntax error that names it.
+
+pub use perilune_bytecode::{MAX_CODE, MAX_REGISTERS, MAX_UPVALUES};
+
+/// Statements, expressions and unfinished operators inside one another. The parser and the
+/// lowering recurse once for each, so this bounds their native stack.
+pub const MAX_NESTING: u32 = 250;
+/// Variables in scope at once in one function.
+pub const MAX_LOCALS: usize = 2000;
+/// Bytes in a chunk. Positions, and the numbers of everything made from them, then fit 32 bits.
+pub const MAX_SOURCE: usize = 1 << 30;

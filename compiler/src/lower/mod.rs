@@ -1,0 +1,260 @@
+//! Lowering: from the tree of one function to its [`Body`].
+//!
+//! Operands are evaluated when Lua evaluates them. In particular a local is used in place, so it
+//! is read by the operation itself, after any call in a later operand.
+
+mod assignment;
+mod condition;
+mod expression;
+mod statement;
+mod table;
+
+use crate::OptLevel;
+use crate::ast::{Function, Link};
+use crate::ir::{Block, BlockData, Body, Inst, Op, Operand, Role, Top, Var, VarData};
+use crate::literal::{Literal, Literals};
+use crate::resolve::{Attribute, Binding, Label, Names};
+use hashbrown::HashMap;
+use perilune_bytecode::{Count, Shape};
+
+/// Lowers `function`, and adds its children to `queue`, the module's functions.
+pub fn lower<'a>(
+    function: &'a Function<'a>,
+    names: &Names,
+    literals: &Literals<'a>,
+    level: OptLevel,
+    queue: &mut Vec<&'a Function<'a>>,
+) -> Body {
+    let mut lowering = Lowering {
+        names,
+        literals,
+        level,
+        queue,
+        body: Body::default(),
+        top: Top::default(),
+        locals: Vec::new(),
+        closable: Vec::new(),
+        loops: Vec::new(),
+        labels: HashMap::new(),
+        shapes: HashMap::new(),
+        links: Vec::new(),
+        in_expression: false,
+    };
+    for &param in function.params {
+        let var = lowering.push(Role::Pinned);
+        lowering.declare(param, var, function.first_line);
+    }
+    lowering.statements(&function.body);
+    lowering.return_values(&[], function.last_line);
+    lowering.forget(None, function.last_line);
+    lowering.body
+}
+
+/// A local that a closure captures, or that is to be closed.
+struct Closable {
+    binding: Binding,
+    /// The register to close from.
+    var: Var,
+    /// This or an outer one has a `__close` to run, which rules out tail calls.
+    has_handler: bool,
+}
+
+/// Where a jump lands, and the innermost variable in scope there.
+#[derive(Clone, Copy)]
+struct Landing {
+    block: Block,
+    innermost: Option<Binding>,
+}
+
+struct Lowering<'l, 'a> {
+    names: &'l Names,
+    literals: &'l Literals<'a>,
+    level: OptLevel,
+    queue: &'l mut Vec<&'a Function<'a>>,
+    body: Body,
+    top: Top,
+    /// The locals in scope, outermost first.
+    locals: Vec<(Binding, Var)>,
+    closable: Vec<Closable>,
+    /// Where `break` goes.
+    loops: Vec<Landing>,
+    labels: HashMap<Label, Block>,
+    shapes: HashMap<Vec<Literal>, Shape>,
+    /// The steps of the chains being lowered, with their lines, the next one last.
+    links: Vec<(&'a Link<'a>, u32)>,
+    in_expression: bool,
+}
+
+/// The length of a run. One that does not fit also overflows the frame, which allocation reports.
+fn run_length(length: usize) -> u16 {
+    length.try_into().unwrap_or(u16::MAX)
+}
+
+impl Lowering<'_, '_> {
+    fn emit(&mut self, op: Op, line: u32) {
+        self.body.insts.push(Inst {
+            op,
+            top: self.top,
+            line,
+        });
+    }
+
+    fn new_var(&mut self, below: Top, role: Role) -> Var {
+        self.body.vars.push(VarData { below, role })
+    }
+
+    fn push(&mut self, role: Role) -> Var {
+        let var = self.new_var(self.top, role);
+        self.top = var.into();
+        var
+    }
+
+    /// Emits an operation whose result replaces everything above `floor`.
+    fn define(&mut self, floor: Top, line: u32, op: impl FnOnce(Var) -> Op) -> Var {
+        let dst = self.new_var(floor, Role::Temporary);
+        self.emit(op(dst), line);
+        self.top = dst.into();
+        dst
+    }
+
+    /// Completes a run of `count` values whose first is on top. An open run counts as empty.
+    fn extend_run(&mut self, first: Var, count: Count) {
+        self.body.vars[first].role = Role::Pinned;
+        match count {
+            Count::Open | Count::Fixed(0) => self.top = self.body.vars[first].below,
+            Count::Fixed(count) => (1..count).for_each(|_| _ = self.push(Role::Pinned)),
+        }
+    }
+
+    /// The variables above `floor`, lowest first.
+    fn vars_above(&self, floor: Top) -> Vec<Var> {
+        let downwards = std::iter::successors(Some(self.top), |top| {
+            top.map(|var| self.body.vars[var].below)
+        });
+        let mut vars: Vec<_> = downwards
+            .take_while(|&top| top != floor)
+            .filter_map(Top::expand)
+            .collect();
+        vars.reverse();
+        vars
+    }
+
+    fn in_register(&mut self, operand: Operand, line: u32) -> Var {
+        match operand {
+            Operand::Var(var) => var,
+            Operand::Literal(_) => {
+                self.define(self.top, line, |dst| Op::Move { dst, src: operand })
+            }
+        }
+    }
+
+    /// Leaves `operand`, which was evaluated from `floor`, in the register just above it.
+    fn pin(&mut self, floor: Top, operand: Operand, line: u32) -> Var {
+        let var = match operand {
+            Operand::Var(var) if self.top != floor => var,
+            src => self.define(floor, line, |dst| Op::Move { dst, src }),
+        };
+        if let role @ Role::Temporary = &mut self.body.vars[var].role {
+            *role = Role::Pinned;
+        }
+        var
+    }
+
+    /// `dst = src`. A temporary that was just computed is computed into `dst` instead.
+    fn copy(&mut self, dst: Var, src: Operand, line: u32) {
+        if let Operand::Var(var) = src
+            && self.body.vars[var].role == Role::Temporary
+            && let Some(result) = self
+                .body
+                .insts
+                .last_mut()
+                .and_then(|inst| inst.op.result_mut())
+            && *result == var
+        {
+            *result = dst;
+            self.body.vars[var].role = Role::Removed;
+        } else {
+            self.emit(Op::Move { dst, src }, line);
+        }
+    }
+
+    fn new_block(&mut self) -> Block {
+        self.body.blocks.push(BlockData {
+            start: 0,
+            in_expression: self.in_expression,
+        })
+    }
+
+    fn start_block(&mut self, block: Block) {
+        self.body.blocks[block].start = self.body.insts.len();
+    }
+
+    fn block_here(&mut self) -> Block {
+        let block = self.new_block();
+        self.start_block(block);
+        block
+    }
+
+    fn local(&self, binding: Binding) -> Var {
+        self.locals[self.locals.partition_point(|&(outer, _)| outer < binding)].1
+    }
+
+    fn innermost(&self) -> Option<Binding> {
+        self.locals.last().map(|&(binding, _)| binding)
+    }
+
+    fn declare(&mut self, binding: Binding, var: Var, line: u32) {
+        self.emit(Op::Declare { var, binding }, line);
+        self.locals.push((binding, var));
+        let variable = &self.names.variables[binding];
+        let is_handler = variable.attribute == Attribute::Close;
+        if is_handler || variable.is_captured {
+            self.closable.push(Closable {
+                binding,
+                var,
+                has_handler: is_handler || self.has_handler(),
+            });
+        }
+    }
+
+    fn has_handler(&self) -> bool {
+        self.closable.last().is_some_and(|local| local.has_handler)
+    }
+
+    /// The locals to close on leaving for a scope whose innermost variable is `kept`.
+    fn closable_inside(&self, kept: Option<Binding>) -> &[Closable] {
+        &self.closable[self
+            .closable
+            .partition_point(|local| Some(local.binding) <= kept)..]
+    }
+
+    fn close(&mut self, kept: Option<Binding>, line: u32) {
+        if let Some(&Closable { var, .. }) = self.closable_inside(kept).first() {
+            self.emit(Op::Close { from: var }, line);
+        }
+    }
+
+    /// Takes the locals inside `kept` out of scope.
+    fn forget(&mut self, kept: Option<Binding>, line: u32) {
+        self.closable
+            .truncate(self.closable.len() - self.closable_inside(kept).len());
+        let remaining = self
+            .locals
+            .partition_point(|&(binding, _)| Some(binding) <= kept);
+        if remaining < self.locals.len() {
+            self.emit(
+                Op::Forget {
+                    count: (self.locals.len() - remaining) as u32,
+                },
+                line,
+            );
+            self.locals.truncate(remaining);
+            self.top = self.locals.last().map(|&(_, var)| var).into();
+        }
+    }
+
+    fn leave_scope(&mut self, kept: Option<Binding>, line: u32) {
+        self.close(kept, line);
+        self.forget(kept, line);
+    }
+}

@@ -1,0 +1,104 @@
+//! Table constructors, whose named fields go straight to slots.
+
+use super::Lowering;
+use crate::ast::{Field, Table};
+use crate::ir::{Op, Var};
+use crate::literal::Literal;
+use hashbrown::HashMap;
+use perilune_bytecode::{Count, MAX_SHAPE_NAMES, Shape};
+
+/// List items wait in registers, and are stored this many at a time. The number is Lua's, because
+/// it decides which wins when a constructor gives a position both ways.
+const BATCH: u16 = 50;
+
+impl<'a> Lowering<'_, 'a> {
+    #[inline(never)]
+    pub(super) fn constructor(&mut self, constructor: &'a Table<'a>, line: u32) -> Var {
+        let (fields, open) = match constructor.fields {
+            [fields @ .., Field::Item(last)] if last.is_open() => (fields, Some(last)),
+            fields => (fields, None),
+        };
+        let (shape, slots) = self.shape(fields);
+        let items = fields
+            .iter()
+            .filter(|field| matches!(field, Field::Item(_)))
+            .count() as u32;
+        let table = self.define(self.top, line, |dst| Op::NewTable { dst, shape, items });
+        let (mut first, mut waiting, mut offset) = (None, 0, 0);
+        for field in fields {
+            match field {
+                Field::Item(item) => {
+                    let var = self.push_value(item);
+                    let start = *first.get_or_insert(var);
+                    waiting += 1;
+                    if waiting == BATCH {
+                        self.emit(
+                            Op::InitList {
+                                table,
+                                first: start,
+                                count: Count::Fixed(BATCH),
+                                offset,
+                            },
+                            item.line,
+                        );
+                        self.top = table.into();
+                        (first, waiting, offset) = (None, 0, offset + u32::from(BATCH));
+                    }
+                }
+                &Field::Keyed([key, value], line) => {
+                    let floor = self.top;
+                    let place = self.key_place(table, key);
+                    let src = self.value(value);
+                    match key.literal().and_then(|name| slots.get(&name)) {
+                        Some(&slot) => self.emit(Op::InitSlot { table, slot, src }, line),
+                        None => self.store(place, src, line),
+                    }
+                    self.top = floor;
+                }
+            }
+        }
+        let mut count = Count::Fixed(waiting);
+        if let Some(last) = open {
+            let var = self.push_results(last, Count::Open);
+            (first, count) = (first.or(Some(var)), Count::Open);
+        }
+        if let Some(first) = first {
+            self.emit(
+                Op::InitList {
+                    table,
+                    first,
+                    count,
+                    offset,
+                },
+                constructor.last_line,
+            );
+        }
+        self.top = table.into();
+        table
+    }
+
+    /// The shape of the named `fields`, and the slot of each name that fits it.
+    #[inline(never)]
+    fn shape(&mut self, fields: &[Field]) -> (Shape, HashMap<Literal, u16>) {
+        let mut names = Vec::new();
+        let mut slots = HashMap::new();
+        for field in fields {
+            if let Field::Keyed([key, _], _) = field
+                && let Some(name) = self
+                    .field_name(key)
+                    .filter(|_| names.len() < MAX_SHAPE_NAMES)
+            {
+                slots.entry(name).or_insert_with(|| {
+                    names.push(name);
+                    names.len() as u16 - 1
+                });
+            }
+        }
+        let shapes = &mut self.body.shapes;
+        let shape = self.shapes.entry(names).or_insert_with_key(|names| {
+            shapes.push(names.clone());
+            Shape(shapes.len() as u32 - 1)
+        });
+        (*shape, slots)
+    }
+}

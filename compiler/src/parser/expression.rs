@@ -1,0 +1,236 @@
+//! Operands: literals, variables and their suffixes, constructors and functions.
+
+use super::operator::expression;
+use super::statement::{block, declare, finish_function};
+use super::{Input, Parsed, Rules, comma_list, token};
+use crate::ast::{Call, Expr, ExprKind, Field, Function, Step, Table};
+use crate::lexer::Kind;
+use crate::literal::Literal;
+use crate::resolve::Binding;
+use chumsky::prelude::*;
+
+pub(super) fn operand<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Expr<'a>> {
+    let kind = match input.kind() {
+        Kind::Number | Kind::String | Kind::Nil => ExprKind::Literal(input.advance().literal),
+        Kind::True | Kind::False => {
+            ExprKind::Literal(Literal::from_bool(input.advance().kind == Kind::True))
+        }
+        Kind::Ellipsis if !*input.resolver().is_vararg() => {
+            return Err(input.fail("cannot use '...' outside a vararg function"));
+        }
+        Kind::Ellipsis => {
+            input.advance();
+            ExprKind::Vararg
+        }
+        Kind::Function => {
+            let keyword = input.position();
+            input.advance();
+            let line = input.line();
+            ExprKind::Function(function_body(input, keyword, line, false)?)
+        }
+        Kind::OpenBrace => return constructor(input),
+        _ => return suffixed(input),
+    };
+    Ok(Expr {
+        kind,
+        line: input.last_line(),
+    })
+}
+
+/// An expression, which is read on the line of the next token if that is one of `followers`.
+pub(super) fn expression_before<'a>(
+    input: &mut Input<'_, '_, 'a>,
+    followers: &[Kind],
+) -> Parsed<Expr<'a>> {
+    let value = expression(input)?;
+    Ok(if followers.contains(&input.kind()) {
+        value.read_on(input.line())
+    } else {
+        value
+    })
+}
+
+pub(super) fn expression_list<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<&'a [Expr<'a>]> {
+    comma_list(input, |input| {
+        expression_before(input, &[Kind::Comma, Kind::CloseParen])
+    })
+}
+
+/// A name, resolved.
+#[inline(never)]
+pub(super) fn variable<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Expr<'a>> {
+    let name = input.expect(Kind::Name)?;
+    let environment = input.shared().environment;
+    let mut lookup = |literal| match input.resolver().lookup(literal) {
+        Ok(kind) => Ok(kind.map(|kind| Expr {
+            kind,
+            line: name.line,
+        })),
+        Err(limit) => Err(input.fail(&limit)),
+    };
+    if let Some(variable) = lookup(name.literal)? {
+        return Ok(variable);
+    }
+    let globals = lookup(environment)?.ok_or_else(EmptyErr::default)?;
+    Ok(input.shared().field(globals, name))
+}
+
+fn parenthesised<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Expr<'a>> {
+    let opener = input.position();
+    let line = input.advance().line;
+    let inner = expression_before(input, &[Kind::CloseParen])?;
+    input.close(Kind::CloseParen, opener, line)?;
+    Ok(match inner.kind {
+        ExprKind::Literal(_) => inner,
+        _ => Expr {
+            kind: ExprKind::Paren(input.arena().alloc(inner)),
+            line: input.last_line(),
+        },
+    })
+}
+
+/// `(name | '(' expression ')') {'.' name | '[' expression ']' | [':' name] arguments}`
+pub(super) fn suffixed<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Expr<'a>> {
+    let mut left = match input.kind() {
+        Kind::Name => variable(input)?,
+        Kind::OpenParen => parenthesised(input)?,
+        _ => return Err(input.fail("unexpected symbol")),
+    };
+    loop {
+        left = match input.kind() {
+            Kind::Dot => {
+                input.advance();
+                let name = input.expect(Kind::Name)?;
+                input.shared().field(left, name)
+            }
+            Kind::OpenBracket => {
+                let key = bracketed(input)?;
+                let line = input.last_line();
+                input.shared().link(left, Step::Index(key), line)
+            }
+            Kind::Colon | Kind::OpenParen | Kind::OpenBrace | Kind::String => call(input, left)?,
+            _ => return Ok(left),
+        };
+    }
+}
+
+fn bracketed<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Expr<'a>> {
+    input.advance();
+    let key = expression(input)?;
+    input.expect(Kind::CloseBracket)?;
+    Ok(key)
+}
+
+fn call<'a>(input: &mut Input<'_, '_, 'a>, mut callee: Expr<'a>) -> Parsed<Expr<'a>> {
+    let mut method = None;
+    if input.accept(Kind::Colon) {
+        let name = input.expect(Kind::Name)?;
+        method = Some((name.literal, name.line));
+        callee = callee.read_on(name.line);
+    }
+    let (opener, line) = (input.position(), input.line());
+    let args: &[Expr] = match input.kind() {
+        Kind::String | Kind::OpenBrace => {
+            std::slice::from_ref(input.arena().alloc(operand(input)?))
+        }
+        Kind::OpenParen => {
+            input.advance();
+            let args = if input.kind() == Kind::CloseParen {
+                &[]
+            } else {
+                expression_list(input)?
+            };
+            input.close(Kind::CloseParen, opener, line)?;
+            args
+        }
+        _ => return Err(input.fail("function arguments expected")),
+    };
+    Ok(input
+        .shared()
+        .link(callee, Step::Call(Call { method, args }), line))
+}
+
+fn constructor<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Expr<'a>> {
+    let (opener, line) = (input.position(), input.last_line());
+    let opener_line = input.advance().line;
+    let separator = token(Kind::Comma).or(token(Kind::Semicolon));
+    let fields: Vec<_> = input.run(
+        custom(field)
+            .separated_by(separator)
+            .allow_trailing()
+            .collect(),
+    )?;
+    input.close(Kind::CloseBrace, opener, opener_line)?;
+    let table = Table {
+        fields: input.arena().alloc_slice_copy(&fields),
+        last_line: input.last_line(),
+    };
+    Ok(Expr {
+        kind: ExprKind::Table(input.arena().alloc(table)),
+        line,
+    })
+}
+
+fn field<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Field<'a>> {
+    let at = input.position();
+    let key = match input.kind() {
+        Kind::CloseBrace => return Err(EmptyErr::default()),
+        Kind::OpenBracket => bracketed(input)?,
+        Kind::Name if input.shared().tokens[at + 1].kind == Kind::Assign => {
+            let name = input.advance();
+            Expr {
+                kind: ExprKind::Literal(name.literal),
+                line: name.line,
+            }
+        }
+        _ => {
+            return expression_before(input, &[Kind::Comma, Kind::Semicolon, Kind::CloseBrace])
+                .map(Field::Item);
+        }
+    };
+    input.expect(Kind::Assign)?;
+    let value = expression(input)?;
+    Ok(Field::Keyed(
+        input.arena().alloc([key, value]),
+        input.last_line(),
+    ))
+}
+
+/// `'(' parameters ')' block 'end'`, after the `function` at the token `keyword`.
+pub(super) fn function_body<'a>(
+    input: &mut Input<'_, '_, 'a>,
+    keyword: usize,
+    first_line: u32,
+    is_method: bool,
+) -> Parsed<&'a Function<'a>> {
+    input.resolver().enter_function(first_line);
+    let params = parameters(input, is_method)?;
+    let body = block(input)?;
+    input.close(Kind::End, keyword, first_line)?;
+    finish_function(input, params, body, first_line)
+}
+
+#[inline(never)]
+fn parameters<'a>(input: &mut Input<'_, '_, 'a>, is_method: bool) -> Parsed<&'a [Binding]> {
+    input.expect(Kind::OpenParen)?;
+    let mut params = Vec::new();
+    if is_method {
+        let name = input.shared().literals.add_string(b"self");
+        params.push(input.resolver().declare(name));
+    }
+    let mut more = input.kind() != Kind::CloseParen;
+    while more {
+        if input.accept(Kind::Ellipsis) {
+            *input.resolver().is_vararg() = true;
+            break;
+        }
+        if input.kind() != Kind::Name {
+            return Err(input.fail("<name> or '...' expected"));
+        }
+        declare(input, &mut params)?;
+        more = input.accept(Kind::Comma);
+    }
+    input.expect(Kind::CloseParen)?;
+    input.resolver().activate(&params);
+    Ok(input.arena().alloc_slice_copy(&params))
+}

@@ -1,0 +1,177 @@
+//! The wording of the parser's errors, which is Lua's. `at` is the index of the next token.
+
+use super::State;
+use crate::error::Fault;
+use crate::hints;
+use crate::lexer::Kind;
+use crate::limits::MAX_NESTING;
+use crate::resolve::{Jump, LabelError};
+use chumsky::error::EmptyErr;
+
+impl State<'_, '_> {
+    /// Keeps the first fault. Lua's lexer is a token ahead, so its fault at `at` comes before ours.
+    fn record(&mut self, at: usize, fault: impl FnOnce(&Self) -> Box<Fault>) -> EmptyErr {
+        if self.fault.is_none() {
+            let lexical = self
+                .lexer_fault
+                .take()
+                .filter(|_| self.tokens[at].kind == Kind::Invalid);
+            self.fault = Some(lexical.unwrap_or_else(|| fault(self)));
+        }
+        EmptyErr::default()
+    }
+
+    fn fault_near(&self, text: &str, at: usize, expected: Option<Kind>) -> Box<Fault> {
+        let token = self.tokens[at];
+        let written = &self.source[token.span()];
+        let quoted = match (token.kind, written) {
+            (Kind::Eof, _) => None,
+            (Kind::Stray, [byte @ (1..0x20 | 0x7f..)]) => Some(format!("<\\{byte}>").into_bytes()),
+            (Kind::String, [first, rest @ ..]) => {
+                let level = rest.iter().take_while(|&&byte| byte == b'=').count();
+                let bracket = if *first == b'[' { level + 2 } else { 1 };
+                let value = self.literals.string(token.literal).unwrap_or_default();
+                Some(
+                    [
+                        &written[..bracket],
+                        value,
+                        &written[written.len() - bracket..],
+                    ]
+                    .concat(),
+                )
+            }
+            _ => Some(written.to_vec()),
+        };
+        let mut fault = Fault::near(text, quoted.as_deref(), token.line, token.span());
+        fault.hint = hints::for_token(self.source, self.tokens, at, expected);
+        fault
+    }
+
+    #[cold]
+    pub(super) fn near(&mut self, text: &str, at: usize, expected: Option<Kind>) -> EmptyErr {
+        self.record(at, |state| state.fault_near(text, at, expected))
+    }
+
+    #[cold]
+    pub(super) fn too_deep(&mut self, at: usize) -> EmptyErr {
+        self.near(
+            &format!("too many nested levels (limit is {MAX_NESTING})"),
+            at,
+            None,
+        )
+    }
+
+    /// `opener` is the token that `kind` would close, and the line that Lua gives it.
+    #[cold]
+    pub(super) fn expected(
+        &mut self,
+        kind: Kind,
+        at: usize,
+        opener: Option<(usize, u32)>,
+    ) -> EmptyErr {
+        let text = format!("{} expected", kind.describe());
+        let Some((opener, line)) = opener else {
+            return self.near(&text, at, Some(kind));
+        };
+        self.record(at, |state| {
+            let mut culprit = state.tokens[opener];
+            let text = match line == state.tokens[at].line {
+                true => text,
+                false => format!(
+                    "{text} (to close {} at line {line})",
+                    culprit.kind.describe()
+                ),
+            };
+            let mut fault = state.fault_near(&text, at, Some(kind));
+            if kind == Kind::End {
+                culprit = hints::unclosed_block(
+                    state.source,
+                    &state.tokens[opener_line(state, opener)..at],
+                )
+                .unwrap_or(culprit);
+            }
+            let label = format!(
+                "this {} seems to lack its {}",
+                culprit.kind.describe(),
+                kind.describe()
+            );
+            fault.related = Some((culprit.span(), label));
+            fault
+        })
+    }
+
+    /// An error of meaning in the token `culprit`. Lua gives it the line that the parser has reached.
+    #[cold]
+    pub(super) fn misuse(&mut self, text: String, culprit: usize, at: usize) -> EmptyErr {
+        self.record(at, |state| {
+            let mut fault = Fault::on_line(text, state.tokens[at].line);
+            fault.span = Some(state.tokens[culprit].span());
+            fault
+        })
+    }
+
+    /// The text of the name token `index`.
+    fn name(&self, index: usize) -> impl std::fmt::Display {
+        self.literals.name(self.tokens[index].literal).into_owned()
+    }
+
+    #[cold]
+    pub(super) fn constant_assigned(&mut self, name: usize, at: usize) -> EmptyErr {
+        self.misuse(
+            format!("attempt to assign to const variable '{}'", self.name(name)),
+            name,
+            at,
+        )
+    }
+
+    #[cold]
+    pub(super) fn unknown_attribute(&mut self, name: usize, at: usize) -> EmptyErr {
+        self.misuse(format!("unknown attribute '{}'", self.name(name)), name, at)
+    }
+
+    #[cold]
+    pub(super) fn lost_jump(&mut self, jump: Jump, at: usize) -> EmptyErr {
+        let token = self.tokens[jump.token];
+        let text = match token.kind {
+            Kind::Break => format!("break outside loop at line {}", token.line),
+            _ => format!(
+                "no visible label '{}' for <goto> at line {}",
+                self.name(jump.token),
+                token.line
+            ),
+        };
+        self.misuse(text, jump.token, at)
+    }
+
+    #[cold]
+    pub(super) fn bad_label(&mut self, error: LabelError, name: usize, at: usize) -> EmptyErr {
+        let label = self.name(name).to_string();
+        match error {
+            LabelError::Repeated(other) => {
+                let line = self.tokens[other - 1].line;
+                self.misuse(
+                    format!("label '{label}' already defined on line {line}"),
+                    name,
+                    at,
+                )
+            }
+            LabelError::EntersScope(jump, binding) => {
+                let line = self.tokens[jump.token].line;
+                let local = self
+                    .literals
+                    .name(self.resolver.names.variables[binding].name);
+                let text = format!(
+                    "<goto {label}> at line {line} jumps into the scope of local '{local}'"
+                );
+                self.misuse(text, jump.token, at)
+            }
+        }
+    }
+}
+
+/// The first token on the line of the token `index`, which shows that line's indentation.
+fn opener_line(state: &State, index: usize) -> usize {
+    state
+        .tokens
+        .partition_point(|token| token.line < state.tokens[index].line)
+}

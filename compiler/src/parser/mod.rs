@@ -1,0 +1,246 @@
+//! The grammar, as chumsky parsers over tokens: one function for each rule.
+//!
+//! Lua reports the first error and where it expected what. So a rule that has committed records
+//! its fault in the state, after which no token matches: combinators that would try another way
+//! fail at once, and no input is parsed twice.
+
+mod expression;
+mod faults;
+mod operator;
+mod statement;
+
+use crate::ast::{Expr, ExprKind, Function, Link, Step};
+use crate::error::Fault;
+use crate::lexer::{self, Kind, Token};
+use crate::limits::MAX_NESTING;
+use crate::literal::{Literal, Literals};
+use crate::resolve::{Names, Resolver};
+use bumpalo::Bump;
+use chumsky::input::{Checkpoint, Cursor, InputRef};
+use chumsky::inspector::Inspector;
+use chumsky::prelude::*;
+
+type Tokens<'t> = &'t [Token];
+type Extra<'t, 'a> = extra::Full<EmptyErr, State<'t, 'a>, ()>;
+type Input<'t, 'p, 'a> = InputRef<'t, 'p, Tokens<'t>, Extra<'t, 'a>>;
+type Parsed<T> = Result<T, EmptyErr>;
+
+pub fn parse<'a>(
+    source: &'a [u8],
+    arena: &'a Bump,
+    literals: &mut Literals<'a>,
+) -> Result<(&'a Function<'a>, Names), Box<Fault>> {
+    let (tokens, lexer_fault) = lexer::tokenize(source, arena, literals);
+    let environment = literals.add_string(b"_ENV");
+    let resolver = Resolver::new(environment);
+    let mut state = State {
+        source,
+        tokens: &tokens,
+        arena,
+        literals,
+        environment,
+        resolver,
+        depth: 0,
+        lexer_fault,
+        fault: None,
+    };
+    let main = custom(statement::chunk)
+        .parse_with_state(&tokens, &mut state)
+        .into_output();
+    match (main, state.fault) {
+        (Some(main), None) => Ok((main, state.resolver.names)),
+        (_, fault) => Err(fault.unwrap_or_else(|| Fault::on_line("syntax error", 1))),
+    }
+}
+
+struct State<'t, 'a> {
+    source: &'a [u8],
+    tokens: Tokens<'t>,
+    arena: &'a Bump,
+    literals: &'t mut Literals<'a>,
+    /// The name `_ENV`.
+    environment: Literal,
+    resolver: Resolver,
+    depth: u32,
+    lexer_fault: Option<Box<Fault>>,
+    fault: Option<Box<Fault>>,
+}
+
+/// Reading an operator adds a level, which must go if the operator is put back.
+impl<'t> Inspector<'t, Tokens<'t>> for State<'t, '_> {
+    type Checkpoint = u32;
+
+    fn on_token(&mut self, _: &Token) {}
+
+    fn on_save(&self, _: &Cursor<'t, '_, Tokens<'t>>) -> u32 {
+        self.depth
+    }
+
+    fn on_rewind(&mut self, checkpoint: &Checkpoint<'t, '_, Tokens<'t>, u32>) {
+        self.depth = *checkpoint.inspector();
+    }
+}
+
+impl<'a> State<'_, 'a> {
+    fn link(&self, left: Expr<'a>, step: Step<'a>, line: u32) -> Expr<'a> {
+        Expr {
+            kind: ExprKind::Link(self.arena.alloc(Link { left, step })),
+            line,
+        }
+    }
+
+    /// `table.name`
+    fn field(&self, table: Expr<'a>, name: Token) -> Expr<'a> {
+        let key = Expr {
+            kind: ExprKind::Literal(name.literal),
+            line: name.line,
+        };
+        self.link(table, Step::Index(key), name.line)
+    }
+}
+
+/// What rules ask of their input.
+trait Rules<'t, 'a: 't> {
+    fn shared(&mut self) -> &mut State<'t, 'a>;
+    /// The index of the next token.
+    fn position(&self) -> usize;
+    /// Passes the next token, which is not the last.
+    fn advance(&mut self) -> Token;
+    /// Runs a combinator, which may have got over a rule's fault by rewinding.
+    fn run<T>(&mut self, parser: impl Parser<'t, Tokens<'t>, T, Extra<'t, 'a>>) -> Parsed<T>;
+
+    fn arena(&mut self) -> &'a Bump {
+        self.shared().arena
+    }
+
+    fn resolver<'s>(&'s mut self) -> &'s mut Resolver
+    where
+        't: 's,
+    {
+        &mut self.shared().resolver
+    }
+
+    /// The kind of the next token.
+    #[inline]
+    fn kind(&mut self) -> Kind {
+        let at = self.position();
+        let state = self.shared();
+        if state.fault.is_some() {
+            Kind::Invalid
+        } else {
+            state.tokens[at].kind
+        }
+    }
+
+    /// The line of the next token.
+    fn line(&mut self) -> u32 {
+        let at = self.position();
+        self.shared().tokens[at].line
+    }
+
+    /// The line of the last token read.
+    fn last_line(&mut self) -> u32 {
+        let at = self.position();
+        self.shared().tokens[..at]
+            .last()
+            .map_or(1, |token| token.line)
+    }
+
+    fn accept(&mut self, kind: Kind) -> bool {
+        let found = self.kind() == kind;
+        if found {
+            self.advance();
+        }
+        found
+    }
+
+    fn expect(&mut self, kind: Kind) -> Parsed<Token> {
+        let at = self.position();
+        if self.kind() == kind {
+            Ok(self.advance())
+        } else {
+            Err(self.shared().expected(kind, at, None))
+        }
+    }
+
+    /// Expects the token that ends what the token at `opener` began on `line`.
+    fn close(&mut self, kind: Kind, opener: usize, line: u32) -> Parsed<()> {
+        let at = self.position();
+        if self.accept(kind) {
+            Ok(())
+        } else {
+            Err(self.shared().expected(kind, at, Some((opener, line))))
+        }
+    }
+
+    /// Fails near the next token.
+    fn fail(&mut self, text: &str) -> EmptyErr {
+        let at = self.position();
+        self.shared().near(text, at, None)
+    }
+
+    /// Adds a level of nesting, which the caller takes off again.
+    fn descend(&mut self) -> Parsed<()> {
+        let at = self.position();
+        let state = self.shared();
+        state.depth += 1;
+        if state.depth > MAX_NESTING {
+            Err(state.too_deep(at))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+impl<'t, 'a: 't> Rules<'t, 'a> for Input<'t, '_, 'a> {
+    #[inline]
+    fn shared(&mut self) -> &mut State<'t, 'a> {
+        self.state()
+    }
+
+    #[inline]
+    fn position(&self) -> usize {
+        *self.cursor().inner()
+    }
+
+    #[inline]
+    fn advance(&mut self) -> Token {
+        let at = self.position();
+        self.skip();
+        self.state().tokens[at]
+    }
+
+    #[inline]
+    fn run<T>(&mut self, parser: impl Parser<'t, Tokens<'t>, T, Extra<'t, 'a>>) -> Parsed<T> {
+        let output = self.parse(parser);
+        if self.state().fault.is_some() {
+            Err(EmptyErr::default())
+        } else {
+            output
+        }
+    }
+}
+
+/// Matches a token of `kind`, and records no fault if there is none.
+fn token<'t, 'a: 't>(kind: Kind) -> impl Parser<'t, Tokens<'t>, (), Extra<'t, 'a>> + Copy {
+    custom(move |input: &mut Input<'t, '_, 'a>| {
+        input
+            .accept(kind)
+            .then_some(())
+            .ok_or_else(EmptyErr::default)
+    })
+}
+
+/// `item {',' item}`
+fn comma_list<'t, 'a: 't, T: Copy>(
+    input: &mut Input<'t, '_, 'a>,
+    item: impl Fn(&mut Input<'t, '_, 'a>) -> Parsed<T>,
+) -> Parsed<&'a [T]> {
+    let items: Vec<T> = input.run(
+        custom(item)
+            .separated_by(token(Kind::Comma))
+            .at_least(1)
+            .collect(),
+    )?;
+    Ok(input.arena().alloc_slice_copy(&items))
+}

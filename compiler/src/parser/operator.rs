@@ -1,0 +1,193 @@
+//! Operators and their precedence.
+//!
+//! Arithmetic on literals is folded here, at every level and exactly where Lua folds it, because
+//! that decides which `<const>` variables are compile-time constants.
+
+use super::expression::operand;
+use super::{Extra, Input, Parsed, Rules, State, Tokens};
+use crate::ast::{Comparison, Expr, ExprKind, Step};
+use crate::lexer::Kind;
+use crate::literal::Literal;
+use chumsky::input::MapExtra;
+use chumsky::pratt::{self, infix, prefix};
+use chumsky::prelude::*;
+use perilune_bytecode::{BinaryOp, CompareOp, Number, UnaryOp};
+
+#[derive(Clone, Copy)]
+enum Infix {
+    Logical { stops_on: bool },
+    Compare(Comparison),
+    Concat,
+    Binary(BinaryOp),
+}
+
+// The precedences of the operators that group to the right.
+const CONCAT: u16 = 8;
+const UNARY: u16 = 11;
+const POWER: u16 = 12;
+
+/// An operator and its precedence.
+fn infix_of(kind: Kind) -> Option<(Infix, u16)> {
+    let compare = |op, swapped, when| (Infix::Compare(Comparison { op, swapped, when }), 3);
+    Some(match kind {
+        Kind::Or => (Infix::Logical { stops_on: true }, 1),
+        Kind::And => (Infix::Logical { stops_on: false }, 2),
+        Kind::Equal => compare(CompareOp::Eq, false, true),
+        Kind::NotEqual => compare(CompareOp::Eq, false, false),
+        Kind::Less => compare(CompareOp::Lt, false, true),
+        Kind::Greater => compare(CompareOp::Lt, true, true),
+        Kind::LessEqual => compare(CompareOp::Le, false, true),
+        Kind::GreaterEqual => compare(CompareOp::Le, true, true),
+        Kind::Pipe => (Infix::Binary(BinaryOp::BitOr), 4),
+        Kind::Tilde => (Infix::Binary(BinaryOp::BitXor), 5),
+        Kind::Ampersand => (Infix::Binary(BinaryOp::BitAnd), 6),
+        Kind::ShiftLeft => (Infix::Binary(BinaryOp::Shl), 7),
+        Kind::ShiftRight => (Infix::Binary(BinaryOp::Shr), 7),
+        Kind::Concat => (Infix::Concat, CONCAT),
+        Kind::Plus => (Infix::Binary(BinaryOp::Add), 9),
+        Kind::Minus => (Infix::Binary(BinaryOp::Sub), 9),
+        Kind::Star => (Infix::Binary(BinaryOp::Mul), 10),
+        Kind::Slash => (Infix::Binary(BinaryOp::Div), 10),
+        Kind::DoubleSlash => (Infix::Binary(BinaryOp::FloorDiv), 10),
+        Kind::Percent => (Infix::Binary(BinaryOp::Mod), 10),
+        Kind::Caret => (Infix::Binary(BinaryOp::Pow), POWER),
+        _ => return None,
+    })
+}
+
+fn prefix_of(kind: Kind) -> Option<UnaryOp> {
+    match kind {
+        Kind::Minus => Some(UnaryOp::Neg),
+        Kind::Tilde => Some(UnaryOp::BitNot),
+        Kind::Not => Some(UnaryOp::Not),
+        Kind::Hash => Some(UnaryOp::Len),
+        _ => None,
+    }
+}
+
+type Folding<'t, 'b, 'a> = MapExtra<'t, 'b, Tokens<'t>, Extra<'t, 'a>>;
+
+pub(super) fn expression<'t, 'a: 't>(input: &mut Input<'t, '_, 'a>) -> Parsed<Expr<'a>> {
+    input.descend()?;
+    let unary = prefix(
+        UNARY,
+        custom(|input| operator(input, prefix_of)),
+        |(op, line), operand, extra: &mut Folding<'t, '_, 'a>| {
+            extra.state().unary(op, operand, line)
+        },
+    );
+    let loose = (
+        level::<1>(),
+        level::<2>(),
+        level::<3>(),
+        level::<4>(),
+        level::<5>(),
+        level::<6>(),
+    );
+    let tight = (
+        level::<7>(),
+        level::<CONCAT>(),
+        level::<9>(),
+        level::<10>(),
+        level::<POWER>(),
+    );
+    let expression = input.run(custom(operand).pratt((unary, loose, tight)))?;
+    input.shared().depth -= 1;
+    Ok(expression)
+}
+
+/// The infix operators of one precedence.
+fn level<'t, 'a: 't, const PRECEDENCE: u16>()
+-> impl pratt::Operator<'t, Tokens<'t>, Expr<'a>, Extra<'t, 'a>> {
+    let binding = if matches!(PRECEDENCE, CONCAT | POWER) {
+        pratt::right
+    } else {
+        pratt::left
+    };
+    let of_level = |kind| infix_of(kind).filter(|&(_, found)| found == PRECEDENCE);
+    infix(
+        binding(PRECEDENCE),
+        custom(move |input| operator(input, of_level)),
+        |left, ((op, _), line), right, extra: &mut Folding<'t, '_, 'a>| {
+            let end = extra.span().end;
+            extra.state().infix(op, [left, right], line, end)
+        },
+    )
+}
+
+/// Reads an operator and its line. It counts as a level of nesting until it has its operand.
+#[inline]
+fn operator<T>(input: &mut Input, classify: impl Fn(Kind) -> Option<T>) -> Parsed<(T, u32)> {
+    let op = classify(input.kind()).ok_or_else(EmptyErr::default)?;
+    let line = input.advance().line;
+    input.descend()?;
+    Ok((op, line))
+}
+
+impl<'a> State<'_, 'a> {
+    /// Lua leaves a float zero to be computed, and so does not count it a constant.
+    fn folded(&mut self, result: Option<Number>) -> Option<Literal> {
+        result
+            .filter(|&number| number != Number::Float(0.0))
+            .map(|number| self.literals.add_number(number))
+    }
+
+    #[inline(never)]
+    fn unary(&mut self, op: UnaryOp, operand: Expr<'a>, line: u32) -> Expr<'a> {
+        self.depth -= 1;
+        let folded = operand.literal().and_then(|literal| match op {
+            UnaryOp::Not => Some(Literal::from_bool(!literal.is_truthy())),
+            _ => self.folded(self.literals.unary(op, literal)),
+        });
+        let kind = folded.map_or_else(
+            || ExprKind::Unary(op, self.arena.alloc(operand)),
+            ExprKind::Literal,
+        );
+        Expr { kind, line }
+    }
+
+    fn fold(&mut self, op: Infix, left: Literal, right: Literal) -> Option<Literal> {
+        match op {
+            Infix::Logical { stops_on } => (left.is_truthy() != stops_on).then_some(right),
+            Infix::Binary(BinaryOp::Div | BinaryOp::FloorDiv | BinaryOp::Mod)
+                if self.literals.number(right)?.to_float() == 0.0 =>
+            {
+                None
+            }
+            Infix::Binary(op) => self.folded(self.literals.binary(op, left, right)),
+            Infix::Compare(_) | Infix::Concat => None,
+        }
+    }
+
+    /// `end` is the index of the token after the right operand.
+    #[inline(never)]
+    fn infix(
+        &mut self,
+        op: Infix,
+        [left, right]: [Expr<'a>; 2],
+        line: u32,
+        end: usize,
+    ) -> Expr<'a> {
+        self.depth -= 1;
+        let literals = left.literal().zip(right.literal());
+        if let Some(literal) = literals.and_then(|(left, right)| self.fold(op, left, right)) {
+            return Expr {
+                kind: ExprKind::Literal(literal),
+                line: right.line,
+            };
+        }
+        let left = left.read_on(line);
+        let kind = match op {
+            Infix::Binary(op) => return self.link(left, Step::Binary(op, right), line),
+            Infix::Compare(how) => {
+                return self.link(left, Step::Compare(how, right), self.tokens[end - 1].line);
+            }
+            Infix::Concat => ExprKind::Concat(self.arena.alloc([left, right])),
+            Infix::Logical { stops_on } => ExprKind::Logical {
+                stops_on,
+                operands: self.arena.alloc([left, right]),
+            },
+        };
+        Expr { kind, line }
+    }
+}
