@@ -1,0 +1,27 @@
+//! Perilune runs Lua 5.4 inside a Rust program.
+//!
+//! A [`Lua`] is one virtual machine. Its values are reached through a [`Scope`], which keeps them
+//! alive; a [`Handle`] keeps one from scope to scope.
+//!
+//! | Feature (both are on by default) | Adds |
+//! | --- | --- |
+//! | `compiler` | Loading source text. Without it only bytecode loads. |
+//! | `cli` | The `perilune` command. |
+//!
+#![cfg_attr(feature = "compiler", doc = include_str!("../spec/embedding.md"))]
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+
+mod builder;
+mod lua;
+
+pub use builder::Builder;
+pub use lua::{Lua, load};
+#[cfg(feature = "compiler")]
+pub use perilune_compiler::OptLevel;
+pub use perilune_stdlib::Libraries;
+pub use perilune_vm::{
+    Dispatch, Error, ErrorKind, Float, Flow, FromArg, FromArgs, Function, Handle, Int, Interrupter,
+    IntoFlow, IntoValue, IntoValues, Native, Result, Scope, Str, Table, Thread, ThreadStatus,
+    Userdata, Value, glam, native,
+};

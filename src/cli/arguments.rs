@@ -1,0 +1,152 @@
+//! Parses the command line.
+//!
+//! No general parser fits `lua`'s rules: `-e`, `-l` and `-W` act in the order given, and scripts
+//! see every word by its distance from the file name.
+
+use std::{ffi::OsString, path::Path};
+
+use perilune::{Dispatch, OptLevel};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    Run,
+    Disassemble,
+    Help,
+}
+
+/// Something to do before the script runs.
+pub enum Step<'a> {
+    Execute(&'a [u8]),
+    Require { global: &'a [u8], module: &'a [u8] },
+    EnableWarnings,
+}
+
+pub struct Arguments<'a> {
+    /// The whole command line, starting with the program's name.
+    pub words: &'a [OsString],
+    /// The position in `words` of the file name, or of the `-` that stands for standard input.
+    pub script: Option<usize>,
+    pub mode: Mode,
+    pub steps: Vec<Step<'a>>,
+    pub interactive: bool,
+    pub show_version: bool,
+    pub ignore_environment: bool,
+    pub opt_level: OptLevel,
+    pub dispatch: Dispatch,
+    pub gc_stress: bool,
+}
+
+impl<'a> Arguments<'a> {
+    pub fn parse(words: &'a [OsString]) -> Result<Self, String> {
+        let mut parsed = Self {
+            words,
+            script: None,
+            mode: Mode::Run,
+            steps: Vec::new(),
+            interactive: false,
+            show_version: false,
+            ignore_environment: false,
+            opt_level: OptLevel::O2,
+            dispatch: Dispatch::fastest(),
+            gc_stress: false,
+        };
+        let mut verb = None;
+        let mut options_ended = false;
+        let bytes = words.iter().map(|word| word.as_encoded_bytes());
+        let mut rest = bytes.enumerate().skip(1);
+        while let Some((position, word)) = rest.next() {
+            let may_be_verb = !options_ended && verb.is_none();
+            match word {
+                b"--" if !options_ended => options_ended = true,
+                [b'-', _, ..] if !options_ended => {
+                    parsed.option(word, || rest.next().map(|(_, value)| value))?;
+                }
+                b"run" if may_be_verb => verb = Some("run"),
+                b"disasm" if may_be_verb => {
+                    verb = Some("disasm");
+                    parsed.mode = Mode::Disassemble;
+                }
+                _ if parsed.script.is_some() => return Err("'disasm' takes one file".into()),
+                _ => parsed.script = Some(position),
+            }
+            match parsed.mode {
+                Mode::Help => return Ok(parsed),
+                Mode::Run if parsed.script.is_some() => break,
+                _ => {}
+            }
+        }
+        match verb {
+            Some(verb) if parsed.script.is_none() && !parsed.executes_code() => {
+                Err(format!("'{verb}' needs a file"))
+            }
+            _ if parsed.mode == Mode::Disassemble && !parsed.steps.is_empty() => {
+                Err("'disasm' runs nothing, so it takes no -e, -l or -W".into())
+            }
+            _ => Ok(parsed),
+        }
+    }
+
+    fn option(
+        &mut self,
+        word: &'a [u8],
+        next_word: impl FnOnce() -> Option<&'a [u8]>,
+    ) -> Result<(), String> {
+        let name = || String::from_utf8_lossy(word);
+        let value = |attached: &'a [u8]| match attached {
+            [] => next_word()
+                .filter(|next| !next.starts_with(b"-"))
+                .ok_or_else(|| format!("'{}' needs argument", name())),
+            _ => Ok(attached),
+        };
+        match word {
+            [b'-', b'e', attached @ ..] => self.steps.push(Step::Execute(value(attached)?)),
+            [b'-', b'l', attached @ ..] => self.steps.push(require(value(attached)?)),
+            b"-W" => self.steps.push(Step::EnableWarnings),
+            b"-i" => (self.interactive, self.show_version) = (true, true),
+            b"-v" | b"--version" => self.show_version = true,
+            b"-h" | b"--help" => self.mode = Mode::Help,
+            b"-E" => self.ignore_environment = true,
+            b"-O0" => self.opt_level = OptLevel::O0,
+            b"-O1" => self.opt_level = OptLevel::O1,
+            b"-O2" => self.opt_level = OptLevel::O2,
+            b"--gc-stress" => self.gc_stress = true,
+            b"--dispatch" => self.dispatch = dispatch(value(b"")?)?,
+            _ => match word.strip_prefix(b"--dispatch=") {
+                Some(attached) => self.dispatch = dispatch(attached)?,
+                None => return Err(format!("unrecognized option '{}'", name())),
+            },
+        }
+        Ok(())
+    }
+
+    /// Whether there is a `-e`.
+    pub fn executes_code(&self) -> bool {
+        let mut steps = self.steps.iter();
+        steps.any(|step| matches!(step, Step::Execute(_)))
+    }
+
+    /// The script's file, or `None` for standard input. After `--`, a `-` names a file.
+    pub fn script_path(&self) -> Option<&'a Path> {
+        let position = self.script?;
+        let word = &self.words[position];
+        (word != "-" || self.words[position - 1] == "--").then(|| Path::new(word))
+    }
+}
+
+/// `NAME=MOD`, or `MOD`, whose global leaves out a version suffix such as `-v2`.
+fn require(value: &[u8]) -> Step<'_> {
+    let find = |wanted| value.iter().position(|&byte| byte == wanted);
+    let (global, module) = match find(b'=') {
+        Some(equals) => (&value[..equals], &value[equals + 1..]),
+        None => (&value[..find(b'-').unwrap_or(value.len())], value),
+    };
+    Step::Require { global, module }
+}
+
+fn dispatch(name: &[u8]) -> Result<Dispatch, String> {
+    match name {
+        b"threaded" => Ok(Dispatch::Threaded),
+        b"loop" => Ok(Dispatch::Loop),
+        _ => Err("'--dispatch' takes 'threaded' or 'loop'".into()),
+    }
+}

@@ -1,0 +1,135 @@
+//! Does what the command line asks for, in `lua`'s order.
+
+use std::{
+    ffi::OsStr,
+    io::{self, IsTerminal},
+    path::Path,
+};
+
+use perilune::{Int, IntoValues, Scope, Value};
+
+use super::{
+    VERSION,
+    arguments::{Arguments, Step},
+    chunk::Chunk,
+    failure::{Failure, Outcome},
+    prompt, signals, write_output,
+};
+
+pub struct Interpreter<'a, 's> {
+    pub cx: &'a Scope<'s>,
+    pub arguments: &'a Arguments<'a>,
+}
+
+impl<'s> Interpreter<'_, 's> {
+    pub fn run(&self) -> Outcome {
+        let Self { cx, arguments } = *self;
+        if arguments.show_version {
+            write_output(VERSION)?;
+        }
+        cx.nested(|cx| set_arg_table(cx, arguments))?;
+        if !arguments.ignore_environment {
+            self.run_init()?;
+        }
+        for step in &arguments.steps {
+            cx.nested(|cx| run_step(cx, step))?;
+        }
+        if arguments.script.is_some() {
+            let script = Chunk::read(arguments.script_path())?.load(cx)?;
+            call(cx, script.into(), &self.script_arguments()?[..])?;
+        }
+        if arguments.interactive {
+            prompt::run(cx)
+        } else if arguments.script.is_some() || arguments.show_version || arguments.executes_code()
+        {
+            Ok(())
+        } else if io::stdin().is_terminal() {
+            write_output(VERSION)?;
+            prompt::run(cx)
+        } else {
+            execute(cx, Chunk::read(None)?)
+        }
+    }
+
+    fn run_init(&self) -> Outcome {
+        let mut names = ["LUA_INIT_5_4", "LUA_INIT"].into_iter();
+        let Some((name, value)) = names.find_map(|name| Some((name, std::env::var_os(name)?)))
+        else {
+            return Ok(());
+        };
+        let chunk = match file_after_at_sign(&value) {
+            Some(path) => Chunk::read(Some(path))?,
+            None => Chunk::new(format!("={name}"), value.as_encoded_bytes()),
+        };
+        execute(self.cx, chunk)
+    }
+
+    /// Taken from `arg`, which earlier code may have changed.
+    fn script_arguments(&self) -> Outcome<Vec<Value<'s>>> {
+        let cx = self.cx;
+        let table @ Value::Table(_) = cx.get(cx.globals().into(), "arg")? else {
+            return Err(Failure::message("'arg' is not a table"));
+        };
+        let count = cx.len(table)?;
+        if !cx.has_room(usize::try_from(count.max(0)).unwrap_or(usize::MAX)) {
+            return Err(Failure::message("too many arguments to script"));
+        }
+        let values = (1..=count).map(|index| cx.get_int(table, index));
+        Ok(values.collect::<Result<_, _>>()?)
+    }
+}
+
+/// The script's name is at 0 and the words before it at negative indices.
+fn set_arg_table(cx: &Scope, arguments: &Arguments) -> Outcome {
+    let table = cx.table()?;
+    let first = -(arguments.script.unwrap_or(0) as Int);
+    for (index, word) in (first..).zip(arguments.words) {
+        table.set(cx, index, word.as_encoded_bytes())?;
+    }
+    Ok(cx.globals().set_field(cx, "arg", table)?)
+}
+
+fn run_step(cx: &Scope, step: &Step) -> Outcome {
+    let globals = cx.globals().into();
+    match *step {
+        Step::Execute(code) => execute(cx, Chunk::new("=(command line)", code))?,
+        Step::Require { global, module } => {
+            let results = call(cx, cx.get(globals, "require")?, module)?;
+            cx.set(globals, global, results.first().copied())?;
+        }
+        Step::EnableWarnings => cx.warn(b"@on"),
+    }
+    Ok(())
+}
+
+fn execute(cx: &Scope, chunk: Chunk) -> Outcome {
+    cx.nested(|cx| {
+        let function = chunk.load(cx)?;
+        drop(chunk);
+        call(cx, function.into(), ()).map(drop)
+    })
+}
+
+/// Calls into a script, which Ctrl-C may stop, and flushes what it printed.
+pub fn call<'s>(
+    cx: &Scope<'s>,
+    function: Value<'s>,
+    arguments: impl IntoValues<'s>,
+) -> Outcome<Vec<Value<'s>>> {
+    let result = signals::interruptible(|| cx.protected_call(function, arguments, true));
+    let outcome = result.map_err(|error| Failure::thrown(cx, error));
+    perilune_stdlib::flush_output(cx);
+    outcome
+}
+
+#[cfg(unix)]
+fn file_after_at_sign(value: &OsStr) -> Option<&Path> {
+    use std::os::unix::ffi::OsStrExt;
+    let name = value.as_bytes().strip_prefix(b"@")?;
+    Some(Path::new(OsStr::from_bytes(name)))
+}
+
+#[cfg(not(unix))]
+fn file_after_at_sign(value: &OsStr) -> Option<&Path> {
+    value.to_str()?.strip_prefix('@').map(Path::new)
+}

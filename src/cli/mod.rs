@@ -1,0 +1,83 @@
+//! From the command line to an exit status.
+
+mod arguments;
+mod chunk;
+mod excerpt;
+mod failure;
+mod interpreter;
+mod prompt;
+mod signals;
+
+use std::{
+    ffi::OsString,
+    io::{self, Write},
+};
+
+use perilune::{Lua, Value};
+
+use arguments::{Arguments, Mode};
+use chunk::Chunk;
+use failure::{Failure, Outcome};
+use interpreter::Interpreter;
+
+const VERSION: &str = concat!("Perilune ", env!("CARGO_PKG_VERSION"), " (Lua 5.4)\n");
+const HELP: &str = include_str!("help.txt");
+
+pub fn main() -> i32 {
+    signals::end_on_closed_pipe();
+    let words: Vec<OsString> = std::env::args_os().collect();
+    let outcome = match Arguments::parse(&words) {
+        Ok(arguments) => match arguments.mode {
+            Mode::Help => write_output(HELP),
+            Mode::Disassemble => disassemble(&arguments),
+            Mode::Run => run(&arguments),
+        },
+        Err(problem) => Err(Failure::message(format!("{problem}\n{}", HELP.trim_end()))),
+    };
+    outcome.map_or_else(Failure::report, |()| 0)
+}
+
+fn run(arguments: &Arguments) -> Outcome {
+    let mut lua = Lua::builder()
+        .opt_level(arguments.opt_level)
+        .dispatch(arguments.dispatch)
+        .gc_stress(arguments.gc_stress)
+        .ignore_environment(arguments.ignore_environment)
+        .build()?;
+    signals::set_interrupter(lua.interrupter());
+    let outcome = lua.scope(|cx| Interpreter { cx, arguments }.run());
+    lua.flush_output();
+    match outcome {
+        Err(Failure::Exit(_)) if !closes_on_exit(&mut lua) => {
+            std::mem::forget(lua);
+            outcome
+        }
+        // The error comes before whatever finalizers print.
+        _ => outcome.map_err(|failure| Failure::Exit(failure.report())),
+    }
+}
+
+/// Whether `os.exit` was asked to close the VM.
+fn closes_on_exit(lua: &mut Lua) -> bool {
+    lua.scope(|cx| {
+        let flag = cx.registry().get(cx, "_CLOSE_ON_EXIT");
+        flag.is_ok_and(Value::is_truthy)
+    })
+}
+
+fn disassemble(arguments: &Arguments) -> Outcome {
+    let mut lua = Lua::builder().opt_level(arguments.opt_level).build()?;
+    let chunk = Chunk::read(arguments.script_path())?;
+    let code = lua.scope(|cx| chunk.load(cx).map(|function| function.code()))?;
+    let (module, _) = code.ok_or_else(|| Failure::message("the chunk has no bytecode"))?;
+    write_output(perilune_bytecode::disassemble(&module))
+}
+
+/// Writes the command's own text at once, so that it keeps its place among a script's output.
+fn write_output(text: impl AsRef<[u8]>) -> Outcome {
+    let mut output = io::stdout();
+    output
+        .write_all(text.as_ref())
+        .and_then(|()| output.flush())
+        .map_err(|error| Failure::io("write", b"stdout", &error))
+}

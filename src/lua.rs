@@ -1,0 +1,92 @@
+//! A virtual machine as its host sees it.
+
+use std::{fmt, io::Write};
+
+use perilune_vm::Vm;
+
+use crate::{Builder, Dispatch, Function, Interrupter, Result, Scope};
+
+/// A virtual machine with its own heap and globals.
+///
+/// It can move to another thread. Dropping it runs pending finalizers and drops all userdata.
+pub struct Lua {
+    pub(crate) vm: Vm,
+}
+
+impl Lua {
+    /// A VM with every library open.
+    pub fn new() -> Result<Self> {
+        Self::builder().build()
+    }
+
+    /// For a VM with other libraries or settings.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    /// Gives `body` access to the VM's values, which stay alive until it returns.
+    pub fn scope<R>(&mut self, body: impl for<'s> FnOnce(&Scope<'s>) -> R) -> R {
+        self.vm.scope(body)
+    }
+
+    /// [Loads](load) and runs a chunk, then flushes what it printed. A runtime error carries a
+    /// traceback.
+    pub fn exec(&mut self, chunk: impl AsRef<[u8]>, name: impl AsRef<[u8]>) -> Result<()> {
+        let result = self.scope(|cx| {
+            let function = load(cx, chunk, name)?;
+            cx.protected_call(function.into(), (), true).map(drop)
+        });
+        self.flush_output();
+        result
+    }
+
+    /// Sends `print` and `io.stdout` to `output` instead of the process's standard output.
+    pub fn set_output(&mut self, output: impl Write + Send + 'static) -> Result<()> {
+        self.scope(|cx| perilune_stdlib::set_output(cx, Box::new(output)))
+    }
+
+    /// Writes out what scripts have printed. Output is buffered by line on a terminal, and
+    /// otherwise by block.
+    pub fn flush_output(&mut self) {
+        self.scope(perilune_stdlib::flush_output);
+    }
+
+    /// Caps the heap. An allocation past the cap raises "not enough memory".
+    pub fn set_memory_limit(&mut self, bytes: Option<usize>) {
+        self.vm.set_memory_limit(bytes);
+    }
+
+    /// Caps the work done from now on. Scripts cannot catch the error that ends them.
+    pub fn set_step_limit(&mut self, steps: Option<u64>) {
+        self.vm.set_step_limit(steps);
+    }
+
+    /// Stops the running script from another thread or from a signal handler.
+    pub fn interrupter(&self) -> Interrupter {
+        self.vm.interrupter()
+    }
+
+    /// The way of dispatching instructions that is in use.
+    pub fn dispatch(&self) -> Dispatch {
+        self.vm.dispatch()
+    }
+}
+
+impl fmt::Debug for Lua {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Lua").finish_non_exhaustive()
+    }
+}
+
+/// Turns source text, or bytecode from `string.dump`, into a function over the VM's globals.
+///
+/// Messages call the chunk by `name`, as for Lua's `load`: `@main.lua` for a file, `=console` for
+/// anything else. As in a file, a byte-order mark and a first line that starts with `#` are skipped.
+pub fn load<'s>(
+    cx: &Scope<'s>,
+    chunk: impl AsRef<[u8]>,
+    name: impl AsRef<[u8]>,
+) -> Result<Function<'s>> {
+    let bytes = perilune_stdlib::load::strip_file_prefix(chunk.as_ref());
+    perilune_stdlib::load::chunk(cx, bytes, name.as_ref(), b"bt", cx.globals().into())
+}

@@ -1,0 +1,9 @@
+//! All tests of the command and the public API, in one binary so that it links once.
+
+mod command;
+mod diagnostics;
+mod generated;
+mod host;
+mod limits;
+mod scripts;
+mod support;

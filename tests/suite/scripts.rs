@@ -1,0 +1,135 @@
+//! Runs `tests/scripts` and `tests/cases` in every mode of the compiler and the VM.
+//!
+//! A script passes if it exits with 0 and prints its `.expected` file, or nothing if it has none.
+//! `PERILUNE_SCRIPT=text` selects the scripts with that text in their name.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use perilune_differential::first_difference;
+
+use crate::support::{Folder, perilune};
+
+/// Cases whose heaps are too large to collect at every allocation.
+const HEAVY_CASES: &[&str] = &["huge_constructor.lua"];
+
+#[test]
+fn unoptimised() {
+    check_all(&["-O0"], Form::Source);
+}
+
+#[test]
+fn lightly_optimised() {
+    check_all(&["-O1"], Form::Source);
+}
+
+#[test]
+fn optimised() {
+    check_all(&["-O2"], Form::Source);
+}
+
+#[test]
+fn unoptimised_in_the_dispatch_loop() {
+    check_all(&["-O0", "--dispatch", "loop"], Form::Source);
+}
+
+#[test]
+fn optimised_in_the_dispatch_loop() {
+    check_all(&["-O2", "--dispatch", "loop"], Form::Source);
+}
+
+#[test]
+fn dumped_and_loaded() {
+    check_all(&["-O2"], Form::Bytecode);
+}
+
+#[test]
+fn unoptimised_with_a_collection_at_every_allocation() {
+    check_all(&["-O0", "--gc-stress"], Form::Source);
+}
+
+#[test]
+fn optimised_with_a_collection_at_every_allocation() {
+    check_all(&["-O2", "--gc-stress"], Form::Source);
+}
+
+#[derive(Clone, Copy)]
+enum Form {
+    Source,
+    Bytecode,
+}
+
+fn check_all(options: &[&str], form: Form) {
+    let filter = std::env::var("PERILUNE_SCRIPT").unwrap_or_default();
+    let mut scripts = [scripts_in("scripts"), scripts_in("cases")].concat();
+    scripts.retain(|script| name(script).contains(&filter));
+    assert!(!scripts.is_empty(), "no script is named like {filter:?}");
+    let failures: Vec<String> = scripts
+        .iter()
+        .filter(|script| applies(script, options))
+        .filter_map(|script| {
+            Some(format!(
+                "{}: {}",
+                name(script),
+                fault(script, options, form)?
+            ))
+        })
+        .collect();
+    assert!(failures.is_empty(), "{options:?}\n{}", failures.join("\n"));
+}
+
+fn scripts_in(folder: &str) -> Vec<PathBuf> {
+    let tests = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests");
+    let mut scripts: Vec<_> = fs::read_dir(tests.join(folder))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.extension().is_some_and(|ending| ending == "lua"))
+        .collect();
+    scripts.sort();
+    scripts
+}
+
+fn name(script: &Path) -> &str {
+    script.file_name().unwrap().to_str().unwrap()
+}
+
+/// A script's first line may say `-- only: O0`, `-- no-stress` or both.
+fn applies(script: &Path, options: &[&str]) -> bool {
+    let source = fs::read(script).unwrap();
+    let source = String::from_utf8_lossy(&source);
+    let first_line = source.lines().next().unwrap_or_default();
+    let heavy = first_line.contains("no-stress") || HEAVY_CASES.contains(&name(script));
+    let level_suits = !first_line.contains("only: O0") || options.contains(&"-O0");
+    level_suits && !(heavy && options.contains(&"--gc-stress"))
+}
+
+/// Runs the script from its own folder, under its bare name.
+fn fault(script: &Path, options: &[&str], form: Form) -> Option<String> {
+    let run = |arguments: &[&str]| {
+        let mut command = perilune(&[options, arguments].concat());
+        command.current_dir(script.parent().unwrap());
+        command.output().unwrap()
+    };
+    let result = match form {
+        Form::Source => run(&[name(script)]),
+        Form::Bytecode => {
+            let file = name(script);
+            let dump = format!("io.write(string.dump(assert(loadfile({file:?}))))");
+            let dumped = run(&["-e", &dump]);
+            if dumped.status.success() {
+                let folder = Folder::new().with(file, dumped.stdout);
+                run(&[folder.path().join(file).to_str().unwrap()])
+            } else {
+                dumped
+            }
+        }
+    };
+    if !result.status.success() {
+        let errors = String::from_utf8_lossy(&result.stderr);
+        return Some(format!("{}\n{errors}", result.status));
+    }
+    let expected = fs::read(script.with_extension("expected")).unwrap_or_default();
+    first_difference(&expected, &result.stdout)
+}
