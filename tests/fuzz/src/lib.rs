@@ -1,0 +1,31 @@
+//! What the fuzz targets share: a VM with limits, and a way to feed bytes to a script.
+
+use perilune::{Builder, ErrorKind, Libraries, Lua};
+
+/// A VM that cannot reach the system, loop for ever or fill the memory.
+pub fn limited(builder: Builder) -> Lua {
+    let libraries = Libraries::BASE | Libraries::STRING | Libraries::TABLE | Libraries::MATH;
+    let mut lua = builder.libraries(libraries).build().unwrap();
+    lua.set_memory_limit(Some(32 << 20));
+    lua.set_step_limit(Some(200_000));
+    lua
+}
+
+/// Runs `script` with three strings as `...`: the input, cut at its first two newlines.
+///
+/// The script protects the calls that may fail. So any error but a spent limit is a broken
+/// assertion, and panics.
+pub fn check(script: &str, input: &[u8]) {
+    let mut parts = input.splitn(3, |&byte| byte == b'\n');
+    let mut part = || parts.next().unwrap_or_default();
+    let arguments = (part(), part(), part());
+    let result = limited(Lua::builder()).scope(|cx| {
+        let function = perilune::load(cx, script, "=target")?;
+        cx.protected_call(function.into(), arguments, false)
+            .map(drop)
+    });
+    if let Err(error) = result {
+        let spent = matches!(error.kind(), ErrorKind::StepLimit | ErrorKind::Memory);
+        assert!(spent, "{error}");
+    }
+}
