@@ -1,0 +1,176 @@
+//! The `math` library (manual §6.7), with the functions that Lua 5.4 keeps for older scripts.
+
+mod random;
+
+use perilune_bytecode::number::float_to_int;
+use perilune_vm::{Float, Int, Intrinsic, Native, Number, Result, Scope, Table, Value, native};
+
+const PI: Float = std::f64::consts::PI as Float;
+
+/// A function from one float to another.
+macro_rules! unary {
+    ($name:literal, $function:expr) => {
+        native!($name, |_, x: Float| Result::<Float>::Ok($function(x)))
+    };
+}
+
+static FUNCTIONS: &[Native] = &[
+    native!("math.abs", abs).intrinsic(Intrinsic::Abs),
+    unary!("math.acos", Float::acos),
+    unary!("math.asin", Float::asin),
+    native!("math.atan", atan),
+    native!("math.ceil", ceil).intrinsic(Intrinsic::Ceil),
+    unary!("math.cos", Float::cos).intrinsic(Intrinsic::Cos),
+    unary!("math.deg", Float::to_degrees),
+    unary!("math.exp", Float::exp),
+    native!("math.floor", floor).intrinsic(Intrinsic::Floor),
+    native!("math.fmod", fmod),
+    native!("math.log", log),
+    native!("math.max", max).intrinsic(Intrinsic::Max),
+    native!("math.min", min).intrinsic(Intrinsic::Min),
+    native!("math.modf", modf),
+    unary!("math.rad", Float::to_radians),
+    unary!("math.sin", Float::sin).intrinsic(Intrinsic::Sin),
+    unary!("math.sqrt", Float::sqrt).intrinsic(Intrinsic::Sqrt),
+    unary!("math.tan", Float::tan),
+    native!("math.tointeger", tointeger),
+    native!("math.type", number_type),
+    native!("math.ult", ult),
+    // Deprecated since Lua 5.3.
+    native!("math.atan2", atan),
+    unary!("math.cosh", Float::cosh),
+    native!("math.frexp", frexp),
+    native!("math.ldexp", ldexp),
+    unary!("math.log10", Float::log10),
+    native!("math.pow", pow),
+    unary!("math.sinh", Float::sinh),
+    unary!("math.tanh", Float::tanh),
+];
+
+pub(crate) fn open<'s>(cx: &Scope<'s>) -> Result<Table<'s>> {
+    let library = cx.library(FUNCTIONS)?;
+    library.set_field(cx, "huge", Float::INFINITY)?;
+    library.set_field(cx, "maxinteger", Int::MAX)?;
+    library.set_field(cx, "mininteger", Int::MIN)?;
+    library.set_field(cx, "pi", PI)?;
+    random::install(cx, library)?;
+    Ok(library)
+}
+
+/// Only a true integer counts as one here: a string is read as a float, whatever it holds.
+#[inline]
+fn number(cx: &Scope, position: usize) -> Result<Number> {
+    match cx.arg(position) {
+        Value::Int(int) => Ok(Number::Int(int)),
+        _ => cx.check(position).map(Number::Float),
+    }
+}
+
+/// Rounds to an integer, or to a float if no integer is large enough.
+#[inline]
+fn whole(number: Number, round: fn(Float) -> Float) -> Number {
+    let Number::Float(float) = number else {
+        return number;
+    };
+    let rounded = round(float);
+    float_to_int(rounded).map_or(Number::Float(rounded), Number::Int)
+}
+
+fn floor(cx: &Scope, (): ()) -> Result<Number> {
+    Ok(whole(number(cx, 1)?, Float::floor))
+}
+
+fn ceil(cx: &Scope, (): ()) -> Result<Number> {
+    Ok(whole(number(cx, 1)?, Float::ceil))
+}
+
+fn modf(cx: &Scope, (): ()) -> Result<(Number, Float)> {
+    let number = number(cx, 1)?;
+    let float = number.to_float();
+    let fraction = if float.is_infinite() {
+        0.0
+    } else {
+        float - float.trunc()
+    };
+    Ok((whole(number, Float::trunc), fraction))
+}
+
+fn abs(cx: &Scope, (): ()) -> Result<Number> {
+    Ok(match number(cx, 1)? {
+        Number::Int(int) => Number::Int(int.wrapping_abs()),
+        Number::Float(float) => Number::Float(float.abs()),
+    })
+}
+
+fn fmod(cx: &Scope, (): ()) -> Result<Number> {
+    match (number(cx, 1)?, number(cx, 2)?) {
+        (Number::Int(_), Number::Int(0)) => Err(cx.arg_error(2, "zero")),
+        (Number::Int(a), Number::Int(b)) => Ok(Number::Int(a.wrapping_rem(b))),
+        (a, b) => Ok(Number::Float(a.to_float() % b.to_float())),
+    }
+}
+
+fn atan(_: &Scope, (y, x): (Float, Option<Float>)) -> Result<Float> {
+    Ok(y.atan2(x.unwrap_or(1.0)))
+}
+
+fn log(_: &Scope, (x, base): (Float, Option<Float>)) -> Result<Float> {
+    Ok(match base {
+        None => x.ln(),
+        Some(2.0) => x.log2(),
+        Some(10.0) => x.log10(),
+        Some(base) => x.log(base),
+    })
+}
+
+fn pow(_: &Scope, (base, exponent): (Float, Float)) -> Result<Float> {
+    Ok(base.powf(exponent))
+}
+
+fn frexp(_: &Scope, x: Float) -> Result<(Float, Int)> {
+    let (fraction, exponent) = libm::Libm::<Float>::frexp(x);
+    Ok((fraction, exponent.into()))
+}
+
+fn ldexp(_: &Scope, (x, exponent): (Float, Int)) -> Result<Float> {
+    let exponent = exponent.clamp(i16::MIN.into(), i16::MAX.into());
+    Ok(libm::Libm::<Float>::ldexp(x, exponent as i32))
+}
+
+/// The first argument that no later one beats.
+#[inline]
+fn best<'s>(
+    cx: &Scope<'s>,
+    first: Value<'s>,
+    beats: impl Fn(Value<'s>, Value<'s>) -> Result<bool>,
+) -> Result<Value<'s>> {
+    cx.charge(cx.arg_count())?;
+    (2..=cx.arg_count()).try_fold(first, |best, position| {
+        let rival = cx.arg(position);
+        Ok(if beats(rival, best)? { rival } else { best })
+    })
+}
+
+fn max<'s>(cx: &Scope<'s>, first: Value<'s>) -> Result<Value<'s>> {
+    best(cx, first, |rival, best| cx.less_than(best, rival))
+}
+
+fn min<'s>(cx: &Scope<'s>, first: Value<'s>) -> Result<Value<'s>> {
+    best(cx, first, |rival, best| cx.less_than(rival, best))
+}
+
+fn tointeger<'s>(_: &Scope<'s>, value: Value<'s>) -> Result<Option<Int>> {
+    Ok(value.to_int())
+}
+
+fn number_type<'s>(_: &Scope<'s>, value: Value<'s>) -> Result<Option<&'static str>> {
+    Ok(match value {
+        Value::Int(_) => Some("integer"),
+        Value::Float(_) => Some("float"),
+        _ => None,
+    })
+}
+
+fn ult(_: &Scope, (a, b): (Int, Int)) -> Result<bool> {
+    Ok(a.cast_unsigned() < b.cast_unsigned())
+}

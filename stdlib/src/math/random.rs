@@ -1,0 +1,105 @@
+//! `math.random` and `math.randomseed`. A seed gives the same numbers as it does in Lua 5.4.
+
+use std::cell::RefMut;
+use std::hash::{BuildHasher, RandomState};
+
+use perilune_vm::{Float, Int, Native, Number, Result, Scope, Table, Value, native};
+
+/// Both have the VM's generator as their upvalue.
+static FUNCTIONS: [Native; 2] = [
+    native!("math.random", random),
+    native!("math.randomseed", randomseed),
+];
+
+/// The generator xoshiro256**, by Blackman and Vigna.
+struct Generator([u64; 4]);
+
+impl Generator {
+    fn new((first, second): (Int, Int)) -> Self {
+        let mut generator = Self([first as u64, 0xff, second as u64, 0]);
+        // Similar seeds start with similar outputs, until their bits have spread.
+        for _ in 0..16 {
+            generator.next();
+        }
+        generator
+    }
+
+    #[inline]
+    fn next(&mut self) -> u64 {
+        let [a, b, c, d] = self.0;
+        self.0 = [
+            a ^ b ^ d,
+            a ^ b ^ c,
+            a ^ c ^ b << 17,
+            (b ^ d).rotate_left(45),
+        ];
+        b.wrapping_mul(5).rotate_left(7).wrapping_mul(9)
+    }
+
+    /// Makes `bits` uniform in `low..=high`, by drawing again while they fall outside.
+    fn project(&mut self, mut bits: u64, low: Int, high: Int) -> Int {
+        let span = (high as u64).wrapping_sub(low as u64);
+        let mask = u64::MAX.unbounded_shr(span.leading_zeros());
+        while bits & mask > span {
+            bits = self.next();
+        }
+        low.wrapping_add((bits & mask) as Int)
+    }
+}
+
+fn unpredictable_seed() -> (Int, Int) {
+    let hasher = RandomState::new();
+    (hasher.hash_one(0) as Int, hasher.hash_one(1) as Int)
+}
+
+pub(super) fn install<'s>(cx: &Scope<'s>, library: Table<'s>) -> Result<()> {
+    let generator = cx.userdata(Generator::new(unpredictable_seed()), None, 0)?;
+    FUNCTIONS.iter().try_for_each(|native| {
+        library.set_field(
+            cx,
+            native.short_name(),
+            cx.closure(native, &[generator.into()])?,
+        )
+    })
+}
+
+#[inline]
+fn generator<'s>(cx: &Scope<'s>) -> Result<RefMut<'s, Generator>> {
+    if let Value::Userdata(userdata) = cx.upvalue(0)
+        && let Some(generator) = userdata.borrow_mut()
+    {
+        return Ok(generator);
+    }
+    Err(cx.error("the random generator has been replaced"))
+}
+
+fn random(cx: &Scope, (): ()) -> Result<Number> {
+    let mut generator = generator(cx)?;
+    // Drawn first, so that a call that fails advances the sequence as it does in Lua.
+    let bits = generator.next();
+    let (low, high): (Int, Int) = match cx.arg_count() {
+        0 => {
+            let fraction = (bits >> (u64::BITS - Float::MANTISSA_DIGITS)) as Float;
+            return Ok(Number::Float(fraction * (Float::EPSILON / 2.0)));
+        }
+        1 => match cx.check(1)? {
+            0 => return Ok(Number::Int(bits as Int)),
+            high => (1, high),
+        },
+        2 => (cx.check(1)?, cx.check(2)?),
+        _ => return Err(cx.error("wrong number of arguments")),
+    };
+    if low > high {
+        return Err(cx.arg_error(1, "interval is empty"));
+    }
+    Ok(Number::Int(generator.project(bits, low, high)))
+}
+
+fn randomseed(cx: &Scope, (): ()) -> Result<(Int, Int)> {
+    let seed = match cx.arg_count() {
+        0 => unpredictable_seed(),
+        _ => (cx.check(1)?, cx.check::<Option<Int>>(2)?.unwrap_or(0)),
+    };
+    *generator(cx)? = Generator::new(seed);
+    Ok(seed)
+}

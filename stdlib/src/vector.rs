@@ -1,0 +1,95 @@
+//! The globals `vec2`, `vec3` and `vec4`. Each builds vectors when called, and holds their methods.
+
+mod functions;
+
+use glam::{Vec2, Vec3A, Vec4};
+use perilune_vm::{Error, Float, IntoValue, Intrinsic, Native, Result, Scope, Value, native};
+
+const LANE_NAMES: [&str; 4] = ["x", "y", "z", "w"];
+
+static NEW_VEC2: Native = native!("vec2", new::<Vec2, 2>).intrinsic(Intrinsic::NewVec2);
+static NEW_VEC3: Native = native!("vec3", new::<Vec3A, 3>).intrinsic(Intrinsic::NewVec3);
+static NEW_VEC4: Native = native!("vec4", new::<Vec4, 4>).intrinsic(Intrinsic::NewVec4);
+
+pub(crate) fn open(cx: &Scope) -> Result<()> {
+    install::<Vec2, 2>(cx, &NEW_VEC2, functions::VEC2)?;
+    install::<Vec3A, 3>(cx, &NEW_VEC3, functions::VEC3)?;
+    install::<Vec4, 4>(cx, &NEW_VEC4, functions::VEC4)
+}
+
+fn install<'s, V, const LANES: usize>(
+    cx: &Scope<'s>,
+    constructor: &'static Native,
+    own_functions: &'static [Native],
+) -> Result<()>
+where
+    V: From<[f32; LANES]> + IntoValue<'s>,
+{
+    let library = cx.library(functions::SHARED)?;
+    for native in functions::WITH_LANE[..LANES].iter().chain(own_functions) {
+        library.set_field(cx, native.short_name(), native)?;
+    }
+    let zero = V::from([0.0; LANES]).into_value(cx)?;
+    library.set_field(cx, "ZERO", zero)?;
+    library.set_field(cx, "ONE", V::from([1.0; LANES]))?;
+
+    let callable = cx.table()?;
+    callable.set_field(cx, "__call", constructor)?;
+    cx.set_metatable(library.into(), Some(callable))?;
+    let methods = cx.table()?;
+    methods.set_field(cx, "__index", library)?;
+    cx.set_metatable(zero, Some(methods))?;
+    cx.globals().set_field(cx, zero.type_name(), library)
+}
+
+/// The `__call` metamethod, so the script's arguments start at the second.
+fn new<V: From<[f32; LANES]>, const LANES: usize>(cx: &Scope, (): ()) -> Result<V> {
+    let first = cx.arg(2);
+    let is_alone = cx.arg_count() == 2;
+    let mut lanes = [0.0; LANES];
+    for (index, lane) in lanes.iter_mut().enumerate() {
+        let number = match first {
+            Value::Table(_) if is_alone => {
+                let name = LANE_NAMES[index];
+                let field = cx.get(first, name)?;
+                let problem = || {
+                    format!(
+                        "number expected in field '{name}', got {}",
+                        field.type_name()
+                    )
+                };
+                field
+                    .to_float()
+                    .ok_or_else(|| bad_argument(cx, LANES, 1, &problem()))?
+            }
+            _ => lane_argument(cx, LANES, if is_alone { 1 } else { index + 1 })?,
+        };
+        *lane = number as f32;
+    }
+    Ok(lanes.into())
+}
+
+/// `position` is the one that the script sees.
+fn lane_argument(cx: &Scope, lanes: usize, position: usize) -> Result<Float> {
+    let value = cx.arg(position + 1);
+    value.to_float().ok_or_else(|| {
+        let given = if position < cx.arg_count() {
+            value.type_name()
+        } else {
+            "no value"
+        };
+        bad_argument(
+            cx,
+            lanes,
+            position,
+            &format!("number expected, got {given}"),
+        )
+    })
+}
+
+#[cold]
+fn bad_argument(cx: &Scope, lanes: usize, position: usize, problem: &str) -> Error {
+    cx.error(format!(
+        "bad argument #{position} to 'vec{lanes}' ({problem})"
+    ))
+}

@@ -1,0 +1,197 @@
+//! The functions of vectors, each a call of its namesake in glam.
+//!
+//! One native serves all three sizes: the first argument chooses the size and the others must match.
+
+use glam::{Vec2, Vec3A, Vec4};
+use perilune_vm::{Float, Intrinsic, Native, Result, Scope, Value, native};
+
+/// An argument in the form that glam takes it.
+trait Argument: Sized {
+    fn read(cx: &Scope, position: usize) -> Result<Self>;
+}
+
+/// A result in the form that glam gives it.
+trait Output {
+    fn push(self, cx: &Scope) -> Result<()>;
+}
+
+impl Argument for f32 {
+    #[inline]
+    fn read(cx: &Scope, position: usize) -> Result<Self> {
+        Ok(cx.check::<Float>(position)? as f32)
+    }
+}
+
+impl Output for f32 {
+    #[inline]
+    fn push(self, cx: &Scope) -> Result<()> {
+        cx.push(Float::from(self))
+    }
+}
+
+impl Output for bool {
+    fn push(self, cx: &Scope) -> Result<()> {
+        cx.push(self)
+    }
+}
+
+impl<const LANES: usize> Output for [f32; LANES] {
+    fn push(self, cx: &Scope) -> Result<()> {
+        self.into_iter().try_for_each(|lane| lane.push(cx))
+    }
+}
+
+/// A vector, or a number that stands for one with that in every lane.
+struct Bound<V>(V);
+
+macro_rules! vector_types {
+    ($($vector:ident)*) => {$(
+        impl Argument for $vector {
+            #[inline]
+            fn read(cx: &Scope, position: usize) -> Result<Self> {
+                cx.check(position)
+            }
+        }
+
+        impl Argument for Bound<$vector> {
+            #[inline]
+            fn read(cx: &Scope, position: usize) -> Result<Self> {
+                match cx.arg(position) {
+                    Value::Int(_) | Value::Float(_) => f32::read(cx, position).map($vector::splat),
+                    _ => cx.check(position),
+                }
+                .map(Bound)
+            }
+        }
+
+        impl Output for $vector {
+            #[inline]
+            fn push(self, cx: &Scope) -> Result<()> {
+                cx.push(self)
+            }
+        }
+    )*};
+}
+
+vector_types!(Vec2 Vec3A Vec4);
+
+/// `function!("name", [sizes], expected, |v, more...| result)`: a native whose first argument has
+/// one of those sizes. The types of the other arguments follow from the result's expression.
+macro_rules! function {
+    ($name:expr, [$($size:ident)*], $expected:literal, $closure:tt) => {
+        Native::new(concat!("vector.", $name), |cx| {
+            match cx.arg(1) {
+                $(Value::$size(vector) => function!(@apply cx, vector, $closure),)*
+                _ => return Err(cx.type_error(1, $expected)),
+            }
+            cx.finish(())
+        })
+    };
+    (@apply $cx:ident, $vector:ident, (|$first:ident $(, $rest:pat_param)*| $result:expr)) => {{
+        let $first = $vector;
+        let mut _position = 1;
+        $(
+            _position += 1;
+            let $rest = Argument::read($cx, _position)?;
+        )*
+        Output::push($result, $cx)?
+    }};
+}
+
+/// A function of vectors of any size: `any!(name(arguments))` calls the method of that name.
+macro_rules! any {
+    ($name:ident($($argument:ident),*)) => {
+        any!($name, |v $(, $argument)*| v.$name($($argument),*))
+    };
+    ($name:ident, $($closure:tt)*) => {
+        function!(stringify!($name), [Vec2 Vec3 Vec4], "vector", ($($closure)*))
+    };
+}
+
+/// The same for a function that some sizes lack.
+macro_rules! only {
+    ($sizes:tt $expected:literal, $name:ident($($argument:ident),*)) => {
+        only!($sizes $expected, $name, |v $(, $argument)*| v.$name($($argument),*))
+    };
+    ($sizes:tt $expected:literal, $name:ident, $($closure:tt)*) => {
+        function!(stringify!($name), $sizes, $expected, ($($closure)*))
+    };
+}
+
+pub(super) static SHARED: &[Native] = &[
+    any!(dot(other)).intrinsic(Intrinsic::Dot),
+    any!(length()).intrinsic(Intrinsic::Length),
+    any!(length_squared()).intrinsic(Intrinsic::LengthSquared),
+    any!(length_recip()),
+    any!(distance(other)).intrinsic(Intrinsic::Distance),
+    any!(distance_squared(other)),
+    any!(normalize, |v| v.normalize_or_zero()).intrinsic(Intrinsic::Normalize),
+    any!(normalize_or_zero()).intrinsic(Intrinsic::Normalize),
+    any!(normalize_or(fallback)),
+    any!(lerp(other, fraction)).intrinsic(Intrinsic::Lerp),
+    any!(midpoint(other)),
+    any!(move_towards(target, distance)),
+    any!(min, |v, Bound(other)| v.min(other)).intrinsic(Intrinsic::VectorMin),
+    any!(max, |v, Bound(other)| v.max(other)).intrinsic(Intrinsic::VectorMax),
+    any!(clamp, |v, Bound(low), Bound(high)| v.max(low).min(high)),
+    any!(clamp_length(low, high)),
+    any!(clamp_length_min(low)),
+    any!(clamp_length_max(high)),
+    any!(min_element()),
+    any!(max_element()),
+    any!(element_sum()),
+    any!(element_product()),
+    any!(abs()),
+    any!(signum()),
+    any!(floor()),
+    any!(ceil()),
+    any!(round()),
+    any!(trunc()),
+    any!(fract()),
+    any!(recip()),
+    any!(powf(exponent)),
+    any!(reflect(normal)),
+    any!(refract(normal, ratio)),
+    any!(project_onto(other)),
+    any!(reject_from(other)),
+    any!(abs_diff_eq(other, tolerance)),
+    any!(is_finite()),
+    any!(is_nan()),
+    any!(is_normalized()),
+    any!(unpack, |v| v.to_array()),
+];
+
+/// In the order of the lanes.
+pub(super) static WITH_LANE: &[Native] = &[
+    any!(with_x(x)),
+    any!(with_y(y)),
+    only!([Vec3 Vec4] "vec3 or vec4", with_z(z)),
+    only!([Vec4] "vec4", with_w(w)),
+];
+
+pub(super) static VEC2: &[Native] = &[
+    only!([Vec2] "vec2", perp()),
+    only!([Vec2] "vec2", perp_dot(other)),
+    only!([Vec2] "vec2", angle_to(other)),
+    only!([Vec2] "vec2", to_angle()),
+    only!([Vec2] "vec2", rotate(other)),
+    only!([Vec2] "vec2", rotate_towards(target, angle)),
+    only!([Vec2] "vec2", extend, |v, z| Vec3A::from(v.extend(z))),
+    native!("vector.from_angle", from_angle),
+];
+
+pub(super) static VEC3: &[Native] = &[
+    only!([Vec3] "vec3", cross(other)).intrinsic(Intrinsic::Cross),
+    only!([Vec3] "vec3", angle_between(other)),
+    only!([Vec3] "vec3", slerp(other, fraction)),
+    only!([Vec3] "vec3", rotate_towards(target, angle)),
+    only!([Vec3] "vec3", any_orthonormal_vector()),
+    only!([Vec3] "vec3", extend(w)),
+    only!([Vec3] "vec3", truncate()),
+];
+
+pub(super) static VEC4: &[Native] = &[only!([Vec4] "vec4", truncate, |v| Vec3A::from_vec4(v))];
+
+fn from_angle(_: &Scope, angle: Float) -> Result<Vec2> {
+    Ok(Vec2::from_angle(angle as f32))
+}
