@@ -121,6 +121,7 @@ fn bracketed<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Expr<'a>> {
     Ok(key)
 }
 
+#[inline(never)]
 fn call<'a>(input: &mut Input<'_, '_, 'a>, mut callee: Expr<'a>) -> Parsed<Expr<'a>> {
     let mut method = None;
     if input.accept(Kind::Colon) {
@@ -150,6 +151,7 @@ fn call<'a>(input: &mut Input<'_, '_, 'a>, mut callee: Expr<'a>) -> Parsed<Expr<
         .link(callee, Step::Call(Call { method, args }), line))
 }
 
+#[inline(never)]
 fn constructor<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Expr<'a>> {
     let (opener, line) = (input.position(), input.last_line());
     let opener_line = input.advance().line;

@@ -4,7 +4,6 @@ use super::State;
 use crate::error::Fault;
 use crate::hints;
 use crate::lexer::Kind;
-use crate::limits::MAX_NESTING;
 use crate::resolve::{Jump, LabelError};
 use chumsky::error::EmptyErr;
 
@@ -50,15 +49,6 @@ impl State<'_, '_> {
     #[cold]
     pub(super) fn near(&mut self, text: &str, at: usize, expected: Option<Kind>) -> EmptyErr {
         self.record(at, |state| state.fault_near(text, at, expected))
-    }
-
-    #[cold]
-    pub(super) fn too_deep(&mut self, at: usize) -> EmptyErr {
-        self.near(
-            &format!("too many nested levels (limit is {MAX_NESTING})"),
-            at,
-            None,
-        )
     }
 
     /// `opener` is the token that `kind` would close, and the line that Lua gives it.

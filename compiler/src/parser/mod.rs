@@ -12,7 +12,7 @@ mod statement;
 use crate::ast::{Expr, ExprKind, Function, Link, Step};
 use crate::error::Fault;
 use crate::lexer::{self, Kind, Token};
-use crate::limits::MAX_NESTING;
+use crate::limits::{MAX_NESTING, MAX_STACK};
 use crate::literal::{Literal, Literals};
 use crate::resolve::{Names, Resolver};
 use bumpalo::Bump;
@@ -24,6 +24,9 @@ type Tokens<'t> = &'t [Token];
 type Extra<'t, 'a> = extra::Full<EmptyErr, State<'t, 'a>, ()>;
 type Input<'t, 'p, 'a> = InputRef<'t, 'p, Tokens<'t>, Extra<'t, 'a>>;
 type Parsed<T> = Result<T, EmptyErr>;
+
+/// Nesting that is harmless in any build.
+const SHALLOW: u32 = 24;
 
 pub fn parse<'a>(
     source: &'a [u8],
@@ -41,6 +44,8 @@ pub fn parse<'a>(
         environment,
         resolver,
         depth: 0,
+        stack_base: stack_position(),
+        first_operand: None,
         lexer_fault,
         fault: None,
     };
@@ -62,6 +67,9 @@ struct State<'t, 'a> {
     environment: Literal,
     resolver: Resolver,
     depth: u32,
+    stack_base: usize,
+    /// An operand that has been read, and that the Pratt parser is to start from.
+    first_operand: Option<Expr<'a>>,
     lexer_fault: Option<Box<Fault>>,
     fault: Option<Box<Fault>>,
 }
@@ -81,7 +89,28 @@ impl<'t> Inspector<'t, Tokens<'t>> for State<'t, '_> {
     }
 }
 
+#[inline(never)]
+fn stack_position() -> usize {
+    std::ptr::from_ref(std::hint::black_box(&mut 0u8)).addr()
+}
+
 impl<'a> State<'_, 'a> {
+    #[cold]
+    fn check_depth(&mut self, at: usize) -> Parsed<()> {
+        let limit = if self.depth > MAX_NESTING {
+            MAX_NESTING.to_string()
+        } else if self.stack_base.abs_diff(stack_position()) > MAX_STACK {
+            format!("{} KiB of stack", MAX_STACK >> 10)
+        } else {
+            return Ok(());
+        };
+        Err(self.near(
+            &format!("too many nested levels (limit is {limit})"),
+            at,
+            None,
+        ))
+    }
+
     fn link(&self, left: Expr<'a>, step: Step<'a>, line: u32) -> Expr<'a> {
         Expr {
             kind: ExprKind::Link(self.arena.alloc(Link { left, step })),
@@ -184,8 +213,8 @@ trait Rules<'t, 'a: 't> {
         let at = self.position();
         let state = self.shared();
         state.depth += 1;
-        if state.depth > MAX_NESTING {
-            Err(state.too_deep(at))
+        if state.depth > SHALLOW {
+            state.check_depth(at)
         } else {
             Ok(())
         }

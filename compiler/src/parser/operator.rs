@@ -67,11 +67,42 @@ fn prefix_of(kind: Kind) -> Option<UnaryOp> {
 
 type Folding<'t, 'b, 'a> = MapExtra<'t, 'b, Tokens<'t>, Extra<'t, 'a>>;
 
-pub(super) fn expression<'t, 'a: 't>(input: &mut Input<'t, '_, 'a>) -> Parsed<Expr<'a>> {
+pub(super) fn expression<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Expr<'a>> {
     input.descend()?;
+    // Most expressions have no operator, and are spared the time and stack of the Pratt parser.
+    let first = if prefix_of(input.kind()).is_none() {
+        Some(operand(input)?)
+    } else {
+        None
+    };
+    let expression = match first {
+        Some(only) if infix_of(input.kind()).is_none() => only,
+        _ => {
+            input.shared().first_operand = first;
+            operation(input)?
+        }
+    };
+    input.shared().depth -= 1;
+    Ok(expression)
+}
+
+#[inline(never)]
+fn operation<'t, 'a: 't>(input: &mut Input<'t, '_, 'a>) -> Parsed<Expr<'a>> {
+    let atom = custom(|input: &mut Input<'t, '_, 'a>| {
+        input
+            .shared()
+            .first_operand
+            .take()
+            .map_or_else(|| operand(input), Ok)
+    });
     let unary = prefix(
         UNARY,
-        custom(|input| operator(input, prefix_of)),
+        custom(
+            |input: &mut Input<'t, '_, 'a>| match input.shared().first_operand {
+                None => operator(input, prefix_of),
+                Some(_) => Err(EmptyErr::default()),
+            },
+        ),
         |(op, line), operand, extra: &mut Folding<'t, '_, 'a>| {
             extra.state().unary(op, operand, line)
         },
@@ -91,9 +122,7 @@ pub(super) fn expression<'t, 'a: 't>(input: &mut Input<'t, '_, 'a>) -> Parsed<Ex
         level::<10>(),
         level::<POWER>(),
     );
-    let expression = input.run(custom(operand).pratt((unary, loose, tight)))?;
-    input.shared().depth -= 1;
-    Ok(expression)
+    input.run(atom.pratt((unary, loose, tight)))
 }
 
 /// The infix operators of one precedence.
