@@ -1,0 +1,37 @@
+-- Commands, the environment and the locale.
+local function same(expected, ...)
+  local got = table.pack(...)
+  for i = 1, got.n do got[i] = tostring(got[i]) end
+  got = table.concat(got, " ")
+  if got ~= expected then error(got, 2) end
+end
+local function fails(expected, ...)
+  local ok, message = pcall(...)
+  assert(not ok and message:find(expected, 1, true), message)
+end
+same("true", os.execute())
+same("true exit 0", os.execute("exit 0"))
+same("nil exit 3", os.execute("exit 3"))
+same("nil signal 15", os.execute("kill -s TERM $$"))
+
+local pipe = assert(io.popen("echo one; echo two; exit 2"))
+same("one two nil", pipe:read("l", "l", "l"))
+same("nil Illegal seek 29", pipe:seek("set"))
+same("nil exit 2", pipe:close())
+fails("invalid mode", io.popen, "exit", "r+")
+
+local path = os.tmpname()
+same("true exit 0", assert(io.popen("cat > '" .. path .. "'", "w")):write("piped"):close())
+
+-- A command sees what was written before it started.
+local file <close> = assert(io.open(path, "a"))
+file:write(" and buffered")
+pipe = assert(io.popen("cat '" .. path .. "'"))
+assert(pipe:read("a") == "piped and buffered" and pipe:close())
+
+assert(os.remove(path) and os.execute("mkdir '" .. path .. "'") and os.remove(path))
+
+assert(os.getenv("PATH") and os.getenv("PERILUNE_NO_SUCH_VARIABLE") == nil and os.getenv("") == nil)
+same("C C nil", os.setlocale(), os.setlocale("C", "numeric"), os.setlocale("no such locale"))
+fails("invalid option 'colour'", os.setlocale, "C", "colour")
+assert(math.type(os.clock()) == "float" and os.clock() >= 0)
