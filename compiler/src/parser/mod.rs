@@ -91,7 +91,8 @@ impl<'t> Inspector<'t, Tokens<'t>> for State<'t, '_> {
 
 #[inline(never)]
 fn stack_position() -> usize {
-    std::ptr::from_ref(std::hint::black_box(&mut 0u8)).addr()
+    let marker = 0u8;
+    std::hint::black_box(&raw const marker).addr()
 }
 
 impl<'a> State<'_, 'a> {
