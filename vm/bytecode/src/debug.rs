@@ -18,7 +18,13 @@ pub fn chunk_id(source: &[u8]) -> Vec<u8> {
             let line = text.split(|&byte| byte == b'\n').next().unwrap_or_default();
             let whole = line.len() == text.len() && text.len() < TEXT_ROOM;
             let shown = &line[..line.len().min(TEXT_ROOM)];
-            [&b"[string \""[..], shown, if whole { b"" } else { DOTS }, b"\"]"].concat()
+            [
+                &b"[string \""[..],
+                shown,
+                if whole { b"" } else { DOTS },
+                b"\"]",
+            ]
+            .concat()
         }
     }
 }
