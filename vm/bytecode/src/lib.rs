@@ -7,6 +7,7 @@ pub mod format;
 mod instr;
 mod module;
 pub mod number;
+mod types;
 mod verify;
 mod wire;
 
@@ -16,4 +17,5 @@ pub use format::FormatError;
 pub use instr::*;
 pub use module::*;
 pub use number::{Float, Int, Number, UInt};
+pub use types::{Type, TypeKind};
 pub use verify::{Rule, Verified, VerifyError};

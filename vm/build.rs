@@ -1,0 +1,20 @@
+//! Decides whether handlers may end in sibling calls.
+//!
+//! Rust does not promise to turn those calls into jumps, so they are used only where the tests show
+//! that it does: with full optimisation, no instrumentation, and on the listed targets.
+
+use std::env;
+
+fn main() {
+    let setting = |name: &str| env::var(name).unwrap_or_default();
+    let optimised = matches!(setting("OPT_LEVEL").as_str(), "2" | "3");
+    let instrumented = env::var_os("CARGO_CFG_DEBUG_ASSERTIONS").is_some()
+        || ["instrument", "sanitizer", "profile-generate"]
+            .iter()
+            .any(|flag| setting("CARGO_ENCODED_RUSTFLAGS").contains(flag));
+    println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::rustc-check-cfg=cfg(threaded)");
+    if optimised && !instrumented && setting("CARGO_CFG_TARGET_ARCH") == "x86_64" {
+        println!("cargo::rustc-cfg=threaded");
+    }
+}

@@ -1,0 +1,58 @@
+//! The types that annotations, record fields and typed arrays name.
+
+macro_rules! kinds {
+    ($($kind:ident $name:literal)*) => {
+        /// A type without its `[]` or `?`.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum TypeKind { $($kind),* }
+
+        impl TypeKind {
+            /// In the order of their stored numbers.
+            pub const ALL: &[TypeKind] = &[$(TypeKind::$kind),*];
+
+            pub fn name(self) -> &'static str {
+                [$($name),*][self as usize]
+            }
+        }
+    };
+}
+
+kinds! {
+    Any "any" Int "int" Float "float" Number "number" Boolean "boolean" String "string"
+    Vec2 "vec2" Vec3 "vec3" Vec4 "vec4" Quat "quat" Mat3 "mat3" Mat4 "mat4"
+    Table "table" Function "function" Thread "thread" Ref "ref" Userdata "userdata" Record "record"
+    U8 "u8" I32 "i32" F32 "f32"
+}
+
+impl TypeKind {
+    /// The kind that a script spells this way. Records are spelt by their own names.
+    pub fn from_name(name: &[u8]) -> Option<TypeKind> {
+        let is_named =
+            |kind: &TypeKind| *kind != TypeKind::Record && kind.name().as_bytes() == name;
+        TypeKind::ALL.iter().copied().find(is_named)
+    }
+
+    /// Whether it exists only as the element of an array.
+    pub fn is_packed_only(self) -> bool {
+        matches!(self, TypeKind::U8 | TypeKind::I32 | TypeKind::F32)
+    }
+
+    /// Whether a field or element of this kind starts as nil, and may hold nil.
+    pub fn starts_as_nil(self) -> bool {
+        use TypeKind::*;
+        matches!(
+            self,
+            Any | Table | Function | Thread | Ref | Userdata | Record
+        )
+    }
+}
+
+/// A type. For the kind `Record`, whatever holds the type also says which record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Type {
+    pub kind: TypeKind,
+    /// `[kind]`
+    pub is_array: bool,
+    /// Whether nil passes.
+    pub is_optional: bool,
+}

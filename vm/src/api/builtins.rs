@@ -1,0 +1,37 @@
+//! The library functions that the VM itself implements or must recognise.
+
+use perilune_bytecode::Int;
+
+use super::{Flow, Function, Native, Scope, Table, Value};
+use crate::error::Result;
+use crate::exec::Control;
+use crate::native;
+
+pub static PCALL: Native = Native::control("pcall", Control::Pcall);
+pub static XPCALL: Native = Native::control("xpcall", Control::Xpcall);
+pub static RESUME: Native = Native::control("coroutine.resume", Control::Resume);
+pub static YIELD: Native = Native::control("coroutine.yield", Control::Yield);
+pub static WRAP: Native = native!("coroutine.wrap", wrap);
+pub static NEXT: Native = native!("next", next);
+/// The iterator that `ipairs` returns.
+pub static IPAIRS_STEP: Native = native!("ipairs.step", ipairs_step);
+static WRAPPED: Native = Native::control("coroutine.wrapped", Control::Wrapped);
+
+fn wrap<'s>(cx: &Scope<'s>, body: Function<'s>) -> Result<Function<'s>> {
+    cx.closure(&WRAPPED, &[cx.thread(body)?.into()])
+}
+
+fn next<'s>(cx: &Scope<'s>, table: Table<'s>) -> Result<Flow> {
+    match table.next(cx, cx.arg(2))? {
+        Some(pair) => cx.finish(pair),
+        None => cx.finish(Value::Nil),
+    }
+}
+
+fn ipairs_step(cx: &Scope<'_>, (): ()) -> Result<Flow> {
+    let index = cx.check::<Int>(2)?.wrapping_add(1);
+    match cx.get_int(cx.arg(1), index)? {
+        Value::Nil => cx.finish(Value::Nil),
+        value => cx.finish((index, value)),
+    }
+}

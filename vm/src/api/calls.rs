@@ -1,0 +1,259 @@
+//! A native's arguments, results and errors, and calls into scripts.
+
+use super::{Flow, FlowKind, FromArg, Function, IntoValue, IntoValues, NativeFn, Scope, Value};
+use crate::error::{Error, Result};
+use crate::exec::MAX_STACK;
+use crate::raw::{Callee, FrameKind, Packed, Place, Stack};
+
+/// Where the running native's pushed values start.
+#[inline(always)]
+fn first_pushed(stack: &Stack) -> usize {
+    stack.base() + stack.frame().extra.get() as usize
+}
+
+impl<'s> Scope<'s> {
+    #[inline]
+    pub fn arg_count(&self) -> usize {
+        self.state().thread.stack.frame().extra.get() as usize
+    }
+
+    #[inline(always)]
+    pub(super) fn packed_arg(&self, position: usize) -> Packed {
+        self.state().arg(position).unwrap_or(Packed::NIL)
+    }
+
+    /// An argument, counting from 1; nil if there is none.
+    #[inline(always)]
+    pub fn arg(&self, position: usize) -> Value<'s> {
+        self.root(self.packed_arg(position))
+    }
+
+    /// An argument as a `T`, or Lua's "bad argument" error.
+    #[inline(always)]
+    pub fn check<T: FromArg<'s>>(&self, position: usize) -> Result<T> {
+        T::from_arg(self, position)
+    }
+
+    /// Appends one result of the running native.
+    #[inline(always)]
+    pub fn push(&self, value: impl IntoValue<'s>) -> Result<()> {
+        let value = value.into_value(self)?.within(self)?;
+        self.state().push(value)
+    }
+
+    /// Whether the stack limit allows `count` more values to be pushed.
+    pub fn has_room(&self, count: usize) -> bool {
+        self.state().thread.stack.top.get().saturating_add(count) <= MAX_STACK
+    }
+
+    /// Returns what has been pushed, and then `values`.
+    #[inline(always)]
+    pub fn finish(&self, values: impl IntoValues<'s>) -> Result<Flow> {
+        values.push_all(self).map(|()| Flow(FlowKind::Return))
+    }
+
+    /// Ends the native with a call that may yield. `then` runs afterwards with the same arguments,
+    /// and with the call's results in place of anything pushed.
+    pub fn call_then(
+        &self,
+        function: Value<'s>,
+        args: impl IntoValues<'s>,
+        then: NativeFn,
+    ) -> Result<Flow> {
+        self.truncate_pushed(0);
+        self.push(function)?;
+        args.push_all(self).map(|()| Flow(FlowKind::Call(then)))
+    }
+
+    pub fn pushed_count(&self) -> usize {
+        let stack = &self.state().thread.stack;
+        stack.top.get() - first_pushed(stack)
+    }
+
+    /// A pushed value, counting from 1; nil if there is none.
+    pub fn pushed(&self, position: usize) -> Value<'s> {
+        let thread = self.state().thread;
+        let index =
+            (first_pushed(&thread.stack)..thread.stack.top.get()).nth(position.wrapping_sub(1));
+        self.root(index.map_or(Packed::NIL, |index| thread.stack.get(index)))
+    }
+
+    /// Keeps only the first `count` pushed values.
+    pub fn truncate_pushed(&self, count: usize) {
+        let stack = &self.state().thread.stack;
+        stack.top.set(
+            stack
+                .top
+                .get()
+                .min(first_pushed(stack).saturating_add(count)),
+        );
+    }
+
+    /// Makes the pushed values further arguments, as state for a continuation.
+    pub fn keep_pushed_as_args(&self) {
+        let stack = &self.state().thread.stack;
+        if !stack.frame().kind().is_hidden() {
+            stack
+                .frame()
+                .extra
+                .set((stack.top.get() - stack.base()) as u32);
+        }
+    }
+
+    fn with_upvalue<R>(&self, index: usize, action: impl FnOnce(Packed, &Place) -> R) -> Option<R> {
+        let Callee::NativeClosure(closure) = self.state().thread.stack.frame().callee() else {
+            return None;
+        };
+        closure
+            .upvalues()
+            .get(index)
+            .map(|place| action(closure.into(), place))
+    }
+
+    /// An upvalue of the running native, counting from 0; nil if there is none.
+    #[inline]
+    pub fn upvalue(&self, index: usize) -> Value<'s> {
+        self.root(
+            self.with_upvalue(index, |_, place| place.get())
+                .unwrap_or(Packed::NIL),
+        )
+    }
+
+    /// Does nothing if there is no such upvalue, or the value is another VM's.
+    #[inline]
+    pub fn set_upvalue(&self, index: usize, value: Value<'s>) {
+        self.with_upvalue(index, |closure, place| {
+            closure
+                .as_object()
+                .map(|owner| self.store(owner, place, value))
+        });
+    }
+
+    /// Makes a call above what has been pushed, and lets `read` root its results.
+    #[inline(always)]
+    fn call_as<R>(
+        &self,
+        kind: FrameKind,
+        function: Value<'s>,
+        args: impl IntoValues<'s>,
+        read: impl FnOnce(&[Place]) -> Result<R>,
+    ) -> Result<R> {
+        let thread = self.state().thread;
+        let (stack, func) = (&thread.stack, thread.stack.top.get());
+        let pushed = self.push(function).and_then(|()| args.push_all(self));
+        // A conversion that was handed the scope could have taken values off again.
+        let called = pushed.and_then(|()| {
+            if stack.top.get() > func {
+                self.state().run_call(kind, func)
+            } else {
+                Err(self.error("nothing to call"))
+            }
+        });
+        let result = called.and_then(|()| read(&stack.values()[func..stack.top.get()]));
+        stack.top.set(func.max(first_pushed(stack)));
+        result
+    }
+
+    fn root_all(&self, results: &[Place]) -> Result<Vec<Value<'s>>> {
+        let mut values = Vec::new();
+        values.try_reserve_exact(results.len())?;
+        values.extend(results.iter().map(|result| self.root(result.get())));
+        Ok(values)
+    }
+
+    /// Calls a function, which cannot yield. An enclosing `xpcall` sees its errors, so pass them on.
+    pub fn call(&self, function: Value<'s>, args: impl IntoValues<'s>) -> Result<Vec<Value<'s>>> {
+        self.call_as(FrameKind::Host, function, args, |results| {
+            self.root_all(results)
+        })
+    }
+
+    /// Like [`Scope::call`], for the first result only.
+    #[inline]
+    pub fn call_one(&self, function: Value<'s>, args: impl IntoValues<'s>) -> Result<Value<'s>> {
+        self.call_as(FrameKind::Host, function, args, |results| {
+            Ok(self.root(results.first().map_or(Packed::NIL, Place::get)))
+        })
+    }
+
+    /// The truth of `function(a, b)`. This roots nothing, so it suits a long loop.
+    #[inline(always)]
+    pub fn call_test(&self, function: Function<'s>, a: Value<'s>, b: Value<'s>) -> Result<bool> {
+        let (function, args) = (function.0.within(self)?, [a.within(self)?, b.within(self)?]);
+        self.state()
+            .call_from_host(FrameKind::Host, function, &args, |results| {
+                results
+                    .first()
+                    .is_some_and(|result| result.get().is_truthy())
+            })
+    }
+
+    /// Like [`Scope::call`], for a caller that deals with errors itself, with a traceback if asked.
+    pub fn protected_call(
+        &self,
+        function: Value<'s>,
+        args: impl IntoValues<'s>,
+        traceback: bool,
+    ) -> Result<Vec<Value<'s>>> {
+        let kind = if traceback {
+            FrameKind::Traced
+        } else {
+            FrameKind::Protected
+        };
+        self.call_as(kind, function, args, |results| self.root_all(results))
+    }
+
+    /// An error with the file and line of the calling script.
+    #[cold]
+    pub fn error(&self, message: impl AsRef<[u8]>) -> Error {
+        let message = message.as_ref();
+        self.state().library_error(message)
+    }
+
+    /// An error that carries any value as it is.
+    #[cold]
+    pub fn throw(&self, value: Value<'s>) -> Error {
+        value
+            .within(self)
+            .map_or_else(|error| error, |value| self.state().throw(value))
+    }
+
+    /// "bad argument #n to 'name' (message)".
+    #[cold]
+    pub fn arg_error(&self, position: usize, message: impl AsRef<[u8]>) -> Error {
+        let message = message.as_ref();
+        self.state().arg_error(position, message)
+    }
+
+    /// "bad argument #n to 'name' (T expected, got U)".
+    #[cold]
+    pub fn type_error(&self, position: usize, expected: &str) -> Error {
+        self.state().arg_type_error(position, expected)
+    }
+
+    /// "file:line: " for a level of the stack, where 0 is the running native; empty if it has none.
+    pub fn location(&self, level: usize) -> Vec<u8> {
+        self.state().location(level)
+    }
+
+    /// Charges work to the step budget, at about a step for each element or 16 bytes. Fails if the
+    /// budget is spent or the script has been interrupted.
+    #[inline(always)]
+    pub fn charge(&self, steps: usize) -> Result<()> {
+        let mut state = self.state();
+        state.budget.spend(steps);
+        if state.budget.needs_attention() {
+            state.refuel()
+        } else {
+            Ok(())
+        }
+    }
+}
+
+impl Error {
+    /// The value that was thrown.
+    pub fn to_value<'s>(&self, cx: &Scope<'s>) -> Result<Value<'s>> {
+        let value = cx.state().error_value(self)?;
+        Ok(cx.root(value))
+    }
+}

@@ -1,0 +1,201 @@
+//! Making objects, and reaching the ones that every VM has.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use perilune_bytecode::Verified;
+use perilune_bytecode::number::{self, Number};
+
+use super::value::Rooted;
+use super::{
+    Flow, Function, GcSettings, Handle, Native, Scope, Str, Table, Thread, Userdata, Value,
+};
+use crate::error::{Error, ErrorKind, Result};
+use crate::raw::{NativeBody, Packed};
+use crate::table::{LayoutId, Layouts};
+
+impl<'s> Scope<'s> {
+    #[inline]
+    pub fn str(&self, bytes: impl AsRef<[u8]>) -> Result<Str<'s>> {
+        let bytes = bytes.as_ref();
+        Ok(Str(Rooted::new(
+            self.rooted(|state| state.intern(bytes))?,
+            self.owner(),
+        )))
+    }
+
+    pub(super) fn number_to_str(&self, value: Number) -> Result<Str<'s>> {
+        let mut text = self.buffer();
+        number::write(value, text.reserve(64)?);
+        text.finish(self)
+    }
+
+    pub fn table(&self) -> Result<Table<'s>> {
+        self.table_with_capacity(0, 0)
+    }
+
+    /// A table with room for list items and named fields.
+    pub fn table_with_capacity(&self, items: usize, fields: usize) -> Result<Table<'s>> {
+        let slots = fields.min(Layouts::MAX_NAMES);
+        let table = self.rooted(|state| {
+            state.allocating(&[], |heap| heap.new_table(LayoutId::EMPTY, slots, items))
+        })?;
+        Ok(Table(Rooted::new(table, self.owner())))
+    }
+
+    /// A table that has each function under its short name.
+    pub fn library(&self, functions: &'static [Native]) -> Result<Table<'s>> {
+        // With a private layout, adding a function does not invalidate the caches of the others.
+        let table = self.rooted(|state| {
+            state.allocating(&[], |heap| {
+                let layout = heap.layouts.standalone(&[], true, heap.pages.new_mark)?;
+                heap.new_table(layout, (functions.len() + 4).min(Layouts::MAX_NAMES), 0)
+            })
+        })?;
+        let table = Table(Rooted::new(table, self.owner()));
+        functions
+            .iter()
+            .try_for_each(|native| table.set_field(self, native.short_name(), native))?;
+        Ok(table)
+    }
+
+    fn native_closure(&self, body: NativeBody, upvalues: &[Packed]) -> Result<Function<'s>> {
+        let mut body = Some(body);
+        let closure = self.rooted(|state| {
+            state.allocating(&[], |heap| heap.new_native_closure(&mut body, upvalues))
+        })?;
+        Ok(Function(Rooted::new(closure.into(), self.owner())))
+    }
+
+    /// A native with values that it can reach through [`Scope::upvalue`].
+    pub fn closure(&self, native: &'static Native, upvalues: &[Value<'s>]) -> Result<Function<'s>> {
+        let upvalues = upvalues
+            .iter()
+            .map(|value| value.within(self))
+            .collect::<Result<Vec<_>>>()?;
+        self.native_closure(NativeBody::Static(native), &upvalues)
+    }
+
+    /// A function that runs a Rust closure. A panic in it becomes a script error.
+    pub fn function(
+        &self,
+        body: impl for<'n> Fn(&Scope<'n>) -> Result<Flow> + Send + 'static,
+    ) -> Result<Function<'s>> {
+        self.native_closure(NativeBody::Boxed(Box::new(body)), &[])
+    }
+
+    /// A userdata that owns `data`, and drops it when it is freed.
+    pub fn userdata<T: Any + Send>(
+        &self,
+        data: T,
+        metatable: Option<Table<'s>>,
+        user_values: usize,
+    ) -> Result<Userdata<'s>> {
+        let userdata =
+            self.rooted(|state| state.allocating(&[], |heap| heap.new_userdata::<T>(user_values)))?;
+        userdata.data().replace(Some(Box::new(data)));
+        let userdata = Userdata(Rooted::new(userdata, self.owner()));
+        self.set_metatable(userdata.into(), metatable)
+            .map(|()| userdata)
+    }
+
+    /// A coroutine that has not started.
+    pub fn thread(&self, body: Function<'s>) -> Result<Thread<'s>> {
+        let body = body.0.within(self)?;
+        let thread = self.rooted(|state| state.allocating(&[], |heap| heap.new_thread()))?;
+        thread.stack.set(0, body);
+        thread.stack.top.set(1);
+        Ok(Thread(Rooted::new(thread, self.owner())))
+    }
+
+    /// A handle that keeps the value beyond this scope. For another VM's value it holds nil.
+    pub fn keep(&self, value: Value<'s>) -> Handle {
+        let value = value.within(self).unwrap_or(Packed::NIL);
+        self.state().handles.keep(value)
+    }
+
+    pub fn globals(&self) -> Table<'s> {
+        Table(Rooted::new(self.state().globals, self.owner()))
+    }
+
+    /// A table for Rust code's own use. Its `_LOADED` gives functions their names in errors.
+    pub fn registry(&self) -> Table<'s> {
+        Table(Rooted::new(self.state().registry, self.owner()))
+    }
+
+    pub fn main_thread(&self) -> Thread<'s> {
+        Thread(Rooted::new(self.state().main_thread, self.owner()))
+    }
+
+    /// The running thread, which stays alive for as long as code runs on it.
+    pub fn current_thread(&self) -> Thread<'s> {
+        Thread(Rooted::new(self.state().thread, self.owner()))
+    }
+
+    /// Compiles source with the VM's compiler.
+    pub fn compile(&self, source: &[u8], chunk_name: &[u8]) -> Result<Verified> {
+        let state = self.state();
+        let compiled = state
+            .compiler
+            .as_ref()
+            .map(|compiler| compiler(source, chunk_name));
+        let compiled = compiled.unwrap_or_else(|| {
+            Err(b"this build has no compiler, so it loads only bytecode".to_vec())
+        });
+        compiled.map_err(|message| Error::new(ErrorKind::Syntax, message))
+    }
+
+    /// The entry function of a module, with fresh upvalues of which the first is `env`.
+    pub fn instantiate(&self, module: Arc<Verified>, env: Value<'s>) -> Result<Function<'s>> {
+        let env = env.within(self)?;
+        let closure = self.rooted(|state| {
+            state.allocating(&[], |heap| {
+                let proto = heap.entry_proto(&module)?;
+                heap.new_closure(proto, |heap, index| {
+                    heap.new_upvalue(if index == 0 { env } else { Packed::NIL })
+                })
+            })
+        })?;
+        Ok(Function(Rooted::new(closure.into(), self.owner())))
+    }
+
+    pub fn in_finalizer(&self) -> bool {
+        self.state().collector.in_finalizer
+    }
+
+    /// Frees everything unreachable, and runs the finalizers that are due.
+    pub fn collect(&self) -> Result<()> {
+        let mut state = self.state();
+        state.collect();
+        state.run_finalizers()
+    }
+
+    /// Collects as much as allocating that much would, and says whether a cycle ended.
+    pub fn collect_step(&self, kilobytes: usize) -> Result<bool> {
+        let mut state = self.state();
+        let ended = state.collect_step(kilobytes.saturating_mul(1024));
+        state.run_finalizers().map(|()| ended)
+    }
+
+    /// The bytes that objects take, whether reachable or not yet freed.
+    pub fn memory_used(&self) -> usize {
+        self.state().heap.pages.used_exactly()
+    }
+
+    pub fn gc_settings(&self) -> GcSettings {
+        self.state().collector.settings()
+    }
+
+    pub fn set_gc_settings(&self, settings: GcSettings) {
+        self.state().set_gc_settings(settings);
+    }
+
+    /// Sets where `warn` and errors in finalizers go, one whole message at a time.
+    pub fn set_warning_handler(&self, handler: Box<dyn FnMut(&[u8]) + Send>) {
+        self.state().warning_handler = Some(handler);
+    }
+
+    pub fn warn(&self, message: &[u8]) {
+        self.state().warn(message);
+    }
+}

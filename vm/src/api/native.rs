@@ -1,0 +1,117 @@
+//! Functions written in Rust.
+
+use super::Scope;
+use crate::error::Result;
+use crate::exec::Control;
+
+/// How a native ends. [`Scope::finish`] and [`Scope::call_then`] make one.
+#[must_use]
+pub struct Flow(pub(crate) FlowKind);
+
+pub(crate) enum FlowKind {
+    /// Return what has been pushed.
+    Return,
+    /// Call what has been pushed, and then this.
+    Call(NativeFn),
+}
+
+pub type NativeFn = for<'s> fn(&Scope<'s>) -> Result<Flow>;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Body {
+    Function(NativeFn),
+    Control(Control),
+}
+
+/// A function without state. Its identity is its address, so keep it in a `static`.
+pub struct Native {
+    name: &'static str,
+    pub(crate) body: Body,
+    pub(crate) intrinsic: Option<Intrinsic>,
+}
+
+/// The library functions whose commonest case the VM runs inline. The native still handles them all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Intrinsic {
+    Floor,
+    Ceil,
+    Abs,
+    Sqrt,
+    Sin,
+    Cos,
+    Min,
+    Max,
+    Type,
+    Select,
+    Assert,
+    SetMetatable,
+    GetMetatable,
+    RawGet,
+    RawEqual,
+    Pairs,
+    Ipairs,
+    StringByte,
+    StringSub,
+    StringLen,
+    StringChar,
+    TableInsert,
+    TableRemove,
+    TableUnpack,
+    CoroutineStatus,
+    /// This and the next two are the `__call` of a vector library.
+    NewVec2,
+    NewVec3,
+    NewVec4,
+    Dot,
+    Cross,
+    Length,
+    LengthSquared,
+    Distance,
+    Normalize,
+    Lerp,
+    VectorMin,
+    VectorMax,
+}
+
+impl Native {
+    /// `name` is the function's full name, such as "string.rep".
+    pub const fn new(name: &'static str, function: NativeFn) -> Native {
+        Native {
+            name,
+            body: Body::Function(function),
+            intrinsic: None,
+        }
+    }
+
+    pub(super) const fn control(name: &'static str, control: Control) -> Native {
+        Native {
+            name,
+            body: Body::Control(control),
+            intrinsic: None,
+        }
+    }
+
+    #[doc(hidden)]
+    pub const fn intrinsic(self, intrinsic: Intrinsic) -> Native {
+        Native {
+            intrinsic: Some(intrinsic),
+            ..self
+        }
+    }
+
+    /// The part of its name after the last dot.
+    pub fn short_name(&self) -> &'static str {
+        self.name.rsplit('.').next().unwrap_or(self.name)
+    }
+}
+
+/// A [`Native`] for a function that takes a scope and typed arguments, which are checked as Lua does.
+#[macro_export]
+macro_rules! native {
+    ($name:expr, $function:expr) => {
+        $crate::Native::new($name, |cx| {
+            let args = $crate::FromArgs::from_args(cx)?;
+            $crate::IntoFlow::into_flow($function(cx, args)?, cx)
+        })
+    };
+}

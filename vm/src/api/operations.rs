@@ -1,0 +1,218 @@
+//! The language's operations, metamethods included, for Rust code.
+
+use std::fmt::Write;
+
+use perilune_bytecode::{CompareOp, Int};
+
+use super::value::Rooted;
+use super::{IntoValue, Scope, Str, Table, Value};
+use crate::error::Result;
+use crate::exec::{Origin, Outcome};
+use crate::raw::{FrameKind, Gc, Packed, Place};
+use crate::state::State;
+use crate::table::{ClassId, Event, Spelling};
+
+impl State {
+    /// Finishes an operation by calling its metamethod from Rust.
+    #[inline(always)]
+    fn resolve(&mut self, operation: impl FnOnce(&mut State) -> Result<Outcome>) -> Result<Packed> {
+        match operation(self)? {
+            Outcome::Value(value) => Ok(value),
+            Outcome::Call(handler, args, None) => self.first_result(handler, &args),
+            Outcome::Call(handler, [object, key], Some(value)) => {
+                self.first_result(handler, &[object, key, value])
+            }
+            Outcome::CallNegated(handler, args) => Ok(Packed::bool(
+                !self.first_result(handler, &args)?.is_truthy(),
+            )),
+        }
+    }
+
+    #[inline(never)]
+    fn first_result(&mut self, function: Packed, args: &[Packed]) -> Result<Packed> {
+        self.call_from_host(FrameKind::Host, function, args, |results| {
+            results.first().map_or(Packed::NIL, Place::get)
+        })
+    }
+}
+
+impl<'s> Scope<'s> {
+    /// Stores a value in a place of `owner`, and says whether it was one of this VM's.
+    #[inline]
+    pub(super) fn store<T>(&self, owner: Gc<T>, place: &Place, value: Value<'s>) -> bool {
+        let Ok(value) = value.within(self) else {
+            return false;
+        };
+        self.state().heap.marker.barrier(owner, value);
+        place.set(value);
+        true
+    }
+
+    /// `object[key]`
+    pub fn get(&self, object: Value<'s>, key: impl IntoValue<'s>) -> Result<Value<'s>> {
+        let (object, key) = (object.within(self)?, key.into_value(self)?.within(self)?);
+        let value = self
+            .state()
+            .resolve(|state| state.index(object, key, Origin::Unknown))?;
+        Ok(self.root(value))
+    }
+
+    /// `object[key] = value`
+    pub fn set(
+        &self,
+        object: Value<'s>,
+        key: impl IntoValue<'s>,
+        value: impl IntoValue<'s>,
+    ) -> Result<()> {
+        let (object, key) = (object.within(self)?, key.into_value(self)?.within(self)?);
+        let value = value.into_value(self)?.within(self)?;
+        self.state()
+            .resolve(|state| {
+                state.new_index(object, key, value, Spelling::Computed, Origin::Unknown)
+            })
+            .map(drop)
+    }
+
+    #[inline(always)]
+    fn plain_table(&self, object: Value<'s>) -> Option<Gc<crate::raw::Table>> {
+        let Value::Table(table) = object else {
+            return None;
+        };
+        table
+            .0
+            .within(self)
+            .ok()
+            .filter(|table| table.class.get() == ClassId::NONE)
+    }
+
+    /// [`Scope::get`], quick for the items of a plain table.
+    #[inline(always)]
+    pub fn get_int(&self, object: Value<'s>, key: Int) -> Result<Value<'s>> {
+        let Some(table) = self.plain_table(object) else {
+            return self.get(object, key);
+        };
+        let value = self.state().heap.get_int(table, key);
+        Ok(self.root(value))
+    }
+
+    /// [`Scope::set`], quick for the items of a plain table.
+    #[inline]
+    pub fn set_int(&self, object: Value<'s>, key: Int, value: Value<'s>) -> Result<()> {
+        let Some(table) = self.plain_table(object) else {
+            return self.set(object, key, value);
+        };
+        let value = value.within(self)?;
+        self.state()
+            .raw_set(table, Packed::int(key), value, Spelling::Computed)
+    }
+
+    /// `#object`, which must be an integer.
+    #[inline]
+    pub fn len(&self, object: Value<'s>) -> Result<Int> {
+        let object = object.within(self)?;
+        let length = self
+            .state()
+            .resolve(|state| state.length(object, Origin::Unknown))?;
+        length
+            .as_int()
+            .or_else(|| self.root(length).to_int())
+            .ok_or_else(|| self.error("object length is not an integer"))
+    }
+
+    /// `a < b`
+    pub fn less_than(&self, a: Value<'s>, b: Value<'s>) -> Result<bool> {
+        let (a, b) = (a.within(self)?, b.within(self)?);
+        Ok(self
+            .state()
+            .resolve(|state| state.compare(CompareOp::Lt, a, b))?
+            .is_truthy())
+    }
+
+    /// What `tostring` returns.
+    pub fn to_str(&self, value: Value<'s>) -> Result<Str<'s>> {
+        let packed = value.within(self)?;
+        let handler = self.state().metamethod(packed, Event::ToString);
+        if let Some(handler) = handler {
+            let text = self.state().first_result(handler, &[packed])?;
+            return match (self.root(text), text.as_number()) {
+                (Value::Str(text), _) => Ok(text),
+                (_, Some(number)) => self.number_to_str(number),
+                _ => Err(self.error("'__tostring' must return a string")),
+            };
+        }
+        match (value, packed.as_number(), packed.as_vector()) {
+            (Value::Str(text), ..) => Ok(text),
+            (Value::Nil, ..) => self.str("nil"),
+            (Value::Bool(truth), ..) => self.str(if truth { "true" } else { "false" }),
+            (_, Some(number), _) => self.number_to_str(number),
+            (.., Some((lanes, size))) => self.str(vector_text(&lanes.to_array()[..size])),
+            _ => {
+                let name = self
+                    .state()
+                    .metamethod(packed, Event::Name)
+                    .and_then(Packed::as_str);
+                let name = name.map_or(packed.type_name().as_bytes(), |name| name.bytes());
+                self.str(
+                    [
+                        name,
+                        format!(": {:#x}", packed.address().unwrap_or(0)).as_bytes(),
+                    ]
+                    .concat(),
+                )
+            }
+        }
+    }
+
+    /// The metatable of any value, whatever its `__metatable` says.
+    pub fn metatable(&self, value: Value<'s>) -> Option<Table<'s>> {
+        let value = value.within(self).ok()?;
+        let metatable = self.state().metatable(value)?;
+        self.root(metatable.into());
+        Some(Table(Rooted::new(metatable, self.owner())))
+    }
+
+    /// For a value that is neither a table nor a userdata, this sets the metatable of its type.
+    pub fn set_metatable(&self, value: Value<'s>, metatable: Option<Table<'s>>) -> Result<()> {
+        let (value, metatable) = (
+            value.within(self)?,
+            metatable.map(|table| table.0.within(self)).transpose()?,
+        );
+        let mut state = self.state();
+        let class = state.allocating(&[], |heap| {
+            metatable.map_or(Ok(ClassId::NONE), |table| {
+                heap.indexes.classes.define(table)
+            })
+        })?;
+        state.set_class(value, class);
+        Ok(())
+    }
+
+    /// A raw field of the value's metatable, or nil.
+    pub fn metafield(&self, value: Value<'s>, name: &str) -> Value<'s> {
+        let field = value.within(self).ok().and_then(|value| {
+            let state = self.state();
+            Some(
+                state
+                    .heap
+                    .get_text(state.metatable(value)?, name.as_bytes()),
+            )
+        });
+        self.root(field.unwrap_or(Packed::NIL))
+    }
+}
+
+/// Each lane as the shortest decimal that reads back as the same `f32`.
+fn vector_text(lanes: &[f32]) -> String {
+    let mut text = format!("vec{}(", lanes.len());
+    for (index, lane) in lanes.iter().enumerate() {
+        let separator = if index + 1 < lanes.len() { ", " } else { ")" };
+        let is_plain = *lane == 0.0 || lane.is_infinite() || (1e-5..1e16).contains(&lane.abs());
+        // Writing to a string cannot fail.
+        let _ = match lane {
+            _ if lane.is_nan() => write!(text, "nan{separator}"),
+            _ if is_plain => write!(text, "{lane}{separator}"),
+            _ => write!(text, "{lane:e}{separator}"),
+        };
+    }
+    text
+}

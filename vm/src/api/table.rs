@@ -1,0 +1,93 @@
+//! Tables, without metamethods.
+
+use super::value::Rooted;
+use super::{IntoValue, Scope, Value};
+use crate::error::{Error, ErrorKind, Result};
+use crate::raw::{self, Gc};
+use crate::table::{ClassId, Spelling};
+
+/// A table. Its methods are raw; [`Scope::get`] and [`Scope::set`] respect metamethods.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Table<'s>(pub(super) Rooted<'s, Gc<raw::Table>>);
+
+impl<'s> Table<'s> {
+    #[inline]
+    pub fn get(self, cx: &Scope<'s>, key: impl IntoValue<'s>) -> Result<Value<'s>> {
+        let (table, key) = (self.0.within(cx)?, key.into_value(cx)?.within(cx)?);
+        let value = cx.state().heap.get(table, key);
+        Ok(cx.root(value))
+    }
+
+    #[inline]
+    fn store(
+        self,
+        cx: &Scope<'s>,
+        key: Value<'s>,
+        value: Value<'s>,
+        spelling: Spelling,
+    ) -> Result<()> {
+        let (table, key, value) = (self.0.within(cx)?, key.within(cx)?, value.within(cx)?);
+        cx.state().raw_set(table, key, value, spelling)
+    }
+
+    /// Like `rawset`.
+    pub fn set(
+        self,
+        cx: &Scope<'s>,
+        key: impl IntoValue<'s>,
+        value: impl IntoValue<'s>,
+    ) -> Result<()> {
+        self.store(
+            cx,
+            key.into_value(cx)?,
+            value.into_value(cx)?,
+            Spelling::Computed,
+        )
+    }
+
+    /// Like `table.name = value`: a new field takes a slot. Use it for names that are fixed.
+    pub fn set_field(
+        self,
+        cx: &Scope<'s>,
+        name: impl AsRef<[u8]>,
+        value: impl IntoValue<'s>,
+    ) -> Result<()> {
+        self.store(
+            cx,
+            cx.str(name)?.into(),
+            value.into_value(cx)?,
+            Spelling::Name,
+        )
+    }
+
+    #[inline]
+    pub fn raw_len(self) -> usize {
+        self.0.raw.items().len()
+    }
+
+    #[inline]
+    pub fn has_metatable(self) -> bool {
+        self.0.raw.class.get() != ClassId::NONE
+    }
+
+    /// The key and value after `key`, or the first if `key` is nil.
+    pub fn next(self, cx: &Scope<'s>, key: Value<'s>) -> Result<Option<(Value<'s>, Value<'s>)>> {
+        let (table, key) = (self.0.within(cx)?, key.within(cx)?);
+        let cursor = cx.state().heap.cursor_after(table, key);
+        let cursor =
+            cursor.ok_or_else(|| Error::new(ErrorKind::Runtime, "invalid key to 'next'"))?;
+        let pair = cx.state().heap.advance(table, cursor);
+        Ok(pair.map(|(key, value, _)| (cx.root(key), cx.root(value))))
+    }
+
+    /// Copies `count` items from key `from` to key `to`, if both ranges lie within the length and
+    /// the length stays. Otherwise changes nothing and returns false.
+    #[inline]
+    pub fn move_items(self, cx: &Scope<'s>, from: usize, to: usize, count: usize) -> bool {
+        self.0.within(cx).is_ok_and(|table| {
+            cx.state()
+                .heap
+                .move_items(table, from.wrapping_sub(1), to.wrapping_sub(1), count)
+        })
+    }
+}

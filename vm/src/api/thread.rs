@@ -1,0 +1,168 @@
+//! Threads, and what the debug library can see of their stacks.
+
+use perilune_bytecode::Int;
+
+use super::value::Rooted;
+use super::{Function, Scope, Value};
+use crate::error::Result;
+use crate::exec::FrameRef;
+use crate::raw::{self, Gc, HookState};
+
+/// A coroutine, or the main thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Thread<'s>(pub(super) Rooted<'s, Gc<raw::Thread>>);
+
+/// What `coroutine.status` reports.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ThreadStatus {
+    Running,
+    Suspended,
+    /// It is waiting for a coroutine that it resumed.
+    Normal,
+    Dead,
+}
+
+impl ThreadStatus {
+    pub(crate) const NAMES: [&str; 4] = ["running", "suspended", "normal", "dead"];
+
+    pub fn name(self) -> &'static str {
+        ThreadStatus::NAMES[self as usize]
+    }
+}
+
+/// The events that a hook is called for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct HookMask {
+    pub call: bool,
+    pub ret: bool,
+    pub line: bool,
+    /// After this many stored instructions, unless zero.
+    pub count: u32,
+}
+
+/// One level of a call stack.
+pub struct FrameInfo<'s> {
+    pub function: Function<'s>,
+    pub current_line: Option<u32>,
+    /// What sort of name the function was called by, such as "local", and the name.
+    pub name: Option<(&'static str, Vec<u8>)>,
+    pub is_tail_call: bool,
+    /// In a call or return hook, the first local that is passed and how many are.
+    pub transfer: (usize, usize),
+}
+
+impl<'s> Thread<'s> {
+    pub fn status(self) -> ThreadStatus {
+        self.0.raw.status.get()
+    }
+
+    /// False for the main thread, and inside a call from Rust.
+    pub fn is_yieldable(self) -> bool {
+        let thread = self.0.raw;
+        !thread.is_main.get() && thread.host_calls.get() == 0
+    }
+
+    /// Closes a suspended or dead coroutine, and gives the error that it is left with, if any.
+    pub fn close(self, cx: &Scope<'s>) -> Result<Option<Value<'s>>> {
+        let thread = self.0.within(cx)?;
+        if !matches!(self.status(), ThreadStatus::Suspended | ThreadStatus::Dead) {
+            return Err(cx.error(format!("cannot close a {} coroutine", self.status().name())));
+        }
+        let error = cx.state().close_thread(thread)?;
+        Ok(error.map(|error| cx.root(error)))
+    }
+
+    fn level(self, cx: &Scope<'s>, level: usize) -> Option<FrameRef> {
+        FrameRef::at_level(self.0.within(cx).ok()?, level)
+    }
+
+    /// Level 0 is the innermost.
+    pub fn frame(self, cx: &Scope<'s>, level: usize) -> Option<FrameInfo<'s>> {
+        let frame = self.level(cx, level)?;
+        let Value::Function(function) = cx.root(frame.function()) else {
+            return None;
+        };
+        let transfer = self
+            .0
+            .raw
+            .hook
+            .borrow()
+            .as_ref()
+            .filter(|_| frame.is_hooked())
+            .map(|hook| hook.transfer);
+        Some(FrameInfo {
+            function,
+            current_line: frame.current_line(),
+            name: frame.name(),
+            is_tail_call: frame.is_tail_call(),
+            transfer: transfer.unwrap_or_default(),
+        })
+    }
+
+    /// The name and value of a local, counting from 1, or of a vararg, counting from -1.
+    pub fn local(self, cx: &Scope<'s>, level: usize, index: Int) -> Option<(Vec<u8>, Value<'s>)> {
+        let (name, index) = self.level(cx, level)?.local(index)?;
+        Some((name, cx.root(self.0.raw.stack.get(index))))
+    }
+
+    /// Returns the name of the local that it set.
+    pub fn set_local(
+        self,
+        cx: &Scope<'s>,
+        level: usize,
+        index: Int,
+        value: Value<'s>,
+    ) -> Option<Vec<u8>> {
+        let ((name, index), value) = (self.level(cx, level)?.local(index)?, value.within(cx).ok()?);
+        cx.state().touch(self.0.raw);
+        self.0.raw.stack.set(index, value);
+        Some(name)
+    }
+
+    /// "stack traceback:" and a line for each level from `level` on.
+    pub fn traceback(self, cx: &Scope<'s>, level: usize) -> Vec<u8> {
+        self.0
+            .within(cx)
+            .map_or(Vec::new(), |thread| cx.state().traceback(thread, level))
+    }
+
+    /// The function is called with the event and the line, as `debug.sethook` describes.
+    pub fn set_hook(self, cx: &Scope<'s>, hook: Option<(Function<'s>, HookMask)>) {
+        let Ok(thread) = self.0.within(cx) else {
+            return;
+        };
+        let (last_pc, transfer) = thread
+            .hook
+            .borrow()
+            .as_ref()
+            .map_or((usize::MAX, (0, 0)), |old| (old.last_pc, old.transfer));
+        let hook = hook.and_then(|(function, mask)| {
+            let function = function.0.within(cx).ok()?;
+            Some(Box::new(HookState {
+                function,
+                mask,
+                count_left: mask.count,
+                last_pc,
+                transfer,
+            }))
+        });
+        cx.state().touch(thread);
+        thread.hook.replace(hook);
+        thread.refresh_hooked();
+    }
+
+    pub fn hook(self, cx: &Scope<'s>) -> Option<(Function<'s>, HookMask)> {
+        let (function, mask) = self
+            .0
+            .within(cx)
+            .ok()?
+            .hook
+            .borrow()
+            .as_ref()
+            .map(|hook| (hook.function, hook.mask))?;
+        let Value::Function(function) = cx.root(function) else {
+            return None;
+        };
+        Some((function, mask))
+    }
+}

@@ -1,0 +1,43 @@
+//! Userdata.
+
+use std::any::{Any, TypeId};
+use std::cell::RefMut;
+
+use super::value::Rooted;
+use super::{Scope, Value};
+use crate::raw::{self, Gc};
+
+/// A Rust value that scripts can hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Userdata<'s>(pub(super) Rooted<'s, Gc<raw::Userdata>>);
+
+impl<'s> Userdata<'s> {
+    #[inline]
+    pub fn is<T: Any>(self) -> bool {
+        self.0.raw.type_id == TypeId::of::<T>()
+    }
+
+    /// `None` if it holds another type, or is borrowed already.
+    #[inline]
+    pub fn borrow_mut<T: Any>(self) -> Option<RefMut<'s, T>> {
+        RefMut::filter_map(self.0.raw.data().try_borrow_mut().ok()?, |data| {
+            data.as_mut()?.downcast_mut()
+        })
+        .ok()
+    }
+
+    /// One of the script values that go with it, counting from 0.
+    pub fn user_value(self, cx: &Scope<'s>, index: usize) -> Option<Value<'s>> {
+        Some(cx.root(self.0.within(cx).ok()?.user_values().get(index)?.get()))
+    }
+
+    /// False if it has no such value.
+    pub fn set_user_value(self, cx: &Scope<'s>, index: usize, value: Value<'s>) -> bool {
+        self.0.within(cx).is_ok_and(|userdata| {
+            userdata
+                .user_values()
+                .get(index)
+                .is_some_and(|place| cx.store(userdata, place, value))
+        })
+    }
+}

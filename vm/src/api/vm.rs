@@ -1,0 +1,121 @@
+//! The VM as its host owns it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use perilune_bytecode::Verified;
+
+use super::Scope;
+use crate::error::Result;
+use crate::state::State;
+
+/// Turns source and a chunk name into a module, or into Lua's one-line error message.
+pub type Compiler = Box<dyn Fn(&[u8], &[u8]) -> Result<Verified, Vec<u8>> + Send + Sync>;
+
+/// How the VM gets from one instruction to the next. Scripts cannot tell the difference.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Dispatch {
+    /// Each handler jumps to the next. Only optimised x86-64 builds have this.
+    Threaded,
+    /// Each handler returns to a loop.
+    Loop,
+}
+
+impl Dispatch {
+    /// The faster of those that this build has.
+    pub fn fastest() -> Dispatch {
+        if cfg!(threaded) {
+            Dispatch::Threaded
+        } else {
+            Dispatch::Loop
+        }
+    }
+}
+
+/// The settings that `collectgarbage` changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct GcSettings {
+    pub running: bool,
+    /// Only remembered: the collector is always incremental.
+    pub generational: bool,
+    /// A cycle starts when the heap is this many percent of what the last one left.
+    pub pause: u32,
+    /// The work of a step, in percent of the default.
+    pub step_multiplier: u32,
+}
+
+/// Stops a running script from another thread or a signal handler.
+#[derive(Clone, Debug)]
+pub struct Interrupter(Arc<AtomicBool>);
+
+impl Interrupter {
+    /// Makes the script raise "interrupted!" soon. This is one atomic store.
+    pub fn interrupt(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    /// Withdraws an interrupt that no script has seen yet.
+    pub fn clear(&self) {
+        self.0.store(false, Ordering::Relaxed);
+    }
+}
+
+/// A virtual machine. It is `Send`, not `Sync`. Dropping it runs the remaining finalizers.
+pub struct Vm(Box<State>);
+
+impl Vm {
+    /// A VM with no libraries. A build that lacks the dispatch asked for uses the loop.
+    pub fn new(dispatch: Dispatch) -> Result<Vm> {
+        Ok(Vm(State::new(if dispatch == Dispatch::Loop {
+            dispatch
+        } else {
+            Dispatch::fastest()
+        })?))
+    }
+
+    pub fn dispatch(&self) -> Dispatch {
+        self.0.dispatch
+    }
+
+    pub fn scope<R>(&mut self, body: impl for<'s> FnOnce(&Scope<'s>) -> R) -> R {
+        let result = Scope::enter(&mut self.0, body);
+        self.0.roots.clear();
+        self.0.thread.stack.top.set(0);
+        result
+    }
+
+    pub fn set_compiler(&mut self, compiler: Compiler) {
+        self.0.compiler = Some(compiler);
+    }
+
+    /// For testing: collects in full before every allocation.
+    pub fn set_gc_stress(&mut self, on: bool) {
+        self.0.set_gc_stress(on);
+    }
+
+    pub fn set_memory_limit(&mut self, bytes: Option<usize>) {
+        self.0
+            .heap
+            .allocator()
+            .set_limit(bytes.unwrap_or(usize::MAX));
+        self.0.schedule();
+    }
+
+    /// Allows this many steps from now on. A step is a call, a pass of a loop, or work of like size.
+    pub fn set_step_limit(&mut self, steps: Option<u64>) {
+        self.0.budget.set_limit(steps);
+    }
+
+    pub fn interrupter(&self) -> Interrupter {
+        Interrupter(self.0.budget.interrupt.clone())
+    }
+}
+
+impl Drop for Vm {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            self.0.finalize_all();
+        }
+    }
+}

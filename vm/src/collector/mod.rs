@@ -1,0 +1,265 @@
+//! The incremental mark-and-sweep collector: its phases and its pace.
+//!
+//! A cycle flips the meaning of the mark, which unmarks everything at once. It then marks in steps,
+//! finishes marking in one go, and sweeps in steps. Steps are paid for by allocation.
+
+mod finalize;
+mod marker;
+mod trace;
+mod weak;
+
+pub use marker::Marker;
+
+use std::collections::VecDeque;
+
+use crate::api::GcSettings;
+use crate::error::{Error, Result};
+use crate::heap::Heap;
+use crate::raw::{Gc, OutOfMemory, Packed, Table, Thread};
+use crate::state::State;
+
+/// How much allocation one step pays for.
+const STEP_BYTES: usize = 32 << 10;
+/// The work, in values visited or cells swept, of one step at the default multiplier.
+const STEP_WORK: usize = 12 << 10;
+/// A large allocation pays for at most this many steps at once.
+const MAX_STEPS_AT_ONCE: usize = 64;
+/// Small heaps grow by at least this much between cycles.
+const MIN_GROWTH: usize = 256 << 10;
+/// How often the last marking step may find too much to do, and go back to stepping.
+const MAX_RESCANS: u32 = 4;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    Idle,
+    Mark,
+    Sweep,
+}
+
+pub struct Collector {
+    /// A step is due when more than this is in use.
+    threshold: usize,
+    phase: Phase,
+    settings: GcSettings,
+    stress: bool,
+    rescans: u32,
+    cycles: usize,
+    /// This cycle empties every cache that holds an epoch.
+    restarts_epochs: bool,
+    /// Threads that ran after they were scanned.
+    dirty_threads: Vec<Gc<Thread>>,
+    weak_tables: Vec<(Gc<Table>, weak::Weakness)>,
+    /// The objects that have a finalizer, oldest first.
+    finalizable: Vec<Packed>,
+    to_finalize: VecDeque<Packed>,
+    pub in_finalizer: bool,
+    is_closing: bool,
+}
+
+impl Collector {
+    pub fn new() -> Collector {
+        Collector {
+            threshold: MIN_GROWTH,
+            phase: Phase::Idle,
+            settings: GcSettings {
+                running: true,
+                generational: false,
+                pause: 200,
+                step_multiplier: 100,
+            },
+            stress: false,
+            rescans: 0,
+            cycles: 0,
+            restarts_epochs: false,
+            dirty_threads: Vec::new(),
+            weak_tables: Vec::new(),
+            finalizable: Vec::new(),
+            to_finalize: VecDeque::new(),
+            in_finalizer: false,
+            is_closing: false,
+        }
+    }
+
+    pub fn settings(&self) -> GcSettings {
+        self.settings
+    }
+}
+
+impl State {
+    #[inline(always)]
+    pub fn collection_is_due(&self) -> bool {
+        self.heap.pages.used() > self.collector.threshold
+    }
+
+    /// Runs an operation that allocates. The collector may run first, and runs in full if the
+    /// operation fails, which is then tried again. `operands` stay alive meanwhile.
+    #[inline(always)]
+    pub fn allocating<T>(
+        &mut self,
+        operands: &[Packed],
+        mut operation: impl FnMut(&mut Heap) -> Result<T, OutOfMemory>,
+    ) -> Result<T> {
+        if self.collection_is_due() {
+            self.with_roots(operands, State::pay_for_allocation);
+        }
+        let mut is_last_try = false;
+        loop {
+            match operation(&mut self.heap) {
+                Ok(result) => return Ok(result),
+                Err(OutOfMemory) if is_last_try => return Err(Error::memory()),
+                Err(OutOfMemory) => self.with_roots(operands, State::collect),
+            }
+            is_last_try = true;
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn with_roots(&mut self, values: &[Packed], work: fn(&mut State)) {
+        let mark = self.roots.len();
+        self.roots.extend_from_slice(values);
+        work(self);
+        self.roots.truncate(mark);
+    }
+
+    fn pay_for_allocation(&mut self) {
+        if self.collector.stress {
+            // Leaving the next cycle marked but unfinished also puts every barrier to the test.
+            self.finish_cycle();
+            self.work(usize::MAX);
+            self.start_cycle();
+            self.propagate(usize::MAX);
+            return;
+        }
+        let debt = self.heap.pages.used() - self.collector.threshold;
+        self.work(self.step_work((debt / STEP_BYTES + 1).min(MAX_STEPS_AT_ONCE)));
+    }
+
+    fn step_work(&self, steps: usize) -> usize {
+        let multiplier = self.collector.settings.step_multiplier.max(10) as usize;
+        (STEP_WORK / 100)
+            .saturating_mul(multiplier)
+            .saturating_mul(steps)
+    }
+
+    /// Works as if `bytes` had been allocated, and says whether a cycle ended.
+    pub fn collect_step(&mut self, bytes: usize) -> bool {
+        self.work(self.step_work(bytes / STEP_BYTES + 1))
+    }
+
+    /// Frees everything that is unreachable now.
+    pub fn collect(&mut self) {
+        self.finish_cycle();
+        self.work(usize::MAX);
+        self.heap.indexes.strings.shrink_all();
+        self.heap.pages.release_spare(0, usize::MAX);
+        self.budget.spend(self.heap.pages.used() / 64);
+        self.schedule();
+    }
+
+    fn finish_cycle(&mut self) {
+        if self.collector.phase != Phase::Idle {
+            self.work(usize::MAX);
+        }
+    }
+
+    /// Does about `work`, but stops at the end of a cycle and says whether it got there.
+    fn work(&mut self, mut work: usize) -> bool {
+        if self.collector.phase == Phase::Idle {
+            self.start_cycle();
+        }
+        while self.collector.phase == Phase::Mark && work > 0 {
+            work = self.propagate(work);
+            if work > 0 {
+                self.rescan();
+                self.collector.rescans += 1;
+                work = self
+                    .propagate(if self.collector.rescans > MAX_RESCANS {
+                        usize::MAX
+                    } else {
+                        work
+                    })
+                    .min(work);
+                if !self.heap.marker.has_work() {
+                    self.finish_marking();
+                }
+            }
+        }
+        let ended = self.collector.phase == Phase::Sweep
+            && self.heap.pages.sweep(work, &mut self.heap.indexes);
+        if ended {
+            self.collector.phase = Phase::Idle;
+            self.collector.cycles += 1;
+            self.heap.indexes.strings.shrink(self.collector.cycles);
+        }
+        self.schedule();
+        // Pages that the next cycle will fill again are worth keeping.
+        self.heap
+            .pages
+            .release_spare(self.heap.pages.used().max(MIN_GROWTH * 2), 64);
+        ended
+    }
+
+    fn start_cycle(&mut self) {
+        self.collector.phase = Phase::Mark;
+        self.collector.rescans = 0;
+        self.collector.restarts_epochs = self.heap.epochs_are_spent();
+        self.heap.marker.start();
+        self.mark_roots();
+    }
+
+    /// Runs once everything strongly reachable is marked, with no script running since.
+    fn finish_marking(&mut self) {
+        self.converge_ephemerons();
+        self.clear_weak_values();
+        self.find_finalizable();
+        self.converge_ephemerons();
+        self.clear_weak_tables();
+
+        let mark = self.heap.marker.finish();
+        self.heap.layouts.sweep(mark);
+        self.heap.advance_epoch();
+        if self.collector.restarts_epochs {
+            self.heap.restart_epochs();
+        }
+        self.heap.pages.new_mark = mark;
+        self.heap.pages.start_sweep(mark);
+        self.collector.phase = Phase::Sweep;
+    }
+
+    /// Sets when the next step is due.
+    pub fn schedule(&mut self) {
+        let Collector {
+            phase,
+            settings,
+            stress,
+            ..
+        } = self.collector;
+        let used = self.heap.pages.used();
+        let growth = match phase {
+            Phase::Idle => (used / 100)
+                .saturating_mul(settings.pause.clamp(100, 1000) as usize - 100)
+                .max(MIN_GROWTH),
+            Phase::Mark | Phase::Sweep => STEP_BYTES,
+        };
+        // Near the memory limit, cycles come sooner rather than as emergencies.
+        let growth = growth.min((self.heap.allocator().headroom() / 2).max(STEP_BYTES));
+        self.collector.threshold = match (settings.running, stress) {
+            (false, _) => usize::MAX,
+            (true, true) => 0,
+            (true, false) => used.saturating_add(growth),
+        };
+    }
+
+    pub fn set_gc_settings(&mut self, settings: GcSettings) {
+        let was_running = std::mem::replace(&mut self.collector.settings, settings).running;
+        if was_running != settings.running {
+            self.schedule();
+        }
+    }
+
+    pub fn set_gc_stress(&mut self, on: bool) {
+        (self.collector.stress, self.heap.pages.one_at_a_time) = (on, on);
+        self.collect();
+    }
+}

@@ -1,0 +1,208 @@
+//! What each kind of object refers to, and the roots.
+
+use super::marker::Remainder;
+use super::weak::Weakness;
+use crate::raw::{Gc, Header, Packed, Table, Thread, View};
+use crate::state::State;
+use crate::table::{ClassId, LayoutId};
+
+/// How many values of one table are scanned without a break.
+const CHUNK: usize = 512;
+/// The work of visiting an object, which is mostly a cache miss.
+const OBJECT_WORK: usize = 4;
+
+impl State {
+    pub(super) fn mark_roots(&mut self) {
+        let marker = &mut self.heap.marker;
+        let fixed: [Packed; 5] = [
+            self.globals.into(),
+            self.registry.into(),
+            self.main_thread.into(),
+            self.thread.into(),
+            self.memory_message.into(),
+        ];
+        let strings = self
+            .heap
+            .characters
+            .iter()
+            .flatten()
+            .chain(&self.heap.event_names)
+            .chain(&self.type_names)
+            .chain(&self.status_names);
+        strings.for_each(|&string| marker.shade_object(string));
+        fixed
+            .iter()
+            .chain(&self.roots)
+            .chain(&self.collector.to_finalize)
+            .for_each(|&root| marker.shade(root));
+        self.handles.retain_held(|value| marker.shade(value));
+        marker.shade_layout(&self.heap.layouts, LayoutId::EMPTY);
+        for class in self.type_classes {
+            self.shade_class(class);
+        }
+    }
+
+    /// Marks what has changed without a barrier: the roots, and the stacks that have run.
+    pub(super) fn rescan(&mut self) {
+        self.touch(self.thread);
+        self.mark_roots();
+        while let Some(thread) = self.collector.dirty_threads.pop() {
+            thread.dirty.set(false);
+            self.trace_thread(thread);
+        }
+    }
+
+    /// The barrier for a thread whose stack has changed or is about to.
+    #[inline(always)]
+    pub fn touch(&mut self, thread: Gc<Thread>) {
+        if self.heap.marker.is_marking() && !thread.dirty.replace(true) {
+            self.heap.marker.shade_object(thread);
+            self.collector.dirty_threads.push(thread);
+        }
+    }
+
+    /// Scans marked objects until none is left or `work` is done, and returns what is left of it.
+    pub(super) fn propagate(&mut self, mut work: usize) -> usize {
+        while work > 0 {
+            let done = if let Some(object) = self.heap.marker.gray.pop() {
+                self.trace(object)
+            } else if let Some(remainder) = self.heap.marker.remainders.pop() {
+                self.trace_part(remainder)
+            } else {
+                break;
+            };
+            work = work.saturating_sub(done + OBJECT_WORK);
+        }
+        work
+    }
+
+    #[inline(always)]
+    fn shade_class(&mut self, class: ClassId) {
+        if let Some(metatable) = self.heap.indexes.classes.metatable(class) {
+            self.heap.marker.shade_object(metatable);
+        }
+    }
+
+    #[inline(always)]
+    fn trace(&mut self, object: Gc<Header>) -> usize {
+        let marker = &mut self.heap.marker;
+        match object.view() {
+            View::Leaf => 0,
+            View::Table(table) => self.trace_table(table),
+            View::Closure(closure) => {
+                marker.shade_object(closure.proto);
+                let upvalues = closure
+                    .upvalues()
+                    .iter()
+                    .filter_map(|upvalue| upvalue.get());
+                upvalues.for_each(|upvalue| marker.shade_object(upvalue));
+                closure.upvalues().len()
+            }
+            View::Upvalue(upvalue) => {
+                marker.shade(upvalue.place().get());
+                1
+            }
+            View::NativeClosure(closure) => {
+                closure
+                    .upvalues()
+                    .iter()
+                    .for_each(|upvalue| marker.shade(upvalue.get()));
+                closure.upvalues().len()
+            }
+            View::Userdata(userdata) => {
+                userdata
+                    .user_values()
+                    .iter()
+                    .for_each(|value| marker.shade(value.get()));
+                self.shade_class(userdata.class.get());
+                userdata.user_values().len()
+            }
+            View::Thread(thread) => self.trace_thread(thread),
+            View::Proto(proto) => {
+                proto.trace(marker, &self.heap.layouts, self.collector.restarts_epochs)
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn trace_table(&mut self, table: Gc<Table>) -> usize {
+        table.mark_buffers(self.heap.marker.current);
+        self.heap
+            .marker
+            .shade_layout(&self.heap.layouts, table.layout());
+        if table.class.get() != ClassId::NONE {
+            self.shade_class(table.class.get());
+            if let Some(weakness) = Weakness::of(&self.heap, table) {
+                return self.trace_weak(table, weakness);
+            }
+        }
+        table
+            .slots()
+            .iter()
+            .for_each(|slot| self.heap.marker.shade(slot.get()));
+        let entries = if table.hash().is_some() {
+            self.trace_part(Remainder::Entries(table, 0))
+        } else {
+            0
+        };
+        table.slots().len() + self.trace_part(Remainder::Items(table, 0)) + entries
+    }
+
+    #[inline(always)]
+    fn trace_part(&mut self, part: Remainder) -> usize {
+        let marker = &mut self.heap.marker;
+        let (left, rest) = match part {
+            Remainder::Items(table, from) => {
+                let items = table.items().get(from..).unwrap_or_default();
+                items
+                    .iter()
+                    .take(CHUNK)
+                    .for_each(|item| marker.shade(item.get()));
+                (items.len(), Remainder::Items(table, from + CHUNK))
+            }
+            Remainder::Entries(table, from) => {
+                let Some(hash) = table.hash().map(|hash| hash.borrow()) else {
+                    return 0;
+                };
+                let entries = hash.entries().get(from..).unwrap_or_default();
+                for entry in entries.iter().take(CHUNK).filter(|entry| entry.is_live()) {
+                    marker.shade(entry.key);
+                    marker.shade(entry.value.get());
+                }
+                (entries.len(), Remainder::Entries(table, from + CHUNK))
+            }
+        };
+        if left > CHUNK {
+            marker.remainders.push(rest);
+        }
+        left.min(CHUNK)
+    }
+
+    /// Marks the live part of a stack and clears the rest, which would otherwise dangle.
+    #[inline(never)]
+    fn trace_thread(&mut self, thread: Gc<Thread>) -> usize {
+        let (marker, stack) = (&mut self.heap.marker, &thread.stack);
+        let (live, dead) = stack
+            .values()
+            .split_at(stack.live_end().min(stack.values().len()));
+        live.iter().for_each(|value| marker.shade(value.get()));
+        dead.iter().for_each(|value| value.set(Packed::NIL));
+        stack
+            .frames()
+            .iter()
+            .for_each(|frame| marker.shade(frame.callee().value()));
+        stack
+            .open_upvalues()
+            .for_each(|upvalue| marker.shade_object(upvalue));
+        marker.shade(thread.error.get());
+        if let Some(resumer) = thread.resumer.get() {
+            marker.shade_object(resumer);
+        }
+        if let Some(hook) = &*thread.hook.borrow() {
+            marker.shade(hook.function);
+        }
+        let work = stack.values().len();
+        stack.trim(self.heap.allocator());
+        work
+    }
+}

@@ -1,0 +1,648 @@
+//! The machine state that handlers pass to each other, and all their unchecked accesses.
+//!
+//! Every handler has the same five arguments, which stay in machine registers, and ends by calling
+//! the next. No local's address may escape and nothing may be left to drop, or that call would stop
+//! being a jump.
+//!
+//! The accesses here rest on the **link rule**: the linker gives an operation only operands that mean
+//! what its documentation says, taken from verified code. So a register offset is within the frame
+//! (rule V2), an upvalue exists, and a jump or a step lands on an instruction.
+#![allow(unsafe_code)]
+
+use std::hint::{assert_unchecked, black_box, cold_path};
+use std::ptr::NonNull;
+use std::slice;
+
+use glam::Vec3A;
+
+use super::{Op, ops};
+use crate::api::Dispatch;
+use crate::error::Result;
+use crate::exec::Next;
+use crate::heap::Heap;
+use crate::link::{Code, Operands, Proto, REGISTER_BYTES};
+use crate::raw::{
+    Callee, Closure, Frame, FrameKind, Gc, Packed, Place, Stack, Str, Table, Upvalue, Wanted,
+};
+use crate::state::State;
+
+/// The operand fields that can name a register.
+pub const A: u8 = 1;
+pub const B: u8 = 2;
+pub const C: u8 = 4;
+
+/// Why a handler returned.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Exit {
+    /// The portable loop is to call the next handler.
+    Continue,
+    /// The run loop is to look at `State::exit`.
+    Leave,
+}
+
+macro_rules! handler_signature {
+    ($abi:literal) => {
+        pub type Handler = unsafe extern $abi fn(*const Code, NonNull<Place>, NonNull<State>, NonNull<Frame>, isize) -> Exit;
+
+        /// # Safety
+        /// The arguments describe the running script frame, at an instruction linked for `O`.
+        #[inline(never)]
+        pub unsafe extern $abi fn handler<O: Op, K: Then>(
+            ip: *const Code,
+            base: NonNull<Place>,
+            state: NonNull<State>,
+            frame: NonNull<Frame>,
+            fuel: isize,
+        ) -> Exit {
+            O::run::<K>(Cx { ip, base, state, frame, fuel, fed: 0, previous: Produced::Nothing })
+        }
+    };
+}
+
+// Windows passes only four arguments in registers, so x86-64 uses one convention everywhere.
+#[cfg(target_arch = "x86_64")]
+handler_signature!("sysv64-unwind");
+#[cfg(not(target_arch = "x86_64"))]
+handler_signature!("C-unwind");
+
+/// A way of getting to the handler of `cx`'s instruction.
+pub trait Mode: 'static {
+    fn dispatch(cx: Cx) -> Exit;
+}
+
+/// What runs after an operation has fallen through to the next instruction.
+pub trait Then: 'static {
+    type Mode: Mode;
+
+    fn then(cx: Cx, produced: Produced) -> Exit;
+}
+
+pub struct Threaded;
+pub struct Looped;
+
+impl Mode for Threaded {
+    #[inline(always)]
+    fn dispatch(cx: Cx) -> Exit {
+        cx.call_handler(cx.code().handler())
+    }
+}
+
+impl Mode for Looped {
+    #[inline(always)]
+    fn dispatch(cx: Cx) -> Exit {
+        cx.save();
+        Exit::Continue
+    }
+}
+
+impl<M: Mode> Then for M {
+    type Mode = M;
+
+    #[inline(always)]
+    fn then(cx: Cx, _: Produced) -> Exit {
+        M::dispatch(cx)
+    }
+}
+
+/// Runs handlers from the top frame's instruction until the run loop is needed.
+#[inline(always)]
+pub fn enter(state: &mut State) -> Result<Next> {
+    loop {
+        let cx = Cx::load(NonNull::from(&mut *state));
+        if cx.call_handler(cx.code().handler()) == Exit::Leave {
+            return std::mem::replace(&mut state.exit, Ok(Next::Script));
+        }
+        debug_assert!(state.dispatch == Dispatch::Loop);
+    }
+}
+
+/// The table whose address is in `x`, if no collection has finished since the epoch in `c`.
+pub fn remembered_table(operands: Operands, epoch: u32) -> Option<Gc<Table>> {
+    // SAFETY: the linker stored a live table with that epoch, which advances before any is freed.
+    (operands.c == epoch).then(|| unsafe { Gc::from_address(operands.x as usize) })
+}
+
+/// What an operation has just stored in register `a`, for a fused one to use without loading it.
+#[derive(Clone, Copy)]
+pub enum Produced {
+    Nothing,
+    Value(Packed),
+    Vec3(Vec3A),
+}
+
+#[derive(Clone, Copy)]
+pub struct Cx {
+    ip: *const Code,
+    base: NonNull<Place>,
+    state: NonNull<State>,
+    frame: NonNull<Frame>,
+    fuel: isize,
+    /// The fields that name the register in `previous`. Both are known at compile time.
+    fed: u8,
+    previous: Produced,
+}
+
+/// Operands and registers.
+impl Cx {
+    #[inline(always)]
+    fn code<'a>(self) -> &'a Code {
+        // SAFETY: the link rule keeps `ip` on an instruction, and the frame keeps its code alive.
+        unsafe { &*self.ip }
+    }
+
+    #[inline(always)]
+    pub fn op(self) -> Operands {
+        self.code().operands()
+    }
+
+    /// The VM. A handler uses each result at once and keeps none, so no two overlap.
+    #[inline(always)]
+    pub fn state<'a>(mut self) -> &'a mut State {
+        // SAFETY: `enter` lent its exclusive borrow to the handlers.
+        unsafe { self.state.as_mut() }
+    }
+
+    #[inline(always)]
+    pub fn heap<'a>(mut self) -> &'a mut Heap {
+        // SAFETY: as in `state`.
+        unsafe { &mut self.state.as_mut().heap }
+    }
+
+    #[inline(always)]
+    pub fn stack<'a>(self) -> &'a Stack {
+        let stack: *const Stack = &self.state().thread.stack;
+        // SAFETY: the running thread is a root.
+        unsafe { &*stack }
+    }
+
+    #[inline(always)]
+    pub fn frame<'a>(self) -> &'a Frame {
+        // SAFETY: the frames move only in slow paths, which load the pointer again.
+        unsafe { self.frame.as_ref() }
+    }
+
+    #[inline(always)]
+    pub fn closure(self) -> Gc<Closure> {
+        // SAFETY: handlers run only in script frames, whose callee is a closure.
+        unsafe { Gc::from_address(self.frame().callee.get()) }
+    }
+
+    #[inline(always)]
+    pub fn base(self) -> NonNull<Place> {
+        self.base
+    }
+
+    /// The address of the register that an operand field names.
+    #[inline(always)]
+    pub fn address(self, field: u8) -> NonNull<Place> {
+        let offset = match field {
+            A => self.op().a.into(),
+            B => self.op().b.into(),
+            _ => self.op().c as usize,
+        };
+        // SAFETY: the link rule.
+        unsafe { self.base.byte_add(offset) }
+    }
+
+    /// The address of a register that the instruction covers, `count` after the one that a field names.
+    #[inline(always)]
+    pub fn address_after(self, field: u8, count: usize) -> NonNull<Place> {
+        // SAFETY: the link rule.
+        unsafe { self.address(field).add(count) }
+    }
+
+    /// The `count` registers from the one that a field names. The instruction covers them all.
+    #[inline(always)]
+    pub fn places<'a>(self, field: u8, count: usize) -> &'a [Place] {
+        debug_assert!(
+            self.stack().index_of(self.address(field)) + count <= self.stack().values().len()
+        );
+        // SAFETY: the link rule; for an open run, the top is within the stack.
+        unsafe { slice::from_raw_parts(self.address(field).as_ptr(), count) }
+    }
+
+    #[inline(always)]
+    pub fn window<'a, const COUNT: usize>(self, field: u8) -> &'a [Place; COUNT] {
+        // SAFETY: the slice has that length.
+        unsafe { &*self.places(field, COUNT).as_ptr().cast() }
+    }
+
+    #[inline(always)]
+    pub fn place<'a>(self, field: u8) -> &'a Place {
+        &self.window::<1>(field)[0]
+    }
+
+    #[inline(always)]
+    pub fn get(self, field: u8) -> Packed {
+        match self.previous {
+            Produced::Value(value) if self.fed & field != 0 => value,
+            _ => self.place(field).get(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn get_vec3(self, field: u8) -> Option<Vec3A> {
+        match self.previous {
+            Produced::Vec3(value) if self.fed & field != 0 => Some(value),
+            _ => self.place(field).get_vec3(),
+        }
+    }
+
+    /// Stores a value that comes from `source::<CONSTANT>`.
+    #[inline(always)]
+    pub fn store(self, place: &Place, value: Packed) {
+        match self.previous {
+            Produced::Vec3(vector) if self.fed & A != 0 => place.set_vec3(vector),
+            _ => place.set(value),
+        }
+    }
+
+    /// The length of the run that starts `skip` registers after `a`: `b`, or up to the top.
+    #[inline(always)]
+    pub fn count<const OPEN: bool>(self, skip: usize) -> usize {
+        if OPEN {
+            // The verifier has the run's producer come just before, and start no lower.
+            self.stack().top.get() - self.stack().index_of(self.address(A)) - skip
+        } else {
+            self.op().b.into()
+        }
+    }
+
+    /// The constant whose bits are in `x` and `y`.
+    #[inline(always)]
+    pub fn constant(self) -> Packed {
+        // SAFETY: the link rule, and the prototype keeps its constants alive.
+        unsafe { Packed::from_bits([self.op().x, self.op().y]) }
+    }
+
+    /// The value whose address is in `y`: a constant, or a field under the epoch rule.
+    #[inline(always)]
+    pub fn indirect(self) -> Packed {
+        // SAFETY: the link rule.
+        unsafe { (*std::ptr::with_exposed_provenance::<Place>(self.op().y as usize)).get() }
+    }
+
+    /// The value to be stored: register `a`, or the constant whose address is in `y`.
+    #[inline(always)]
+    pub fn source<const CONSTANT: bool>(self) -> Packed {
+        if CONSTANT {
+            self.indirect()
+        } else {
+            self.get(A)
+        }
+    }
+
+    /// The string constant whose address is in `x`.
+    #[inline(always)]
+    pub fn name(self) -> Gc<Str> {
+        // SAFETY: the link rule.
+        unsafe { Gc::from_address(self.op().x as usize) }
+    }
+
+    /// The child whose address is in `x`.
+    #[inline(always)]
+    pub fn child(self) -> Gc<Proto> {
+        // SAFETY: the link rule, and the prototype keeps its children alive.
+        unsafe { Gc::from_address(self.op().x as usize) }
+    }
+
+    /// The upvalue whose byte offset is in `b`.
+    #[inline(always)]
+    pub fn upvalue(self) -> Gc<Upvalue> {
+        // SAFETY: the link rule, and a closure that runs has all its upvalues.
+        unsafe {
+            (*self
+                .closure()
+                .upvalues()
+                .as_ptr()
+                .byte_add(self.op().b.into()))
+            .get()
+            .unwrap_unchecked()
+        }
+    }
+
+    /// The slot `c`, if the table has the layout in the low half of `x`.
+    #[inline(always)]
+    pub fn guarded_slot(self, table: &Table) -> Option<&Place> {
+        // SAFETY: the link rule says that the layout has this slot, the site keeps the layout alive,
+        // and a table has room for all the slots of its layout.
+        (table.layout().0 == self.op().x as u32)
+            .then(|| unsafe { table.slots().get_unchecked(self.op().c as usize) })
+    }
+}
+
+/// Going on.
+impl Cx {
+    #[inline(always)]
+    fn call_handler(self, handler: Handler) -> Exit {
+        // SAFETY: the handler is the instruction's own, or one that reads the same operands.
+        unsafe { handler(self.ip, self.base, self.state, self.frame, self.fuel) }
+    }
+
+    #[inline(always)]
+    fn load(mut state: NonNull<State>) -> Cx {
+        // SAFETY: the caller holds the VM, and there is always a top frame.
+        let (frame, fuel) = unsafe {
+            (
+                state.as_mut().thread.stack.frame.get(),
+                state.as_mut().budget.fuel,
+            )
+        };
+        // SAFETY: as above.
+        let record = unsafe { frame.as_ref() };
+        debug_assert!(record.kind().is_script());
+        Cx {
+            ip: record.ip.get(),
+            base: record.base.get(),
+            state,
+            frame,
+            fuel,
+            fed: 0,
+            previous: Produced::Nothing,
+        }
+    }
+
+    /// Writes the machine registers back, for code that looks at the VM.
+    #[inline(always)]
+    pub fn save(self) {
+        self.frame().ip.set(self.ip);
+        self.stack().frame.set(self.frame);
+        self.state().budget.fuel = self.fuel;
+    }
+
+    /// Goes on with the running thread's top frame, which is a script's.
+    #[inline(always)]
+    pub fn reload<K: Then>(self) -> Exit {
+        K::Mode::dispatch(Cx::load(self.state))
+    }
+
+    /// Saves, runs `work`, and goes wherever that leads.
+    #[inline(always)]
+    pub fn slow<K: Then>(self, work: impl FnOnce(&mut State) -> Result<Next>) -> Exit {
+        self.save();
+        if self.state().run_slow(work) {
+            self.reload::<K>()
+        } else {
+            Exit::Leave
+        }
+    }
+
+    #[inline(always)]
+    pub fn with_previous(self, fed: u8, previous: Produced) -> Cx {
+        Cx {
+            fed,
+            previous,
+            ..self
+        }
+    }
+
+    /// The context `count` instructions further on.
+    #[inline(always)]
+    pub fn skip(self, count: usize) -> Cx {
+        Cx {
+            ip: self.ip.wrapping_add(count),
+            ..self
+        }
+    }
+
+    /// Charges for work done by size. The slice's end is noticed at the next check.
+    #[inline(always)]
+    pub fn spend(self, steps: usize) -> Cx {
+        Cx {
+            fuel: self.fuel - steps as isize,
+            ..self
+        }
+    }
+
+    #[inline(always)]
+    pub fn next<K: Then>(self) -> Exit {
+        K::then(self.skip(1), Produced::Nothing)
+    }
+
+    /// Stores the result in register `a`, and goes on.
+    #[inline(always)]
+    pub fn produce<K: Then>(self, value: Packed) -> Exit {
+        self.place(A).set(value);
+        K::then(self.skip(1), Produced::Value(value))
+    }
+
+    #[inline(always)]
+    pub fn produce_vec3<K: Then>(self, value: Vec3A) -> Exit {
+        self.place(A).set_vec3(value);
+        K::then(self.skip(1), Produced::Vec3(value))
+    }
+
+    #[inline(always)]
+    pub fn dispatch<K: Then>(self) -> Exit {
+        K::Mode::dispatch(self)
+    }
+
+    /// Burns one step, then dispatches unless that ends the slice.
+    #[inline(always)]
+    fn dispatch_fuelled<K: Then>(self) -> Exit {
+        let cx = self.spend(1);
+        if cx.fuel < 0 {
+            cold_path();
+            return cx.divert::<ops::EndSlice, K>();
+        }
+        cx.dispatch::<K>()
+    }
+
+    /// Jumps by the signed byte distance in `c`.
+    #[inline(always)]
+    pub fn jump<K: Then, const BACK: bool>(self) -> Exit {
+        // Keeps this a branch. As a conditional move, the next dispatch would wait for the condition.
+        black_box(());
+        let cx = Cx {
+            ip: self.ip.wrapping_byte_offset(self.op().c as i32 as isize),
+            ..self
+        };
+        if BACK {
+            cx.dispatch_fuelled::<K>()
+        } else {
+            cx.dispatch::<K>()
+        }
+    }
+
+    /// Hands the instruction to another operation that reads the same operands.
+    #[inline(always)]
+    pub fn divert<O: Op, K: Then>(self) -> Exit {
+        self.call_handler(handler::<O, K::Mode>)
+    }
+
+    /// A guess has failed: asks the linker for a better one, and runs the stored instruction.
+    #[inline(always)]
+    pub fn miss<K: Then>(self) -> Exit {
+        cold_path();
+        self.divert::<ops::Specialise, K>()
+    }
+
+    /// Runs the stored instruction, for a case that the form leaves out.
+    #[inline(always)]
+    pub fn step<K: Then>(self) -> Exit {
+        cold_path();
+        self.divert::<ops::Generic, K>()
+    }
+}
+
+/// Calls and returns.
+impl Cx {
+    /// Whether `bytes` bytes from `start` are within the stack.
+    #[inline(always)]
+    pub fn fits(self, start: NonNull<Place>, bytes: usize) -> bool {
+        start.addr().get() + bytes <= self.stack().values_end.get().addr().get()
+    }
+
+    /// The `count` values from `start`, which may lie beyond the frame, if the stack has them.
+    #[inline(always)]
+    pub fn stack_run<'a>(self, start: NonNull<Place>, count: usize) -> Option<&'a [Place]> {
+        // SAFETY: `start` is in the stack, and the end has just been checked.
+        self.fits(start, count * REGISTER_BYTES)
+            .then(|| unsafe { slice::from_raw_parts(start.as_ptr(), count) })
+    }
+
+    /// Where the running function was, and its results go.
+    #[inline(always)]
+    pub fn result_address(self) -> NonNull<Place> {
+        // SAFETY: the call put the base this far above the function.
+        unsafe { self.base.sub(1 + self.frame().extra.get() as usize) }
+    }
+
+    /// The `count` values from where the results go, which are known to be within the stack.
+    #[inline(always)]
+    pub fn result_places<'a>(self, count: usize) -> &'a [Place] {
+        debug_assert!(self.fits(self.result_address(), count * REGISTER_BYTES));
+        // SAFETY: either the caller has registers for that many, or that many lie further up.
+        unsafe { slice::from_raw_parts(self.result_address().as_ptr(), count) }
+    }
+
+    /// The extra arguments. `c` is one more than the number of parameters.
+    #[inline(always)]
+    pub fn varargs<'a>(self) -> &'a [Place] {
+        let count = self.frame().extra.get().saturating_sub(self.op().c) as usize;
+        // SAFETY: the call left them just below the place of the function.
+        unsafe { slice::from_raw_parts(self.base.sub(1 + count).as_ptr(), count) }
+    }
+
+    #[inline(always)]
+    pub fn set_top(self, start: NonNull<Place>, count: usize) {
+        self.stack().top.set(self.stack().index_of(start) + count);
+    }
+
+    /// Whether there is room to call `closure` at `func` with its base `shift` further up than usual.
+    #[inline(always)]
+    pub fn can_call(self, closure: Gc<Closure>, func: NonNull<Place>, shift: usize) -> bool {
+        self.fits(func, (1 + shift) * REGISTER_BYTES + closure.frame_bytes())
+            && self.frame.as_ptr().wrapping_add(1) != self.stack().frames_end.get().as_ptr()
+    }
+
+    /// Pushes a frame, after [`Cx::can_call`], and starts the function at `entry`.
+    #[inline(always)]
+    pub fn call<K: Then>(
+        self,
+        closure: Gc<Closure>,
+        entry: *const Code,
+        func: NonNull<Place>,
+        shift: usize,
+        wanted: Wanted,
+    ) -> Exit {
+        debug_assert!(self.can_call(closure, func, shift));
+        self.frame().ip.set(self.ip);
+        // SAFETY: `can_call` found room for the frame and its window.
+        let (frame, base) = unsafe {
+            let (frame, base) = (self.frame.add(1), func.add(1 + shift));
+            Frame::start_script(frame, closure, base, wanted, shift as u32);
+            (frame, base)
+        };
+        Cx {
+            ip: entry,
+            base,
+            frame,
+            ..self
+        }
+        .dispatch_fuelled::<K>()
+    }
+
+    /// Saves, and pushes a frame for the native at `R[a]` with `args` arguments, if there is room.
+    #[inline(always)]
+    pub fn push_native(self, kind: FrameKind, callee: Callee, args: usize, wanted: Wanted) -> bool {
+        // SAFETY: one past a frame is within the array or at its end.
+        let frame = unsafe { self.frame.add(1) };
+        if frame == self.stack().frames_end.get() {
+            return false;
+        }
+        self.save();
+        let base = self.address_after(A, 1);
+        let record = Frame::new(kind, callee, std::ptr::null(), base, wanted);
+        record.extra.set(args as u32);
+        // SAFETY: just checked that the frame is within the array.
+        unsafe { frame.write(record) };
+        self.stack().frame.set(frame);
+        self.set_top(base, args);
+        true
+    }
+
+    /// Reuses the frame for `closure`, whose arguments are in place and whose window fits.
+    #[inline(always)]
+    pub fn tail_call<K: Then>(self, closure: Gc<Closure>, entry: *const Code) -> Exit {
+        // SAFETY: the function's place is followed by its window.
+        let base = unsafe { self.result_address().add(1) };
+        self.frame().take_over(closure, base);
+        Cx {
+            ip: entry,
+            base,
+            ..self
+        }
+        .dispatch_fuelled::<K>()
+    }
+
+    /// The frame below, which every script frame has.
+    #[inline(always)]
+    pub fn caller<'a>(self) -> &'a Frame {
+        // SAFETY: the first frame is a placeholder, never a script's.
+        unsafe { self.frame.sub(1).as_ref() }
+    }
+
+    /// Pops the frame. Its caller is a script at a call instruction, as `wanted` has shown.
+    #[inline(always)]
+    pub fn return_to_script<K: Then>(self) -> Exit {
+        let caller = self.caller();
+        debug_assert!(caller.kind().is_script());
+        // SAFETY: the pointer is that of the reference above, but may also reach later frames.
+        let frame = unsafe { self.frame.sub(1) };
+        Cx {
+            ip: caller.ip.get().wrapping_add(1),
+            base: caller.base.get(),
+            frame,
+            ..self
+        }
+        .dispatch::<K>()
+    }
+
+    /// Pops the frame, whose caller is Rust code.
+    #[inline(always)]
+    pub fn return_to_host(self) -> Exit {
+        // SAFETY: as in `caller`.
+        self.stack().frame.set(unsafe { self.frame.sub(1) });
+        self.state().budget.fuel = self.fuel;
+        // SAFETY: `enter` resets it after every exit, so there is no error to drop.
+        unsafe { assert_unchecked(self.state().exit.is_ok()) };
+        self.state().exit = Ok(Next::Done);
+        Exit::Leave
+    }
+}
+
+impl State {
+    /// Says whether the handlers can go on afterwards. Out of line, so that a handler has nothing to drop.
+    #[inline(never)]
+    fn run_slow(&mut self, work: impl FnOnce(&mut State) -> Result<Next>) -> bool {
+        match work(self) {
+            Ok(Next::Script) if self.can_dispatch() => true,
+            outcome => {
+                self.exit = outcome;
+                false
+            }
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! The handlers that run linked code, and the two ways of getting from one to the next.
+//!
+//! An [`Op`] is the fast path of one instruction, written once. What follows it is a type, [`Then`]:
+//! a jump to the next handler, a return to the portable loop, or another operation fused with it.
+//! An operation that cannot finish leaves everything as it was and hands over to `State::step`.
+
+mod context;
+mod form;
+mod fuse;
+pub mod ops;
+
+pub use context::{A, B, C, Cx, Exit, Handler, enter, remembered_table};
+pub use form::{Form, Holds};
+pub use fuse::MAX_FUSED;
+
+use context::Then;
+
+pub trait Op: 'static {
+    /// What the collector must know about the operands.
+    const HOLDS: Holds = Holds::Nothing;
+
+    fn run<K: Then>(cx: Cx) -> Exit;
+}

@@ -1,0 +1,85 @@
+//! Switching between two scripts' call instructions, with the operands of a call. These leave the
+//! same frames as the full `resume` and `yield`, so either can finish what the other began.
+
+use super::calls::wanted;
+use super::{CallAny, op};
+use crate::api::{Body, ThreadStatus};
+use crate::dispatch::{A, Cx, Exit, Op, Then};
+use crate::exec::{Control, wrapped_coroutine};
+use crate::raw::{Callee, FrameKind, NativeBody, Packed, Place, Stack, Wanted};
+
+/// The places for the `count` results of the native in the top frame, if a script called it.
+#[inline(always)]
+fn result_places(stack: &Stack, count: usize) -> Option<&[Place]> {
+    let wanted = stack.frame().wanted.get();
+    let count = if wanted == Wanted::ALL {
+        count
+    } else {
+        wanted.fixed()?
+    };
+    stack
+        .values()
+        .get(stack.base().wrapping_sub(1)..)?
+        .get(..count)
+}
+
+/// Fills `results` from `values`, and returns to the script below the top frame.
+#[inline(always)]
+fn give_results(stack: &Stack, results: &[Place], first: Option<Packed>, values: &[Place]) {
+    let mut values = first.into_iter().chain(values.iter().map(Place::get));
+    results
+        .iter()
+        .for_each(|result| result.set(values.next().unwrap_or(Packed::NIL)));
+    stack.top.set(stack.base() - 1 + results.len());
+    stack.pop_frame();
+    stack.frame().advance();
+}
+
+op! {
+    /// `coroutine.resume`, which is the constant, or if `WRAPPED` a function from `coroutine.wrap`.
+    Resume[OPEN, WRAPPED](cx, K) {
+        let args = &cx.places(A, 1 + cx.count::<OPEN>(1))[1..];
+        let (kind, callee, coroutine, values) = if WRAPPED {
+            let is_wrapped = |body: &NativeBody| matches!(body, NativeBody::Static(native) if matches!(native.body, Body::Control(Control::Wrapped)));
+            let Some(closure) = cx.get(A).as_native_closure().filter(|closure| is_wrapped(&closure.body)) else { return cx.miss::<K>() };
+            let callee = Callee::NativeClosure(closure);
+            (FrameKind::Wrap, callee, wrapped_coroutine(callee), args)
+        } else {
+            let (Some(native), Some((first, rest)), true) = (cx.get(A).as_native(), args.split_first(), cx.get(A) == cx.constant()) else {
+                return cx.miss::<K>();
+            };
+            (FrameKind::Resume, Callee::Native(native), first.get().as_thread(), rest)
+        };
+        if let Some(coroutine) = coroutine
+            && cx.state().can_resume(coroutine)
+            && !coroutine.hooked.get()
+            && !cx.heap().marker.is_marking()
+            && let Some(results) = result_places(&coroutine.stack, values.len())
+            && cx.push_native(kind, callee, args.len(), wanted(cx))
+        {
+            give_results(&coroutine.stack, results, None, values);
+            cx.state().switch_into(coroutine);
+            return cx.reload::<K>();
+        }
+        cx.divert::<CallAny<OPEN>, K>()
+    }
+
+    /// `coroutine.yield`, which is the constant.
+    Yield[OPEN](cx, K) {
+        let Some(native) = cx.get(A).as_native().filter(|_| cx.get(A) == cx.constant()) else { return cx.miss::<K>() };
+        let (thread, values) = (cx.state().thread, &cx.places(A, 1 + cx.count::<OPEN>(1))[1..]);
+        if let Some(resumer) = thread.resumer.get()
+            && thread.host_calls.get() == 0
+            && !resumer.hooked.get()
+            && !cx.heap().marker.is_marking()
+            && let status = (resumer.stack.frame().kind() == FrameKind::Resume).then_some(Packed::bool(true))
+            && let Some(results) = result_places(&resumer.stack, values.len() + usize::from(status.is_some()))
+            && cx.push_native(FrameKind::Native, Callee::Native(native), 0, wanted(cx))
+        {
+            give_results(&resumer.stack, results, status, values);
+            cx.state().switch_back(ThreadStatus::Suspended);
+            return cx.reload::<K>();
+        }
+        cx.divert::<CallAny<OPEN>, K>()
+    }
+}

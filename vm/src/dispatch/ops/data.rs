@@ -1,0 +1,93 @@
+//! Moves, upvalues, closures and varargs.
+
+use super::op;
+use crate::dispatch::{A, B, Cx, Exit, Op, Then};
+use crate::raw::Packed;
+
+op! {
+    /// `R[a] = R[b]`
+    Move(cx, K) {
+        cx.produce::<K>(cx.get(B))
+    }
+
+    /// `R[a]` = the constant in `x` and `y`.
+    LoadConst(cx, K) {
+        cx.produce::<K>(cx.constant())
+    }
+
+    /// Clears `b` registers from `R[a]`.
+    LoadNil(cx, K) {
+        cx.places(A, cx.op().b.into()).iter().for_each(|place| place.set(Packed::NIL));
+        cx.next::<K>()
+    }
+
+    /// `R[a] = U[b]`
+    GetUpvalue(cx, K) {
+        cx.produce::<K>(cx.upvalue().place().get())
+    }
+
+    /// `U[b]` = the source.
+    SetUpvalue[CONSTANT](cx, K) {
+        let (upvalue, value) = (cx.upvalue(), cx.source::<CONSTANT>());
+        if cx.heap().marker.needs_barrier(upvalue, value) {
+            return cx.step::<K>();
+        }
+        cx.store(upvalue.place(), value);
+        cx.next::<K>()
+    }
+
+    /// `R[a]` = a closure of the child in `x`.
+    NewClosure(cx, K) {
+        if cx.state().collection_is_due() {
+            return cx.step::<K>();
+        }
+        let (thread, base) = (cx.state().thread, cx.stack().index_of(cx.base()));
+        match cx.heap().instantiate_child(cx.child(), cx.closure(), thread, base) {
+            Ok(closure) => cx.produce::<K>(closure.into()),
+            Err(_) => cx.step::<K>(),
+        }
+    }
+
+    /// `R[a]` = the `c` registers from `R[b]`, joined.
+    Concat(cx, K) {
+        if cx.state().collection_is_due() {
+            return cx.step::<K>();
+        }
+        match cx.heap().try_join(cx.places(B, cx.op().c as usize)) {
+            Some(string) => cx.spend(string.bytes().len() / 16).produce::<K>(string.into()),
+            None => cx.step::<K>(),
+        }
+    }
+
+    /// Copies `b` extra arguments, or all, to the registers from `R[a]`.
+    Vararg[OPEN](cx, K) {
+        let varargs = cx.varargs();
+        let count = if OPEN { varargs.len() } else { cx.op().b.into() };
+        let Some(places) = cx.stack_run(cx.address(A), count) else { return cx.step::<K>() };
+        for (index, place) in places.iter().enumerate() {
+            place.set(varargs.get(index).map_or(Packed::NIL, |value| value.get()));
+        }
+        if OPEN {
+            cx.set_top(cx.address(A), count);
+        }
+        cx.spend(count / 8).next::<K>()
+    }
+
+    /// Closes `R[a]` and above.
+    Close(cx, K) {
+        if close_from(cx, cx.address(A)) { cx.next::<K>() } else { cx.step::<K>() }
+    }
+}
+
+/// Closes the upvalues from an address up, and says whether that was all there was to do.
+#[inline(always)]
+pub(super) fn close_from(cx: Cx, from: std::ptr::NonNull<crate::raw::Place>) -> bool {
+    let stack = cx.stack();
+    if stack.has_open_upvalue(from) {
+        if cx.heap().marker.is_marking() {
+            return false;
+        }
+        stack.close_upvalues(from, |_| {});
+    }
+    stack.next_to_close(stack.index_of(from)).is_none()
+}

@@ -1,0 +1,260 @@
+//! Named fields, globals and methods. Each site caches a slot or an address behind a guard; one that
+//! sees many layouts uses the VM's shared caches instead.
+
+use perilune_bytecode::Float;
+
+use super::op;
+use crate::dispatch::{A, B, Cx, Exit, Holds, Op, Then};
+use crate::raw::{Gc, Packed, Table, TableSize};
+use crate::table::{ClassId, Event, LayoutId, Spelling};
+
+/// Where the indexed value is.
+pub trait Holder: 'static {
+    fn get(cx: Cx) -> Packed;
+}
+
+/// `R[b]`
+pub struct InRegister;
+/// `U[b]`
+pub struct InUpvalue;
+
+impl Holder for InRegister {
+    #[inline(always)]
+    fn get(cx: Cx) -> Packed {
+        cx.get(B)
+    }
+}
+
+impl Holder for InUpvalue {
+    #[inline(always)]
+    fn get(cx: Cx) -> Packed {
+        cx.upvalue().place().get()
+    }
+}
+
+/// A guess about where a field is.
+pub trait Guess: 'static {
+    const HOLDS: Holds;
+
+    fn find(cx: Cx, object: Packed) -> Option<Packed>;
+}
+
+macro_rules! guesses {
+    ($($(#[$doc:meta])* $name:ident $(<$lane:ident>)? holds $holds:ident |$cx:pat_param, $object:ident| $find:block)*) => {$(
+        $(#[$doc])*
+        pub struct $name $(<const $lane: usize>)?;
+
+        impl $(<const $lane: usize>)? Guess for $name $(<$lane>)? {
+            const HOLDS: Holds = Holds::$holds;
+
+            #[inline(always)]
+            fn find($cx: Cx, $object: Packed) -> Option<Packed> $find
+        }
+    )*};
+}
+
+#[inline(always)]
+fn present(value: Packed) -> Option<Packed> {
+    (!value.is_nil()).then_some(value)
+}
+
+/// Whether the object has the identity in `x` and no keys beyond its layout's, in the epoch `c`.
+#[inline(always)]
+fn is_as_cached(cx: Cx, object: Packed) -> bool {
+    object.as_table().is_some_and(|table| {
+        table.identity() == cx.op().x && table.hash().is_none() && cx.heap().epoch == cx.op().c
+    })
+}
+
+guesses! {
+    /// Slot `c` of the layout `x`.
+    Slot holds Layouts |cx, object| {
+        let table = object.as_table()?;
+        let value = cx.guarded_slot(&table)?.get();
+        if value.is_nil() {
+            std::hint::cold_path();
+            return (table.class.get() == ClassId::NONE).then_some(value);
+        }
+        Some(value)
+    }
+
+    /// Entry `c` of the hash part, whose key is the name `x`.
+    Entry holds Nothing |cx, object| {
+        let table = object.as_table()?;
+        let hash = table.hash()?.try_borrow().ok()?;
+        let entry = hash.entries().get(cx.op().c as usize)?;
+        present(entry.value.get()).filter(|_| entry.key == cx.name().into())
+    }
+
+    /// Inherited from the address `y`.
+    FromClass holds Epoch |cx, object| {
+        if is_as_cached(cx, object) { present(cx.indirect()) } else { None }
+    }
+
+    /// Neither the table nor its classes have it.
+    Missing holds Epoch |cx, object| {
+        is_as_cached(cx, object).then_some(Packed::NIL)
+    }
+
+    /// At the address `y`, for a value that is no table and has the class `x`.
+    FromType holds Epoch |cx, object| {
+        let matches = object.as_table().is_none() && u64::from(cx.state().class_of(object).0) == cx.op().x;
+        if matches && cx.heap().epoch == cx.op().c { present(cx.indirect()) } else { None }
+    }
+
+    Lane<LANE> holds Nothing |_, object| {
+        let (lanes, size) = object.as_vector()?;
+        (LANE < size).then(|| Packed::float(lanes.to_array()[LANE] as Float))
+    }
+}
+
+/// Stores a field in `R[a]`, and for a method its object after that.
+#[inline(always)]
+fn deliver<K: Then, const METHOD: bool>(cx: Cx, object: Packed, value: Packed) -> Exit {
+    if METHOD {
+        cx.window::<2>(A)[1].set(object);
+    }
+    cx.produce::<K>(value)
+}
+
+/// Reads a field by a guess.
+pub struct Get<H, G, const METHOD: bool>(std::marker::PhantomData<(H, G)>);
+
+impl<H: Holder, G: Guess, const METHOD: bool> Op for Get<H, G, METHOD> {
+    const HOLDS: Holds = G::HOLDS;
+
+    #[inline(always)]
+    fn run<K: Then>(cx: Cx) -> Exit {
+        let object = H::get(cx);
+        match G::find(cx, object) {
+            Some(value) => deliver::<K, METHOD>(cx, object, value),
+            None => cx.miss::<K>(),
+        }
+    }
+}
+
+/// Whether a key can be added without calling `__newindex` or telling a cache.
+#[inline(always)]
+fn gains_keys_freely(cx: Cx, table: Gc<Table>) -> bool {
+    !table.is_observed()
+        && cx
+            .heap()
+            .indexes
+            .classes
+            .lacks(table.class.get(), Event::NewIndex)
+}
+
+/// The store that is left when the quick cases have failed.
+#[inline(always)]
+pub(super) fn store_slowly<K: Then>(
+    cx: Cx,
+    table: Gc<Table>,
+    key: Packed,
+    value: Packed,
+    spelling: Spelling,
+) -> Exit {
+    if cx.state().try_set(table, key, value, spelling) {
+        cx.next::<K>()
+    } else {
+        cx.step::<K>()
+    }
+}
+
+op! {
+    /// Reads the field `x` through the shared caches.
+    GetAny<H: Holder>[METHOD](cx, K) {
+        let (object, heap) = (H::get(cx), cx.heap());
+        let cached = object.as_table().and_then(|table| {
+            if METHOD {
+                return heap.cached_inherited(table.identity(), cx.name()).filter(|_| table.hash().is_none());
+            }
+            match table.slots().get(heap.layouts.cached_slot(table.layout(), cx.name())?) {
+                Some(slot) => present(slot.get()),
+                None => (table.class.get() == ClassId::NONE && table.hash().is_none()).then_some(Packed::NIL),
+            }
+        });
+        match cached {
+            Some(value) => deliver::<K, METHOD>(cx, object, value),
+            None => cx.divert::<LookUp<H, METHOD>, K>(),
+        }
+    }
+
+    /// Reads the field `x` of any table, filling the shared caches.
+    LookUp<H: Holder>[METHOD](cx, K) {
+        let object = H::get(cx);
+        match object.as_table().and_then(|table| cx.heap().lookup(table, cx.name())) {
+            Some(value) => deliver::<K, METHOD>(cx, object, value),
+            None => cx.step::<K>(),
+        }
+    }
+
+    /// Stores in slot `c` of the layout `x`.
+    SetSlot<H: Holder>[CONSTANT](cx, K) holds Layouts {
+        let Some(table) = H::get(cx).as_table() else { return cx.miss::<K>() };
+        let Some(slot) = cx.guarded_slot(&table) else { return cx.miss::<K>() };
+        if slot.get().is_nil() {
+            std::hint::cold_path();
+            if !gains_keys_freely(cx, table) {
+                return cx.step::<K>();
+            }
+        }
+        let value = cx.source::<CONSTANT>();
+        if cx.heap().marker.needs_barrier(table, value) {
+            return cx.step::<K>();
+        }
+        cx.store(slot, value);
+        cx.next::<K>()
+    }
+
+    /// Adds slot `c`, going from the layout in the low half of `x` to the one in the high half.
+    AddSlot<H: Holder>[CONSTANT](cx, K) holds Layouts {
+        let Some(table) = H::get(cx).as_table().filter(|table| table.layout().0 == cx.op().x as u32 && table.hash().is_none()) else {
+            return cx.miss::<K>();
+        };
+        let (value, index) = (cx.source::<CONSTANT>(), cx.op().c as usize);
+        let Some(slot) = table.slots().get(index) else { return cx.step::<K>() };
+        if value.is_nil() || !gains_keys_freely(cx, table) || cx.heap().marker.has_reached(table) {
+            return cx.step::<K>();
+        }
+        table.set_layout(LayoutId((cx.op().x >> 32) as u32), index + 1);
+        slot.set(value);
+        cx.next::<K>()
+    }
+
+    /// Stores in the field `x` through the shared cache.
+    SetAny<H: Holder>[CONSTANT](cx, K) {
+        let Some(table) = H::get(cx).as_table() else { return cx.step::<K>() };
+        let value = cx.source::<CONSTANT>();
+        match cx.heap().layouts.cached_slot(table.layout(), cx.name()).and_then(|slot| table.slots().get(slot)) {
+            Some(slot) if !slot.get().is_nil() && !cx.heap().marker.needs_barrier(table, value) => {
+                slot.set(value);
+                cx.next::<K>()
+            }
+            _ => cx.divert::<SetByName<H, CONSTANT>, K>(),
+        }
+    }
+
+    /// Stores in the field `x` of any table.
+    SetByName<H: Holder>[CONSTANT](cx, K) {
+        let Some(table) = H::get(cx).as_table() else { return cx.step::<K>() };
+        store_slowly::<K>(cx, table, cx.name().into(), cx.source::<CONSTANT>(), Spelling::Name)
+    }
+
+    /// `R[a]` = a table of the layout `x`, with room for `b` slots and `c` items.
+    NewTable(cx, K) {
+        let size = TableSize { slots: cx.op().b as u8, items: cx.op().c as u8 };
+        let Some(table) = cx.heap().pages.new_table(LayoutId(cx.op().x as u32), size) else { return cx.step::<K>() };
+        cx.produce::<K>(table.into())
+    }
+
+    /// Stores in slot `c` of `R[b]`, a table under construction.
+    InitSlot[CONSTANT](cx, K) {
+        let Some(table) = cx.get(B).as_table() else { return cx.step::<K>() };
+        let value = cx.source::<CONSTANT>();
+        match table.slots().get(cx.op().c as usize) {
+            Some(slot) if !cx.heap().marker.needs_barrier(table, value) => cx.store(slot, value),
+            _ => return cx.step::<K>(),
+        }
+        cx.next::<K>()
+    }
+}

@@ -1,0 +1,258 @@
+//! The commonest case of each library function that is an [`Intrinsic`](crate::Intrinsic).
+
+use glam::{Vec2, Vec3A, Vec4};
+use perilune_bytecode::number::Number;
+use perilune_bytecode::{CompareOp, Float, Int};
+
+use super::{Inlined, Returned};
+use crate::dispatch::{A, Cx};
+use crate::exec::order;
+use crate::raw::{Gc, Packed, Place, Table};
+use crate::table::{ClassId, Event, Spelling, item_index};
+
+/// Longer copies are left to the natives, which charge for them.
+const MAX_FREE_COPY: usize = 256;
+
+macro_rules! inlined {
+    ($($name:ident $(<$flag:ident>)? |$cx:pat_param, $args:pat_param $(, $wants_all:ident)?| $body:block)*) => {$(
+        pub struct $name $(<const $flag: bool>)?;
+
+        impl $(<const $flag: bool>)? Inlined for $name $(<$flag>)? {
+            #[inline(always)]
+            fn apply($cx: Cx, args: &[Place], _wants_all: bool) -> Option<Returned> {
+                $(let $wants_all = _wants_all;)?
+                #[allow(irrefutable_let_patterns, reason = "some functions take any arguments")]
+                let $args = args else { return None };
+                Some(Returned::from($body))
+            }
+        }
+    )*};
+}
+
+macro_rules! returned_from {
+    ($($type:ty: |$value:pat_param| $returned:expr;)*) => {$(
+        impl From<$type> for Returned {
+            #[inline(always)]
+            fn from($value: $type) -> Returned {
+                $returned
+            }
+        }
+    )*};
+}
+
+returned_from! {
+    Packed: |value| Returned::Value(value);
+    (): |()| Returned::Nothing;
+    f32: |value| Returned::Value(Packed::float(value as Float));
+    Vec2: |value| Returned::Value(Packed::vec2(value));
+    Vec3A: |value| Returned::Vec3(value);
+    Vec4: |value| Returned::Value(Packed::vec4(value));
+}
+
+#[inline(always)]
+fn plain_table(place: &Place) -> Option<Gc<Table>> {
+    place
+        .get()
+        .as_table()
+        .filter(|table| table.class.get() == ClassId::NONE)
+}
+
+/// A position in a string, counting from 1, with negative ones counted from the end.
+#[inline(always)]
+fn position(place: &Place, length: usize) -> Option<Int> {
+    place.get().as_int().map(|position| {
+        if position < 0 {
+            position + length as Int + 1
+        } else {
+            position
+        }
+    })
+}
+
+#[inline(always)]
+fn make_string(cx: Cx, bytes: &[u8]) -> Option<Packed> {
+    if let &[byte] = bytes
+        && let Some(string) = cx.heap().characters[usize::from(byte)]
+    {
+        return Some(string.into());
+    }
+    if bytes.len() > MAX_FREE_COPY || cx.state().collection_is_due() {
+        return None;
+    }
+    cx.heap().intern(bytes).ok().map(Packed::from)
+}
+
+inlined! {
+    Round<UP> |_, [x]| {
+        match x.get().as_number()? {
+            Number::Int(_) => x.get(),
+            // Truncating and correcting needs no library call on processors that cannot round.
+            Number::Float(x) if x.abs() < Int::MAX as Float / 2.0 => {
+                let whole = x as Int;
+                Packed::int(if UP { whole + Int::from((whole as Float) < x) } else { whole - Int::from(whole as Float > x) })
+            }
+            Number::Float(_) => return None,
+        }
+    }
+
+    Abs |_, [x]| {
+        match x.get().as_number()? {
+            Number::Int(x) => Packed::int(x.wrapping_abs()),
+            Number::Float(x) => Packed::float(x.abs()),
+        }
+    }
+
+    Sqrt |_, [x]| { Packed::float(x.get().to_float()?.sqrt()) }
+    Sin |_, [x]| { Packed::float(x.get().to_float()?.sin()) }
+    Cos |_, [x]| { Packed::float(x.get().to_float()?.cos()) }
+
+    Extreme<MAX> |_, [first, second]| {
+        let (first, second) = (first.get(), second.get());
+        let second_wins = if MAX { order(CompareOp::Lt, first, second)? } else { order(CompareOp::Lt, second, first)? };
+        if second_wins { second } else { first }
+    }
+
+    Type |cx, [value]| { Packed::from(*cx.state().type_names.get(value.get().type_index())?) }
+
+    Select |_, [selector, rest @ ..], wants_all| {
+        match selector.get().as_int().map(item_index) {
+            Some(index) if !wants_all || index == rest.len().wrapping_sub(1) => rest.get(index)?.get(),
+            None if selector.get().as_str()?.bytes() == b"#" => Packed::int(rest.len() as Int),
+            _ => return None,
+        }
+    }
+
+    Assert |_, [value, rest @ ..], wants_all| {
+        Some(value.get()).filter(|value| value.is_truthy() && (!wants_all || rest.is_empty()))?
+    }
+
+    SetMetatable |cx, [object, metatable]| {
+        let (table, metatable) = (plain_table(object)?, metatable.get().as_table()?);
+        let (heap, class) = (cx.heap(), metatable.own_class());
+        if class == ClassId::NONE || !heap.indexes.classes.lacks(class, Event::Gc) || table.is_observed() || heap.marker.has_reached(table) {
+            return None;
+        }
+        table.class.set(class);
+        object.get()
+    }
+
+    GetMetatable |cx, [object]| {
+        let (class, heap) = (cx.state().class_of(object.get()), cx.heap());
+        let metatable = heap.indexes.classes.metatable(class).map_or(Packed::NIL, Packed::from);
+        heap.metamethod(class, Event::Metatable).unwrap_or(metatable)
+    }
+
+    RawGet |cx, [table, key]| { cx.heap().get(table.get().as_table()?, key.get()) }
+    RawEqual |_, [first, second]| { Packed::bool(first.get().raw_equal(second.get())) }
+
+    Byte |_, [string, rest @ ..]| {
+        let bytes = string.get().as_str()?.bytes();
+        let at = match rest {
+            [] => 1,
+            [at] => position(at, bytes.len())?,
+            [from, to] if from.get() == to.get() => position(from, bytes.len())?,
+            _ => return None,
+        };
+        Packed::int((*bytes.get(item_index(at))?).into())
+    }
+
+    Substring |cx, [string, from, rest @ ..]| {
+        let bytes = string.get().as_str()?.bytes();
+        let last = rest.first().map_or(Some(bytes.len() as Int), |to| position(to, bytes.len()))?;
+        let (start, end) = (item_index(position(from, bytes.len())?.max(1)), last.clamp(0, bytes.len() as Int) as usize);
+        make_string(cx, bytes.get(start..end).unwrap_or_default())?
+    }
+
+    Len |_, [string]| { Packed::int(string.get().as_str()?.bytes().len() as Int) }
+    Char |cx, [code]| { Packed::from(cx.heap().characters[usize::from(u8::try_from(code.get().as_int()?).ok()?)]?) }
+
+    Insert |cx, [table, value]| {
+        let (table, value) = (plain_table(table)?, value.get());
+        let is_quick = !value.is_nil() && table.hash().is_none() && !cx.heap().marker.needs_barrier(table, value);
+        let key = Packed::int(table.items().len() as Int + 1);
+        (is_quick && table.push_item(value) || cx.state().try_set(table, key, value, Spelling::Computed)).then_some(())?;
+    }
+
+    Remove |_, [table]| {
+        let table = plain_table(table)?;
+        let (last, others) = table.items().split_last()?;
+        table.truncate_items(others.len());
+        last.get()
+    }
+
+    Status |cx, [thread]| { Packed::from(*cx.state().status_names.get(thread.get().as_thread()?.status.get() as usize)?) }
+
+    Cross |_, [first, second]| { first.get_vec3()?.cross(second.get_vec3()?) }
+}
+
+/// Each body is compiled for the three sizes, with every argument before the `;` of that size.
+macro_rules! inlined_for_vectors {
+    ($($name:ident |$first:ident $(, $other:ident)* $(; $scalar:ident)?| $body:expr;)*) => {
+        inlined! {$(
+            $name |_, [$first $(, $other)* $(, $scalar)?]| {
+                $(let $scalar = $scalar.get().to_float()? as f32;)?
+                if let Some($first) = $first.get_vec3() {
+                    $(let $other = $other.get_vec3()?;)*
+                    Returned::from($body)
+                } else if let Some($first) = $first.get().as_vec2() {
+                    $(let $other = $other.get().as_vec2()?;)*
+                    Returned::from($body)
+                } else {
+                    let $first = $first.get().as_vec4()?;
+                    $(let $other = $other.get().as_vec4()?;)*
+                    Returned::from($body)
+                }
+            }
+        )*}
+    };
+}
+
+inlined_for_vectors! {
+    Dot |a, b| a.dot(b);
+    Length |a| a.length();
+    LengthSquared |a| a.length_squared();
+    Distance |a, b| a.distance(b);
+    Normalize |a| a.normalize_or_zero();
+    Lerp |a, b; weight| a.lerp(b, weight);
+    VectorMin |a, b| a.min(b);
+    VectorMax |a, b| a.max(b);
+}
+
+/// `vec2(x, y)` and so on. The callee is a table, whose `__call` is the constant.
+pub struct NewVector<const SIZE: usize>;
+
+impl<const SIZE: usize> Inlined for NewVector<SIZE> {
+    #[inline(always)]
+    fn apply(_: Cx, args: &[Place], _: bool) -> Option<Returned> {
+        let lane = |index: usize| match args {
+            _ if index >= SIZE => Some(0.0),
+            [all] => all.get().to_float().map(|lane| lane as f32),
+            _ if args.len() == SIZE => args[index].get().to_float().map(|lane| lane as f32),
+            _ => None,
+        };
+        let lanes = Vec4::new(lane(0)?, lane(1)?, lane(2)?, lane(3)?);
+        Some(if SIZE == 3 {
+            Vec3A::from_vec4(lanes).into()
+        } else {
+            Packed::vector(lanes, SIZE).into()
+        })
+    }
+
+    #[inline(always)]
+    fn is_callee(cx: Cx) -> bool {
+        let heap = cx.heap();
+        let metatable = cx
+            .get(A)
+            .as_table()
+            .and_then(|table| heap.indexes.classes.metatable(table.class.get()));
+        // The library's metatable has `__call` in its first slot, which saves looking it up.
+        metatable.is_some_and(|metatable| {
+            heap.layouts.names(metatable.layout()).first()
+                == heap.event_names.get(Event::Call as usize)
+                && metatable
+                    .slots()
+                    .first()
+                    .is_some_and(|call| call.get() == cx.constant())
+        })
+    }
+}

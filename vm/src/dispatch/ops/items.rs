@@ -1,0 +1,102 @@
+//! Indexing by a computed key. The table is `R[b]`; the key is `R[c]`, or with `KEY` the integer `x`.
+
+use perilune_bytecode::Int;
+
+use super::fields::store_slowly;
+use super::op;
+use crate::dispatch::{A, B, C, Cx, Exit, Op, Then};
+use crate::raw::{Gc, Packed, Table};
+use crate::table::{Event, Spelling, item_index};
+
+#[inline(always)]
+fn key<const KEY: bool>(cx: Cx) -> Packed {
+    if KEY {
+        Packed::int(cx.op().x as Int)
+    } else {
+        cx.get(C)
+    }
+}
+
+#[inline(always)]
+pub(super) fn lacks(cx: Cx, table: Gc<Table>, event: Event) -> bool {
+    cx.heap().indexes.classes.lacks(table.class.get(), event)
+}
+
+op! {
+    /// `R[a]` = an item.
+    GetItem[KEY](cx, K) {
+        if let (Some(table), Some(key)) = (cx.get(B).as_table(), key::<KEY>(cx).as_int())
+            && let Some(item) = table.items().get(item_index(key))
+            && !item.get().is_nil()
+        {
+            return cx.produce::<K>(item.get());
+        }
+        std::hint::cold_path();
+        cx.divert::<GetByKey<KEY>, K>()
+    }
+
+    /// `R[a]` = the value of a string key.
+    GetByString(cx, K) {
+        let (Some(table), Some(name)) = (cx.get(B).as_table(), cx.get(C).as_str()) else {
+            return cx.divert::<GetByKey<false>, K>();
+        };
+        match cx.heap().lookup(table, name) {
+            Some(value) => cx.produce::<K>(value),
+            None => cx.step::<K>(),
+        }
+    }
+
+    /// `R[a]` = the value of any key.
+    GetByKey[KEY](cx, K) {
+        let Some(table) = cx.get(B).as_table() else { return cx.step::<K>() };
+        let value = cx.heap().get(table, key::<KEY>(cx));
+        if value.is_nil() && !lacks(cx, table, Event::Index) {
+            return cx.step::<K>();
+        }
+        cx.produce::<K>(value)
+    }
+
+    /// Replaces or appends an item.
+    SetItem[KEY, CONSTANT](cx, K) {
+        let value = cx.source::<CONSTANT>();
+        if let (Some(table), Some(key)) = (cx.get(B).as_table(), key::<KEY>(cx).as_int())
+            && lacks(cx, table, Event::NewIndex)
+            && !cx.heap().marker.needs_barrier(table, value)
+        {
+            let (index, count) = (item_index(key), table.items().len());
+            if let Some(item) = table.items().get(index) {
+                cx.store(item, value);
+                if value.is_nil() {
+                    std::hint::cold_path();
+                    table.truncate_items(count);
+                }
+                return cx.next::<K>();
+            } else if index == count && !value.is_nil() && table.hash().is_none() && table.push_item(value) {
+                return cx.next::<K>();
+            }
+        }
+        std::hint::cold_path();
+        cx.divert::<SetByKey<KEY, CONSTANT>, K>()
+    }
+
+    /// Stores under any key.
+    SetByKey[KEY, CONSTANT](cx, K) {
+        let (Some(table), Some(key)) = (cx.get(B).as_table(), key::<KEY>(cx).to_key()) else { return cx.step::<K>() };
+        store_slowly::<K>(cx, table, key, cx.source::<CONSTANT>(), Spelling::Computed)
+    }
+
+    /// Appends the run at `R[a]` to `R[c]`, a table under construction that has `x` items.
+    InitList[OPEN](cx, K) {
+        let Some(table) = cx.get(C).as_table() else { return cx.step::<K>() };
+        let (values, count) = (cx.places(A, cx.count::<OPEN>(0)), table.items().len());
+        let fits = count as u64 == cx.op().x && count + values.len() <= table.item_capacity();
+        if !fits || table.hash().is_some() || cx.heap().marker.has_reached(table) {
+            return cx.step::<K>();
+        }
+        for value in values {
+            table.push_item(value.get());
+        }
+        table.truncate_items(usize::MAX);
+        cx.next::<K>()
+    }
+}

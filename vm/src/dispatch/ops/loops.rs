@@ -1,0 +1,118 @@
+//! `for` loops. `R[a]` is the loop's base, and `c` its jump.
+
+use super::items::lacks;
+use super::{call_script, op};
+use crate::dispatch::{A, Cx, Exit, Op, Then};
+use crate::exec::{Next, next_count, start_cursor};
+use crate::raw::{Packed, Wanted};
+use crate::table::{Cursor, Event};
+
+/// Sets a generic loop's variables, and goes round. This does the work of the `iterloop` too.
+#[inline(always)]
+fn go_round<K: Then>(cx: Cx, key: Packed, value: Packed) -> Exit {
+    let [_, _, control, _, first, second] = cx.window(A);
+    control.set(key);
+    first.set(key);
+    second.set(value);
+    cx.jump::<K, true>()
+}
+
+op! {
+    ForPrep(cx, K) {
+        let [counter, limit, step, variable] = cx.window(A);
+        let (Some(first), Some(last), Some(by @ (..=-1 | 1..))) = (counter.get().as_int(), limit.get().as_int(), step.get().as_int()) else {
+            return cx.step::<K>();
+        };
+        if if by > 0 { first > last } else { first < last } {
+            return cx.jump::<K, false>();
+        }
+        variable.set(Packed::int(first));
+        cx.next::<K>()
+    }
+
+    /// An integer loop with a step of one.
+    ForUp(cx, K) {
+        let [counter, limit, step, variable] = cx.window(A);
+        let Some(count) = counter.get().as_int().filter(|_| step.get().assume_int() == 1) else {
+            std::hint::cold_path();
+            return cx.divert::<ForLoop, K>();
+        };
+        if count >= limit.get().assume_int() {
+            std::hint::cold_path();
+            return cx.next::<K>();
+        }
+        counter.set(Packed::int(count + 1));
+        variable.set(Packed::int(count + 1));
+        cx.jump::<K, true>()
+    }
+
+    ForLoop(cx, K) {
+        let [counter, limit, step, variable] = cx.window(A);
+        let Some(next) = next_count(counter.get(), limit.get(), step.get()) else { return cx.next::<K>() };
+        counter.set(next);
+        variable.set(next);
+        cx.jump::<K, true>()
+    }
+
+    IterPrep(cx, K) {
+        let places = cx.window(A);
+        if !start_cursor(places) && places[3].get().is_truthy() {
+            return cx.step::<K>();
+        }
+        cx.jump::<K, false>()
+    }
+
+    /// A loop over `ipairs`, whose iterator is the constant.
+    IterItems(cx, K) {
+        let [function, table, control] = cx.window(A);
+        let (Some(table), Some(index), true) = (table.get().as_table(), control.get().as_int(), function.get() == cx.constant()) else {
+            return cx.miss::<K>();
+        };
+        let Ok(position) = usize::try_from(index) else { return cx.step::<K>() };
+        match table.items().get(position) {
+            Some(item) if !item.get().is_nil() => go_round::<K>(cx, Packed::int(index + 1), item.get()),
+            _ if position <= table.items().len() && lacks(cx, table, Event::Index) => cx.skip(2).dispatch::<K>(),
+            _ => cx.step::<K>(),
+        }
+    }
+
+    /// A loop over `next`, which is the constant.
+    IterPairs(cx, K) {
+        let [function, table, _, cursor] = cx.window(A);
+        let (Some(table), Some(at), true) = (table.get().as_table(), cursor.get().as_light(), function.get() == cx.constant()) else {
+            return cx.miss::<K>();
+        };
+        let Some((key, value, Cursor(next))) = cx.heap().advance(table, Cursor(at)) else { return cx.skip(2).dispatch::<K>() };
+        cursor.set(Packed::light(next));
+        go_round::<K>(cx, key, value)
+    }
+
+    /// Calls any iterator for `b` results.
+    IterCall(cx, K) {
+        let [function, state, control, cursor, callee, first, second] = cx.window(A);
+        if cursor.get().as_light().is_some() {
+            return cx.step::<K>();
+        }
+        for (to, from) in [(callee, function), (first, state), (second, control)] {
+            to.set(from.get());
+        }
+        let (func, wanted) = (cx.address_after(A, 4), Wanted(cx.op().b));
+        if let Some(closure) = function.get().as_closure()
+            && let Some(entry) = call_script(cx, closure, func, 2)
+        {
+            return cx.call::<K>(closure, entry.code, func, entry.shift, wanted);
+        }
+        cx.set_top(func, 3);
+        let func = cx.stack().index_of(func);
+        cx.slow::<K>(move |state| state.settle(Next::call(func, wanted)))
+    }
+
+    IterLoop(cx, K) {
+        let [_, _, control, _, first] = cx.window(A);
+        if first.get().is_nil() {
+            return cx.next::<K>();
+        }
+        control.set(first.get());
+        cx.jump::<K, true>()
+    }
+}

@@ -1,0 +1,90 @@
+//! The operations. In their documentation `R[a]` is the register at the offset in field `a`.
+
+mod arith;
+mod calls;
+mod compare;
+mod coroutines;
+mod data;
+mod fields;
+pub mod inline;
+mod items;
+mod library;
+mod loops;
+mod operand;
+
+pub use arith::*;
+pub use calls::*;
+pub use compare::*;
+pub use coroutines::*;
+pub use data::*;
+pub use fields::*;
+pub use items::*;
+pub use library::*;
+pub use loops::*;
+pub use operand::*;
+
+use super::{Cx, Exit, Holds, Op, Then};
+
+/// Declares operations: `op! { Name<generics>(cx, K) { body } }`, where `K` is what follows.
+macro_rules! op {
+    ($(
+        $(#[$doc:meta])*
+        $name:ident $(<$($type:ident: $bound:path),*>)? $([$($flag:ident),*])? ($cx:ident, $then:ident) $(holds $holds:ident)? $body:block
+    )*) => {$(
+        $(#[$doc])*
+        pub struct $name<$($($type,)*)? $($(const $flag: bool,)*)?>(std::marker::PhantomData<($($($type,)*)?)>);
+
+        impl<$($($type: $bound,)*)? $($(const $flag: bool,)*)?> Op for $name<$($($type,)*)? $($($flag,)*)?> {
+            $(const HOLDS: Holds = Holds::$holds;)?
+
+            #[inline(always)]
+            fn run<$then: Then>($cx: Cx) -> Exit $body
+        }
+    )*};
+}
+use op;
+
+/// Runs the stored instruction.
+pub struct Generic;
+
+impl Op for Generic {
+    #[inline(always)]
+    fn run<K: Then>(cx: Cx) -> Exit {
+        cx.slow::<K>(|state| state.step().and_then(|next| state.settle(next)))
+    }
+}
+
+/// Lets the linker choose a form, then runs the stored instruction.
+pub struct Specialise;
+
+impl Op for Specialise {
+    #[inline(always)]
+    fn run<K: Then>(cx: Cx) -> Exit {
+        cx.save();
+        cx.state().specialise();
+        cx.divert::<Generic, K>()
+    }
+}
+
+/// Stops before the instruction, for the run loop to start a new slice.
+pub struct EndSlice;
+
+impl Op for EndSlice {
+    #[inline(always)]
+    fn run<K: Then>(cx: Cx) -> Exit {
+        cx.save();
+        Exit::Leave
+    }
+}
+
+/// A constructor that is still learning the size of its tables; see `Heap::construct`.
+pub struct LearnTable;
+
+impl Op for LearnTable {
+    const HOLDS: Holds = Holds::Epoch;
+
+    #[inline(always)]
+    fn run<K: Then>(cx: Cx) -> Exit {
+        cx.miss::<K>()
+    }
+}

@@ -1,0 +1,45 @@
+//! Where an operation finds an operand, and what type it expects. Their product gives the variants.
+
+use glam::Vec3A;
+use perilune_bytecode::{Float, Int};
+
+use crate::dispatch::Cx;
+use crate::raw::Packed;
+
+pub trait Operand: 'static {
+    type Value;
+
+    /// `None` if the operand has another type.
+    fn read(cx: Cx) -> Option<Self::Value>;
+}
+
+macro_rules! operands {
+    ($($(#[$doc:meta])* $name:ident $(<$field:ident>)?: $value:ty = |$cx:ident| $read:expr;)*) => {$(
+        $(#[$doc])*
+        pub struct $name $(<const $field: u8>)?;
+
+        impl $(<const $field: u8>)? Operand for $name $(<$field>)? {
+            type Value = $value;
+
+            #[inline(always)]
+            fn read($cx: Cx) -> Option<$value> {
+                $read
+            }
+        }
+    )*};
+}
+
+operands! {
+    IntReg<FIELD>: Int = |cx| cx.get(FIELD).as_int();
+    IntConst: Int = |cx| Some(cx.op().x as Int);
+    FloatReg<FIELD>: Float = |cx| cx.get(FIELD).as_float();
+    IntAsFloat<FIELD>: Float = |cx| cx.get(FIELD).as_int().map(|value| value as Float);
+    /// The linker has converted an integer constant.
+    FloatConst: Float = |cx| Some(Float::from_bits(cx.op().x));
+    Vec3Reg<FIELD>: Vec3A = |cx| cx.get_vec3(FIELD);
+    /// A number that stands for every lane.
+    SplatReg<FIELD>: Vec3A = |cx| cx.get(FIELD).to_float().map(|value| Vec3A::splat(value as f32));
+    SplatConst: Vec3A = |cx| Some(Vec3A::splat(Float::from_bits(cx.op().x) as f32));
+    AnyValue<FIELD>: Packed = |cx| Some(cx.get(FIELD));
+    Constant: Packed = |cx| Some(cx.constant());
+}

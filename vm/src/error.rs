@@ -1,0 +1,111 @@
+//! Errors, as they pass through Rust code.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use crate::api::Handle;
+use crate::raw::OutOfMemory;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What sort of thing went wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A script or a native function raised an error.
+    Runtime,
+    /// A chunk did not compile or load.
+    Syntax,
+    /// The memory limit was reached, or the system refused memory.
+    Memory,
+    /// A message handler kept failing.
+    Handler,
+    /// The step limit was reached. No script can catch this.
+    StepLimit,
+    /// The script asked to end the program with this status. No script can catch this.
+    Exit(i32),
+}
+
+/// An error, which may carry any script value.
+pub struct Error(pub(crate) Box<Details>);
+
+pub(crate) struct Details {
+    pub kind: ErrorKind,
+    pub message: Cow<'static, [u8]>,
+    /// The thrown value, unless that is the message as a string.
+    pub value: Option<Handle>,
+    pub traceback: Option<Vec<u8>>,
+    /// The message handler has had its turn.
+    pub is_handled: bool,
+}
+
+impl Error {
+    /// An error whose value is `message`, with no position added.
+    #[cold]
+    pub fn new(kind: ErrorKind, message: impl Into<Vec<u8>>) -> Error {
+        Error::with_text(kind, Cow::Owned(message.into()))
+    }
+
+    /// The error "not enough memory".
+    #[cold]
+    pub fn memory() -> Error {
+        Error::with_text(ErrorKind::Memory, Cow::Borrowed(b"not enough memory"))
+    }
+
+    fn with_text(kind: ErrorKind, message: Cow<'static, [u8]>) -> Error {
+        Error(Box::new(Details {
+            kind,
+            message,
+            value: None,
+            traceback: None,
+            is_handled: false,
+        }))
+    }
+
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The text of a string or number error; otherwise "(error object is a T value)".
+    pub fn message(&self) -> &[u8] {
+        &self.0.message
+    }
+
+    /// The stack at the place of the error, if the call asked for it.
+    pub fn traceback(&self) -> Option<&[u8]> {
+        self.0.traceback.as_deref()
+    }
+
+    pub(crate) fn is_catchable(&self) -> bool {
+        !matches!(self.kind(), ErrorKind::StepLimit | ErrorKind::Exit(_))
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&String::from_utf8_lossy(self.message()))
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{:?}: {self}", self.kind())?;
+        self.traceback().map_or(Ok(()), |text| {
+            write!(out, "\n{}", String::from_utf8_lossy(text))
+        })
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<OutOfMemory> for Error {
+    fn from(_: OutOfMemory) -> Error {
+        Error::memory()
+    }
+}
+
+impl From<std::collections::TryReserveError> for Error {
+    fn from(_: std::collections::TryReserveError) -> Error {
+        Error::memory()
+    }
+}

@@ -1,0 +1,334 @@
+//! Indexing, arithmetic, comparison and length, up to the point where a metamethod must be called.
+
+use glam::Vec4;
+use perilune_bytecode::number::{self, ArithError, Number};
+use perilune_bytecode::{BinaryOp, CompareOp, Float, Int, UnaryOp};
+
+use super::Origin;
+use crate::error::{Error, Result};
+use crate::raw::{Gc, Packed, Str, Table};
+use crate::state::State;
+use crate::table::{Event, Spelling};
+
+const MAX_INDEX_CHAIN: usize = 2500;
+
+/// How far an operation got.
+pub enum Outcome {
+    Value(Packed),
+    /// The result is that of this function of two arguments, or of three for `__newindex`.
+    Call(Packed, [Packed; 2], Option<Packed>),
+    /// The result is the opposite of this function's.
+    CallNegated(Packed, [Packed; 2]),
+}
+
+/// The lane that a name selects.
+#[inline(always)]
+pub fn lane_index(name: Gc<Str>) -> Option<usize> {
+    let &[letter] = name.bytes() else { return None };
+    b"xyzw".iter().position(|&lane| lane == letter)
+}
+
+/// Arithmetic on numbers and vectors, where it succeeds.
+#[inline(always)]
+pub fn arithmetic(op: BinaryOp, lhs: Packed, rhs: Packed) -> Option<Packed> {
+    if let (Some(a), Some(b)) = (lhs.as_number(), rhs.as_number()) {
+        return number::binary(op, a, b).ok().map(Packed::number);
+    }
+    let splat = |value: Packed| value.to_float().map(|scalar| Vec4::splat(scalar as f32));
+    let (a, b, size) = match (lhs.as_vector(), rhs.as_vector()) {
+        (Some((a, size)), Some((b, other_size))) if size == other_size => (a, b, size),
+        (Some((a, size)), None) => (a, splat(rhs)?, size),
+        (None, Some((b, size))) => (splat(lhs)?, b, size),
+        _ => return None,
+    };
+    let lanes = match op {
+        BinaryOp::Add => a + b,
+        BinaryOp::Sub => a - b,
+        BinaryOp::Mul => a * b,
+        BinaryOp::Div => a / b,
+        _ => return None,
+    };
+    Some(Packed::vector(lanes, size))
+}
+
+/// `lhs < rhs` or `lhs <= rhs`, for two numbers.
+#[inline(always)]
+pub fn order(op: CompareOp, lhs: Packed, rhs: Packed) -> Option<bool> {
+    let (a, b) = (lhs.as_number()?, rhs.as_number()?);
+    Some(if op == CompareOp::Lt {
+        number::less_than(a, b)
+    } else {
+        number::less_equal(a, b)
+    })
+}
+
+fn is_bitwise(op: BinaryOp) -> bool {
+    matches!(
+        op,
+        BinaryOp::BitAnd | BinaryOp::BitOr | BinaryOp::BitXor | BinaryOp::Shl | BinaryOp::Shr
+    )
+}
+
+impl State {
+    pub fn index(
+        &mut self,
+        mut object: Packed,
+        key: Packed,
+        mut origin: Origin,
+    ) -> Result<Outcome> {
+        for hops in 0..MAX_INDEX_CHAIN {
+            let own = match (object.as_table(), object.as_vector()) {
+                (Some(table), _) => self.heap.get(table, key),
+                (_, Some((lanes, size))) => {
+                    let lane = key
+                        .as_str()
+                        .and_then(lane_index)
+                        .filter(|&lane| lane < size);
+                    lane.map_or(Packed::NIL, |lane| Packed::float(lanes[lane] as Float))
+                }
+                _ => Packed::NIL,
+            };
+            match own.is_nil().then(|| self.metamethod(object, Event::Index)) {
+                Some(None) if object.as_table().is_none() => {
+                    return Err(self.type_error("index", object, origin));
+                }
+                Some(Some(handler)) if handler.is_function() => {
+                    return Ok(Outcome::Call(handler, [object, key], None));
+                }
+                Some(Some(next)) => (object, origin) = (next, Origin::Unknown),
+                _ => {
+                    self.budget.spend(hops / 4);
+                    return Ok(Outcome::Value(own));
+                }
+            }
+        }
+        Err(self.runtime_error("'__index' chain too long; possible loop"))
+    }
+
+    pub fn new_index(
+        &mut self,
+        mut object: Packed,
+        key: Packed,
+        value: Packed,
+        spelling: Spelling,
+        mut origin: Origin,
+    ) -> Result<Outcome> {
+        for hops in 0..MAX_INDEX_CHAIN {
+            let handler = self.metamethod(object, Event::NewIndex);
+            match (object.as_table(), handler) {
+                (Some(table), _) if handler.is_none() || !self.heap.get(table, key).is_nil() => {
+                    self.budget.spend(hops / 4);
+                    return self
+                        .raw_set(table, key, value, spelling)
+                        .map(|()| Outcome::Value(value));
+                }
+                (_, Some(handler)) if handler.is_function() => {
+                    return Ok(Outcome::Call(handler, [object, key], Some(value)));
+                }
+                (_, Some(next)) => (object, origin) = (next, Origin::Unknown),
+                _ if object.as_vector().is_some() => {
+                    return Err(self.immutable_error(object, key, origin));
+                }
+                _ => return Err(self.type_error("index", object, origin)),
+            }
+        }
+        Err(self.runtime_error("'__newindex' chain too long; possible loop"))
+    }
+
+    #[inline]
+    pub fn raw_set(
+        &mut self,
+        table: Gc<Table>,
+        key: Packed,
+        value: Packed,
+        spelling: Spelling,
+    ) -> Result<()> {
+        let Some(key) = key.to_key() else {
+            return Err(self.runtime_error(if key.is_nil() {
+                "table index is nil"
+            } else {
+                "table index is NaN"
+            }));
+        };
+        self.allocating(&[table.into(), key, value], |heap| {
+            heap.set(table, key, value, spelling)
+        })
+    }
+
+    /// A store that needs no metamethod and no collection, for a handler. `key` is a valid key.
+    #[inline(always)]
+    pub fn try_set(
+        &mut self,
+        table: Gc<Table>,
+        key: Packed,
+        value: Packed,
+        spelling: Spelling,
+    ) -> bool {
+        let is_plain = self
+            .heap
+            .indexes
+            .classes
+            .lacks(table.class.get(), Event::NewIndex);
+        is_plain && !self.collection_is_due() && self.heap.set(table, key, value, spelling).is_ok()
+    }
+
+    /// The call of the first operand's metamethod, or else the second's.
+    pub(super) fn binary_metamethod(
+        &self,
+        event: Event,
+        lhs: Packed,
+        rhs: Packed,
+    ) -> Option<Outcome> {
+        let handler = self
+            .metamethod(lhs, event)
+            .or_else(|| self.metamethod(rhs, event))?;
+        Some(Outcome::Call(handler, [lhs, rhs], None))
+    }
+
+    pub fn binary(
+        &mut self,
+        op: BinaryOp,
+        lhs: Packed,
+        rhs: Packed,
+        origins: [Origin; 2],
+    ) -> Result<Outcome> {
+        if let Some(result) = arithmetic(op, lhs, rhs) {
+            return Ok(Outcome::Value(result));
+        }
+        if let (Some(a), Some(b)) = (lhs.as_number(), rhs.as_number()) {
+            match number::binary(op, a, b) {
+                Err(ArithError::DivideByZero) => {
+                    return Err(self.runtime_error("attempt to divide by zero"));
+                }
+                Err(ArithError::ModuloByZero) => {
+                    return Err(self.runtime_error("attempt to perform 'n%0'"));
+                }
+                _ => {}
+            }
+        }
+        self.binary_metamethod(Event::of_operator(op), lhs, rhs)
+            .ok_or_else(|| self.operand_error(is_bitwise(op), [lhs, rhs], origins))
+    }
+
+    #[cold]
+    fn operand_error(
+        &self,
+        is_bitwise: bool,
+        operands: [Packed; 2],
+        origins: [Origin; 2],
+    ) -> Error {
+        let [lhs, rhs] = operands;
+        if let (Some(a), Some(_)) = (lhs.as_number(), rhs.as_number()) {
+            let origin = self.describe(origins[usize::from(a.to_int().is_some())]);
+            return self.runtime_error(
+                [b"number", &origin[..], b" has no integer representation"].concat(),
+            );
+        }
+        if lhs.as_vector().is_some()
+            && rhs.as_vector().is_some()
+            && lhs.type_index() != rhs.type_index()
+        {
+            let (first, second) = (lhs.type_name(), rhs.type_name());
+            return self.runtime_error(format!(
+                "attempt to perform arithmetic on a {first} and a {second}"
+            ));
+        }
+        let second_is_worse = lhs.as_vector().is_some() && rhs.as_number().is_none();
+        let culprit = usize::from(lhs.as_number().is_some() || second_is_worse);
+        let action = if is_bitwise {
+            "perform bitwise operation on"
+        } else {
+            "perform arithmetic on"
+        };
+        self.type_error(action, operands[culprit], origins[culprit])
+    }
+
+    pub fn unary(&mut self, op: UnaryOp, operand: Packed, origin: Origin) -> Result<Outcome> {
+        let (plain, event) = match op {
+            UnaryOp::Not => return Ok(Outcome::Value(Packed::bool(!operand.is_truthy()))),
+            UnaryOp::Len => return self.length(operand, origin),
+            UnaryOp::Neg => match operand.as_number() {
+                Some(Number::Int(value)) => (Some(Packed::int(value.wrapping_neg())), Event::Neg),
+                Some(Number::Float(value)) => (Some(Packed::float(-value)), Event::Neg),
+                None => (
+                    operand
+                        .as_vector()
+                        .map(|(lanes, size)| Packed::vector(-lanes, size)),
+                    Event::Neg,
+                ),
+            },
+            UnaryOp::BitNot => (
+                operand
+                    .as_number()
+                    .and_then(Number::to_int)
+                    .map(|bits| Packed::int(!bits)),
+                Event::BitNot,
+            ),
+        };
+        let outcome = plain
+            .map(Outcome::Value)
+            .or_else(|| self.binary_metamethod(event, operand, operand));
+        outcome.ok_or_else(|| self.operand_error(op == UnaryOp::BitNot, [operand; 2], [origin; 2]))
+    }
+
+    #[inline]
+    pub fn length(&mut self, operand: Packed, origin: Origin) -> Result<Outcome> {
+        let length = match (
+            operand.as_str(),
+            self.metamethod(operand, Event::Len),
+            operand.as_table(),
+        ) {
+            (Some(string), ..) => string.bytes().len(),
+            (_, Some(handler), _) => return Ok(Outcome::Call(handler, [operand; 2], None)),
+            (_, _, Some(table)) => table.items().len(),
+            _ => return Err(self.type_error("get length of", operand, origin)),
+        };
+        Ok(Outcome::Value(Packed::int(length as Int)))
+    }
+
+    /// Only the truth of the outcome matters.
+    pub fn compare(&mut self, op: CompareOp, lhs: Packed, rhs: Packed) -> Result<Outcome> {
+        let truth = if op == CompareOp::Eq {
+            let may_have_eq =
+                lhs.has_tag_of(rhs) && (lhs.as_table().is_some() || lhs.as_userdata().is_some());
+            if let Some(call) = (may_have_eq && lhs != rhs)
+                .then(|| self.binary_metamethod(Event::Eq, lhs, rhs))
+                .flatten()
+            {
+                return Ok(call);
+            }
+            lhs.raw_equal(rhs)
+        } else if let Some(truth) = order(op, lhs, rhs) {
+            truth
+        } else if let (Some(a), Some(b)) = (lhs.as_str(), rhs.as_str()) {
+            self.budget
+                .spend_bytes(a.bytes().len().min(b.bytes().len()));
+            if op == CompareOp::Lt {
+                a.bytes() < b.bytes()
+            } else {
+                a.bytes() <= b.bytes()
+            }
+        } else {
+            return self.order_metamethod(op, lhs, rhs);
+        };
+        Ok(Outcome::Value(Packed::bool(truth)))
+    }
+
+    fn order_metamethod(&self, op: CompareOp, lhs: Packed, rhs: Packed) -> Result<Outcome> {
+        let event = if op == CompareOp::Lt {
+            Event::Lt
+        } else {
+            Event::Le
+        };
+        // As in stock builds of Lua, `a <= b` falls back on `not (b < a)`.
+        let by_less = || match self.binary_metamethod(Event::Lt, rhs, lhs)? {
+            Outcome::Call(handler, args, _) if op == CompareOp::Le => {
+                Some(Outcome::CallNegated(handler, args))
+            }
+            _ => None,
+        };
+        self.binary_metamethod(event, lhs, rhs)
+            .or_else(by_less)
+            .ok_or_else(|| self.order_error(lhs, rhs))
+    }
+}

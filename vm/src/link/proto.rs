@@ -1,0 +1,292 @@
+//! Prototypes: a stored function with what one VM has made of it.
+
+use std::cell::{Cell, OnceCell};
+use std::sync::Arc;
+
+use perilune_bytecode::{Child, Constant, Function, Shape, Verified};
+
+use super::{Code, Operands};
+use crate::api::Dispatch;
+use crate::collector::Marker;
+use crate::dispatch::{Form, Holds, remembered_table};
+use crate::heap::Heap;
+use crate::raw::{Gc, HeapVec, Object, OutOfMemory, Packed, Place, Table, TableSize};
+use crate::table::{LayoutId, Layouts};
+
+/// A constructor learns no longer a list than this, since most of its tables may be shorter.
+const MAX_LEARNT_ITEMS: usize = 8;
+
+#[repr(C)]
+pub struct Proto {
+    object: Object<Proto>,
+    pub params: u16,
+    pub registers: u16,
+    pub upvalue_count: u16,
+    pub is_vararg: bool,
+    pub index: u32,
+    /// For an entry function, the size of the module that it brought into this VM.
+    pub charged_bytes: usize,
+    pub module: Arc<Verified>,
+    linked: OnceCell<Linked>,
+}
+
+/// What the linker knows of one instruction.
+#[derive(Clone, Copy)]
+pub(super) struct Site {
+    pub form: &'static Form,
+    /// How often it has needed the linker.
+    pub misses: u8,
+    /// For a constructor, the room that its tables turned out to need.
+    pub learnt: TableSize,
+}
+
+pub struct Linked {
+    pub code: HeapVec<Code>,
+    pub(super) sites: HeapVec<Cell<Site>>,
+    pub(super) constants: HeapVec<Place>,
+    children: HeapVec<Cell<Option<Gc<Proto>>>>,
+    shapes: HeapVec<Cell<Option<LayoutId>>>,
+}
+
+impl Proto {
+    #[inline(always)]
+    pub fn function(&self) -> &Function {
+        &self.module.functions[self.index as usize]
+    }
+
+    #[inline(always)]
+    pub fn linked(&self) -> Option<&Linked> {
+        self.linked.get()
+    }
+
+    #[inline(always)]
+    pub(super) fn running(&self) -> &Linked {
+        self.linked()
+            .unwrap_or_else(|| unreachable!("a function is linked before it runs"))
+    }
+
+    /// The address of an instruction, from which its neighbours can be reached.
+    #[inline(always)]
+    pub fn instruction(&self, pc: usize) -> *const Code {
+        let code = &self.running().code;
+        assert!(pc < code.len());
+        code.as_ptr().wrapping_add(pc)
+    }
+
+    #[inline(always)]
+    pub fn constant(&self, index: u32) -> Packed {
+        self.running().constants[index as usize].get()
+    }
+
+    /// Marks what the linked form refers to, and returns the work done.
+    pub fn trace(&self, marker: &mut Marker, layouts: &Layouts, forget_epochs: bool) -> usize {
+        let Some(linked) = self.linked() else {
+            return 0;
+        };
+        linked
+            .constants
+            .iter()
+            .for_each(|constant| marker.shade(constant.get()));
+        linked
+            .children
+            .iter()
+            .filter_map(Cell::get)
+            .for_each(|child| marker.shade_object(child));
+        linked
+            .shapes
+            .iter()
+            .filter_map(Cell::get)
+            .for_each(|layout| marker.shade_layout(layouts, layout));
+        for (site, code) in linked.sites.iter().zip(&linked.code) {
+            match site.get().form.holds {
+                Holds::Layouts => shade_layouts(marker, layouts, code.operands()),
+                // No epoch is zero.
+                Holds::Epoch if forget_epochs => code.operands.set(Operands {
+                    c: 0,
+                    ..code.operands()
+                }),
+                _ => {}
+            }
+        }
+        linked.constants.len() + linked.code.len() / 2
+    }
+}
+
+/// An id is reused once its layout is freed, so a guard keeps the layouts that it compares.
+pub(super) fn shade_layouts(marker: &mut Marker, layouts: &Layouts, operands: Operands) {
+    for id in [operands.x as u32, (operands.x >> 32) as u32] {
+        marker.shade_layout(layouts, LayoutId(id));
+    }
+}
+
+fn stored_bytes(function: &Function) -> usize {
+    let text = |constant: &Constant| {
+        if let Constant::Str(text) = constant {
+            text.len()
+        } else {
+            0
+        }
+    };
+    let lists = size_of_val(&function.code[..])
+        + size_of_val(&function.constants[..])
+        + size_of_val(&function.debug.lines[..]);
+    size_of::<Function>() + lists + function.constants.iter().map(text).sum::<usize>()
+}
+
+impl Heap {
+    fn new_proto(
+        &mut self,
+        module: &Arc<Verified>,
+        index: u32,
+        charged_bytes: usize,
+    ) -> Result<Gc<Proto>, OutOfMemory> {
+        let function = &module.functions[index as usize];
+        self.prepare(size_of::<Proto>())?.new_proto(|object| Proto {
+            object,
+            params: function.params,
+            registers: function.registers,
+            upvalue_count: function.captures.len() as u16,
+            is_vararg: function.is_vararg,
+            index,
+            charged_bytes,
+            module: module.clone(),
+            linked: OnceCell::new(),
+        })
+    }
+
+    pub fn entry_proto(&mut self, module: &Arc<Verified>) -> Result<Gc<Proto>, OutOfMemory> {
+        let bytes = module.functions.iter().map(stored_bytes).sum::<usize>()
+            + module.source.as_ref().map_or(0, |name| name.len());
+        self.allocator().charge(bytes)?;
+        self.new_proto(module, 0, bytes)
+            .inspect_err(|_| self.allocator().refund(bytes))
+    }
+
+    pub fn child_proto(
+        &mut self,
+        parent: Gc<Proto>,
+        Child(child): Child,
+    ) -> Result<Gc<Proto>, OutOfMemory> {
+        let slot = &parent.running().children[child as usize];
+        if let Some(known) = slot.get() {
+            return Ok(known);
+        }
+        let proto = self.new_proto(
+            &parent.module,
+            parent.function().children[child as usize],
+            0,
+        )?;
+        if self.marker.has_reached(parent) {
+            self.marker.shade_object(proto);
+        }
+        slot.set(Some(proto));
+        Ok(proto)
+    }
+
+    fn filled<T>(&self, count: usize, item: impl FnMut() -> T) -> Result<HeapVec<T>, OutOfMemory> {
+        let mut list = self.allocator().vec(count)?;
+        list.resize_with(count, item);
+        Ok(list)
+    }
+
+    /// Gives a function its linked form, with every instruction unspecialised.
+    pub fn link(&mut self, proto: Gc<Proto>, dispatch: Dispatch) -> Result<(), OutOfMemory> {
+        let function = proto.function();
+        let constants = self.filled(function.constants.len(), || Place::new(Packed::NIL))?;
+        for (place, constant) in constants.iter().zip(&function.constants) {
+            place.set(match constant {
+                Constant::Nil => Packed::NIL,
+                Constant::Bool(value) => Packed::bool(*value),
+                Constant::Int(value) => Packed::int(*value),
+                Constant::Float(value) => Packed::float(*value),
+                Constant::Str(text) => self.intern(text)?.into(),
+            });
+            self.marker.barrier(proto, place.get());
+        }
+        let (form, length) = (Form::unspecialised(), function.code.len());
+        let linked = Linked {
+            code: self.filled(length, || Code {
+                handler: Cell::new(form.handler(dispatch)),
+                operands: Cell::default(),
+            })?,
+            sites: self.filled(length, || {
+                Cell::new(Site {
+                    form,
+                    misses: 0,
+                    learnt: TableSize::default(),
+                })
+            })?,
+            constants,
+            children: self.filled(function.children.len(), Cell::default)?,
+            shapes: self.filled(function.shapes.len(), Cell::default)?,
+        };
+        proto.linked.get_or_init(|| linked);
+        Ok(())
+    }
+
+    pub(super) fn shape_layout(
+        &mut self,
+        proto: Gc<Proto>,
+        Shape(shape): Shape,
+    ) -> Result<LayoutId, OutOfMemory> {
+        let slot = &proto.running().shapes[shape as usize];
+        if let Some(known) = slot.get() {
+            return Ok(known);
+        }
+        let names = proto.function().shapes[shape as usize]
+            .iter()
+            .filter_map(|name| proto.constant(name.0).as_str());
+        let layout = self
+            .layouts
+            .for_names(&names.collect::<Vec<_>>(), self.pages.new_mark)?;
+        if self.marker.is_marking() {
+            self.marker.shade_layout(&self.layouts, layout);
+        }
+        slot.set(Some(layout));
+        Ok(layout)
+    }
+
+    /// A table for the constructor at `pc`, which meanwhile learns how large its tables get.
+    pub fn construct(
+        &mut self,
+        proto: Gc<Proto>,
+        pc: usize,
+        shape: Shape,
+        items: usize,
+    ) -> Result<Gc<Table>, OutOfMemory> {
+        let layout = self.shape_layout(proto, shape)?;
+        let linked = proto.running();
+        let learnt = linked.sites[pc].get().learnt;
+        self.new_table(layout, learnt.slots.into(), items.max(learnt.items.into()))
+            .inspect(|&table| {
+                self.learn(linked, pc, table);
+            })
+    }
+
+    /// A learning constructor remembers its last table, and looks at it the next time.
+    fn learn(&self, linked: &Linked, pc: usize, table: Gc<Table>) {
+        let (mut site, code) = (linked.sites[pc].get(), &linked.code[pc]);
+        if site.form.holds != Holds::Epoch || self.epochs_are_spent() {
+            return;
+        }
+        if let Some(last) = remembered_table(code.operands(), self.epoch) {
+            let slots = self
+                .layouts
+                .names(last.layout())
+                .len()
+                .max(site.learnt.slots.into());
+            let items = last
+                .items()
+                .len()
+                .min(MAX_LEARNT_ITEMS)
+                .max(site.learnt.items.into());
+            site.learnt = TableSize::fitting(slots, items);
+            linked.sites[pc].set(site);
+        }
+        code.operands.set(Operands {
+            c: self.epoch,
+            x: table.address() as u64,
+            ..Operands::default()
+        });
+    }
+}

@@ -1,0 +1,162 @@
+//! The fallible, counted allocator that a VM's memory comes from.
+
+use std::alloc::Layout;
+use std::cell::Cell;
+use std::ptr::NonNull;
+use std::rc::Rc;
+
+use allocator_api2::alloc::{self, AllocError, Global};
+
+#[derive(Clone, Copy, Debug)]
+pub struct OutOfMemory;
+
+pub type HeapVec<T> = allocator_api2::vec::Vec<T, Allocator>;
+
+pub fn try_push<T>(list: &mut HeapVec<T>, item: T) -> Result<(), OutOfMemory> {
+    list.try_reserve(1)?;
+    list.push(item);
+    Ok(())
+}
+
+macro_rules! means_out_of_memory {
+    ($($error:ty),*) => {$(
+        impl From<$error> for OutOfMemory {
+            fn from(_: $error) -> OutOfMemory {
+                OutOfMemory
+            }
+        }
+    )*};
+}
+
+means_out_of_memory!(
+    AllocError,
+    std::alloc::LayoutError,
+    std::num::TryFromIntError,
+    std::collections::TryReserveError,
+    allocator_api2::collections::TryReserveError,
+    hashbrown::TryReserveError
+);
+
+struct Account {
+    reserved: Cell<usize>,
+    limit: Cell<usize>,
+}
+
+#[derive(Clone)]
+pub struct Allocator(Rc<Account>);
+
+impl Allocator {
+    pub fn new() -> Allocator {
+        Allocator(Rc::new(Account {
+            reserved: Cell::new(0),
+            limit: Cell::new(usize::MAX),
+        }))
+    }
+
+    #[inline(always)]
+    pub fn reserved(&self) -> usize {
+        self.0.reserved.get()
+    }
+
+    /// How much more the limit allows.
+    pub fn headroom(&self) -> usize {
+        self.0.limit.get().saturating_sub(self.reserved())
+    }
+
+    pub fn limit(&self) -> usize {
+        self.0.limit.get()
+    }
+
+    pub fn set_limit(&self, bytes: usize) {
+        self.0.limit.set(bytes);
+    }
+
+    /// Counts memory that the VM keeps alive, whoever allocated it.
+    pub fn charge(&self, bytes: usize) -> Result<(), AllocError> {
+        if bytes > self.headroom() {
+            return Err(AllocError);
+        }
+        self.0.reserved.set(self.reserved() + bytes);
+        Ok(())
+    }
+
+    pub fn refund(&self, bytes: usize) {
+        self.0.reserved.set(self.reserved() - bytes);
+    }
+
+    pub fn vec<T>(&self, capacity: usize) -> Result<HeapVec<T>, OutOfMemory> {
+        let mut list = HeapVec::new_in(self.clone());
+        list.try_reserve_exact(capacity)?;
+        Ok(list)
+    }
+
+    /// Resizes an array, or makes one if `old` is zero.
+    ///
+    /// # Safety
+    /// Unless `old` is zero, `array` came from this function with `old` as its length.
+    pub(super) unsafe fn resize_array<T>(
+        &self,
+        array: NonNull<T>,
+        old: usize,
+        new: usize,
+    ) -> Result<NonNull<T>, OutOfMemory> {
+        use alloc::Allocator as _;
+        let (from, to) = (Layout::array::<T>(old)?, Layout::array::<T>(new)?);
+        // SAFETY: the caller vouches for the block and its layout.
+        let block = unsafe {
+            match old {
+                0 => self.allocate(to)?,
+                _ if new >= old => self.grow(array.cast(), from, to)?,
+                _ => self.shrink(array.cast(), from, to)?,
+            }
+        };
+        Ok(block.cast())
+    }
+
+    /// # Safety
+    /// As for [`Allocator::resize_array`]; the array is not used again.
+    pub(super) unsafe fn free_array<T>(&self, array: NonNull<T>, length: usize) {
+        if let (1.., Ok(layout)) = (length, Layout::array::<T>(length)) {
+            // SAFETY: the caller vouches for the block and its layout.
+            unsafe { alloc::Allocator::deallocate(self, array.cast(), layout) }
+        }
+    }
+}
+
+// SAFETY: every call is passed on to the global allocator with the same arguments.
+unsafe impl alloc::Allocator for Allocator {
+    fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
+        self.charge(layout.size())?;
+        Global
+            .allocate(layout)
+            .inspect_err(|_| self.refund(layout.size()))
+    }
+
+    unsafe fn deallocate(&self, block: NonNull<u8>, layout: Layout) {
+        self.refund(layout.size());
+        // SAFETY: the caller's promise is the one that `Global` needs.
+        unsafe { Global.deallocate(block, layout) }
+    }
+
+    unsafe fn grow(
+        &self,
+        block: NonNull<u8>,
+        old: Layout,
+        new: Layout,
+    ) -> Result<NonNull<[u8]>, AllocError> {
+        let growth = new.size() - old.size();
+        self.charge(growth)?;
+        // SAFETY: the caller's promise is the one that `Global` needs.
+        unsafe { Global.grow(block, old, new) }.inspect_err(|_| self.refund(growth))
+    }
+
+    unsafe fn shrink(
+        &self,
+        block: NonNull<u8>,
+        old: Layout,
+        new: Layout,
+    ) -> Result<NonNull<[u8]>, AllocError> {
+        // SAFETY: the caller's promise is the one that `Global` needs.
+        unsafe { Global.shrink(block, old, new) }.inspect(|_| self.refund(old.size() - new.size()))
+    }
+}

@@ -1,0 +1,31 @@
+//! The memory representation of values and objects, behind interfaces that need no `unsafe`.
+//!
+//! One rule is left to the rest of the crate, the **rooting rule**: a [`Packed`] or [`Gc`] is used
+//! only while its object is alive. Objects die only in a collection, and a collection starts only in
+//! `State::allocating` and `State::collect*`, so code that holds a value across one of those (or
+//! across a call into script code) keeps it in a live register or among the state's roots.
+#![allow(unsafe_code)]
+
+mod function;
+mod memory;
+mod object;
+mod pages;
+mod release;
+mod stack;
+mod string;
+mod table;
+mod thread;
+mod userdata;
+mod value;
+
+pub use function::{Closure, NativeBody, NativeClosure, Upvalue};
+pub use memory::{Allocator, HeapVec, OutOfMemory, try_push};
+pub use object::{Gc, Header, Kind, Object, View};
+pub use pages::{MAX_CELL, Pages};
+pub use release::Remains;
+pub use stack::{Callee, Frame, FrameKind, Stack, Wanted};
+pub use string::{Interner, Str};
+pub use table::{Table, TableSize};
+pub use thread::{HookState, Thread};
+pub use userdata::Userdata;
+pub use value::{Packed, Place, PlaceAddress, TYPE_COUNT, Unpacked};

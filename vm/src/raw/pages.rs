@@ -1,0 +1,335 @@
+//! Size-class pages: where objects are allocated, and how they are swept.
+//!
+//! - Every cell of a page starts with a header, also while it is free.
+//! - A class allocates from one page's free list at a time, and all of that list counts as used when
+//!   it is taken. So an allocation is only a pop, and the collector is paced by refills.
+//! - Cells are only handed out from pages that the current sweep has finished with.
+
+use std::cell::Cell;
+use std::ptr::NonNull;
+
+use super::{Allocator, Gc, Header, HeapVec, Kind, OutOfMemory, Remains};
+
+/// Larger objects get a block of their own.
+pub const MAX_CELL: usize = 512;
+const GRAIN: usize = 16;
+const CLASSES: usize = MAX_CELL / GRAIN + 1;
+const PAGE_GRAINS: usize = 511;
+const PAGE_BYTES: usize = PAGE_GRAINS * GRAIN;
+/// How many full pages one allocation may sweep before it takes a new one.
+const SWEEPS_PER_REFILL: usize = 8;
+
+/// The unit of allocation, with an alignment that any `malloc` gives.
+type Grain = [u64; 2];
+type FreeList = Option<NonNull<FreeCell>>;
+
+#[repr(C)]
+struct FreeCell {
+    header: Header,
+    next: FreeList,
+}
+
+struct Page {
+    start: NonNull<Grain>,
+    free: FreeList,
+    free_cells: usize,
+}
+
+struct SizeClass {
+    pages: HeapVec<Page>,
+    /// The pages before this index have been swept.
+    swept: usize,
+    /// The pages before this index have no free list left.
+    exhausted: usize,
+}
+
+pub struct Pages {
+    free: [FreeList; CLASSES],
+    /// The mark that new objects get.
+    pub new_mark: u8,
+    /// The mark of the objects that a sweep keeps.
+    live_mark: u8,
+    /// Makes every allocation a refill, so that a collection can come before each.
+    pub one_at_a_time: bool,
+    /// The bytes of pages that are not in use as cells.
+    idle_bytes: usize,
+    classes: [SizeClass; CLASSES],
+    spare: Vec<NonNull<Grain>>,
+    large: HeapVec<(NonNull<Grain>, usize)>,
+    large_swept: usize,
+    pub allocator: Allocator,
+}
+
+impl Pages {
+    pub fn new(allocator: &Allocator) -> Pages {
+        let class = |_| SizeClass {
+            pages: HeapVec::new_in(allocator.clone()),
+            swept: 0,
+            exhausted: 0,
+        };
+        Pages {
+            free: [None; CLASSES],
+            new_mark: 0,
+            live_mark: 0,
+            one_at_a_time: false,
+            idle_bytes: 0,
+            classes: std::array::from_fn(class),
+            spare: Vec::new(),
+            large: HeapVec::new_in(allocator.clone()),
+            large_swept: 0,
+            allocator: allocator.clone(),
+        }
+    }
+
+    /// The bytes in use, counting the free lists that are being allocated from.
+    #[inline(always)]
+    pub fn used(&self) -> usize {
+        self.allocator.reserved() - self.idle_bytes
+    }
+
+    pub fn used_exactly(&self) -> usize {
+        let unused = |class: usize| list_length(self.free[class]) * class * GRAIN;
+        self.used() - (0..CLASSES).map(unused).sum::<usize>()
+    }
+
+    /// Whether an object of `bytes` can be had without a refill.
+    #[inline(always)]
+    pub fn has_cell(&self, bytes: usize) -> bool {
+        matches!(self.free.get(bytes.div_ceil(GRAIN)), Some(Some(_)))
+    }
+
+    /// A cell of at least `bytes` if one is at hand. The caller writes an object into it at once.
+    #[inline(always)]
+    pub(super) fn pop(&mut self, bytes: usize) -> Option<NonNull<u8>> {
+        let list = self.free.get_mut(bytes.div_ceil(GRAIN))?;
+        let cell = (*list)?;
+        // SAFETY: a free list links only free cells of pages that are still allocated.
+        *list = unsafe { cell.as_ref().next };
+        Some(cell.cast())
+    }
+
+    /// Makes sure that the next [`Pages::take`] of `bytes` needs no sweeping.
+    #[inline(always)]
+    pub fn prepare(&mut self, bytes: usize, remains: &mut impl Remains) -> Result<(), OutOfMemory> {
+        if bytes > MAX_CELL || self.has_cell(bytes) {
+            return Ok(());
+        }
+        self.refill(bytes.div_ceil(GRAIN), remains)
+    }
+
+    /// Like [`Pages::pop`], after [`Pages::prepare`], and for any size.
+    #[inline(always)]
+    pub(super) fn take(&mut self, bytes: usize) -> Result<NonNull<u8>, OutOfMemory> {
+        match bytes {
+            ..=MAX_CELL => self.pop(bytes).ok_or(OutOfMemory),
+            _ => self.take_large(bytes.div_ceil(GRAIN)),
+        }
+    }
+
+    #[inline(never)]
+    fn take_large(&mut self, grains: usize) -> Result<NonNull<u8>, OutOfMemory> {
+        self.large.try_reserve(1)?;
+        // SAFETY: the old length is zero.
+        let block = unsafe {
+            self.allocator
+                .resize_array(NonNull::dangling(), 0, grains)?
+        };
+        self.large.push((block, grains));
+        let last = self.large.len() - 1;
+        self.large.swap(self.large_swept, last);
+        self.large_swept += 1;
+        Ok(block.cast())
+    }
+
+    #[inline(never)]
+    fn refill(&mut self, class: usize, remains: &mut impl Remains) -> Result<(), OutOfMemory> {
+        let mut sweeps = 0;
+        loop {
+            let SizeClass {
+                pages,
+                swept,
+                exhausted,
+            } = &mut self.classes[class];
+            if *exhausted < *swept {
+                let page = &mut pages[*exhausted];
+                let Some(mut first) = page.free else {
+                    *exhausted += 1;
+                    continue;
+                };
+                let cells = if self.one_at_a_time {
+                    1
+                } else {
+                    page.free_cells
+                };
+                // SAFETY: a free list links only free cells of its page.
+                page.free = self
+                    .one_at_a_time
+                    .then(|| unsafe { first.as_mut().next.take() })
+                    .flatten();
+                page.free_cells -= cells;
+                self.free[class] = Some(first);
+                self.idle_bytes -= cells * class * GRAIN;
+                return Ok(());
+            } else if *swept < pages.len() && sweeps < SWEEPS_PER_REFILL {
+                sweeps += 1;
+                self.sweep_page(class, remains);
+            } else {
+                self.add_page(class)?;
+            }
+        }
+    }
+
+    fn add_page(&mut self, class: usize) -> Result<(), OutOfMemory> {
+        let SizeClass { pages, swept, .. } = &mut self.classes[class];
+        pages.try_reserve(1)?;
+        let start = match self.spare.pop() {
+            Some(start) => start,
+            None => {
+                // SAFETY: the old length is zero.
+                let start = unsafe {
+                    self.allocator
+                        .resize_array(NonNull::dangling(), 0, PAGE_GRAINS)?
+                };
+                self.idle_bytes += PAGE_BYTES;
+                start
+            }
+        };
+        let mut page = Page {
+            start,
+            free: None,
+            free_cells: PAGE_GRAINS / class,
+        };
+        for index in (0..page.free_cells).rev() {
+            // SAFETY: the cell lies within the page, which holds no object.
+            page.free = unsafe { link_free(start.add(index * class), page.free) };
+        }
+        pages.push(page);
+        let last = pages.len() - 1;
+        pages.swap(*swept, last);
+        *swept += 1;
+        Ok(())
+    }
+
+    /// Condemns every object that lacks `live_mark`.
+    pub fn start_sweep(&mut self, live_mark: u8) {
+        self.live_mark = live_mark;
+        self.large_swept = 0;
+        for (class, size_class) in self.classes.iter_mut().enumerate() {
+            self.idle_bytes += list_length(self.free[class].take()) * class * GRAIN;
+            (size_class.swept, size_class.exhausted) = (0, 0);
+        }
+    }
+
+    /// Sweeps the next page of a class, and says whether nothing in it lives.
+    fn sweep_page(&mut self, class: usize, remains: &mut impl Remains) -> bool {
+        let SizeClass { pages, swept, .. } = &mut self.classes[class];
+        let page = &mut pages[*swept];
+        *swept += 1;
+        let (cells, live_mark) = (PAGE_GRAINS / class, self.live_mark);
+        let (mut free, mut free_cells, mut already_free) = (None, 0, 0);
+        for index in (0..cells).rev() {
+            // SAFETY: the cell lies within the page and starts with a header. If it lacks the live
+            // mark, nothing that lives refers to it.
+            unsafe {
+                let cell = page.start.add(index * class);
+                let object = Gc::<Header>::from_address(cell.as_ptr().expose_provenance());
+                if object.mark.get() == live_mark {
+                    continue;
+                } else if object.kind == Kind::Free {
+                    already_free += 1;
+                } else if !object.release(live_mark, &self.allocator, remains) {
+                    continue;
+                }
+                free = link_free(cell, free);
+                free_cells += 1;
+            }
+        }
+        (page.free, page.free_cells) = (free, free_cells);
+        self.idle_bytes += (free_cells - already_free) * class * GRAIN;
+        free_cells == cells
+    }
+
+    /// Sweeps about `work` cells, and says whether the sweep is complete.
+    pub fn sweep(&mut self, mut work: usize, remains: &mut impl Remains) -> bool {
+        while let Some(&(block, grains)) = self.large.get(self.large_swept) {
+            let Some(left) = work.checked_sub(8) else {
+                return false;
+            };
+            work = left;
+            // SAFETY: the block holds an object. If it lacks the live mark, nothing refers to it.
+            unsafe {
+                let object = Gc::<Header>::from_address(block.as_ptr().expose_provenance());
+                if object.mark.get() != self.live_mark
+                    && object.release(self.live_mark, &self.allocator, remains)
+                {
+                    self.large.swap_remove(self.large_swept);
+                    self.allocator.free_array(block, grains);
+                } else {
+                    self.large_swept += 1;
+                }
+            }
+        }
+        for class in 1..CLASSES {
+            while self.classes[class].swept < self.classes[class].pages.len() {
+                if work == 0 {
+                    return false;
+                }
+                work = work.saturating_sub(PAGE_GRAINS / class);
+                if self.sweep_page(class, remains) && self.spare.try_reserve(1).is_ok() {
+                    let SizeClass { pages, swept, .. } = &mut self.classes[class];
+                    *swept -= 1;
+                    self.spare.push(pages.swap_remove(*swept).start);
+                }
+            }
+        }
+        true
+    }
+
+    /// Gives back up to `most` empty pages, but keeps `keep_bytes` of them for reuse.
+    pub fn release_spare(&mut self, keep_bytes: usize, most: usize) {
+        let keep = (keep_bytes / PAGE_BYTES).max(self.spare.len().saturating_sub(most));
+        for start in self.spare.drain(keep.min(self.spare.len())..) {
+            self.idle_bytes -= PAGE_BYTES;
+            // SAFETY: `add_page` allocated it, and a spare page holds no object.
+            unsafe { self.allocator.free_array(start, PAGE_GRAINS) };
+        }
+    }
+
+    /// Frees every object. None may be used afterwards.
+    pub fn release_all(&mut self, remains: &mut impl Remains) {
+        // An open upvalue outlasts one sweep, until its thread has closed it.
+        for unused_mark in [FREE_MARK - 1, FREE_MARK - 2] {
+            self.start_sweep(unused_mark);
+            self.sweep(usize::MAX, remains);
+        }
+        for class in &mut self.classes {
+            for page in class.pages.drain(..) {
+                // SAFETY: `add_page` allocated it, and the sweeps emptied it.
+                unsafe { self.allocator.free_array(page.start, PAGE_GRAINS) };
+            }
+        }
+        self.release_spare(0, usize::MAX);
+        self.idle_bytes = 0;
+    }
+}
+
+/// Never the live mark, so that a sweep tests one byte of a live cell.
+const FREE_MARK: u8 = 9;
+
+/// # Safety
+/// `cell` is a cell of a page, and holds no object that is still in use.
+#[inline(always)]
+unsafe fn link_free(cell: NonNull<Grain>, next: FreeList) -> FreeList {
+    let header = Header {
+        kind: Kind::Free,
+        mark: Cell::new(FREE_MARK),
+    };
+    // SAFETY: every cell has room for a `FreeCell`.
+    unsafe { cell.cast().write(FreeCell { header, next }) };
+    Some(cell.cast())
+}
+
+fn list_length(list: FreeList) -> usize {
+    // SAFETY: a free list links only free cells of pages that are still allocated.
+    std::iter::successors(list, |cell| unsafe { cell.as_ref().next }).count()
+}

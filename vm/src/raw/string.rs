@@ -1,0 +1,133 @@
+//! Strings. All are interned, so equal strings are one object and compare as pointers.
+
+use std::hash::{BuildHasher, Hasher};
+use std::slice;
+
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+
+use super::{Allocator, Gc, Kind, Object, OutOfMemory, Pages};
+
+/// Growing the interner rehashes one shard, which keeps that pause short.
+const SHARDS: usize = 32;
+
+/// Followed by the bytes and a NUL.
+#[repr(C)]
+pub struct Str {
+    object: Object<Str>,
+    hash: u32,
+    length: usize,
+}
+
+impl Str {
+    pub fn size(length: usize) -> usize {
+        size_of::<Str>() + length + 1
+    }
+}
+
+impl Gc<Str> {
+    /// The bytes, which last as long as the string is rooted.
+    #[inline(always)]
+    pub fn bytes<'a>(self) -> &'a [u8] {
+        // SAFETY: `insert` wrote `length` bytes there, and they never change.
+        unsafe { slice::from_raw_parts(self.tail().as_ptr(), self.length) }
+    }
+}
+
+pub struct Interner {
+    shards: [HashTable<Gc<Str>, Allocator>; SHARDS],
+    hasher: RandomState,
+}
+
+/// hashbrown wants good bits at both ends of a 64-bit hash.
+#[inline(always)]
+fn widen(hash: u32) -> u64 {
+    u64::from(hash / SHARDS as u32) | u64::from(hash) << 32
+}
+
+impl Interner {
+    pub fn new(allocator: &Allocator) -> Interner {
+        let shards = std::array::from_fn(|_| HashTable::new_in(allocator.clone()));
+        Interner {
+            shards,
+            hasher: RandomState::default(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn hash(&self, bytes: &[u8]) -> u32 {
+        let mut hasher = self.hasher.build_hasher();
+        hasher.write(bytes);
+        let hash = hasher.finish();
+        (hash ^ hash >> 32) as u32
+    }
+
+    /// May find a string that is dead but not yet swept.
+    #[inline(always)]
+    pub fn find(&self, bytes: &[u8], hash: u32) -> Option<Gc<Str>> {
+        let shard = &self.shards[hash as usize % SHARDS];
+        shard
+            .find(widen(hash), |string| {
+                string.hash == hash && string.bytes() == bytes
+            })
+            .copied()
+    }
+
+    /// Adds a string that [`Interner::find`] did not find.
+    #[inline(always)]
+    pub fn insert(
+        &mut self,
+        pages: &mut Pages,
+        bytes: &[u8],
+        hash: u32,
+    ) -> Result<Gc<Str>, OutOfMemory> {
+        let shard = &mut self.shards[hash as usize % SHARDS];
+        shard.try_reserve(1, |string| widen(string.hash))?;
+        let cell = pages.take(Str::size(bytes.len()))?;
+        let object = Object::new(Kind::Str, pages.new_mark);
+        // SAFETY: the cell is fresh, with room for the header, the bytes and the NUL.
+        let string = unsafe {
+            let string = Gc::initialise(
+                cell,
+                Str {
+                    object,
+                    hash,
+                    length: bytes.len(),
+                },
+            );
+            let text = string.tail::<u8>();
+            text.as_ptr()
+                .copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+            text.add(bytes.len()).write(0);
+            string
+        };
+        shard.insert_unique(widen(hash), string, |string| widen(string.hash));
+        Ok(string)
+    }
+
+    pub fn remove(&mut self, string: Gc<Str>) {
+        let shard = &mut self.shards[string.hash as usize % SHARDS];
+        if let Ok(entry) = shard.find_entry(widen(string.hash), |other| *other == string) {
+            entry.remove();
+        }
+    }
+
+    /// Rebuilds one shard if most of it is empty. `turn` picks the shard.
+    pub fn shrink(&mut self, turn: usize) {
+        let shard = &mut self.shards[turn % SHARDS];
+        if shard.num_buckets() > 256 && shard.len() < shard.num_buckets() / 16 {
+            let rehash = |string: &Gc<Str>| widen(string.hash);
+            let mut smaller = HashTable::new_in(shard.allocator().clone());
+            if smaller.try_reserve(shard.len() * 2, rehash).is_ok() {
+                for string in shard.drain() {
+                    smaller.insert_unique(rehash(&string), string, rehash);
+                }
+                *shard = smaller;
+            }
+        }
+    }
+
+    pub fn shrink_all(&mut self) {
+        (0..SHARDS).for_each(|turn| self.shrink(turn));
+    }
+}

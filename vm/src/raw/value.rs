@@ -1,0 +1,532 @@
+//! Packed tagged values: 16 bytes, of which the last 32-bit lane is the tag.
+//!
+//! | Last lane | Meaning |
+//! |---|---|
+//! | -1 | The high half, a small negative integer, names the type; the low half is the payload |
+//! | -2 | `vec3` |
+//! | -3 to -128 | Reserved |
+//! | any other | `vec4`. Those lanes are NaNs, so a `vec4` that has one gets another NaN |
+//!
+//! Unused bits are zero, so identical values have identical bits.
+
+use std::cell::UnsafeCell;
+use std::mem::transmute;
+use std::ptr;
+
+use glam::{BVec4A, Vec2, Vec3A, Vec4};
+use perilune_bytecode::number::{self, Number};
+use perilune_bytecode::{Float, Int};
+
+use super::{Closure, Gc, Header, NativeClosure, Str, Table, Thread, Userdata};
+use crate::api::Native;
+
+const _: () = assert!(cfg!(target_endian = "little"), "lanes are little-endian");
+
+const NIL: i64 = -1;
+const FALSE: i64 = -2;
+const TRUE: i64 = -3;
+const INT: i64 = -4;
+const FLOAT: i64 = -5;
+const VEC2: i64 = -6;
+const LIGHT: i64 = -7;
+const NATIVE: i64 = -8;
+const STR: i64 = -16;
+const TABLE: i64 = -17;
+const CLOSURE: i64 = -18;
+const NATIVE_CLOSURE: i64 = -19;
+const USERDATA: i64 = -20;
+const THREAD: i64 = -21;
+const VEC3_LANE: i32 = -2;
+const LOWEST_TAG_LANE: i32 = -128;
+
+const TYPE_NAMES: [&str; 12] = [
+    "nil", "boolean", "number", "string", "table", "function", "userdata", "userdata", "thread",
+    "vec2", "vec3", "vec4",
+];
+/// How many types [`Packed::type_index`] tells apart.
+pub const TYPE_COUNT: usize = TYPE_NAMES.len();
+
+/// A value. `==` compares bits; Lua's equality is [`Packed::raw_equal`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub struct Packed {
+    low: u64,
+    high: i64,
+}
+
+/// A value as an enum, for code that is not hot.
+#[derive(Clone, Copy)]
+pub enum Unpacked {
+    Nil,
+    Bool(bool),
+    Int(Int),
+    Float(Float),
+    Light(u64),
+    Function,
+    Str(Gc<Str>),
+    Table(Gc<Table>),
+    Userdata(Gc<Userdata>),
+    Thread(Gc<Thread>),
+    Vec2(Vec2),
+    Vec3(Vec3A),
+    Vec4(Vec4),
+}
+
+macro_rules! object_values {
+    ($($tag:ident $type:ident $accessor:ident;)*) => {$(
+        impl From<Gc<$type>> for Packed {
+            #[inline(always)]
+            fn from(object: Gc<$type>) -> Packed {
+                Packed { low: object.address() as u64, high: $tag }
+            }
+        }
+
+        impl Packed {
+            #[inline(always)]
+            pub fn $accessor(self) -> Option<Gc<$type>> {
+                // SAFETY: only `from` above makes this tag, from an object of this type.
+                (self.high == $tag).then(|| unsafe { Gc::from_address(self.low as usize) })
+            }
+        }
+    )*};
+}
+
+object_values! {
+    STR Str as_str;
+    TABLE Table as_table;
+    CLOSURE Closure as_closure;
+    NATIVE_CLOSURE NativeClosure as_native_closure;
+    USERDATA Userdata as_userdata;
+    THREAD Thread as_thread;
+}
+
+impl Packed {
+    pub const NIL: Packed = Packed { low: 0, high: NIL };
+
+    #[inline(always)]
+    pub fn bool(value: bool) -> Packed {
+        Packed {
+            low: 0,
+            high: FALSE - i64::from(value),
+        }
+    }
+
+    #[inline(always)]
+    pub fn int(value: Int) -> Packed {
+        Packed {
+            low: value as u64,
+            high: INT,
+        }
+    }
+
+    #[inline(always)]
+    pub fn float(value: Float) -> Packed {
+        Packed {
+            low: value.to_bits(),
+            high: FLOAT,
+        }
+    }
+
+    #[inline(always)]
+    pub fn number(value: Number) -> Packed {
+        match value {
+            Number::Int(value) => Packed::int(value),
+            Number::Float(value) => Packed::float(value),
+        }
+    }
+
+    #[inline(always)]
+    pub fn light(bits: u64) -> Packed {
+        Packed {
+            low: bits,
+            high: LIGHT,
+        }
+    }
+
+    #[inline(always)]
+    pub fn native(native: &'static Native) -> Packed {
+        Packed {
+            low: ptr::from_ref(native).expose_provenance() as u64,
+            high: NATIVE,
+        }
+    }
+
+    #[inline(always)]
+    pub fn vec2(value: Vec2) -> Packed {
+        Packed {
+            low: join_lanes(value.x, value.y.to_bits()),
+            high: VEC2,
+        }
+    }
+
+    #[inline(always)]
+    pub fn vec3(value: Vec3A) -> Packed {
+        let high = join_lanes(value.z, VEC3_LANE as u32) as i64;
+        Packed {
+            low: join_lanes(value.x, value.y.to_bits()),
+            high,
+        }
+    }
+
+    #[inline(always)]
+    pub fn vec4(value: Vec4) -> Packed {
+        let is_tag = value.w.to_bits() >= LOWEST_TAG_LANE as u32;
+        let last = if is_tag { f32::NAN } else { value.w };
+        let high = join_lanes(value.z, last.to_bits()) as i64;
+        Packed {
+            low: join_lanes(value.x, value.y.to_bits()),
+            high,
+        }
+    }
+
+    pub fn to_bits(self) -> [u64; 2] {
+        [self.low, self.high as u64]
+    }
+
+    /// # Safety
+    /// The bits came from [`Packed::to_bits`].
+    #[inline(always)]
+    pub unsafe fn from_bits([low, high]: [u64; 2]) -> Packed {
+        Packed {
+            low,
+            high: high as i64,
+        }
+    }
+
+    /// The integer, for a caller that knows this is one; otherwise a meaningless number.
+    #[inline(always)]
+    pub fn assume_int(self) -> Int {
+        self.low as Int
+    }
+
+    #[inline(always)]
+    fn last_lane(self) -> i32 {
+        (self.high >> 32) as i32
+    }
+
+    #[inline(always)]
+    fn lanes(self) -> Vec4 {
+        let bits = [
+            self.low,
+            self.low >> 32,
+            self.high as u64,
+            self.high as u64 >> 32,
+        ];
+        Vec4::from_array(bits.map(|lane| f32::from_bits(lane as u32)))
+    }
+
+    #[inline(always)]
+    pub fn is_nil(self) -> bool {
+        self.high == NIL
+    }
+
+    #[inline(always)]
+    pub fn is_truthy(self) -> bool {
+        (self.high as u64) < FALSE as u64
+    }
+
+    #[inline(always)]
+    pub fn is_function(self) -> bool {
+        matches!(self.high, NATIVE | CLOSURE | NATIVE_CLOSURE)
+    }
+
+    /// Whether values with other bits are always different from this one, unless by `__eq`.
+    #[inline(always)]
+    pub fn is_compared_by_bits(self) -> bool {
+        (THREAD..=NIL).contains(&self.high) && !(VEC2..=INT).contains(&self.high)
+    }
+
+    #[inline(always)]
+    pub fn has_tag_of(self, other: Packed) -> bool {
+        self.high == other.high
+    }
+
+    #[inline(always)]
+    pub fn as_int(self) -> Option<Int> {
+        (self.high == INT).then_some(self.low as Int)
+    }
+
+    #[inline(always)]
+    pub fn as_float(self) -> Option<Float> {
+        (self.high == FLOAT).then_some(Float::from_bits(self.low))
+    }
+
+    #[inline(always)]
+    pub fn as_number(self) -> Option<Number> {
+        match self.as_int() {
+            Some(value) => Some(Number::Int(value)),
+            None => self.as_float().map(Number::Float),
+        }
+    }
+
+    /// Either kind of number, as a float.
+    #[inline(always)]
+    pub fn to_float(self) -> Option<Float> {
+        self.as_float()
+            .or_else(|| self.as_int().map(|value| value as Float))
+    }
+
+    #[inline(always)]
+    pub fn as_light(self) -> Option<u64> {
+        (self.high == LIGHT).then_some(self.low)
+    }
+
+    #[inline(always)]
+    pub fn as_native(self) -> Option<&'static Native> {
+        // SAFETY: only `native` makes this tag, from a `&'static Native`.
+        (self.high == NATIVE).then(|| unsafe { &*ptr::with_exposed_provenance(self.low as usize) })
+    }
+
+    #[inline(always)]
+    pub fn as_vec2(self) -> Option<Vec2> {
+        (self.high == VEC2).then(|| Vec2::new(self.lanes().x, self.lanes().y))
+    }
+
+    #[inline(always)]
+    pub fn as_vec3(self) -> Option<Vec3A> {
+        (self.last_lane() == VEC3_LANE).then(|| Vec3A::from_vec4(self.lanes()))
+    }
+
+    #[inline(always)]
+    pub fn as_vec4(self) -> Option<Vec4> {
+        ((self.last_lane() as u32) < LOWEST_TAG_LANE as u32).then(|| self.lanes())
+    }
+
+    /// The lanes of a vector of any size and how many count. The others hold junk.
+    #[inline(always)]
+    pub fn as_vector(self) -> Option<(Vec4, usize)> {
+        match self.last_lane() {
+            -1 => (self.high == VEC2).then(|| (self.lanes(), 2)),
+            VEC3_LANE => Some((self.lanes(), 3)),
+            _ => Some((self.lanes(), 4)),
+        }
+    }
+
+    /// The inverse of [`Packed::as_vector`].
+    #[inline(always)]
+    pub fn vector(lanes: Vec4, size: usize) -> Packed {
+        match size {
+            2 => Packed::vec2(Vec2::new(lanes.x, lanes.y)),
+            3 => Packed::vec3(Vec3A::from_vec4(lanes)),
+            _ => Packed::vec4(lanes),
+        }
+    }
+
+    /// The heap object, of whatever kind.
+    #[inline(always)]
+    pub fn as_object(self) -> Option<Gc<Header>> {
+        // SAFETY: these tags are made only from objects, and every object starts with a header.
+        (THREAD..=STR)
+            .contains(&self.high)
+            .then(|| unsafe { Gc::from_address(self.low as usize) })
+    }
+
+    #[inline(always)]
+    pub fn unpack(self) -> Unpacked {
+        let known = match self.high {
+            NIL => Some(Unpacked::Nil),
+            FALSE | TRUE => Some(Unpacked::Bool(self.high == TRUE)),
+            INT => self.as_int().map(Unpacked::Int),
+            FLOAT => self.as_float().map(Unpacked::Float),
+            VEC2 => self.as_vec2().map(Unpacked::Vec2),
+            LIGHT => self.as_light().map(Unpacked::Light),
+            NATIVE | CLOSURE | NATIVE_CLOSURE => Some(Unpacked::Function),
+            STR => self.as_str().map(Unpacked::Str),
+            TABLE => self.as_table().map(Unpacked::Table),
+            USERDATA => self.as_userdata().map(Unpacked::Userdata),
+            THREAD => self.as_thread().map(Unpacked::Thread),
+            _ => self.as_vec3().map(Unpacked::Vec3),
+        };
+        known.unwrap_or_else(|| Unpacked::Vec4(self.lanes()))
+    }
+
+    /// Numbers the types, each of which may have a metatable. Light userdata is one of its own.
+    #[inline(always)]
+    pub fn type_index(self) -> usize {
+        match self.high {
+            NIL => 0,
+            FALSE | TRUE => 1,
+            INT | FLOAT => 2,
+            STR => 3,
+            TABLE => 4,
+            NATIVE | CLOSURE | NATIVE_CLOSURE => 5,
+            LIGHT => 6,
+            USERDATA => 7,
+            THREAD => 8,
+            VEC2 => 9,
+            _ if self.last_lane() == VEC3_LANE => 10,
+            _ => 11,
+        }
+    }
+
+    pub fn type_name(self) -> &'static str {
+        TYPE_NAMES[self.type_index()]
+    }
+
+    pub fn type_names() -> [&'static str; TYPE_COUNT] {
+        TYPE_NAMES
+    }
+
+    /// The address that `%p` prints.
+    pub fn address(self) -> Option<usize> {
+        (THREAD..=LIGHT)
+            .contains(&self.high)
+            .then_some(self.low as usize)
+    }
+
+    /// Lua's `rawequal`.
+    #[inline]
+    pub fn raw_equal(self, other: Packed) -> bool {
+        if self.is_compared_by_bits() {
+            return self == other;
+        }
+        if let (Some(a), Some(b)) = (self.as_number(), other.as_number()) {
+            return number::equal(a, b);
+        }
+        match (self.as_vector(), other.as_vector()) {
+            (Some((a, size)), Some((b, other_size))) => {
+                size == other_size && a.to_array()[..size] == b.to_array()[..size]
+            }
+            _ => false,
+        }
+    }
+
+    /// The one form that stands for all values equal to this as a key; `None` for nil and NaNs.
+    #[inline(always)]
+    pub fn to_key(self) -> Option<Packed> {
+        if let Some(float) = self.as_float() {
+            let whole = number::float_to_int(float).map(Packed::int);
+            return whole.or((!float.is_nan()).then_some(self));
+        }
+        match self.as_vector() {
+            // Adding zero turns -0 into 0.
+            Some((lanes, size)) => self
+                .raw_equal(self)
+                .then(|| Packed::vector(lanes + 0.0, size)),
+            None => (!self.is_nil()).then_some(self),
+        }
+    }
+
+    /// Hashes the bits without looking at any object, so it also works on keys that have died.
+    #[inline(always)]
+    pub fn hash(self, seed: u64) -> u64 {
+        let factor = self.high as u64 ^ seed.rotate_left(32);
+        let product = u128::from(self.low ^ seed) * u128::from(factor);
+        (product as u64 ^ (product >> 64) as u64)
+            .wrapping_mul(0x9e37_79b9_7f4a_7c15)
+            .rotate_left(26)
+    }
+}
+
+#[inline(always)]
+fn join_lanes(first: f32, second: u32) -> u64 {
+    u64::from(first.to_bits()) | u64::from(second) << 32
+}
+
+/// Somewhere that holds a value: a register, slot, item or upvalue.
+///
+/// A load that is wider than the store before it stalls, so values are written and read as 8-byte
+/// halves. The accesses are volatile where the optimiser would otherwise merge the halves.
+#[repr(transparent)]
+pub struct Place(UnsafeCell<Packed>);
+
+impl Place {
+    #[inline(always)]
+    pub const fn new(value: Packed) -> Place {
+        Place(UnsafeCell::new(value))
+    }
+
+    #[inline(always)]
+    pub fn get(&self) -> Packed {
+        let value = self.0.get();
+        // SAFETY: a place is not `Sync` and never lends out its contents.
+        unsafe {
+            Packed {
+                low: (*value).low,
+                high: (*value).high,
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn set(&self, new: Packed) {
+        let value = self.0.get();
+        // SAFETY: as in `get`.
+        unsafe {
+            (&raw mut (*value).low).write_volatile(new.low);
+            (&raw mut (*value).high).write_volatile(new.high);
+        }
+    }
+
+    /// Like `get().as_vec3()`, but straight into a SIMD register.
+    #[inline(always)]
+    pub fn get_vec3(&self) -> Option<Vec3A> {
+        let halves = self.0.get().cast::<f64>();
+        // SAFETY: as in `get`; any bits are valid as floats, and both types are 16 bytes.
+        unsafe {
+            (halves.cast::<i32>().add(3).read() == VEC3_LANE).then(|| {
+                let halves = [halves.read_volatile(), halves.add(1).read_volatile()];
+                Vec3A::from_vec4(transmute::<[f64; 2], Vec4>(halves))
+            })
+        }
+    }
+
+    /// Like `set(Packed::vec3(value))`, but straight from a SIMD register.
+    #[inline(always)]
+    pub fn set_vec3(&self, value: Vec3A) {
+        let tag = Vec4::splat(f32::from_bits(VEC3_LANE as u32));
+        let tagged = Vec4::select(BVec4A::new(true, true, true, false), value.extend(0.0), tag);
+        // SAFETY: as in `get`. `select` copies bits, so the last lane is the tag of a `vec3`.
+        unsafe { self.0.get().cast::<Vec4>().write_unaligned(tagged) }
+    }
+}
+
+/// The address of a place inside a table, as lookup caches keep it.
+///
+/// Like the rooting rule, the **epoch rule** is left to the caller: read one only while the heap's
+/// epoch is the one in which it was taken from a watched table.
+#[derive(Clone, Copy)]
+pub struct PlaceAddress(ptr::NonNull<Place>);
+
+impl PlaceAddress {
+    pub fn of(place: &Place) -> PlaceAddress {
+        PlaceAddress(place.into())
+    }
+
+    #[inline(always)]
+    pub fn get(self) -> Packed {
+        // SAFETY: the epoch changes before a watched table moves its values or is freed.
+        unsafe { self.0.as_ref() }.get()
+    }
+
+    pub fn bits(self) -> u64 {
+        self.0.as_ptr().expose_provenance() as u64
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_vector_lane_reads_as_a_tag() {
+        for lane in -200..=0_i32 {
+            let lane = f32::from_bits(lane as u32);
+            let crafted = Vec4::new(1.0, 2.0, f32::from_bits(TABLE as u32), lane);
+            assert_eq!(Packed::vec4(crafted).type_name(), "vec4");
+            assert_eq!(Packed::vec3(Vec3A::from_vec4(crafted)).type_name(), "vec3");
+            let place = Place::new(Packed::NIL);
+            place.set_vec3(Vec3A::from_vec4(crafted) * lane);
+            assert_eq!(place.get().type_name(), "vec3");
+        }
+    }
+
+    #[test]
+    fn equal_values_are_one_key() {
+        assert_eq!(Packed::float(-0.0).to_key(), Some(Packed::int(0)));
+        let zero = Packed::vec2(Vec2::ZERO);
+        assert_eq!(Packed::vec2(Vec2::splat(-0.0)).to_key(), Some(zero));
+        assert_eq!(Packed::vec3(Vec3A::new(0.0, 0.0, f32::NAN)).to_key(), None);
+        assert_eq!(size_of::<Packed>(), 16);
+    }
+}

@@ -1,0 +1,284 @@
+//! Layouts: the append-only lists of names that give slots their meaning.
+//!
+//! Tables that were given the same names in the same order share a layout, found by following
+//! transitions from the empty one. A table with very many names, or made when the shared tree is
+//! full, gets a private layout instead, which grows in place.
+
+use std::cell::Cell;
+
+use hashbrown::{DefaultHashBuilder, HashMap};
+
+use crate::raw::{Allocator, Gc, HeapVec, OutOfMemory, Str, try_push};
+
+/// Past this many names, sharing would copy more than it saves.
+const MAX_SHARED_NAMES: usize = 64;
+const MAX_TRANSITIONS: usize = 1 << 16;
+const CACHE_ENTRIES: usize = 512;
+const ABSENT: u32 = u32::MAX;
+
+type Map<K, V> = HashMap<K, V, DefaultHashBuilder, Allocator>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(transparent)]
+pub struct LayoutId(pub u32);
+
+impl LayoutId {
+    pub const EMPTY: LayoutId = LayoutId(0);
+}
+
+struct Layout {
+    names: HeapVec<Gc<Str>>,
+    /// From the address of a name to its slot, for a layout outside the shared tree.
+    index: Option<Box<Map<usize, u32>>>,
+    /// The layout that this one extends, in the shared tree.
+    parent: Option<LayoutId>,
+    is_private: bool,
+    is_free: bool,
+    mark: Cell<u8>,
+}
+
+#[derive(Clone, Copy)]
+struct CacheEntry {
+    name: usize,
+    layout: LayoutId,
+    slot: u32,
+}
+
+const NO_ENTRY: CacheEntry = CacheEntry {
+    name: 0,
+    layout: LayoutId::EMPTY,
+    slot: ABSENT,
+};
+
+pub struct Layouts {
+    /// Recent answers of `slot`, shared by all sites that see many layouts.
+    cache: [Cell<CacheEntry>; CACHE_ENTRIES],
+    all: HeapVec<Layout>,
+    free: Vec<LayoutId>,
+    transitions: Map<(LayoutId, usize), LayoutId>,
+}
+
+/// Spreads a name and the id of a layout or class over the entries of a cache.
+#[inline(always)]
+pub(super) fn cache_index(name: Gc<Str>, id: u32, entries: usize) -> usize {
+    let mixed = (name.address() as u32)
+        .wrapping_add(id << 20)
+        .wrapping_add(id)
+        .wrapping_mul(0x9e37_79b1);
+    (mixed >> (32 - entries.ilog2())) as usize
+}
+
+impl Layouts {
+    /// A table takes no more slots than this; further names go to its hash part.
+    pub const MAX_NAMES: usize = 1 << 15;
+
+    pub fn new(allocator: &Allocator) -> Result<Layouts, OutOfMemory> {
+        let mut layouts = Layouts {
+            cache: [const { Cell::new(NO_ENTRY) }; CACHE_ENTRIES],
+            all: allocator.vec(16)?,
+            free: Vec::new(),
+            transitions: Map::new_in(allocator.clone()),
+        };
+        layouts.add(allocator.vec(0)?, 0)?;
+        Ok(layouts)
+    }
+
+    #[inline(always)]
+    fn get(&self, id: LayoutId) -> &Layout {
+        &self.all[id.0 as usize]
+    }
+
+    #[inline(always)]
+    pub fn names(&self, id: LayoutId) -> &[Gc<Str>] {
+        &self.get(id).names
+    }
+
+    pub fn is_private(&self, id: LayoutId) -> bool {
+        self.get(id).is_private
+    }
+
+    /// The cached answer of [`Layouts::slot`], or a number beyond all slots if there is no slot.
+    #[inline(always)]
+    pub fn cached_slot(&self, layout: LayoutId, name: Gc<Str>) -> Option<usize> {
+        let entry = self.cache[cache_index(name, layout.0, CACHE_ENTRIES)].get();
+        (entry.name == name.address() && entry.layout == layout).then_some(entry.slot as usize)
+    }
+
+    #[inline(always)]
+    pub fn slot(&self, layout: LayoutId, name: Gc<Str>) -> Option<usize> {
+        if layout == LayoutId::EMPTY {
+            return None;
+        }
+        let slot = self
+            .cached_slot(layout, name)
+            .unwrap_or_else(|| self.search(layout, name));
+        (slot != ABSENT as usize).then_some(slot)
+    }
+
+    #[inline(never)]
+    fn search(&self, id: LayoutId, name: Gc<Str>) -> usize {
+        let layout = self.get(id);
+        let slot = match &layout.index {
+            Some(index) => index.get(&name.address()).copied(),
+            None => layout
+                .names
+                .iter()
+                .position(|&other| other == name)
+                .map(|slot| slot as u32),
+        };
+        self.remember(id, name, slot.unwrap_or(ABSENT));
+        slot.unwrap_or(ABSENT) as usize
+    }
+
+    fn remember(&self, layout: LayoutId, name: Gc<Str>, slot: u32) {
+        let entry = CacheEntry {
+            name: name.address(),
+            layout,
+            slot,
+        };
+        self.cache[cache_index(name, layout.0, CACHE_ENTRIES)].set(entry);
+    }
+
+    fn add(&mut self, names: HeapVec<Gc<Str>>, mark: u8) -> Result<LayoutId, OutOfMemory> {
+        let mark = Cell::new(mark);
+        let layout = Layout {
+            names,
+            index: None,
+            parent: None,
+            is_private: false,
+            is_free: false,
+            mark,
+        };
+        if let Some(id) = self.free.pop() {
+            self.all[id.0 as usize] = layout;
+            return Ok(id);
+        }
+        let id = LayoutId(u32::try_from(self.all.len())?);
+        try_push(&mut self.all, layout).map(|()| id)
+    }
+
+    fn joined(&self, names: &[Gc<Str>], more: &[Gc<Str>]) -> Result<HeapVec<Gc<Str>>, OutOfMemory> {
+        let mut joined = self.all.allocator().vec(names.len() + more.len())?;
+        joined.extend(names.iter().chain(more).copied());
+        Ok(joined)
+    }
+
+    /// A layout outside the shared tree.
+    pub fn standalone(
+        &mut self,
+        names: &[Gc<Str>],
+        is_private: bool,
+        mark: u8,
+    ) -> Result<LayoutId, OutOfMemory> {
+        let mut index = Map::new_in(self.all.allocator().clone());
+        index.try_reserve(names.len())?;
+        index.extend(names.iter().map(|name| name.address()).zip(0..));
+        let id = self.add(self.joined(names, &[])?, mark)?;
+        let layout = &mut self.all[id.0 as usize];
+        (layout.index, layout.is_private) = (Some(Box::new(index)), is_private);
+        Ok(id)
+    }
+
+    /// The shared layout that is known to follow `from` by `name`.
+    #[inline]
+    pub fn known_transition(&self, from: LayoutId, name: Gc<Str>) -> Option<LayoutId> {
+        self.transitions.get(&(from, name.address())).copied()
+    }
+
+    /// The shared layout that follows `from` by `name`, unless the tree cannot take it.
+    pub fn transition(
+        &mut self,
+        from: LayoutId,
+        name: Gc<Str>,
+        mark: u8,
+    ) -> Result<Option<LayoutId>, OutOfMemory> {
+        if let Some(known) = self.known_transition(from, name) {
+            return Ok(Some(known));
+        }
+        let parent = self.get(from);
+        if parent.index.is_some()
+            || parent.names.len() >= MAX_SHARED_NAMES
+            || self.transitions.len() >= MAX_TRANSITIONS
+        {
+            return Ok(None);
+        }
+        let names = self.joined(&parent.names, &[name])?;
+        self.transitions.try_reserve(1)?;
+        let id = self.add(names, mark)?;
+        self.all[id.0 as usize].parent = Some(from);
+        self.transitions.insert((from, name.address()), id);
+        Ok(Some(id))
+    }
+
+    /// The layout that a table has after gaining `name`. New layouts get `mark`.
+    pub fn extend(
+        &mut self,
+        from: LayoutId,
+        name: Gc<Str>,
+        mark: u8,
+    ) -> Result<LayoutId, OutOfMemory> {
+        if let Layout {
+            names,
+            index: Some(index),
+            is_private: true,
+            ..
+        } = &mut self.all[from.0 as usize]
+        {
+            let slot = names.len() as u32;
+            index.try_reserve(1)?;
+            try_push(names, name)?;
+            index.insert(name.address(), slot);
+            // The cache may say that the name is absent.
+            self.remember(from, name, slot);
+            return Ok(from);
+        }
+        match self.transition(from, name, mark)? {
+            Some(shared) => Ok(shared),
+            None => self.standalone(&self.joined(self.names(from), &[name])?, true, mark),
+        }
+    }
+
+    /// A layout that many tables can start with. The names are distinct.
+    pub fn for_names(&mut self, names: &[Gc<Str>], mark: u8) -> Result<LayoutId, OutOfMemory> {
+        let mut layout = LayoutId::EMPTY;
+        for &name in names {
+            match self.transition(layout, name, mark)? {
+                Some(next) => layout = next,
+                None => return self.standalone(names, false, mark),
+            }
+        }
+        Ok(layout)
+    }
+
+    /// Marks a layout with those that it extends, and reports the names that this reaches.
+    #[inline(always)]
+    pub fn mark(&self, id: LayoutId, mark: u8, mut reach: impl FnMut(Gc<Str>)) {
+        let mut next = Some(self.get(id));
+        while let Some(layout) = next.filter(|layout| layout.mark.replace(mark) != mark) {
+            next = layout.parent.map(|parent| self.get(parent));
+            let inherited = next.map_or(0, |parent| parent.names.len());
+            layout.names[inherited..]
+                .iter()
+                .copied()
+                .for_each(&mut reach);
+        }
+    }
+
+    /// Frees the layouts that lack `mark`.
+    pub fn sweep(&mut self, mark: u8) {
+        let freed_before = self.free.len();
+        for (layout, id) in self.all.iter_mut().zip(0..).skip(1) {
+            if layout.mark.get() != mark && !layout.is_free {
+                if let (Some(parent), Some(name)) = (layout.parent, layout.names.last()) {
+                    self.transitions.remove(&(parent, name.address()));
+                }
+                layout.names = HeapVec::new_in(layout.names.allocator().clone());
+                (layout.index, layout.is_free) = (None, true);
+                self.free.push(LayoutId(id));
+            }
+        }
+        if self.free.len() > freed_before {
+            self.cache.iter().for_each(|entry| entry.set(NO_ENTRY));
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! Raw reads and traversal.
+
+use perilune_bytecode::Int;
+
+use crate::heap::Heap;
+use crate::raw::{Gc, Packed, Str, Table};
+
+/// The index among the items of an integer key; out of any range for keys below 1.
+#[inline(always)]
+pub fn item_index(key: Int) -> usize {
+    usize::try_from(key.wrapping_sub(1) as i64 as u64).unwrap_or(usize::MAX)
+}
+
+/// Where a traversal goes on: items first, then slots, then the hash part.
+#[derive(Clone, Copy)]
+pub struct Cursor(pub u64);
+
+const SLOTS: u64 = 1 << 32;
+const ENTRIES: u64 = 2 << 32;
+
+impl Cursor {
+    pub const START: Cursor = Cursor(0);
+}
+
+impl Heap {
+    #[inline(always)]
+    pub fn get_hashed(&self, table: Gc<Table>, key: Packed) -> Packed {
+        table
+            .hash()
+            .map_or(Packed::NIL, |hash| hash.borrow().get(key, self.seed))
+    }
+
+    #[inline(always)]
+    pub fn get_name(&self, table: Gc<Table>, name: Gc<Str>) -> Packed {
+        match self.layouts.slot(table.layout(), name) {
+            Some(slot) => table.slots()[slot].get(),
+            None => self.get_hashed(table, name.into()),
+        }
+    }
+
+    #[inline(always)]
+    pub fn get_int(&self, table: Gc<Table>, key: Int) -> Packed {
+        match table.items().get(item_index(key)) {
+            Some(item) => item.get(),
+            None => self.get_hashed(table, Packed::int(key)),
+        }
+    }
+
+    #[inline(always)]
+    pub fn get(&self, table: Gc<Table>, key: Packed) -> Packed {
+        if let Some(name) = key.as_str() {
+            return self.get_name(table, name);
+        }
+        let Some(key) = key.to_key() else {
+            return Packed::NIL;
+        };
+        match key
+            .as_int()
+            .and_then(|key| table.items().get(item_index(key)))
+        {
+            Some(item) => item.get(),
+            None => self.get_hashed(table, key),
+        }
+    }
+
+    /// The field with this name, for Rust code that has no interned string at hand.
+    pub fn get_text(&self, table: Gc<Table>, name: &[u8]) -> Packed {
+        self.find_string(name)
+            .map_or(Packed::NIL, |name| self.get_name(table, name))
+    }
+
+    /// The next key and value, and the cursor after them.
+    #[inline(always)]
+    pub fn advance(
+        &self,
+        table: Gc<Table>,
+        Cursor(mut at): Cursor,
+    ) -> Option<(Packed, Packed, Cursor)> {
+        if at < SLOTS {
+            while let Some(item) = table.items().get(at as usize) {
+                at += 1;
+                if !item.get().is_nil() {
+                    return Some((Packed::int(at as Int), item.get(), Cursor(at)));
+                }
+            }
+            at = SLOTS;
+        }
+        if at < ENTRIES {
+            while let Some(slot) = table.slots().get((at - SLOTS) as usize) {
+                if !slot.get().is_nil() {
+                    let Some(&name) = self
+                        .layouts
+                        .names(table.layout())
+                        .get((at - SLOTS) as usize)
+                    else {
+                        break;
+                    };
+                    return Some((name.into(), slot.get(), Cursor(at + 1)));
+                }
+                at += 1;
+            }
+            at = ENTRIES;
+        }
+        let hash = table.hash()?.borrow();
+        let (position, entry) = hash.next_live((at - ENTRIES) as usize)?;
+        Some((
+            entry.key,
+            entry.value.get(),
+            Cursor(ENTRIES + position as u64 + 1),
+        ))
+    }
+
+    /// The cursor after a key, if the table has it or had it during this traversal.
+    pub fn cursor_after(&self, table: Gc<Table>, key: Packed) -> Option<Cursor> {
+        if key.is_nil() {
+            return Some(Cursor::START);
+        }
+        let key = key.to_key()?;
+        let index = key.as_int().map_or(usize::MAX, item_index);
+        if index < table.items().len() {
+            return Some(Cursor(index as u64 + 1));
+        }
+        if let Some(slot) = key
+            .as_str()
+            .and_then(|name| self.layouts.slot(table.layout(), name))
+        {
+            return Some(Cursor(SLOTS + slot as u64 + 1));
+        }
+        let entry = table
+            .hash()
+            .and_then(|hash| hash.borrow().find(key, self.seed).map(|(at, _)| at));
+        // Clearing the last items shortens the list, which can leave the key past its end.
+        let was_item = (index < table.item_capacity()).then_some(Cursor(SLOTS));
+        entry.map(|at| Cursor(ENTRIES + at as u64 + 1)).or(was_item)
+    }
+}

@@ -1,0 +1,146 @@
+//! Raw writes.
+
+use super::{Layouts, item_index};
+use crate::heap::Heap;
+use crate::raw::{Gc, OutOfMemory, Packed, Str, Table};
+
+/// A slot keeps its name alive for good, so longer names take none.
+const MAX_NAME_BYTES: usize = 256;
+
+/// How a store names its key, which decides where a new string key goes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Spelling {
+    /// `t.key`: the program has only so many, so they take slots.
+    Name,
+    /// `t[key]`: there may be no end of them, so they go to the hash part.
+    Computed,
+}
+
+impl Heap {
+    /// `key` is in the form that [`Packed::to_key`] gives.
+    #[inline(always)]
+    pub fn set(
+        &mut self,
+        table: Gc<Table>,
+        key: Packed,
+        value: Packed,
+        spelling: Spelling,
+    ) -> Result<(), OutOfMemory> {
+        self.marker.barrier(table, value);
+        if let Some(index) = key.as_int().map(item_index) {
+            let count = table.items().len();
+            if index < count {
+                table.items()[index].set(value);
+                table.truncate_items(count);
+                return Ok(());
+            } else if index == count {
+                return self.append(table, value);
+            }
+        } else if let Some(name) = key.as_str() {
+            if table.is_observed()
+                && (self.get_name(table, name).is_nil() || name.bytes().starts_with(b"__"))
+            {
+                self.keys_change(table);
+            }
+            if let Some(slot) = self.layouts.slot(table.layout(), name) {
+                table.slots()[slot].set(value);
+                return Ok(());
+            }
+        }
+        if let Some(hash) = table.hash() {
+            let mut hash = hash.borrow_mut();
+            if let Some((at, entry)) = hash
+                .find(key, self.seed)
+                .filter(|(_, entry)| entry.is_live())
+            {
+                if value.is_nil() {
+                    hash.remove(at);
+                } else {
+                    entry.value.set(value);
+                }
+                return Ok(());
+            }
+        }
+        if value.is_nil() {
+            Ok(())
+        } else {
+            self.insert(table, key, value, spelling)
+        }
+    }
+
+    /// Tells the caches that a table is about to gain a key, move its values or change its role.
+    #[inline]
+    pub fn keys_change(&mut self, table: Gc<Table>) {
+        self.indexes.classes.forget_absences(table.own_class());
+        if table.replace_watched(false) {
+            self.advance_epoch();
+        }
+    }
+
+    pub fn can_take_slot(&self, table: Gc<Table>, name: Gc<Str>) -> bool {
+        name.bytes().len() <= MAX_NAME_BYTES
+            && self.layouts.names(table.layout()).len() < Layouts::MAX_NAMES
+    }
+
+    #[inline(never)]
+    fn insert(
+        &mut self,
+        table: Gc<Table>,
+        key: Packed,
+        value: Packed,
+        spelling: Spelling,
+    ) -> Result<(), OutOfMemory> {
+        if let (Some(name), Spelling::Name) = (key.as_str(), spelling)
+            && self.can_take_slot(table, name)
+        {
+            return self.add_slot(table, name, value);
+        }
+        let hash = table.ensure_hash(self.allocator())?;
+        if hash.borrow().room() == 0 {
+            if self.gather_items(table)? {
+                return self.set(table, key, value, spelling);
+            }
+            self.rebuild_hash(table, 1)?;
+        }
+        self.marker.barrier(table, key);
+        hash.borrow_mut().insert(key, value, self.seed);
+        Ok(())
+    }
+
+    pub(super) fn rebuild_hash(
+        &mut self,
+        table: Gc<Table>,
+        extra: usize,
+    ) -> Result<(), OutOfMemory> {
+        self.keys_change(table);
+        let hash = table.ensure_hash(self.allocator())?;
+        let old_length = hash.borrow().entries().len();
+        hash.borrow_mut().rebuild(extra, self.seed)?;
+        if hash.borrow().entries().len() != old_length {
+            self.marker.entries_moved(table);
+        }
+        Ok(())
+    }
+
+    fn add_slot(
+        &mut self,
+        table: Gc<Table>,
+        name: Gc<Str>,
+        value: Packed,
+    ) -> Result<(), OutOfMemory> {
+        let slot = self.layouts.names(table.layout()).len();
+        if slot == table.slots().len() {
+            self.resize_slots(table, (slot * 2).clamp(4, Layouts::MAX_NAMES))?;
+        }
+        let layout = self
+            .layouts
+            .extend(table.layout(), name, self.pages.new_mark)?;
+        if self.marker.is_marking() {
+            self.marker.shade_layout(&self.layouts, layout);
+            self.marker.shade(name.into());
+        }
+        table.set_layout(layout, slot + 1);
+        table.slots()[slot].set(value);
+        Ok(())
+    }
+}
