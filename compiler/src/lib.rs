@@ -24,7 +24,9 @@ use error::Fault;
 use literal::Literals;
 use perilune_bytecode::Module;
 
+/// How hard the compiler works. Results, errors and tracebacks are the same at every level.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum OptLevel {
     /// Keeps the `debug` library exact.
     O0,

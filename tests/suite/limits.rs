@@ -110,6 +110,7 @@ endless! {
     calls: "function dive() return 1 + dive() end",
     varargs: "function dive(...) return 1 + dive(1, 2, 3) end",
     protected_calls: "function dive() error(select(2, pcall(dive)), 0) end",
+    asserted_calls: "function dive() assert(pcall(dive)) end",
     handled_calls: "function dive() error(select(2, xpcall(dive, tostring)), 0) end",
     index: "function dive() return with('__index', dive).field end",
     new_index: "function dive() with('__newindex', dive).field = 1 end",

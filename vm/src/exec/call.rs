@@ -13,6 +13,9 @@ use crate::state::State;
 use crate::table::Event;
 
 const MAX_CALL_CHAIN: usize = 20_000;
+/// How deep `pcall` and `xpcall` may nest in one thread. An error that each level throws again grows
+/// by a position each time, so unwinding takes the square of the depth.
+const MAX_PROTECTED_CALLS: u16 = 1000;
 
 /// The library functions that move control, and so are part of the VM.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -218,12 +221,31 @@ impl State {
         }
     }
 
+    /// Makes the top frame one that catches errors.
+    #[inline(always)]
+    fn start_protection(&self, kind: FrameKind) -> Result<()> {
+        let depth = self.thread.protected_calls.get();
+        if depth >= MAX_PROTECTED_CALLS {
+            return Err(self.depth_error(MAX_PROTECTED_CALLS.into(), "protected calls"));
+        }
+        self.thread.protected_calls.set(depth + 1);
+        self.thread.stack.frame().set_kind(kind);
+        Ok(())
+    }
+
+    /// Makes the top frame, which caught errors, an ordinary native's.
+    #[inline(always)]
+    pub(super) fn end_protection(&self) {
+        self.thread.protected_calls.update(|depth| depth - 1);
+        self.thread.stack.frame().set_kind(FrameKind::Native);
+    }
+
     fn start_pcall(&mut self) -> Result<Next> {
         let stack = &self.thread.stack;
         if stack.top.get() == stack.base() {
             return Err(self.arg_error(1, b"value expected"));
         }
-        stack.frame().set_kind(FrameKind::Pcall);
+        self.start_protection(FrameKind::Pcall)?;
         Ok(Next::call(stack.base(), Wanted::NATIVE))
     }
 
@@ -234,7 +256,7 @@ impl State {
         let (stack, base) = (&self.thread.stack, self.thread.stack.base());
         stack.set(base + 1, stack.get(base));
         stack.set(base, handler);
-        stack.frame().set_kind(FrameKind::Xpcall);
+        self.start_protection(FrameKind::Xpcall)?;
         Ok(Next::call(base + 1, Wanted::NATIVE))
     }
 
@@ -291,11 +313,11 @@ impl State {
             return self.continue_closing();
         }
         let thread = self.thread;
-        let then = thread.stack.frame().continuation();
-        thread.stack.frame().set_kind(FrameKind::Native);
-        if let Some(then) = then {
+        if let Some(then) = thread.stack.frame().continuation() {
+            thread.stack.frame().set_kind(FrameKind::Native);
             return self.invoke(&then);
         }
+        self.end_protection();
         // The value before the results was `pcall` itself, or the handler.
         let first = thread.stack.base() - usize::from(kind == FrameKind::Pcall);
         thread.stack.set(first, Packed::bool(true));

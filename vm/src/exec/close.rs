@@ -68,7 +68,7 @@ impl State {
             let func = self.place_call(index + 1, closer, &[value, error])?;
             return Ok(Next::call(func, Wanted::NATIVE));
         }
-        stack.frame().set_kind(FrameKind::Native);
+        self.end_protection();
         stack.set(base - 1, Packed::bool(false));
         stack.set(base, error);
         stack.top.set(base + 1);

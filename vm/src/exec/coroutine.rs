@@ -189,6 +189,7 @@ impl State {
             .then(|| self.throw(coroutine.error.get()));
         coroutine.error.set(Packed::NIL);
         coroutine.stack.unwind_to(0);
+        coroutine.protected_calls.set(0);
         self.switch_into(coroutine);
         let error = self.close_from_host(FrameKind::Protected, error);
         self.switch_back(ThreadStatus::Dead);

@@ -50,6 +50,12 @@ impl State {
         Error::new(ErrorKind::Runtime, text)
     }
 
+    /// The overflow of something that PUC Lua keeps on the native stack.
+    #[cold]
+    pub(super) fn depth_error(&self, limit: usize, what: &str) -> Error {
+        self.runtime_error(format!("C stack overflow (limit is {limit} nested {what})"))
+    }
+
     /// An error of a native's, with the position of its caller.
     #[cold]
     pub fn library_error(&self, message: &[u8]) -> Error {
@@ -169,7 +175,9 @@ impl State {
         if kind == "method" {
             position = position.saturating_sub(1);
             if position == 0 {
-                return self.library_error(&[b"calling '", &name[..], b"' on bad self"].concat());
+                return self.library_error(
+                    &[b"calling '", &name[..], b"' on bad self (", message, b")"].concat(),
+                );
             }
         }
         self.library_error(

@@ -143,7 +143,10 @@ impl State {
         )?;
         thread.host_calls.set(thread.host_calls.get() + 1);
         self.host_depth += 1;
+        // An error that scripts cannot catch passes their protected calls by.
+        let protected_calls = thread.protected_calls.get();
         let outcome = self.run(Next::call(func, Wanted::NATIVE));
+        thread.protected_calls.set(protected_calls);
         self.host_depth -= 1;
         thread.host_calls.set(thread.host_calls.get() - 1);
         thread.stack.pop_frame();
@@ -153,9 +156,7 @@ impl State {
     #[cold]
     fn check_host_depth(&mut self) -> Result<()> {
         if self.running_handlers == 0 {
-            Err(self.runtime_error(format!(
-                "C stack overflow (limit is {MAX_HOST_DEPTH} nested native calls)"
-            )))
+            Err(self.depth_error(MAX_HOST_DEPTH, "native calls"))
         } else if self.host_depth >= MAX_HOST_DEPTH + HANDLER_DEPTH {
             Err(handler_failure())
         } else {

@@ -20,6 +20,8 @@ pub struct Thread {
     pub failed: Cell<bool>,
     /// How many calls from native code are under way; a yield cannot cross one.
     pub host_calls: Cell<u16>,
+    /// How many calls of `pcall` and `xpcall` are under way.
+    pub protected_calls: Cell<u16>,
     pub stack: Stack,
     pub error: Place,
     pub resumer: Cell<Option<Gc<Thread>>>,
@@ -60,6 +62,7 @@ impl Pages {
             dirty: Cell::new(false),
             failed: Cell::new(false),
             host_calls: Cell::new(0),
+            protected_calls: Cell::new(0),
             stack,
             error: Place::new(Packed::NIL),
             resumer: Cell::new(None),
