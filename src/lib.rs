@@ -21,7 +21,7 @@ pub use lua::{Lua, load};
 pub use perilune_compiler::OptLevel;
 pub use perilune_stdlib::Libraries;
 pub use perilune_vm::{
-    Dispatch, Error, ErrorKind, Float, Flow, FromArg, FromArgs, Function, Handle, Int, Interrupter,
-    IntoFlow, IntoValue, IntoValues, Native, Result, Scope, Str, Table, Thread, ThreadStatus,
-    Userdata, Value, glam, native,
+    Array, Dispatch, Elements, Error, ErrorKind, Float, Flow, FromArg, FromArgs, Function, Handle,
+    Int, Interrupter, IntoFlow, IntoValue, IntoValues, Native, Result, Scope, Str, Table, Thread,
+    ThreadStatus, Transform, Type, TypeKind, Userdata, Value, glam, native,
 };

@@ -9,7 +9,7 @@ use crate::collector::Marker;
 use crate::link::Proto;
 use crate::raw::{
     Allocator, Closure, Gc, Interner, NativeBody, NativeClosure, OutOfMemory, Packed, Pages,
-    Remains, Stack, Str, Table, TableSize, Thread, Upvalue, Userdata,
+    Remains, Stack, Str, Table, TableSize, Thread, Transform, TransformKeys, Upvalue, Userdata,
 };
 use crate::table::{ClassId, Classes, Event, InheritedCache, LayoutId, Layouts};
 
@@ -33,12 +33,17 @@ pub struct Heap {
 
 pub struct Indexes {
     pub strings: Interner,
+    pub transform_keys: TransformKeys,
     pub classes: Classes,
 }
 
 impl Remains for Indexes {
     fn forget_string(&mut self, string: Gc<Str>) {
         self.strings.remove(string);
+    }
+
+    fn forget_key(&mut self, key: Gc<Transform>) {
+        self.transform_keys.remove(key);
     }
 
     fn forget_class(&mut self, class: ClassId) {
@@ -56,6 +61,7 @@ impl Heap {
             pages: Pages::new(&allocator),
             indexes: Indexes {
                 strings: Interner::new(&allocator),
+                transform_keys: TransformKeys::new(&allocator),
                 classes: Classes::new(&allocator)?,
             },
             layouts: Layouts::new(&allocator)?,

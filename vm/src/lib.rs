@@ -6,6 +6,7 @@
 #![deny(unsafe_code)]
 
 mod api;
+mod array;
 mod collector;
 mod dispatch;
 mod error;
@@ -13,11 +14,14 @@ mod exec;
 mod heap;
 mod link;
 mod raw;
+mod record;
 mod state;
 mod table;
+mod transform;
+mod types;
 
 pub use api::*;
 pub use error::{Error, ErrorKind, Result};
 pub use glam;
 pub use perilune_bytecode::number::Number;
-pub use perilune_bytecode::{BinaryOp, CompareOp, Float, Int, Verified};
+pub use perilune_bytecode::{BinaryOp, CompareOp, Float, Int, Type, TypeKind, Verified};

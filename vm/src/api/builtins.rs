@@ -21,8 +21,12 @@ fn wrap<'s>(cx: &Scope<'s>, body: Function<'s>) -> Result<Function<'s>> {
     cx.closure(&WRAPPED, &[cx.thread(body)?.into()])
 }
 
-fn next<'s>(cx: &Scope<'s>, table: Table<'s>) -> Result<Flow> {
-    match table.next(cx, cx.arg(2))? {
+fn next(cx: &Scope<'_>, (): ()) -> Result<Flow> {
+    let pair = match cx.arg(1) {
+        Value::Array(array) => array.next(cx, cx.arg(2))?,
+        _ => cx.check::<Table>(1)?.next(cx, cx.arg(2))?,
+    };
+    match pair {
         Some(pair) => cx.finish(pair),
         None => cx.finish(Value::Nil),
     }

@@ -5,7 +5,7 @@ use perilune_bytecode::number::Number;
 use perilune_bytecode::{Float, Int};
 
 use super::value::Rooted;
-use super::{Flow, Function, Native, Scope, Str, Table, Thread, Userdata, Value};
+use super::{Array, Flow, Function, Native, Scope, Str, Table, Thread, Userdata, Value};
 use crate::error::Result;
 use crate::raw::Packed;
 
@@ -50,7 +50,7 @@ macro_rules! into_value {
 
 into_value! {
     Value<'s> => |it, _| it;
-    Str<'s>, Table<'s>, Function<'s>, Thread<'s>, Userdata<'s> => |it, _| it.into();
+    Str<'s>, Table<'s>, Function<'s>, Thread<'s>, Userdata<'s>, Array<'s> => |it, _| it.into();
     bool => |it, _| Value::Bool(it);
     Int => |it, _| Value::Int(it);
     usize => |it, _| Int::try_from(it).map_or(Value::Float(it as Float), Value::Int);
@@ -200,6 +200,7 @@ from_variant! {
     Function<'s>: Function "function";
     Thread<'s>: Thread "thread";
     Userdata<'s>: Userdata "userdata";
+    Array<'s>: Array "array";
     Vec2: Vec2 "vec2";
     Vec3A: Vec3 "vec3";
     Vec4: Vec4 "vec4";

@@ -3,6 +3,7 @@
 //! Values are borrowed from a [`Scope`], which keeps them alive until it ends. Each also records its
 //! VM, so that giving it to another is an error. A [`Handle`] keeps a value beyond any scope.
 
+mod array;
 mod buffer;
 pub mod builtins;
 mod calls;
@@ -15,10 +16,12 @@ mod operations;
 mod scope;
 mod table;
 mod thread;
+mod transform;
 mod userdata;
 mod value;
 mod vm;
 
+pub use array::{Array, Elements};
 pub use buffer::Buffer;
 pub use convert::{FromArg, FromArgs, IntoFlow, IntoValue, IntoValues};
 pub use function::Function;
@@ -29,6 +32,7 @@ pub use native::{Flow, Intrinsic, Native, NativeFn};
 pub use scope::Scope;
 pub use table::Table;
 pub use thread::{FrameInfo, HookMask, Thread, ThreadStatus};
+pub use transform::Transform;
 pub use userdata::Userdata;
 pub use value::{Str, Value};
 pub use vm::{Compiler, Dispatch, GcSettings, Interrupter, Vm};

@@ -140,12 +140,15 @@ impl<'s> Scope<'s> {
                 _ => Err(self.error("'__tostring' must return a string")),
             };
         }
+        if let Some(transform) = packed.as_transform() {
+            return self.str(lanes_text(packed, transform.lanes()));
+        }
         match (value, packed.as_number(), packed.as_vector()) {
             (Value::Str(text), ..) => Ok(text),
             (Value::Nil, ..) => self.str("nil"),
             (Value::Bool(truth), ..) => self.str(if truth { "true" } else { "false" }),
             (_, Some(number), _) => self.number_to_str(number),
-            (.., Some((lanes, size))) => self.str(vector_text(&lanes.to_array()[..size])),
+            (.., Some((lanes, size))) => self.str(lanes_text(packed, &lanes.to_array()[..size])),
             _ => {
                 let name = self
                     .state()
@@ -202,8 +205,8 @@ impl<'s> Scope<'s> {
 }
 
 /// Each lane as the shortest decimal that reads back as the same `f32`.
-fn vector_text(lanes: &[f32]) -> String {
-    let mut text = format!("vec{}(", lanes.len());
+fn lanes_text(value: Packed, lanes: &[f32]) -> String {
+    let mut text = format!("{}(", value.type_name());
     for (index, lane) in lanes.iter().enumerate() {
         let separator = if index + 1 < lanes.len() { ", " } else { ")" };
         let is_plain = *lane == 0.0 || lane.is_infinite() || (1e-5..1e16).contains(&lane.abs());

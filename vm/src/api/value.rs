@@ -4,11 +4,11 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Deref;
 
-use glam::{Vec2, Vec3A, Vec4};
+use glam::{Mat3A, Mat4, Quat, Vec2, Vec3A, Vec4};
 use perilune_bytecode::number::{self, Number};
 use perilune_bytecode::{Float, Int};
 
-use super::{Function, Scope, Table, Thread, Userdata};
+use super::{Array, Function, Scope, Table, Thread, Transform, Userdata};
 use crate::error::{Error, ErrorKind, Result};
 use crate::raw::{self, Gc, Packed, Unpacked};
 
@@ -32,6 +32,11 @@ impl<'s, T: Copy> Rooted<'s, T> {
             owner,
             lifetime: PhantomData,
         }
+    }
+
+    /// An object that this one keeps alive for good.
+    pub fn sibling<U: Copy>(self, raw: U) -> Rooted<'s, U> {
+        Rooted::new(raw, self.owner)
     }
 
     /// The object, for use with the VM of `cx`.
@@ -68,6 +73,10 @@ pub enum Value<'s> {
     Vec2(Vec2),
     Vec3(Vec3A),
     Vec4(Vec4),
+    Quat(Transform<'s, Quat>),
+    Mat3(Transform<'s, Mat3A>),
+    Mat4(Transform<'s, Mat4>),
+    Array(Array<'s>),
 }
 
 impl<'s> Value<'s> {
@@ -88,6 +97,10 @@ impl<'s> Value<'s> {
             Unpacked::Vec2(value) => Value::Vec2(value),
             Unpacked::Vec3(value) => Value::Vec3(value),
             Unpacked::Vec4(value) => Value::Vec4(value),
+            Unpacked::Quat(value) => Value::Quat(Transform::new(value, owner)),
+            Unpacked::Mat3(value) => Value::Mat3(Transform::new(value, owner)),
+            Unpacked::Mat4(value) => Value::Mat4(Transform::new(value, owner)),
+            Unpacked::Array(array) => Value::Array(Array(Rooted::new(array, owner))),
         }
     }
 
@@ -103,6 +116,10 @@ impl<'s> Value<'s> {
             Value::Vec2(value) => (Packed::vec2(value), None),
             Value::Vec3(value) => (Packed::vec3(value), None),
             Value::Vec4(value) => (Packed::vec4(value), None),
+            Value::Quat(Transform(it, _))
+            | Value::Mat3(Transform(it, _))
+            | Value::Mat4(Transform(it, _)) => (it.raw.into(), Some(it.owner)),
+            Value::Array(Array(it)) => (it.raw.into(), Some(it.owner)),
             Value::Str(Str(it)) => (it.raw.into(), Some(it.owner)),
             Value::Table(Table(it)) => (it.raw.into(), Some(it.owner)),
             Value::Function(Function(it)) => (it.raw, Some(it.owner)),
@@ -181,7 +198,7 @@ macro_rules! values_from {
     )*};
 }
 
-values_from!(Str Table Function Thread Userdata);
+values_from!(Str Table Function Thread Userdata Array);
 
 /// A string: any bytes, not necessarily UTF-8.
 #[derive(Clone, Copy, PartialEq, Eq)]

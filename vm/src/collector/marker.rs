@@ -3,16 +3,17 @@
 //! While marking, no scanned object may point to an unmarked one. The barrier keeps that true by
 //! marking what is stored into a marked object. Stacks have no barrier and are scanned again.
 
-use crate::raw::{Gc, Header, Packed, Table};
+use crate::raw::{Array, Gc, Header, Packed, Table};
 use crate::table::{LayoutId, Layouts};
 
 const NO_MARK: u8 = u8::MAX;
 
-/// A part of a large table, from an index on.
+/// A part of a large table or array, from an index on.
 #[derive(Clone, Copy)]
 pub(super) enum Remainder {
     Items(Gc<Table>, usize),
     Entries(Gc<Table>, usize),
+    Elements(Gc<Array>, usize),
 }
 
 pub struct Marker {
@@ -101,7 +102,7 @@ impl Marker {
         let object = object.erase();
         if object.mark.get() != self.current {
             object.mark.set(self.current);
-            if !object.is_string() {
+            if !object.is_plain_data() {
                 self.gray.push(object);
             }
         }
@@ -114,7 +115,7 @@ impl Marker {
         });
     }
 
-    /// Saves a string that the interner found from the sweep that may be under way.
+    /// Saves a string or key that its interner found from the sweep that may be under way.
     #[inline(always)]
     pub fn revive(&self, string: Gc<Header>) {
         string.mark.set(self.current);

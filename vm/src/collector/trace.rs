@@ -117,6 +117,12 @@ impl State {
                 self.shade_class(userdata.class.get());
                 userdata.user_values().len()
             }
+            View::Array(array) => {
+                if let Some(record) = array.element.record {
+                    marker.shade_object(record);
+                }
+                self.trace_part(Remainder::Elements(array, 0))
+            }
             View::Thread(thread) => self.trace_thread(thread),
             View::Proto(proto) => {
                 proto.trace(marker, &self.heap.layouts, self.collector.restarts_epochs)
@@ -159,6 +165,18 @@ impl State {
                     .take(CHUNK)
                     .for_each(|item| marker.shade(item.get()));
                 (items.len(), Remainder::Items(table, from + CHUNK))
+            }
+            Remainder::Elements(array, from) => {
+                // Only packed elements are ever lent out.
+                let Ok(storage) = array.storage().try_borrow() else {
+                    return 0;
+                };
+                let values = storage.values().get(from..).unwrap_or_default();
+                values
+                    .iter()
+                    .take(CHUNK)
+                    .for_each(|&value| marker.shade(value));
+                (values.len(), Remainder::Elements(array, from + CHUNK))
             }
             Remainder::Entries(table, from) => {
                 let Some(hash) = table.hash().map(|hash| hash.borrow()) else {

@@ -1,4 +1,4 @@
-//! Weak tables and ephemerons. Strings count as values, so they are never cleared.
+//! Weak tables and ephemerons. Strings, quaternions and matrices are values, so are never cleared.
 
 use super::Marker;
 use crate::heap::Heap;
@@ -27,9 +27,9 @@ impl Weakness {
     }
 }
 
-/// Whether a weak reference to the value is to be cleared, as things stand. Marks it if a string.
+/// Whether a weak reference to the value is to be cleared, as things stand. Marks plain data.
 fn is_lost(marker: &mut Marker, value: Packed) -> bool {
-    if value.as_str().is_some() {
+    if value.as_object().is_some_and(Gc::is_plain_data) {
         marker.shade(value);
     }
     marker.is_unmarked(value)

@@ -143,8 +143,15 @@ impl State {
     #[cold]
     pub(super) fn immutable_error(&self, vector: Packed, key: Packed, origin: Origin) -> Error {
         let lane = ["x", "y", "z", "w"][key.as_str().and_then(lane_index).unwrap_or(0)];
-        let advice =
-            format!("; vectors are immutable, so make a new one with v:with_{lane}(value)");
+        let advice = match vector.type_name() {
+            "mat3" | "mat4" => {
+                "; matrices are immutable, so make a new one with m:with_col(index, value)".into()
+            }
+            "quat" => {
+                format!("; quaternions are immutable, so make a new one with q:with_{lane}(value)")
+            }
+            _ => format!("; vectors are immutable, so make a new one with v:with_{lane}(value)"),
+        };
         self.attempt_error(
             "modify",
             vector,

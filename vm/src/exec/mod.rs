@@ -3,6 +3,7 @@
 //! Nothing here recurses to call a script. An operation says what comes [`Next`], and the run loop
 //! does it. Only a call from Rust starts another run loop, under a depth limit.
 
+mod arrays;
 mod budget;
 mod call;
 mod close;
@@ -17,6 +18,7 @@ mod operators;
 mod step;
 mod unwind;
 
+pub use arrays::element_index;
 pub use budget::Budget;
 pub use call::Control;
 pub use coroutine::wrapped_coroutine;

@@ -1,10 +1,10 @@
 //! Indexing, arithmetic, comparison and length, up to the point where a metamethod must be called.
 
-use glam::Vec4;
+use glam::{Quat, Vec4};
 use perilune_bytecode::number::{self, ArithError, Number};
 use perilune_bytecode::{BinaryOp, CompareOp, Float, Int, UnaryOp};
 
-use super::Origin;
+use super::{Origin, element_index};
 use crate::error::{Error, Result};
 use crate::raw::{Gc, Packed, Str, Table};
 use crate::state::State;
@@ -26,6 +26,17 @@ pub enum Outcome {
 pub fn lane_index(name: Gc<Str>) -> Option<usize> {
     let &[letter] = name.bytes() else { return None };
     b"xyzw".iter().position(|&lane| lane == letter)
+}
+
+/// The lanes that have names, which are a vector's or a quaternion's, and how many there are.
+#[inline(always)]
+pub fn named_lanes(value: Packed) -> Option<(Vec4, usize)> {
+    let of_quat = || value.as_transform_of::<Quat>().map(|quat| (quat.into(), 4));
+    value.as_vector().or_else(of_quat)
+}
+
+fn has_lanes(value: Packed) -> bool {
+    value.as_vector().is_some() || value.as_transform().is_some()
 }
 
 /// Arithmetic on numbers and vectors, where it succeeds.
@@ -77,7 +88,12 @@ impl State {
         mut origin: Origin,
     ) -> Result<Outcome> {
         for hops in 0..MAX_INDEX_CHAIN {
-            let own = match (object.as_table(), object.as_vector()) {
+            if let (Some(array), None) = (object.as_array(), key.as_str()) {
+                return self
+                    .get_element(array, element_index(key))
+                    .map(Outcome::Value);
+            }
+            let own = match (object.as_table(), named_lanes(object)) {
                 (Some(table), _) => self.heap.get(table, key),
                 (_, Some((lanes, size))) => {
                     let lane = key
@@ -114,6 +130,11 @@ impl State {
         mut origin: Origin,
     ) -> Result<Outcome> {
         for hops in 0..MAX_INDEX_CHAIN {
+            if let Some(array) = object.as_array() {
+                return self
+                    .store_element(array, key, value)
+                    .map(|()| Outcome::Value(value));
+            }
             let handler = self.metamethod(object, Event::NewIndex);
             match (object.as_table(), handler) {
                 (Some(table), _) if handler.is_none() || !self.heap.get(table, key).is_nil() => {
@@ -126,7 +147,7 @@ impl State {
                     return Ok(Outcome::Call(handler, [object, key], Some(value)));
                 }
                 (_, Some(next)) => (object, origin) = (next, Origin::Unknown),
-                _ if object.as_vector().is_some() => {
+                _ if has_lanes(object) => {
                     return Err(self.immutable_error(object, key, origin));
                 }
                 _ => return Err(self.type_error("index", object, origin)),
@@ -144,6 +165,12 @@ impl State {
         spelling: Spelling,
     ) -> Result<()> {
         let Some(key) = key.to_key() else {
+            if let Some(transform) = key.as_transform().filter(|_| key.raw_equal(key)) {
+                let key = self.allocating(&[table.into(), key, value], |heap| {
+                    heap.transform_key(transform)
+                })?;
+                return self.raw_set(table, key, value, spelling);
+            }
             return Err(self.runtime_error(if key.is_nil() {
                 "table index is nil"
             } else {
@@ -206,6 +233,12 @@ impl State {
                 _ => {}
             }
         }
+        if (lhs.as_transform().is_some() || rhs.as_transform().is_some())
+            && let Some(result) =
+                self.allocating(&[lhs, rhs], |heap| heap.transform_arithmetic(op, lhs, rhs))?
+        {
+            return Ok(Outcome::Value(result));
+        }
         self.binary_metamethod(Event::of_operator(op), lhs, rhs)
             .ok_or_else(|| self.operand_error(is_bitwise(op), [lhs, rhs], origins))
     }
@@ -224,16 +257,13 @@ impl State {
                 [b"number", &origin[..], b" has no integer representation"].concat(),
             );
         }
-        if lhs.as_vector().is_some()
-            && rhs.as_vector().is_some()
-            && lhs.type_index() != rhs.type_index()
-        {
+        if has_lanes(lhs) && has_lanes(rhs) && lhs.type_index() != rhs.type_index() {
             let (first, second) = (lhs.type_name(), rhs.type_name());
             return self.runtime_error(format!(
                 "attempt to perform arithmetic on a {first} and a {second}"
             ));
         }
-        let second_is_worse = lhs.as_vector().is_some() && rhs.as_number().is_none();
+        let second_is_worse = has_lanes(lhs) && rhs.as_number().is_none();
         let culprit = usize::from(lhs.as_number().is_some() || second_is_worse);
         let action = if is_bitwise {
             "perform bitwise operation on"
@@ -247,6 +277,9 @@ impl State {
         let (plain, event) = match op {
             UnaryOp::Not => return Ok(Outcome::Value(Packed::bool(!operand.is_truthy()))),
             UnaryOp::Len => return self.length(operand, origin),
+            UnaryOp::Neg if operand.as_transform().is_some() => {
+                return self.binary(BinaryOp::Mul, operand, Packed::int(-1), [origin; 2]);
+            }
             UnaryOp::Neg => match operand.as_number() {
                 Some(Number::Int(value)) => (Some(Packed::int(value.wrapping_neg())), Event::Neg),
                 Some(Number::Float(value)) => (Some(Packed::float(-value)), Event::Neg),
@@ -273,6 +306,9 @@ impl State {
 
     #[inline]
     pub fn length(&mut self, operand: Packed, origin: Origin) -> Result<Outcome> {
+        if let Some(array) = operand.as_array() {
+            return Ok(Outcome::Value(Packed::int(array.len() as Int)));
+        }
         let length = match (
             operand.as_str(),
             self.metamethod(operand, Event::Len),

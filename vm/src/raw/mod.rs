@@ -6,6 +6,7 @@
 //! across a call into script code) keeps it in a live register or among the state's roots.
 #![allow(unsafe_code)]
 
+mod array;
 mod function;
 mod memory;
 mod object;
@@ -15,9 +16,11 @@ mod stack;
 mod string;
 mod table;
 mod thread;
+mod transform;
 mod userdata;
 mod value;
 
+pub use array::Array;
 pub use function::{Closure, NativeBody, NativeClosure, Upvalue};
 pub use memory::{Allocator, HeapVec, OutOfMemory, try_push};
 pub use object::{Gc, Header, Kind, Object, View};
@@ -27,5 +30,6 @@ pub use stack::{Callee, Frame, FrameKind, Stack, Wanted};
 pub use string::{Interner, Str};
 pub use table::{Table, TableSize};
 pub use thread::{HookState, Thread};
+pub use transform::{Transform, TransformKeys, TransformType};
 pub use userdata::Userdata;
 pub use value::{Packed, Place, PlaceAddress, TYPE_COUNT, Unpacked};

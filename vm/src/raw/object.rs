@@ -5,7 +5,7 @@ use std::fmt;
 use std::ops::Deref;
 use std::ptr::{self, NonNull};
 
-use super::{Closure, NativeClosure, Str, Table, Thread, Upvalue, Userdata};
+use super::{Array, Closure, NativeClosure, Str, Table, Thread, Transform, Upvalue, Userdata};
 use crate::link::Proto;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,10 +18,12 @@ pub enum Kind {
     Table,
     Upvalue,
     Str,
+    Transform,
     NativeClosure,
     Userdata,
     Thread,
     Proto,
+    Array,
 }
 
 #[repr(C)]
@@ -62,6 +64,7 @@ pub enum View {
     Userdata(Gc<Userdata>),
     Thread(Gc<Thread>),
     Proto(Gc<Proto>),
+    Array(Gc<Array>),
 }
 
 impl<T> Gc<T> {
@@ -106,15 +109,17 @@ impl<T> Gc<T> {
 }
 
 impl Gc<Header> {
+    /// Whether it is a value without identity, which refers to nothing.
     #[inline(always)]
-    pub fn is_string(self) -> bool {
-        self.kind == Kind::Str
+    pub fn is_plain_data(self) -> bool {
+        matches!(self.kind, Kind::Str | Kind::Transform)
     }
 
     #[inline(always)]
     pub fn view(self) -> View {
         match self.kind {
-            Kind::Free | Kind::Buffer | Kind::Str => View::Leaf,
+            Kind::Free | Kind::Buffer | Kind::Str | Kind::Transform => View::Leaf,
+            Kind::Array => View::Array(Gc(self.0.cast())),
             Kind::Table => View::Table(Gc(self.0.cast())),
             Kind::Closure => View::Closure(Gc(self.0.cast())),
             Kind::Upvalue => View::Upvalue(Gc(self.0.cast())),
@@ -127,7 +132,12 @@ impl Gc<Header> {
 
     #[inline(always)]
     pub(super) fn as_str(self) -> Option<Gc<Str>> {
-        self.is_string().then_some(Gc(self.0.cast()))
+        (self.kind == Kind::Str).then_some(Gc(self.0.cast()))
+    }
+
+    #[inline(always)]
+    pub(super) fn as_transform(self) -> Option<Gc<Transform>> {
+        (self.kind == Kind::Transform).then_some(Gc(self.0.cast()))
     }
 }
 

@@ -2,12 +2,13 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use super::{Allocator, Gc, Header, Kind, Str, View};
+use super::{Allocator, Gc, Header, Kind, Str, Transform, View};
 use crate::table::ClassId;
 
 /// The indexes that refer to objects without keeping them alive.
 pub trait Remains {
     fn forget_string(&mut self, string: Gc<Str>);
+    fn forget_key(&mut self, key: Gc<Transform>);
     fn forget_class(&mut self, class: ClassId);
 }
 
@@ -31,6 +32,7 @@ impl Gc<Header> {
                 false
             }
             _ if matches!(self.kind, Kind::Buffer | Kind::Closure | Kind::Upvalue) => true,
+            _ if self.as_transform().is_some_and(|it| !it.is_key()) => true,
             _ => {
                 // SAFETY: the caller's promise.
                 unsafe { self.release_owner(allocator, remains) };
@@ -46,6 +48,9 @@ impl Gc<Header> {
         if let Some(string) = self.as_str() {
             return remains.forget_string(string);
         }
+        if let Some(key) = self.as_transform() {
+            return remains.forget_key(key);
+        }
         // SAFETY: the object is dead, so this is the last use of what it owns.
         unsafe {
             match self.view() {
@@ -58,6 +63,7 @@ impl Gc<Header> {
                     allocator.refund(proto.charged_bytes);
                     proto.as_ptr().drop_in_place();
                 }
+                View::Array(array) => array.as_ptr().drop_in_place(),
                 View::NativeClosure(closure) => drop_host_data(closure),
                 View::Userdata(userdata) => {
                     allocator.refund(userdata.data_bytes());

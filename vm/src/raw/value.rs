@@ -17,7 +17,10 @@ use glam::{BVec4A, Vec2, Vec3A, Vec4};
 use perilune_bytecode::number::{self, Number};
 use perilune_bytecode::{Float, Int};
 
-use super::{Closure, Gc, Header, NativeClosure, Str, Table, Thread, Userdata};
+use super::{
+    Array, Closure, Gc, Header, NativeClosure, Str, Table, Thread, Transform, TransformType,
+    Userdata,
+};
 use crate::api::Native;
 
 const _: () = assert!(cfg!(target_endian = "little"), "lanes are little-endian");
@@ -36,12 +39,16 @@ const CLOSURE: i64 = -18;
 const NATIVE_CLOSURE: i64 = -19;
 const USERDATA: i64 = -20;
 const THREAD: i64 = -21;
+const ARRAY: i64 = -22;
+const QUAT: i64 = -23;
+const MAT3: i64 = -24;
+const MAT4: i64 = -25;
 const VEC3_LANE: i32 = -2;
 const LOWEST_TAG_LANE: i32 = -128;
 
-const TYPE_NAMES: [&str; 12] = [
+const TYPE_NAMES: [&str; 16] = [
     "nil", "boolean", "number", "string", "table", "function", "userdata", "userdata", "thread",
-    "vec2", "vec3", "vec4",
+    "vec2", "vec3", "vec4", "quat", "mat3", "mat4", "array",
 ];
 /// How many types [`Packed::type_index`] tells apart.
 pub const TYPE_COUNT: usize = TYPE_NAMES.len();
@@ -70,6 +77,10 @@ pub enum Unpacked {
     Vec2(Vec2),
     Vec3(Vec3A),
     Vec4(Vec4),
+    Quat(Gc<Transform>),
+    Mat3(Gc<Transform>),
+    Mat4(Gc<Transform>),
+    Array(Gc<Array>),
 }
 
 macro_rules! object_values {
@@ -98,6 +109,26 @@ object_values! {
     NATIVE_CLOSURE NativeClosure as_native_closure;
     USERDATA Userdata as_userdata;
     THREAD Thread as_thread;
+    ARRAY Array as_array;
+}
+
+#[inline(always)]
+fn transform_tag(lanes: usize) -> i64 {
+    match lanes {
+        4 => QUAT,
+        9 => MAT3,
+        _ => MAT4,
+    }
+}
+
+impl From<Gc<Transform>> for Packed {
+    #[inline(always)]
+    fn from(transform: Gc<Transform>) -> Packed {
+        Packed {
+            low: transform.address() as u64,
+            high: transform_tag(transform.lanes().len()),
+        }
+    }
 }
 
 impl Packed {
@@ -233,7 +264,7 @@ impl Packed {
     /// Whether values with other bits are always different from this one, unless by `__eq`.
     #[inline(always)]
     pub fn is_compared_by_bits(self) -> bool {
-        (THREAD..=NIL).contains(&self.high) && !(VEC2..=INT).contains(&self.high)
+        (ARRAY..=NIL).contains(&self.high) && !(VEC2..=INT).contains(&self.high)
     }
 
     #[inline(always)]
@@ -312,11 +343,28 @@ impl Packed {
         }
     }
 
+    /// A quaternion or matrix.
+    #[inline(always)]
+    pub fn as_transform(self) -> Option<Gc<Transform>> {
+        // SAFETY: these tags are made only from transforms.
+        (MAT4..=QUAT)
+            .contains(&self.high)
+            .then(|| unsafe { Gc::from_address(self.low as usize) })
+    }
+
+    #[inline(always)]
+    pub fn as_transform_of<T: TransformType>(self) -> Option<T> {
+        if self.high != transform_tag(T::LANES) {
+            return None;
+        }
+        self.as_transform()?.get()
+    }
+
     /// The heap object, of whatever kind.
     #[inline(always)]
     pub fn as_object(self) -> Option<Gc<Header>> {
         // SAFETY: these tags are made only from objects, and every object starts with a header.
-        (THREAD..=STR)
+        (MAT4..=STR)
             .contains(&self.high)
             .then(|| unsafe { Gc::from_address(self.low as usize) })
     }
@@ -335,6 +383,10 @@ impl Packed {
             TABLE => self.as_table().map(Unpacked::Table),
             USERDATA => self.as_userdata().map(Unpacked::Userdata),
             THREAD => self.as_thread().map(Unpacked::Thread),
+            ARRAY => self.as_array().map(Unpacked::Array),
+            QUAT => self.as_transform().map(Unpacked::Quat),
+            MAT3 => self.as_transform().map(Unpacked::Mat3),
+            MAT4 => self.as_transform().map(Unpacked::Mat4),
             _ => self.as_vec3().map(Unpacked::Vec3),
         };
         known.unwrap_or_else(|| Unpacked::Vec4(self.lanes()))
@@ -354,6 +406,10 @@ impl Packed {
             USERDATA => 7,
             THREAD => 8,
             VEC2 => 9,
+            QUAT => 12,
+            MAT3 => 13,
+            MAT4 => 14,
+            ARRAY => 15,
             _ if self.last_lane() == VEC3_LANE => 10,
             _ => 11,
         }
@@ -369,7 +425,7 @@ impl Packed {
 
     /// The address that `%p` prints.
     pub fn address(self) -> Option<usize> {
-        (THREAD..=LIGHT)
+        (ARRAY..=LIGHT)
             .contains(&self.high)
             .then_some(self.low as usize)
     }
@@ -383,6 +439,9 @@ impl Packed {
         if let (Some(a), Some(b)) = (self.as_number(), other.as_number()) {
             return number::equal(a, b);
         }
+        if let (Some(a), Some(b)) = (self.as_transform(), other.as_transform()) {
+            return a.lanes() == b.lanes();
+        }
         match (self.as_vector(), other.as_vector()) {
             (Some((a, size)), Some((b, other_size))) => {
                 size == other_size && a.to_array()[..size] == b.to_array()[..size]
@@ -391,7 +450,8 @@ impl Packed {
         }
     }
 
-    /// The one form that stands for all values equal to this as a key; `None` for nil and NaNs.
+    /// The one form that stands for all values equal to this as a key; `None` for nil and NaNs,
+    /// and for a transform whose key is another object, which `Heap::transform_key` finds.
     #[inline(always)]
     pub fn to_key(self) -> Option<Packed> {
         if let Some(float) = self.as_float() {
@@ -403,7 +463,10 @@ impl Packed {
             Some((lanes, size)) => self
                 .raw_equal(self)
                 .then(|| Packed::vector(lanes + 0.0, size)),
-            None => (!self.is_nil()).then_some(self),
+            None => match self.as_transform() {
+                Some(transform) => transform.is_key().then_some(self),
+                None => (!self.is_nil()).then_some(self),
+            },
         }
     }
 

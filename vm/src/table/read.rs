@@ -23,6 +23,12 @@ impl Cursor {
 }
 
 impl Heap {
+    /// The form in which a table would have the key, if any may.
+    #[inline(always)]
+    fn find_key(&self, key: Packed) -> Option<Packed> {
+        key.to_key().or_else(|| self.find_transform_key(key))
+    }
+
     #[inline(always)]
     pub fn get_hashed(&self, table: Gc<Table>, key: Packed) -> Packed {
         table
@@ -51,7 +57,7 @@ impl Heap {
         if let Some(name) = key.as_str() {
             return self.get_name(table, name);
         }
-        let Some(key) = key.to_key() else {
+        let Some(key) = self.find_key(key) else {
             return Packed::NIL;
         };
         match key
@@ -115,7 +121,7 @@ impl Heap {
         if key.is_nil() {
             return Some(Cursor::START);
         }
-        let key = key.to_key()?;
+        let key = self.find_key(key)?;
         let index = key.as_int().map_or(usize::MAX, item_index);
         if index < table.items().len() {
             return Some(Cursor(index as u64 + 1));
