@@ -10,6 +10,7 @@ pub(crate) mod write;
 use std::io::SeekFrom;
 use std::process::Stdio;
 
+use perilune_bytecode::number::{narrow_int, widen_int};
 use perilune_vm::{Flow, Int, Native, Result, Scope, Str, Table, Userdata, Value, native};
 
 use self::device::Device;
@@ -259,9 +260,12 @@ fn seek(cx: &Scope<'_>, (): ()) -> Result<Flow> {
     ];
     let file = file::check_open(cx)?;
     let origin = choice(cx, 2, Some(SeekFrom::Current as Origin), &origins)?;
-    let offset = cx.check::<Option<Int>>(3)?.unwrap_or(0);
+    let offset = cx.check::<Option<Int>>(3)?.map_or(0, widen_int);
     match file::operate(cx, file, |stream| Ok(stream.seek(origin(offset))?))? {
-        Ok(position) => cx.finish(position as Int),
+        Ok(position) => match narrow_int(position.cast_signed()) {
+            Some(position) => cx.finish(position),
+            None => Err(cx.error("file position does not fit in an integer")),
+        },
         Err(error) => report_failure(cx, &error, None),
     }
 }

@@ -2,7 +2,7 @@
 
 mod random;
 
-use perilune_bytecode::number::float_to_int;
+use perilune_bytecode::number::{float_to_int, widen_int};
 use perilune_vm::{Float, Int, Intrinsic, Native, Number, Result, Scope, Table, Value, native};
 
 const PI: Float = std::f64::consts::PI as Float;
@@ -129,11 +129,11 @@ fn pow(_: &Scope, (base, exponent): (Float, Float)) -> Result<Float> {
 
 fn frexp(_: &Scope, x: Float) -> Result<(Float, Int)> {
     let (fraction, exponent) = libm::Libm::<Float>::frexp(x);
-    Ok((fraction, exponent.into()))
+    Ok((fraction, exponent as Int))
 }
 
 fn ldexp(_: &Scope, (x, exponent): (Float, Int)) -> Result<Float> {
-    let exponent = exponent.clamp(i16::MIN.into(), i16::MAX.into());
+    let exponent = widen_int(exponent).clamp(i16::MIN.into(), i16::MAX.into());
     Ok(libm::Libm::<Float>::ldexp(x, exponent as i32))
 }
 

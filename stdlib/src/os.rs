@@ -7,6 +7,7 @@ mod time;
 use std::process::ExitStatus;
 use std::{env, fs, io};
 
+use perilune_bytecode::number::widen_int;
 use perilune_vm::{
     Error, ErrorKind, Float, Flow, Int, Native, Result, Scope, Str, Table, Value, native,
 };
@@ -92,7 +93,7 @@ fn execute<'s>(cx: &Scope<'s>, command: Option<Str<'s>>) -> Result<Flow> {
 fn exit(cx: &Scope<'_>, (): ()) -> Result<()> {
     let status = match cx.arg(1) {
         Value::Bool(success) => i32::from(!success),
-        _ => cx.check::<Option<Int>>(1)?.unwrap_or(0) as i32,
+        _ => cx.check::<Option<Int>>(1)?.map_or(0, widen_int) as i32,
     };
     if cx.arg(2).is_truthy() {
         cx.registry().set_field(cx, CLOSE_ON_EXIT, true)?;

@@ -1,4 +1,4 @@
--- Integer and float rules, with operands in registers and as constants.
+-- only: 64-bit. Integer and float rules, with operands in registers and as constants.
 local function same(expected, ...)
   local got = table.pack(...)
   for i = 1, got.n do got[i] = tostring(got[i]) end

@@ -1,4 +1,4 @@
--- Library functions that run inline are still ordinary values that scripts may replace.
+-- only: 64-bit. Library functions that run inline are still ordinary values that scripts may replace.
 local assert, ipairs = assert, ipairs
 local list = { 1, 2 }
 

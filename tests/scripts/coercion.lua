@@ -1,4 +1,4 @@
--- Strings as numbers, numbers as strings, and `tonumber`.
+-- only: 64-bit. Strings as numbers, numbers as strings, and `tonumber`.
 local function same(expected, ...)
   local got = table.pack(...)
   for i = 1, got.n do got[i] = tostring(got[i]) end

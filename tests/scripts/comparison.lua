@@ -1,4 +1,4 @@
--- Order and equality are exact across integers and floats, and never coerce strings.
+-- only: 64-bit. Order and equality are exact across integers and floats, and never coerce strings.
 local function fails(expected, ...)
   local ok, message = pcall(...)
   assert(not ok and message:find(expected, 1, true), message)

@@ -1,4 +1,4 @@
--- string.format prints as C does.
+-- only: 64-bit. string.format prints as C does.
 local function fails(text, f, ...)
   local ok, message = pcall(f, ...)
   assert(not ok and message:find(text, 1, true), message)

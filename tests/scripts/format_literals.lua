@@ -1,4 +1,4 @@
--- %q writes source text that reads back as the same value.
+-- only: 64-bit. %q writes source text that reads back as the same value.
 local function fails(text, f, ...)
   local ok, message = pcall(f, ...)
   assert(not ok and message:find(text, 1, true), message)

@@ -1,4 +1,4 @@
--- The math library keeps integers and floats apart as Lua does.
+-- only: 64-bit. The math library keeps integers and floats apart as Lua does.
 local function fails(text, f, ...)
   local ok, message = pcall(f, ...)
   assert(not ok and message:find(text, 1, true), message)

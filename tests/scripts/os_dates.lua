@@ -1,4 +1,4 @@
--- `os.date` and `os.time`, in any time zone.
+-- only: 64-bit. `os.date` and `os.time`, in any time zone.
 local function fails(expected, ...)
   local ok, message = pcall(...)
   assert(not ok and message:find(expected, 1, true), message)

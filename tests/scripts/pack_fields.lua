@@ -1,4 +1,4 @@
--- string.pack, unpack and packsize.
+-- only: 64-bit. string.pack, unpack and packsize.
 local function fails(text, f, ...)
   local ok, message = pcall(f, ...)
   assert(not ok and message:find(text, 1, true), message)

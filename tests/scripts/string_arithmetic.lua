@@ -1,4 +1,4 @@
--- Strings that hold numerals take part in arithmetic through their metatable.
+-- only: 64-bit. Strings that hold numerals take part in arithmetic through their metatable.
 local function fails(text, f, ...)
   local ok, message = pcall(f, ...)
   assert(not ok and message:find(text, 1, true), message)

@@ -1,4 +1,4 @@
--- Keys, borders, traversal and the raw functions.
+-- only: 64-bit. Keys, borders, traversal and the raw functions.
 local function same(expected, ...)
   local got = table.pack(...)
   for i = 1, got.n do got[i] = tostring(got[i]) end

@@ -95,14 +95,17 @@ fn name(script: &Path) -> &str {
     script.file_name().unwrap().to_str().unwrap()
 }
 
-/// A script's first line may say `-- only: O0`, `-- no-stress` or both.
+/// A script's first line may say any of `only: O0`, `only: 64-bit`, `only: 32-bit` and `no-stress`.
 fn applies(script: &Path, options: &[&str]) -> bool {
     let source = fs::read(script).unwrap();
     let source = String::from_utf8_lossy(&source);
     let first_line = source.lines().next().unwrap_or_default();
     let heavy = first_line.contains("no-stress") || HEAVY_CASES.contains(&name(script));
     let level_suits = !first_line.contains("only: O0") || options.contains(&"-O0");
-    level_suits && !(heavy && options.contains(&"--gc-stress"))
+    let other_width = format!("only: {}-bit", 96 - perilune::Int::BITS);
+    level_suits
+        && !first_line.contains(&other_width)
+        && !(heavy && options.contains(&"--gc-stress"))
 }
 
 /// Runs the script from its own folder, under its bare name.

@@ -3,6 +3,7 @@
 use std::cell::RefMut;
 use std::hash::{BuildHasher, RandomState};
 
+use perilune_bytecode::number::int_to_bits;
 use perilune_vm::{Float, Int, Native, Number, Result, Scope, Table, Value, native};
 
 /// Both have the VM's generator as their upvalue.
@@ -16,7 +17,7 @@ struct Generator([u64; 4]);
 
 impl Generator {
     fn new((first, second): (Int, Int)) -> Self {
-        let mut generator = Self([first as u64, 0xff, second as u64, 0]);
+        let mut generator = Self([int_to_bits(first), 0xff, int_to_bits(second), 0]);
         // Similar seeds start with similar outputs, until their bits have spread.
         for _ in 0..16 {
             generator.next();
@@ -38,7 +39,7 @@ impl Generator {
 
     /// Makes `bits` uniform in `low..=high`, by drawing again while they fall outside.
     fn project(&mut self, mut bits: u64, low: Int, high: Int) -> Int {
-        let span = (high as u64).wrapping_sub(low as u64);
+        let span = int_to_bits(high.wrapping_sub(low));
         let mask = u64::MAX.unbounded_shr(span.leading_zeros());
         while bits & mask > span {
             bits = self.next();

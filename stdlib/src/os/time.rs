@@ -2,6 +2,7 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use perilune_bytecode::number::{narrow_int, widen_int};
 use perilune_vm::{Float, Int, Result, Scope, Str, Table, Value};
 
 use super::calendar::{C_BASE_YEAR, Date, Zone};
@@ -25,7 +26,7 @@ pub(super) fn date<'s>(
     cx: &Scope<'s>,
     (format, time): (Option<Str<'s>>, Option<Int>),
 ) -> Result<Value<'s>> {
-    let time = time.unwrap_or_else(now);
+    let time = time.map_or_else(now, widen_int);
     let (format, moment) = match text_or(format, "%c") {
         [b'!', format @ ..] => (format, Date::at(time).map(|date| (date, Zone::universal()))),
         format => (format, local_date(time)),
@@ -43,7 +44,10 @@ pub(super) fn date<'s>(
 }
 
 pub(super) fn time<'s>(cx: &Scope<'s>, table: Option<Table<'s>>) -> Result<Int> {
-    let Some(table) = table else { return Ok(now()) };
+    let out_of_range = || cx.error("time result cannot be represented in this installation");
+    let Some(table) = table else {
+        return narrow_int(now()).ok_or_else(out_of_range);
+    };
     let field = |name, default, base| read_field(cx, table, name, default, base);
     let date = Date {
         year: field("year", None, C_BASE_YEAR)?,
@@ -56,11 +60,10 @@ pub(super) fn time<'s>(cx: &Scope<'s>, table: Option<Table<'s>>) -> Result<Int> 
     let is_summer_time = Some(cx.get(table.into(), "isdst")?)
         .filter(|flag| !flag.is_nil())
         .map(Value::is_truthy);
-    let out_of_range = || cx.error("time result cannot be represented in this installation");
     let time = system::local_time(&date, is_summer_time).ok_or_else(out_of_range)?;
     let (date, zone) = local_date(time).ok_or_else(out_of_range)?;
     write_fields(cx, table, &date, &zone)?;
-    Ok(time)
+    narrow_int(time).ok_or_else(out_of_range)
 }
 
 pub(super) fn difference(_: &Scope<'_>, (end, start): (Int, Int)) -> Result<Float> {
@@ -76,7 +79,7 @@ fn read_field<'s>(
     base: i64,
 ) -> Result<i64> {
     let value = cx.get(table.into(), name)?;
-    let problem = match (value.to_int(), default) {
+    let problem = match (value.to_int().map(widen_int), default) {
         (Some(number), _) if i32::try_from(number.saturating_sub(base)).is_ok() => {
             return Ok(number);
         }
@@ -99,8 +102,13 @@ fn write_fields<'s>(cx: &Scope<'s>, table: Table<'s>, date: &Date, zone: &Zone) 
         ("yday", date.day_of_year() + 1),
         ("wday", date.weekday() + 1),
     ];
-    fields
-        .into_iter()
-        .try_for_each(|(name, number)| cx.set(table.into(), name, number))?;
+    for (name, number) in fields {
+        let too_large = || cx.error(format!("field '{name}' is out-of-bound"));
+        cx.set(
+            table.into(),
+            name,
+            narrow_int(number).ok_or_else(too_large)?,
+        )?;
+    }
     cx.set(table.into(), "isdst", zone.is_summer_time)
 }

@@ -19,7 +19,7 @@ pub(super) fn sort(cx: &Scope, (): ()) -> Result<()> {
     if length < 2 {
         return Ok(());
     }
-    if length >= i32::MAX.into() {
+    if length >= i32::MAX as Int {
         return Err(cx.arg_error(1, "array too big"));
     }
     let comparator: Option<Function> = cx.check(2)?;

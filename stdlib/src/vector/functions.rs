@@ -3,6 +3,7 @@
 //! One native serves all three sizes: the first argument chooses the size and the others must match.
 
 use glam::{Vec2, Vec3A, Vec4};
+use perilune_bytecode::number::float_to_lane;
 use perilune_vm::{Float, Intrinsic, Native, Result, Scope, Value, native};
 
 /// An argument in the form that glam takes it.
@@ -18,7 +19,7 @@ trait Output {
 impl Argument for f32 {
     #[inline]
     fn read(cx: &Scope, position: usize) -> Result<Self> {
-        Ok(cx.check::<Float>(position)? as f32)
+        cx.check(position).map(float_to_lane)
     }
 }
 
@@ -193,5 +194,5 @@ pub(super) static VEC3: &[Native] = &[
 pub(super) static VEC4: &[Native] = &[only!([Vec4] "vec4", truncate, |v| Vec3A::from_vec4(v))];
 
 fn from_angle(_: &Scope, angle: Float) -> Result<Vec2> {
-    Ok(Vec2::from_angle(angle as f32))
+    Ok(Vec2::from_angle(float_to_lane(angle)))
 }

@@ -1,14 +1,13 @@
 //! Compiled files: a header that identifies and guards the module, then the module.
 
+use crate::number::NUMBER_BITS;
 use crate::wire::{Reader, Wire};
-use crate::{Int, Module, Verified, VerifyError};
+use crate::{Module, Verified, VerifyError};
 
 /// The first bytes of a compiled chunk. No Lua source starts with the first.
 pub const MAGIC: &[u8] = b"\x1bPeri";
 /// The version that is written, and the newest that is read.
 pub const VERSION: u8 = 1;
-
-const NUMBER_BITS: u8 = Int::BITS as u8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum FormatError {
@@ -24,7 +23,9 @@ pub enum FormatError {
     LuaJit,
     #[error("chunk is in format version {0}, newer than this release's {VERSION}")]
     NewerVersion(u8),
-    #[error("chunk has {0}-bit numbers, and this build has {NUMBER_BITS}-bit numbers")]
+    #[error(
+        "chunk has {0}-bit numbers, and this build has {NUMBER_BITS}-bit numbers; compile its source again"
+    )]
     NumberWidth(u8),
     #[error("invalid bytecode: {0}")]
     Invalid(#[from] VerifyError),

@@ -1,16 +1,14 @@
 //! Lua's number rules, shared by constant folding and the VM so that the two cannot disagree.
 
 mod parse;
+mod width;
 mod write;
 
 pub use parse::parse;
+pub use width::*;
 pub use write::write;
 
 use crate::BinaryOp;
-
-pub type Int = i64;
-pub type UInt = u64;
-pub type Float = f64;
 
 /// The first float above every integer. Unlike `Int::MAX`, it is exact.
 const INT_END: Float = -(Int::MIN as Float);

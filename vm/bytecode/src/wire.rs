@@ -73,8 +73,7 @@ as_integer! {
     u16: u64::from, |code| code.try_into().ok();
     u32: u64::from, |code| code.try_into().ok();
     bool: u64::from, |code| (code < 2).then_some(code == 1);
-    Int: |int| (int << 1 ^ int >> (Int::BITS - 1)) as UInt,
-        |code| Some((code >> 1) as Int ^ -((code & 1) as Int));
+    Int: number::zigzag, |code| number::narrow_int(number::unzigzag(code));
     Count: |count| match count {
         Count::Open => 0,
         Count::Fixed(count) => u64::from(count) + 1,

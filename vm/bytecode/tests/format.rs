@@ -98,6 +98,31 @@ fn other_formats_are_named() {
 }
 
 #[test]
+fn the_other_width_is_refused() {
+    let (own, other) = (number::NUMBER_BITS, 96 - number::NUMBER_BITS);
+    let mut bytes = encode(&sample());
+    assert_eq!(std::mem::replace(&mut bytes[MAGIC.len() + 1], other), own);
+    let wanted = format!("chunk has {other}-bit numbers, and this build has {own}-bit numbers");
+    assert!(decode(&bytes).unwrap_err().to_string().starts_with(&wanted));
+}
+
+#[test]
+fn a_constant_beyond_the_width_never_wraps() {
+    let with_constant = |int| {
+        let mut module = sample();
+        module.functions[0].constants.push(Constant::Int(int));
+        encode(&module)
+    };
+    let (mut bytes, neighbour) = (with_constant(Int::MAX), with_constant(Int::MAX - 1));
+    let start = (HEADER..).find(|&at| bytes[at] != neighbour[at]).unwrap();
+    assert!(decode(&bytes).is_ok());
+    // One more bit in the last group of seven.
+    let last = &mut bytes[start + Int::BITS as usize / 7];
+    *last = *last << 1 | 1;
+    assert_eq!(decode(&sealed(&bytes[HEADER..])), Err(FormatError::Corrupt));
+}
+
+#[test]
 fn a_false_size_is_corrupt() {
     let huge = [0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0x7f];
     for has_source in [0, 1] {

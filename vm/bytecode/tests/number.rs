@@ -15,6 +15,7 @@ fn show(number: Number) -> String {
 }
 
 #[test]
+#[cfg(not(feature = "numbers32"))]
 fn numerals_are_read_and_written() {
     for (text, shown) in [
         (" \t+12\x0b", "12"),
@@ -56,6 +57,7 @@ fn other_text_is_no_number() {
 }
 
 #[test]
+#[cfg(not(feature = "numbers32"))]
 fn long_hexadecimal_floats_round_once() {
     assert_eq!(read("0x1.00000000000008"), Number::Float(1.0));
     assert_eq!(
@@ -66,20 +68,22 @@ fn long_hexadecimal_floats_round_once() {
 
 #[test]
 fn arithmetic() {
+    let [min, max, bits, top_bit] =
+        [Int::MIN, Int::MAX, Int::BITS as Int, Int::BITS as Int - 1].map(|int| int.to_string());
     for (a, op, b, result) in [
         ("-7", FloorDiv, "2", "-4"),
         ("-7", Mod, "2", "1"),
         ("7", Mod, "-2", "-1"),
         ("-5.5", Mod, "1e999", "inf"),
-        ("0x8000000000000000", FloorDiv, "-1", "-9223372036854775808"),
-        ("0x8000000000000000", Mod, "-1", "0"),
-        ("0x7fffffffffffffff", Add, "1", "-9223372036854775808"),
+        (&min, FloorDiv, "-1", &min),
+        (&min, Mod, "-1", "0"),
+        (&max, Add, "1", &min),
         ("6", Div, "2", "3.0"),
         ("2", Pow, "10", "1024.0"),
-        ("-1", Shr, "63", "1"),
-        ("1", Shl, "64", "0"),
+        ("-1", Shr, &top_bit, "1"),
+        ("1", Shl, &bits, "0"),
         ("1", Shr, "-2", "4"),
-        ("1", Shr, "0x8000000000000000", "0"),
+        ("1", Shr, &min, "0"),
         ("6.0", BitXor, "3", "5"),
     ] {
         assert_eq!(
@@ -96,19 +100,20 @@ fn arithmetic() {
 
 #[test]
 fn mixed_comparison_is_exact() {
+    let first_gap = 1 << Float::MANTISSA_DIGITS;
     let ascending = [
-        "-1e999",
-        "-0x7fffffffffffffff",
-        "-0.5",
-        "0",
-        "0x1p53",
-        "0x20000000000001",
-        "0x7fffffffffffffff",
-        "0x1p63",
+        Number::Float(Float::NEG_INFINITY),
+        Number::Int(-Int::MAX),
+        Number::Float(-0.5),
+        Number::Int(0),
+        Number::Float(Number::Int(first_gap).to_float()),
+        Number::Int(first_gap + 1),
+        Number::Int(Int::MAX),
+        Number::Float(-(Int::MIN as Float)),
     ];
     let nan = Number::Float(Float::NAN);
-    for (i, a) in ascending.map(read).into_iter().enumerate() {
-        for (j, b) in ascending.map(read).into_iter().enumerate() {
+    for (i, a) in ascending.into_iter().enumerate() {
+        for (j, b) in ascending.into_iter().enumerate() {
             assert_eq!(
                 (
                     number::less_than(a, b),
@@ -120,5 +125,50 @@ fn mixed_comparison_is_exact() {
         }
         assert!(!number::less_equal(a, nan) && !number::less_equal(nan, a));
     }
-    assert!(number::equal(Number::Int(Int::MIN), read("-0x1p63")));
+    assert!(number::equal(
+        Number::Int(Int::MIN),
+        Number::Float(Int::MIN as Float)
+    ));
+}
+
+#[test]
+#[cfg(feature = "numbers32")]
+fn narrow_numerals_are_read_and_written() {
+    for (text, shown) in [
+        ("-2147483648", "-2147483648"),
+        ("2147483648", "2.147484e+09"),
+        ("0x1ffffffff", "-1"),
+        ("0x1p-149", "1.401298e-45"),
+        ("0x1p-150", "0.0"),
+        ("1e39", "inf"),
+        ("1e6", "1000000.0"),
+        ("1e7", "1e+07"),
+        ("999999.94", "999999.9"),
+        (".1", "0.1"),
+        ("3.14159265358979312", "3.141593"),
+    ] {
+        assert_eq!(show(read(text)), shown);
+    }
+    assert_eq!(read("0x1.000001"), Number::Float(1.0));
+    assert_eq!(
+        read("0x1.000001000000000000001"),
+        Number::Float(1.0 + Float::EPSILON)
+    );
+}
+
+#[test]
+fn narrowing_refuses_what_is_out_of_range() {
+    let is_wide = number::NUMBER_BITS == 64;
+    for int in [Int::MIN, -1, 0, Int::MAX] {
+        assert_eq!(
+            number::narrow_int(number::unzigzag(number::zigzag(int))),
+            Some(int)
+        );
+    }
+    assert_eq!(number::narrow_int(1 << 31).is_some(), is_wide);
+    assert_eq!(number::narrow_float(1e39).is_some(), is_wide);
+    assert_eq!(number::narrow_float(-1e-60).is_some(), is_wide);
+    assert_eq!(number::narrow_float(0.1), Some(0.1));
+    assert_eq!(number::narrow_float(f64::INFINITY), Some(Float::INFINITY));
+    assert!(number::narrow_float(f64::NAN).unwrap().is_nan());
 }

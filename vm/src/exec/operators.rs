@@ -45,7 +45,7 @@ pub fn arithmetic(op: BinaryOp, lhs: Packed, rhs: Packed) -> Option<Packed> {
     if let (Some(a), Some(b)) = (lhs.as_number(), rhs.as_number()) {
         return number::binary(op, a, b).ok().map(Packed::number);
     }
-    let splat = |value: Packed| value.to_float().map(|scalar| Vec4::splat(scalar as f32));
+    let splat = |value: Packed| value.to_lane().map(Vec4::splat);
     let (a, b, size) = match (lhs.as_vector(), rhs.as_vector()) {
         (Some((a, size)), Some((b, other_size))) if size == other_size => (a, b, size),
         (Some((a, size)), None) => (a, splat(rhs)?, size),

@@ -1,5 +1,6 @@
 //! Forms for arithmetic and comparison, by the types that the operands have.
 
+use perilune_bytecode::number::UInt;
 use perilune_bytecode::{BinaryOp, CompareOp, Reg, Src, Target, UnaryOp};
 
 use super::Operands;
@@ -27,7 +28,7 @@ enum Seen {
 type Consumer = Result<Target, Reg>;
 
 /// Integers up to this size are exact as floats, so comparing with one as a float is exact too.
-const EXACT_INTEGERS: u32 = 1 << 24;
+const EXACT_INTEGERS: UInt = 1 << 24;
 
 impl Selector<'_> {
     fn seen(&self, src: Src) -> Seen {
@@ -146,7 +147,7 @@ impl Selector<'_> {
         };
         let is_exact = constant
             .as_int()
-            .is_none_or(|value| value.unsigned_abs() <= EXACT_INTEGERS.into());
+            .is_none_or(|value| value.unsigned_abs() <= EXACT_INTEGERS);
         let as_float = constant.to_float().map_or(constant, Packed::float);
         type Select<'a> = fn(&Selector<'a>, Operands, bool, Consumer) -> Choice;
         let (select, constant): (Select<'_>, _) = match (self.seen(lhs), self.seen(rhs)) {

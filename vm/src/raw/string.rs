@@ -5,6 +5,7 @@ use std::slice;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
+use perilune_bytecode::Int;
 
 use super::{Allocator, Gc, Kind, Object, OutOfMemory, Pages};
 
@@ -81,6 +82,8 @@ impl Interner {
         bytes: &[u8],
         hash: u32,
     ) -> Result<Gc<Str>, OutOfMemory> {
+        // `#` must be able to tell the length, also with 32-bit integers.
+        Int::try_from(bytes.len())?;
         let shard = &mut self.shards[hash as usize % SHARDS];
         shard.try_reserve(1, |string| widen(string.hash))?;
         let cell = pages.take(Str::size(bytes.len()))?;

@@ -153,7 +153,7 @@ impl Packed {
     #[inline(always)]
     pub fn float(value: Float) -> Packed {
         Packed {
-            low: value.to_bits(),
+            low: number::float_to_bits(value),
             high: FLOAT,
         }
     }
@@ -279,7 +279,7 @@ impl Packed {
 
     #[inline(always)]
     pub fn as_float(self) -> Option<Float> {
-        (self.high == FLOAT).then_some(Float::from_bits(self.low))
+        (self.high == FLOAT).then_some(number::float_from_bits(self.low))
     }
 
     #[inline(always)]
@@ -295,6 +295,12 @@ impl Packed {
     pub fn to_float(self) -> Option<Float> {
         self.as_float()
             .or_else(|| self.as_int().map(|value| value as Float))
+    }
+
+    /// Either kind of number, as a vector's lane.
+    #[inline(always)]
+    pub fn to_lane(self) -> Option<f32> {
+        self.to_float().map(number::float_to_lane)
     }
 
     #[inline(always)]

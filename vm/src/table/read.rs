@@ -1,6 +1,7 @@
 //! Raw reads and traversal.
 
 use perilune_bytecode::Int;
+use perilune_bytecode::number::widen_int;
 
 use crate::heap::Heap;
 use crate::raw::{Gc, Packed, Str, Table};
@@ -8,7 +9,7 @@ use crate::raw::{Gc, Packed, Str, Table};
 /// The index among the items of an integer key; out of any range for keys below 1.
 #[inline(always)]
 pub fn item_index(key: Int) -> usize {
-    usize::try_from(key.wrapping_sub(1) as i64 as u64).unwrap_or(usize::MAX)
+    usize::try_from(widen_int(key.wrapping_sub(1)) as u64).unwrap_or(usize::MAX)
 }
 
 /// Where a traversal goes on: items first, then slots, then the hash part.

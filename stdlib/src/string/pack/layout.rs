@@ -218,7 +218,7 @@ impl Field {
     pub(super) fn read_float(&self, bytes: &[u8]) -> Float {
         let bits = self.read_bits(bytes);
         if self.size == size_of::<f32>() {
-            f32::from_bits(bits as u32).into()
+            f32::from_bits(bits as u32) as Float
         } else {
             f64::from_bits(bits as u64) as Float
         }

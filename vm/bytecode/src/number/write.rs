@@ -1,15 +1,15 @@
 //! Numbers as `tostring` shows them.
 
-use super::{Float, Number};
+use super::{FLOAT_DIGITS, Number, widen_float};
 
-/// The significant digits of a float.
-const DIGITS: i32 = 14;
+const DIGITS: i32 = FLOAT_DIGITS as i32;
 
-/// Appends an integer in full, or a float like C's `%.14g` with `.0` if it would read as an integer.
+/// Appends an integer in full, or a float like C's `%.14g` (`%.7g` for 32 bits), with `.0` if it
+/// would read as an integer.
 pub fn write(number: Number, out: &mut Vec<u8>) {
     let float = match number {
         Number::Int(int) => return write_integer(int, out),
-        Number::Float(float) => float,
+        Number::Float(float) => widen_float(float),
     };
     if float.is_sign_negative() {
         out.push(b'-');
@@ -31,22 +31,22 @@ fn write_integer(int: impl itoa::Integer, out: &mut Vec<u8>) {
 }
 
 /// The leading digits and the decimal exponent of the first, if one multiplication settles them.
-fn round_quickly(magnitude: Float) -> Option<(u64, i32)> {
+fn round_quickly(magnitude: f64) -> Option<(u64, i32)> {
     const POWERS: [f64; 19] = [
         1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16,
         1e17, 1e18,
     ];
-    let shift = POWERS.partition_point(|power| magnitude * power < 1e13);
+    let shift = POWERS.partition_point(|power| magnitude * power < POWERS[FLOAT_DIGITS - 1]);
     let scaled = magnitude * POWERS.get(shift)?;
     // The product is off by at most 1/128, which matters only near a tie.
     let whole = scaled as u64;
     let fraction = scaled - whole as f64;
-    (scaled < 1e14 - 1.0 && (fraction - 0.5).abs() > 0.02)
+    (scaled < POWERS[FLOAT_DIGITS] - 1.0 && (fraction - 0.5).abs() > 0.02)
         .then(|| (whole + u64::from(fraction > 0.5), DIGITS - 1 - shift as i32))
 }
 
-fn round_exactly(magnitude: Float) -> (u64, i32) {
-    let text = format!("{magnitude:.*e}", DIGITS as usize - 1);
+fn round_exactly(magnitude: f64) -> (u64, i32) {
+    let text = format!("{magnitude:.*e}", FLOAT_DIGITS - 1);
     let (mantissa, exponent) = text.split_once('e').unwrap_or((&text, "0"));
     let digits = mantissa.bytes().filter(u8::is_ascii_digit);
     let digits = digits.fold(0, |value, digit| value * 10 + u64::from(digit - b'0'));

@@ -190,7 +190,7 @@ macro_rules! inlined_for_vectors {
     ($($name:ident |$first:ident $(, $other:ident)* $(; $scalar:ident)?| $body:expr;)*) => {
         inlined! {$(
             $name |_, [$first $(, $other)* $(, $scalar)?]| {
-                $(let $scalar = $scalar.get().to_float()? as f32;)?
+                $(let $scalar = $scalar.get().to_lane()?;)?
                 if let Some($first) = $first.get_vec3() {
                     $(let $other = $other.get_vec3()?;)*
                     Returned::from($body)
@@ -226,8 +226,8 @@ impl<const SIZE: usize> Inlined for NewVector<SIZE> {
     fn apply(_: Cx, args: &[Place], _: bool) -> Option<Returned> {
         let lane = |index: usize| match args {
             _ if index >= SIZE => Some(0.0),
-            [all] => all.get().to_float().map(|lane| lane as f32),
-            _ if args.len() == SIZE => args[index].get().to_float().map(|lane| lane as f32),
+            [all] => all.get().to_lane(),
+            _ if args.len() == SIZE => args[index].get().to_lane(),
             _ => None,
         };
         let lanes = Vec4::new(lane(0)?, lane(1)?, lane(2)?, lane(3)?);

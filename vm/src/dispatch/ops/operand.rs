@@ -1,6 +1,7 @@
 //! Where an operation finds an operand, and what type it expects. Their product gives the variants.
 
 use glam::Vec3A;
+use perilune_bytecode::number::{float_from_bits, float_to_lane};
 use perilune_bytecode::{Float, Int};
 
 use crate::dispatch::Cx;
@@ -35,11 +36,11 @@ operands! {
     FloatReg<FIELD>: Float = |cx| cx.get(FIELD).as_float();
     IntAsFloat<FIELD>: Float = |cx| cx.get(FIELD).as_int().map(|value| value as Float);
     /// The linker has converted an integer constant.
-    FloatConst: Float = |cx| Some(Float::from_bits(cx.op().x));
+    FloatConst: Float = |cx| Some(float_from_bits(cx.op().x));
     Vec3Reg<FIELD>: Vec3A = |cx| cx.get_vec3(FIELD);
     /// A number that stands for every lane.
-    SplatReg<FIELD>: Vec3A = |cx| cx.get(FIELD).to_float().map(|value| Vec3A::splat(value as f32));
-    SplatConst: Vec3A = |cx| Some(Vec3A::splat(Float::from_bits(cx.op().x) as f32));
+    SplatReg<FIELD>: Vec3A = |cx| cx.get(FIELD).to_lane().map(Vec3A::splat);
+    SplatConst: Vec3A = |cx| Some(Vec3A::splat(float_to_lane(float_from_bits(cx.op().x))));
     AnyValue<FIELD>: Packed = |cx| Some(cx.get(FIELD));
     Constant: Packed = |cx| Some(cx.constant());
 }
