@@ -66,14 +66,14 @@ fn compile_functions(
     let arena = Bump::new();
     let mut literals = Literals::new();
     let (main, names) = parser::parse(source, &arena, &mut literals)?;
-    let mut optimiser = passes::Optimiser::new(level, &literals);
+    let optimiser = passes::Optimiser::new(level, &literals);
     let mut emitter = emit::Emitter::default();
     // A queue, so that a function is finished before its children, which capture its registers.
     let mut queue = vec![main];
     let mut functions = Vec::new();
     while let Some(&function) = queue.get(functions.len()) {
         let mut body = lower::lower(function, &names, &literals, level, &mut queue);
-        optimiser.run(&mut body, function, &names, &mut literals);
+        optimiser.run(&mut body, &names, &mut literals);
         let registers = allocate::allocate(&body, function)?;
         functions.push(emitter.emit(&body, function, &registers, &names, &literals)?);
     }

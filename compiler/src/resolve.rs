@@ -65,7 +65,7 @@ pub struct Names {
 /// A jump that has not met its label.
 #[derive(Clone, Copy)]
 pub struct Jump {
-    /// The token of `goto` or `break`.
+    /// The token of `break`, or of the name after `goto`.
     pub token: usize,
     label: Label,
     /// Variables from this one on are declared after the jump.

@@ -94,12 +94,13 @@ if 1 < 2 then g(1 / 0) else h() end"
 local gravity, changing = 9.5, 1
 local half = gravity / 2
 changing = 2
-return function(t) return half * t + changing, gravity | 1, t[half] end"
+local t, captured = ..., 3
+return half * t + changing, gravity | 1, t[half], captured + t, function() return captured + t end"
 
     reflection_stops_propagation [O2] "\
 local step = 1
-local function next(x) return x + step end
-debug.setupvalue(next, 1, 2)"
+debug.setlocal(1, 1, 2)
+return step + 1"
 
     a_local_environment [O0] "\
 local _ENV = {}

@@ -95,6 +95,36 @@ fn the_environment_sets_things_up_unless_ignored() {
 }
 
 #[test]
+fn modules_are_found_on_the_path_of_the_environment() {
+    let folder = Folder::new()
+        .with("near.lua", "return 'near'")
+        .with("far.module", "return 'far'");
+    let with = |variables: &[(&str, &str)]| {
+        let words = ["-eprint((require 'far'), (require 'near'))"];
+        Ran::of(folder.command(&words).envs(variables.iter().copied()))
+    };
+    with(&[("LUA_PATH", "?.module;;")]).prints("far\tnear\n");
+    with(&[("LUA_PATH", "?.none"), ("LUA_PATH_5_4", ";;?.module")]).prints("far\tnear\n");
+    with(&[("LUA_PATH", "?.module")]).fails_with(&["'near' not found", "no file 'near.module'"]);
+}
+
+#[test]
+fn scripts_switch_warnings_and_finalizers_give_them() {
+    let code =
+        "warn('unseen') warn('@on') setmetatable({}, {__gc = function() error('late', 0) end})
+        collectgarbage() warn('@off') warn('unseen')";
+    let ran = run(&["-e", code]);
+    assert_eq!(ran.errors, "Lua warning: error in __gc (late)\n");
+}
+
+#[test]
+fn a_limit_ends_the_command_with_its_name() {
+    run_file("(".repeat(200_000)).fails_with(&["main.lua:1:", "limit is"]);
+    let ran = run_file("local function dive() return 1 + dive() end dive()");
+    ran.fails_with(&["main.lua:1: stack overflow (limit is", "skipping"]);
+}
+
+#[test]
 fn warnings_start_at_the_option() {
     let ran = run(&["-ewarn('early')", "-W", "-ewarn('late', ' one')"]);
     assert_eq!(ran.errors, "Lua warning: late one\n");

@@ -87,3 +87,10 @@ fn every_cut_of_a_program_runs_or_is_explained() {
         }
     }
 }
+
+#[test]
+fn a_goto_without_its_label_is_marked() {
+    let ran = run_file("if x then goto nowhere end\nprint(x)\n");
+    ran.fails_with(&["no visible label 'nowhere'"]);
+    assert_eq!(marked(&ran), "goto nowhere end");
+}

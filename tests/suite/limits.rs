@@ -143,6 +143,19 @@ endless! {
 }
 
 #[test]
+fn protected_calls_are_counted_out_however_they_end() {
+    let source = "local function depth() local ok, n = pcall(depth) return ok and n + 1 or 0 end
+        local full = depth()
+        assert(full >= 990)
+        for _ = 1, 2000 do
+            pcall(type, 1) pcall(error) xpcall(error, error) pcall(pcall) pcall(string.gsub, 'a', '.', error)
+            pcall(function() local _ <close> = setmetatable({}, {__close = error}) error() end)
+        end
+        assert(depth() == full)";
+    check(source, "");
+}
+
+#[test]
 fn failing_error_handlers() {
     let source = "local function dive() return 1 + dive() end
         for _, handler in ipairs {error, dive, function(problem) return problem.x.y end} do

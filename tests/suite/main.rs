@@ -2,6 +2,7 @@
 
 mod command;
 mod diagnostics;
+mod dispatch;
 mod generated;
 mod host;
 mod limits;

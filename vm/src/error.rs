@@ -6,6 +6,7 @@ use std::fmt;
 use crate::api::Handle;
 use crate::raw::OutOfMemory;
 
+/// A result whose error is an [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What sort of thing went wrong.
@@ -62,6 +63,7 @@ impl Error {
         }))
     }
 
+    /// What sort of thing went wrong.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
     }

@@ -130,7 +130,13 @@ impl State<'_, '_> {
                 token.line
             ),
         };
-        self.misuse(text, jump.token, at)
+        // The token of a `goto` is its label's name.
+        let keyword = self.tokens[jump.token - usize::from(token.kind != Kind::Break)];
+        self.record(at, |state| {
+            let mut fault = Fault::on_line(text, state.tokens[at].line);
+            fault.span = Some(keyword.span().start..token.span().end);
+            fault
+        })
     }
 
     #[cold]

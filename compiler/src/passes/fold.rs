@@ -1,11 +1,11 @@
-//! Constant folding, and propagation of the variables that always hold one number.
+//! Constant folding, and propagation of the locals that always hold one number. A captured local
+//! never counts, since any chunk can change it through the closure, as hot reloaders do.
 //!
 //! A constant replaces a variable only as an operand that no error message can name.
 
-use crate::ast::Function;
 use crate::ir::{Body, Op, Operand, Role, Var};
 use crate::literal::{Literal, Literals};
-use crate::resolve::{Binding, Names};
+use crate::resolve::Names;
 use cranelift_entity::SecondaryMap;
 use perilune_bytecode::{BinaryOp, CompareOp, number};
 
@@ -15,8 +15,6 @@ enum Known {
     Nothing,
     /// The instruction at this position moved a constant into it.
     Moved(Literal, u32),
-    /// The instruction at this position read a fixed upvalue into it.
-    Read(Literal, u32),
     /// It is a fixed local.
     Fixed(Literal),
 }
@@ -27,13 +25,7 @@ struct Folder<'f, 'a> {
     known: SecondaryMap<Var, Known>,
 }
 
-pub fn fold(
-    body: &mut Body,
-    function: &Function,
-    names: &Names,
-    literals: &mut Literals,
-    mut fixed: Option<&mut SecondaryMap<Binding, Option<Literal>>>,
-) {
+pub fn fold(body: &mut Body, names: &Names, literals: &mut Literals, propagates: bool) {
     let known = SecondaryMap::with_capacity(body.vars.len());
     let mut folder = Folder {
         body,
@@ -48,29 +40,21 @@ pub fn fold(
             literals,
             known,
         } = &mut folder;
-        match (op, &mut fixed) {
-            (
-                Op::Move {
-                    dst,
-                    src: Operand::Literal(value),
-                },
-                _,
-            ) if body.vars[dst].role != Role::Joined => {
+        match op {
+            Op::Move {
+                dst,
+                src: Operand::Literal(value),
+            } if body.vars[dst].role != Role::Joined => {
                 known[dst] = Known::Moved(value, at as u32);
             }
-            (Op::GetUpvalue { dst, upvalue }, Some(fixed)) => {
-                if let Some(value) = fixed[function.captures[usize::from(upvalue.0)].binding] {
-                    known[dst] = Known::Read(value, at as u32);
-                }
-            }
-            (Op::Declare { var, binding }, Some(fixed))
-                if !names.variables[binding].is_assigned =>
-            {
+            Op::Declare { var, binding } if propagates => {
+                let variable = &names.variables[binding];
                 if let Known::Moved(value, _) = known[var]
+                    && !variable.is_assigned
+                    && !variable.is_captured
                     && literals.number(value).is_some()
                 {
                     known[var] = Known::Fixed(value);
-                    fixed[binding] = Some(value);
                 }
             }
             _ => {}
@@ -85,8 +69,7 @@ impl Folder<'_, '_> {
             Operand::Var(var) => var,
         };
         match (self.known[var], self.body.vars[var].role) {
-            (Known::Fixed(value), _)
-            | (Known::Moved(value, _) | Known::Read(value, _), Role::Temporary) => Some(value),
+            (Known::Fixed(value), _) | (Known::Moved(value, _), Role::Temporary) => Some(value),
             _ => None,
         }
     }
@@ -94,7 +77,7 @@ impl Folder<'_, '_> {
     /// Puts its constant in place of `operand`, and removes the temporary that held it.
     fn substitute(&mut self, operand: &mut Operand) {
         if let (Operand::Var(var), Some(value)) = (*operand, self.constant(*operand)) {
-            if let Known::Moved(_, at) | Known::Read(_, at) = self.known[var] {
+            if let Known::Moved(_, at) = self.known[var] {
                 self.body.insts[at as usize].op = Op::Nop;
                 self.body.vars[var].role = Role::Removed;
             }

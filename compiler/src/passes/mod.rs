@@ -4,41 +4,29 @@ mod flow;
 mod fold;
 
 use crate::OptLevel;
-use crate::ast::Function;
 use crate::ir::Body;
-use crate::literal::{Literal, Literals};
-use crate::resolve::{Binding, Names};
-use cranelift_entity::SecondaryMap;
+use crate::literal::Literals;
+use crate::resolve::Names;
 
-/// The functions through which a variable can change without an assignment.
-const REFLECTION: [&str; 4] = ["setlocal", "setupvalue", "upvaluejoin", "dump"];
-
-/// Runs on each function of a chunk, parents first.
+/// Runs on each function of a chunk.
 pub struct Optimiser {
     level: OptLevel,
-    /// The number that each variable always holds; `None` if variables are not propagated.
-    fixed: Option<SecondaryMap<Binding, Option<Literal>>>,
+    /// Whether locals that always hold one number are replaced by it.
+    propagates: bool,
 }
 
 impl Optimiser {
     pub fn new(level: OptLevel, literals: &Literals) -> Self {
-        let propagates =
-            level >= OptLevel::O2 && !REFLECTION.iter().any(|name| literals.mentions(name));
         Self {
             level,
-            fixed: propagates.then(SecondaryMap::new),
+            // `debug.setlocal` changes a local without an assignment.
+            propagates: level >= OptLevel::O2 && !literals.mentions("setlocal"),
         }
     }
 
-    pub fn run(
-        &mut self,
-        body: &mut Body,
-        function: &Function,
-        names: &Names,
-        literals: &mut Literals,
-    ) {
+    pub fn run(&self, body: &mut Body, names: &Names, literals: &mut Literals) {
         if self.level >= OptLevel::O1 {
-            fold::fold(body, function, names, literals, self.fixed.as_mut());
+            fold::fold(body, names, literals, self.propagates);
             flow::simplify(body);
         }
     }

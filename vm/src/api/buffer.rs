@@ -18,6 +18,7 @@ pub struct Buffer<'s> {
 }
 
 impl<'s> Scope<'s> {
+    /// An empty buffer.
     #[inline]
     pub fn buffer(&self) -> Buffer<'s> {
         let mut state = self.state();
@@ -50,21 +51,25 @@ impl<'s> Buffer<'s> {
             .try_reserve_exact(additional.max(self.bytes.len()).max(128).min(room))?)
     }
 
+    /// Appends a byte.
     #[inline]
     pub fn push(&mut self, byte: u8) -> Result<()> {
         self.reserve(1).map(|bytes| bytes.push(byte))
     }
 
+    /// Appends bytes.
     #[inline]
     pub fn extend(&mut self, more: &[u8]) -> Result<()> {
         self.reserve(more.len())
             .map(|bytes| bytes.extend_from_slice(more))
     }
 
+    /// Empties the buffer, and keeps its room.
     pub fn clear(&mut self) {
         self.bytes.clear();
     }
 
+    /// The bytes as a string.
     #[inline]
     pub fn finish(mut self, cx: &Scope<'s>) -> Result<Str<'s>> {
         let string = cx.str(&self.bytes);

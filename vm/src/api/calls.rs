@@ -12,6 +12,7 @@ fn first_pushed(stack: &Stack) -> usize {
 }
 
 impl<'s> Scope<'s> {
+    /// How many arguments the running native has, trailing nils included.
     #[inline]
     pub fn arg_count(&self) -> usize {
         self.state().thread.stack.frame().extra.get() as usize
@@ -65,6 +66,7 @@ impl<'s> Scope<'s> {
         args.push_all(self).map(|()| Flow(FlowKind::Call(then)))
     }
 
+    /// How many values the running native has pushed.
     pub fn pushed_count(&self) -> usize {
         let stack = &self.state().thread.stack;
         stack.top.get() - first_pushed(stack)
@@ -90,6 +92,7 @@ impl<'s> Scope<'s> {
     }
 
     /// Makes the pushed values further arguments, as state for a continuation.
+    #[doc(hidden)]
     pub fn keep_pushed_as_args(&self) {
         let stack = &self.state().thread.stack;
         if !stack.frame().kind().is_hidden() {
@@ -178,6 +181,7 @@ impl<'s> Scope<'s> {
 
     /// The truth of `function(a, b)`. This roots nothing, so it suits a long loop.
     #[inline(always)]
+    #[doc(hidden)]
     pub fn call_test(&self, function: Function<'s>, a: Value<'s>, b: Value<'s>) -> Result<bool> {
         let (function, args) = (function.0.within(self)?, [a.within(self)?, b.within(self)?]);
         self.state()

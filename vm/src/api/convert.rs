@@ -11,6 +11,7 @@ use crate::raw::Packed;
 
 /// A Rust value that can become one script value.
 pub trait IntoValue<'s> {
+    /// Converts, which may allocate.
     fn into_value(self, cx: &Scope<'s>) -> Result<Value<'s>>;
 }
 
@@ -22,6 +23,7 @@ pub trait IntoValues<'s> {
 
 /// What a native returns: results, which follow any that it has pushed, or a [`Flow`].
 pub trait IntoFlow<'s> {
+    /// Pushes the results, if these are any.
     fn into_flow(self, cx: &Scope<'s>) -> Result<Flow>;
 }
 
@@ -33,6 +35,7 @@ pub trait FromArg<'s>: Sized {
 
 /// The leading arguments: `()`, one [`FromArg`], or a tuple of them.
 pub trait FromArgs<'s>: Sized {
+    /// Checks and converts the running native's arguments.
     fn from_args(cx: &Scope<'s>) -> Result<Self>;
 }
 

@@ -12,9 +12,11 @@ use super::{
 };
 use crate::error::{Error, ErrorKind, Result};
 use crate::raw::{NativeBody, Packed};
+use crate::state::WarningHandler;
 use crate::table::{LayoutId, Layouts};
 
 impl<'s> Scope<'s> {
+    /// The string with these bytes.
     #[inline]
     pub fn str(&self, bytes: impl AsRef<[u8]>) -> Result<Str<'s>> {
         let bytes = bytes.as_ref();
@@ -30,6 +32,7 @@ impl<'s> Scope<'s> {
         text.finish(self)
     }
 
+    /// An empty table.
     pub fn table(&self) -> Result<Table<'s>> {
         self.table_with_capacity(0, 0)
     }
@@ -114,6 +117,7 @@ impl<'s> Scope<'s> {
         self.state().handles.keep(value)
     }
 
+    /// The table that scripts know as `_G`.
     pub fn globals(&self) -> Table<'s> {
         Table(Rooted::new(self.state().globals, self.owner()))
     }
@@ -123,6 +127,7 @@ impl<'s> Scope<'s> {
         Table(Rooted::new(self.state().registry, self.owner()))
     }
 
+    /// The thread that is no coroutine.
     pub fn main_thread(&self) -> Thread<'s> {
         Thread(Rooted::new(self.state().main_thread, self.owner()))
     }
@@ -133,6 +138,7 @@ impl<'s> Scope<'s> {
     }
 
     /// Compiles source with the VM's compiler.
+    #[doc(hidden)]
     pub fn compile(&self, source: &[u8], chunk_name: &[u8]) -> Result<Verified> {
         let state = self.state();
         let compiled = state
@@ -146,6 +152,7 @@ impl<'s> Scope<'s> {
     }
 
     /// The entry function of a module, with fresh upvalues of which the first is `env`.
+    #[doc(hidden)]
     pub fn instantiate(&self, module: Arc<Verified>, env: Value<'s>) -> Result<Function<'s>> {
         let env = env.within(self)?;
         let closure = self.rooted(|state| {
@@ -159,6 +166,7 @@ impl<'s> Scope<'s> {
         Ok(Function(Rooted::new(closure.into(), self.owner())))
     }
 
+    #[doc(hidden)]
     pub fn in_finalizer(&self) -> bool {
         self.state().collector.in_finalizer
     }
@@ -182,19 +190,22 @@ impl<'s> Scope<'s> {
         self.state().heap.pages.used_exactly()
     }
 
+    #[doc(hidden)]
     pub fn gc_settings(&self) -> GcSettings {
         self.state().collector.settings()
     }
 
+    #[doc(hidden)]
     pub fn set_gc_settings(&self, settings: GcSettings) {
         self.state().set_gc_settings(settings);
     }
 
     /// Sets where `warn` and errors in finalizers go, one whole message at a time.
-    pub fn set_warning_handler(&self, handler: Box<dyn FnMut(&[u8]) + Send>) {
+    pub fn set_warning_handler(&self, handler: WarningHandler) {
         self.state().warning_handler = Some(handler);
     }
 
+    /// Gives one whole message to the warning handler.
     pub fn warn(&self, message: &[u8]) {
         self.state().warn(message);
     }

@@ -40,6 +40,7 @@ impl<'s> Function<'s> {
             .map(|closure| (closure.proto.module.clone(), closure.proto.index))
     }
 
+    /// How many upvalues it has.
     pub fn upvalue_count(self) -> usize {
         let of_native = || {
             self.0
@@ -71,6 +72,7 @@ impl<'s> Function<'s> {
     }
 
     /// A number that is the same for all functions that share this upvalue.
+    #[doc(hidden)]
     pub fn upvalue_id(self, index: usize) -> Option<usize> {
         let offset = if self.0.raw.as_closure().is_some() {
             0
@@ -81,6 +83,7 @@ impl<'s> Function<'s> {
     }
 
     /// Makes an upvalue share another function's. False unless both are script functions that have them.
+    #[doc(hidden)]
     pub fn join_upvalue(
         self,
         cx: &Scope<'s>,

@@ -12,6 +12,7 @@ use crate::raw::Packed;
 pub struct Handle(Arc<usize>);
 
 impl Handle {
+    /// The value, or an error if `cx` belongs to another VM.
     pub fn get<'s>(&self, cx: &Scope<'s>) -> Result<Value<'s>> {
         let value = cx.state().handles.get(self).ok_or_else(foreign_value)?;
         Ok(cx.root(value))

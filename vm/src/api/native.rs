@@ -15,6 +15,7 @@ pub(crate) enum FlowKind {
     Call(NativeFn),
 }
 
+/// The body of a [`Native`], or of a continuation.
 pub type NativeFn = for<'s> fn(&Scope<'s>) -> Result<Flow>;
 
 #[derive(Clone, Copy)]

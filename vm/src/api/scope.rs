@@ -85,8 +85,8 @@ impl<'s> Scope<'s> {
             !self.is_lent.replace(true),
             "only the innermost scope may be used"
         );
-        // SAFETY: the scope holds an exclusive borrow of the VM, and the flag lets one loan out at a time.
         Loan {
+            // SAFETY: the scope holds an exclusive borrow of the VM, and the flag lets one loan out at a time.
             state: unsafe { &mut *self.state.as_ptr() },
             is_lent: &self.is_lent,
         }

@@ -11,6 +11,7 @@ use crate::table::{ClassId, Spelling};
 pub struct Table<'s>(pub(super) Rooted<'s, Gc<raw::Table>>);
 
 impl<'s> Table<'s> {
+    /// Like `rawget`.
     #[inline]
     pub fn get(self, cx: &Scope<'s>, key: impl IntoValue<'s>) -> Result<Value<'s>> {
         let (table, key) = (self.0.within(cx)?, key.into_value(cx)?.within(cx)?);
@@ -60,11 +61,13 @@ impl<'s> Table<'s> {
         )
     }
 
+    /// Like `rawlen`.
     #[inline]
     pub fn raw_len(self) -> usize {
         self.0.raw.items().len()
     }
 
+    /// Whether it has a metatable.
     #[inline]
     pub fn has_metatable(self) -> bool {
         self.0.raw.class.get() != ClassId::NONE
@@ -83,6 +86,7 @@ impl<'s> Table<'s> {
     /// Copies `count` items from key `from` to key `to`, if both ranges lie within the length and
     /// the length stays. Otherwise changes nothing and returns false.
     #[inline]
+    #[doc(hidden)]
     pub fn move_items(self, cx: &Scope<'s>, from: usize, to: usize, count: usize) -> bool {
         self.0.within(cx).is_ok_and(|table| {
             cx.state()

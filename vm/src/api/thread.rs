@@ -15,16 +15,20 @@ pub struct Thread<'s>(pub(super) Rooted<'s, Gc<raw::Thread>>);
 /// What `coroutine.status` reports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ThreadStatus {
+    /// It is the current thread.
     Running,
+    /// It has yielded, or has not started.
     Suspended,
     /// It is waiting for a coroutine that it resumed.
     Normal,
+    /// It has returned, failed or been closed.
     Dead,
 }
 
 impl ThreadStatus {
     pub(crate) const NAMES: [&str; 4] = ["running", "suspended", "normal", "dead"];
 
+    /// The word that scripts see.
     pub fn name(self) -> &'static str {
         ThreadStatus::NAMES[self as usize]
     }
@@ -52,6 +56,7 @@ pub struct FrameInfo<'s> {
 }
 
 impl<'s> Thread<'s> {
+    /// Like `coroutine.status`.
     pub fn status(self) -> ThreadStatus {
         self.0.raw.status.get()
     }
@@ -77,6 +82,7 @@ impl<'s> Thread<'s> {
     }
 
     /// Level 0 is the innermost.
+    #[doc(hidden)]
     pub fn frame(self, cx: &Scope<'s>, level: usize) -> Option<FrameInfo<'s>> {
         let frame = self.level(cx, level)?;
         let Value::Function(function) = cx.root(frame.function()) else {
@@ -100,12 +106,14 @@ impl<'s> Thread<'s> {
     }
 
     /// The name and value of a local, counting from 1, or of a vararg, counting from -1.
+    #[doc(hidden)]
     pub fn local(self, cx: &Scope<'s>, level: usize, index: Int) -> Option<(Vec<u8>, Value<'s>)> {
         let (name, index) = self.level(cx, level)?.local(index)?;
         Some((name, cx.root(self.0.raw.stack.get(index))))
     }
 
     /// Returns the name of the local that it set.
+    #[doc(hidden)]
     pub fn set_local(
         self,
         cx: &Scope<'s>,
@@ -127,6 +135,7 @@ impl<'s> Thread<'s> {
     }
 
     /// The function is called with the event and the line, as `debug.sethook` describes.
+    #[doc(hidden)]
     pub fn set_hook(self, cx: &Scope<'s>, hook: Option<(Function<'s>, HookMask)>) {
         let Ok(thread) = self.0.within(cx) else {
             return;
@@ -151,6 +160,7 @@ impl<'s> Thread<'s> {
         thread.refresh_hooked();
     }
 
+    #[doc(hidden)]
     pub fn hook(self, cx: &Scope<'s>) -> Option<(Function<'s>, HookMask)> {
         let (function, mask) = self
             .0

@@ -12,6 +12,7 @@ use crate::raw::{self, Gc};
 pub struct Userdata<'s>(pub(super) Rooted<'s, Gc<raw::Userdata>>);
 
 impl<'s> Userdata<'s> {
+    /// Whether it holds a `T`.
     #[inline]
     pub fn is<T: Any>(self) -> bool {
         self.0.raw.type_id == TypeId::of::<T>()

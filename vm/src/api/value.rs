@@ -142,6 +142,7 @@ impl<'s> Value<'s> {
         self.parts().0.type_name()
     }
 
+    /// Whether it is nil.
     #[inline]
     pub fn is_nil(self) -> bool {
         matches!(self, Value::Nil)
@@ -170,6 +171,7 @@ impl<'s> Value<'s> {
         self.to_number()?.to_int()
     }
 
+    /// Like [`Value::to_number`], as a float.
     #[inline]
     pub fn to_float(self) -> Option<Float> {
         self.to_number().map(Number::to_float)
@@ -205,6 +207,7 @@ values_from!(Str Table Function Thread Userdata Array);
 pub struct Str<'s>(pub(super) Rooted<'s, Gc<raw::Str>>);
 
 impl<'s> Str<'s> {
+    /// The bytes, which last as long as the scope.
     #[inline(always)]
     pub fn as_bytes(self) -> &'s [u8] {
         self.0.raw.bytes()
