@@ -1,7 +1,8 @@
 //! Forms: the operations as values that the linker can choose among.
 
+use std::any::TypeId;
+
 use super::context::{Handler, Looped, Threaded, handler};
-use super::fuse::Roles;
 use super::{Op, ops};
 use crate::api::Dispatch;
 
@@ -19,7 +20,7 @@ pub struct Form {
     pub holds: Holds,
     looped: Handler,
     threaded: Handler,
-    pub(super) roles: fn() -> Roles,
+    pub(super) op: TypeId,
 }
 
 impl Form {
@@ -33,7 +34,7 @@ impl Form {
                 } else {
                     handler::<O, Looped>
                 },
-                roles: Roles::of::<O>,
+                op: TypeId::of::<O>(),
             }
         }
     }
