@@ -88,10 +88,10 @@ impl Function {
             Origin::Computed(_) => None,
         };
         Some(match self.code[at] {
-            Instr::GetUpField { table, key, .. } => {
+            Instr::GetUpField { table, key, .. } | Instr::GetUpSlot { table, key, .. } => {
                 (member(Some(self.upvalue_name(table))), self.string(key)?)
             }
-            Instr::GetField { table, key, .. } => {
+            Instr::GetField { table, key, .. } | Instr::GetSlot { table, key, .. } => {
                 (member(variable(Src::Reg(table))), self.string(key)?)
             }
             Instr::GetIndex {
@@ -177,6 +177,13 @@ fn writes(instr: &Instr, reg: Reg) -> bool {
         | Instr::GetUpField { dst, .. }
         | Instr::GetField { dst, .. }
         | Instr::GetIndex { dst, .. }
+        | Instr::GetSlot { dst, .. }
+        | Instr::GetUpSlot { dst, .. }
+        | Instr::GetPrescribed { dst, .. }
+        | Instr::RefLocal { dst, .. }
+        | Instr::RefUpvalue { dst, .. }
+        | Instr::RefIndex { dst, .. }
+        | Instr::GetRef { dst, .. }
         | Instr::NewTable { dst, .. }
         | Instr::Binary { dst, .. }
         | Instr::Unary { dst, .. }

@@ -2,7 +2,10 @@
 
 use crate::instr::Operand;
 use crate::number::{self, Number};
-use crate::{Capture, Constant, Count, Function, Instr, Module, Src, StrConst, chunk_id};
+use crate::{
+    Capture, Constant, Count, FieldDefault, Function, Instr, Module, RecordDecl, Src, StrConst,
+    chunk_id,
+};
 use std::collections::HashMap;
 
 /// Lists every function: a row has the position, `[line]`, mnemonic and operands.
@@ -93,6 +96,11 @@ fn operand(function: &Function, field: &str, operand: Operand) -> String {
             .children
             .get(index.0 as usize)
             .map_or("f?".into(), |child| format!("f{child}")),
+        Operand::Decl(index) => function
+            .records
+            .get(index.0 as usize)
+            .map_or("d?".into(), |decl| declaration(function, decl)),
+        Operand::Type(ty) => ty.to_string(),
         Operand::Count(Count::Open) => format!("{field}=open"),
         Operand::Count(Count::Fixed(value)) | Operand::Short(value) => format!("{field}={value}"),
         Operand::Long(value) => format!("{field}={value}"),
@@ -101,6 +109,29 @@ fn operand(function: &Function, field: &str, operand: Operand) -> String {
         Operand::Unary(op) => op.symbol().into(),
         Operand::Compare(op) => op.symbol().into(),
     }
+}
+
+fn declaration(function: &Function, decl: &RecordDecl) -> String {
+    let fields = decl.fields.iter().map(|field| {
+        let default = match field.default {
+            FieldDefault::None => "",
+            FieldDefault::Value => " = value",
+            FieldDefault::Thunk => " = thunk",
+        };
+        let mark = if field.is_transient {
+            " <transient>"
+        } else {
+            ""
+        };
+        format!(
+            "{}: {}{default}{mark}",
+            constant(function, field.name.0),
+            field.ty
+        )
+    });
+    let fields = fields.collect::<Vec<_>>().join(", ");
+    let parent = if decl.has_parent { " : parent" } else { "" };
+    format!("{}{parent} {{{fields}}}", constant(function, decl.name.0))
 }
 
 fn upvalue(function: &Function, index: usize) -> String {

@@ -1,5 +1,6 @@
 //! The stored instruction set. `R` are the registers, `K` the constants and `U` the upvalues.
 
+use crate::Type;
 use crate::wire::{Reader, Wire};
 
 /// A register of the running frame.
@@ -29,6 +30,10 @@ pub struct Shape(pub u32);
 /// An index into the function's children.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Child(pub u32);
+
+/// An index into the function's record declarations.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Decl(pub u32);
 
 /// An operand that is only read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -107,7 +112,7 @@ macro_rules! operands {
 operands! {
     Reg(Reg), Src(Src), Name(StrConst), Upvalue(Upvalue), Target(Target), Shape(Shape),
     Child(Child), Count(Count), Short(u16), Long(u32), Flag(bool), Binary(BinaryOp),
-    Unary(UnaryOp), Compare(CompareOp)
+    Unary(UnaryOp), Compare(CompareOp), Decl(Decl), Type(Type)
 }
 
 /// A row's position is its stored opcode, so new rows go at the end.
@@ -230,6 +235,39 @@ instructions! {
     MarkClose "markclose" { reg: Reg }
     /// Closes the upvalues and to-be-closed values in `R[from]` and above.
     Close "close" { from: Reg }
+    /// `getfield`, with the compiler's proof that if `R[table]` is a table, `key` has slot `slot`.
+    GetSlot "getslot" { dst: Reg, table: Reg, slot: u16, key: StrConst }
+    /// `setfield`, with the same proof.
+    SetSlot "setslot" { table: Reg, slot: u16, key: StrConst, src: Src }
+    /// `getupfield`, with the same proof.
+    GetUpSlot "getupslot" { dst: Reg, table: Upvalue, slot: u16, key: StrConst }
+    /// `setupfield`, with the same proof.
+    SetUpSlot "setupslot" { table: Upvalue, slot: u16, key: StrConst, src: Src }
+    /// Turns the empty table in `R[record]` into a record. The registers from `R[first]` hold the
+    /// parent if there is one, then for each field its record and its default if it has them.
+    DefineRecord "definerecord" { record: Reg, decl: Decl, first: Reg }
+    /// Fails unless `R[record]` is a record whose fields start with those of `decl`.
+    CheckRecord "checkrecord" { record: Reg, decl: Decl }
+    /// `R[dst]` = the prescribed record that `decl` names, checked as by `checkrecord`.
+    GetPrescribed "getprescribed" { dst: Reg, decl: Decl }
+    /// Fails, naming `name`, unless `R[reg]` has the type. Converts a number in place. `record` is
+    /// the record that the type names, or else nil.
+    CheckType "checktype" { reg: Reg, ty: Type, record: Src, name: StrConst }
+    /// Jumps if whether `R[src]` is an instance of `R[record]`, or of a child of it, is `when`.
+    JumpIs "jumpis" { src: Reg, record: Reg, when: bool, target: Target }
+    /// Fails, naming `name`, unless `src` is true, false, 0, 1 or nil.
+    CheckFlag "checkflag" { src: Src, name: StrConst }
+    /// `R[dst] = &R[local]`, which captures the register as a closure would. Stores through the
+    /// reference are checked against `ty` and `record`, as by `checktype`.
+    RefLocal "reflocal" { dst: Reg, local: Reg, ty: Type, record: Src }
+    /// `R[dst] = &U[upvalue]`, typed as by `reflocal`.
+    RefUpvalue "refupvalue" { dst: Reg, upvalue: Upvalue, ty: Type, record: Src }
+    /// `R[dst] = &R[object][key]`
+    RefIndex "refindex" { dst: Reg, object: Reg, key: Src }
+    /// `R[dst] = R[reference][]`
+    GetRef "getref" { dst: Reg, reference: Reg }
+    /// `R[reference][] = src`
+    SetRef "setref" { reference: Reg, src: Src }
 }
 
 impl Instr {

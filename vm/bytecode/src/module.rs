@@ -1,10 +1,10 @@
 //! A compiled chunk in its stored form: portable, immutable and shared between VMs.
 
-use crate::{Float, Instr, Int, Reg, StrConst, Upvalue};
+use crate::{Float, Instr, Int, RecordDecl, Reg, StrConst, Upvalue};
 
 /// The most registers in a frame. Linked code addresses them by 16-bit byte offsets.
 pub const MAX_REGISTERS: usize = 4000;
-/// The most names in a shape.
+/// The most names in a shape, and fields in a record.
 pub const MAX_SHAPE_NAMES: usize = 1024;
 /// The most upvalues of a function.
 pub const MAX_UPVALUES: usize = 4000;
@@ -32,6 +32,8 @@ pub struct Function {
     pub constants: Vec<Constant>,
     /// The distinct field names of each kind of constructor, in slot order.
     pub shapes: Vec<Vec<StrConst>>,
+    /// The records that the code defines or checks.
+    pub records: Vec<RecordDecl>,
     /// Where each upvalue comes from, in the enclosing function.
     pub captures: Vec<Capture>,
     /// Indices into the module's functions.

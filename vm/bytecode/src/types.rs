@@ -56,3 +56,20 @@ pub struct Type {
     /// Whether nil passes.
     pub is_optional: bool,
 }
+
+impl Type {
+    /// The type of a variable without an annotation.
+    pub const ANY: Type = Type {
+        kind: TypeKind::Any,
+        is_array: false,
+        is_optional: true,
+    };
+}
+
+impl std::fmt::Display for Type {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let (open, close) = if self.is_array { ("[", "]") } else { ("", "") };
+        let mark = if self.is_optional { "?" } else { "" };
+        write!(f, "{open}{}{close}{mark}", self.kind.name())
+    }
+}

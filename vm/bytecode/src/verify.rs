@@ -3,7 +3,7 @@
 use crate::instr::Operand;
 use crate::{
     Capture, Count, Function, Instr, MAX_CODE, MAX_REGISTERS, MAX_SHAPE_NAMES, MAX_UPVALUES,
-    Module, Reg, Src,
+    Module, Reg, Src, StrConst, Type,
 };
 use std::collections::HashSet;
 use std::fmt;
@@ -27,7 +27,7 @@ pub enum Rule {
     Frame = 1,
     #[error("register is outside the frame")]
     Register,
-    #[error("constant, upvalue, shape or child does not exist")]
+    #[error("constant, upvalue, shape, declaration or child does not exist")]
     Index,
     #[error("name is not a string constant")]
     Name,
@@ -53,6 +53,10 @@ pub enum Rule {
     Capture,
     #[error("debug information does not fit the code")]
     Debug,
+    #[error("record is too large or repeats a field")]
+    Record,
+    #[error("packed kind is not an array's element")]
+    Type,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -135,7 +139,20 @@ fn check_tables(function: &Function) -> Result<(), Rule> {
         Rule::Live,
     )?;
     require(captures.len() <= MAX_UPVALUES, Rule::Capture)?;
-    check_shapes(function)?;
+    for shape in &function.shapes {
+        check_names(function, shape.iter().copied(), Rule::Shape)?;
+    }
+    for decl in &function.records {
+        function.string(decl.name).ok_or(Rule::Name)?;
+        check_names(
+            function,
+            decl.fields.iter().map(|field| field.name),
+            Rule::Record,
+        )?;
+        decl.fields
+            .iter()
+            .try_for_each(|field| check_type(field.ty))?;
+    }
     require([0, code.len()].contains(&debug.lines.len()), Rule::Debug)?;
     require(
         [0, captures.len()].contains(&debug.upvalue_names.len()),
@@ -147,20 +164,20 @@ fn check_tables(function: &Function) -> Result<(), Rule> {
     })
 }
 
-fn check_shapes(function: &Function) -> Result<(), Rule> {
+/// The names of one layout, which break `rule` if they are too many or not distinct.
+fn check_names(
+    function: &Function,
+    mut names: impl ExactSizeIterator<Item = StrConst>,
+    rule: Rule,
+) -> Result<(), Rule> {
+    require(names.len() <= MAX_SHAPE_NAMES, rule)?;
     // Two constants may hold the same text, so names are compared by content.
-    let mut names = HashSet::new();
-    for shape in &function.shapes {
-        require(shape.len() <= MAX_SHAPE_NAMES, Rule::Shape)?;
-        names.clear();
-        for &name in shape {
-            require(
-                names.insert(function.string(name).ok_or(Rule::Name)?),
-                Rule::Shape,
-            )?;
-        }
-    }
-    Ok(())
+    let mut seen = HashSet::with_capacity(names.len());
+    names.try_for_each(|name| require(seen.insert(function.string(name).ok_or(Rule::Name)?), rule))
+}
+
+fn check_type(ty: Type) -> Result<(), Rule> {
+    require(ty.is_array || !ty.kind.is_packed_only(), Rule::Type)
 }
 
 fn check_children(module: &Module, index: usize, has_parent: &mut [bool]) -> Result<(), Rule> {
@@ -186,7 +203,7 @@ fn check_children(module: &Module, index: usize, has_parent: &mut [bool]) -> Res
 
 fn check_instruction(function: &Function, pc: usize) -> Result<(), Rule> {
     let instr = &function.code[pc];
-    let run = register_run(instr);
+    let run = register_run(function, instr);
     if let Some((_, first, length)) = run {
         require(
             usize::from(first.0) + length <= function.registers.into(),
@@ -223,7 +240,7 @@ fn check_instruction(function: &Function, pc: usize) -> Result<(), Rule> {
 }
 
 /// The field that starts a run of registers, its value, and the length that must fit the frame.
-fn register_run(instr: &Instr) -> Option<(&'static str, Reg, usize)> {
+fn register_run(function: &Function, instr: &Instr) -> Option<(&'static str, Reg, usize)> {
     let fixed = |count| match count {
         Count::Fixed(count) => usize::from(count),
         Count::Open => 0,
@@ -245,6 +262,11 @@ fn register_run(instr: &Instr) -> Option<(&'static str, Reg, usize)> {
         Instr::ForPrep { base, .. } | Instr::ForLoop { base, .. } => ("base", base, 4),
         Instr::IterPrep { base, .. } | Instr::IterLoop { base, .. } => ("base", base, 7),
         Instr::IterCall { base, vars } => ("base", base, 4 + usize::from(vars.max(3))),
+        Instr::DefineRecord { decl, first, .. } => (
+            "first",
+            first,
+            function.records.get(decl.0 as usize)?.operand_count(),
+        ),
         _ => return None,
     })
 }
@@ -260,6 +282,8 @@ fn check_operand(function: &Function, operand: Operand) -> Result<(), Rule> {
         Operand::Upvalue(index) => within(index.0.into(), function.captures.len()),
         Operand::Shape(index) => within(index.0, function.shapes.len()),
         Operand::Child(index) => within(index.0, function.children.len()),
+        Operand::Decl(index) => within(index.0, function.records.len()),
+        Operand::Type(ty) => check_type(ty),
         Operand::Target(target) => {
             let landing = function.code.get(target.0 as usize).ok_or(Rule::Target)?;
             require(consumes_from(landing).is_none(), Rule::OpenRun)?;

@@ -95,6 +95,13 @@ as_integer! {
         0 => Capture::Register(Reg(index)),
         _ => Capture::Upvalue(Upvalue(index)),
     });
+    TypeKind: |kind| kind as u64, |code| TypeKind::ALL.get(usize::try_from(code).ok()?).copied();
+    FieldDefault: |default| default as u64, |code| match code {
+        0 => Some(FieldDefault::None),
+        1 => Some(FieldDefault::Value),
+        2 => Some(FieldDefault::Thunk),
+        _ => None,
+    };
 }
 
 /// Stores a struct as its fields, in the order given.
@@ -113,12 +120,15 @@ macro_rules! as_fields {
 }
 
 as_fields! {
-    Reg { 0 } StrConst { 0 } Upvalue { 0 } Target { 0 } Shape { 0 } Child { 0 }
+    Reg { 0 } StrConst { 0 } Upvalue { 0 } Target { 0 } Shape { 0 } Child { 0 } Decl { 0 }
+    Type { kind, is_array, is_optional }
+    FieldDecl { name, ty, default, is_transient }
+    RecordDecl { name, has_parent, fields }
     Local { name, reg, start, end }
     DebugInfo { lines, locals, upvalue_names }
     Function {
-        params, is_vararg, registers, code, live, constants, shapes, captures, children,
-        first_line, last_line, debug
+        params, is_vararg, registers, code, live, constants, shapes, records, captures,
+        children, first_line, last_line, debug
     }
     Module { source, functions }
 }
