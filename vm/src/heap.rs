@@ -11,6 +11,7 @@ use crate::raw::{
     Allocator, Closure, Gc, Interner, NativeBody, NativeClosure, OutOfMemory, Packed, Pages,
     Remains, Stack, Str, Table, TableSize, Thread, Transform, TransformKeys, Upvalue, Userdata,
 };
+use crate::reference::Selectors;
 use crate::table::{ClassId, Classes, Event, InheritedCache, LayoutId, Layouts};
 
 #[repr(C)]
@@ -24,6 +25,7 @@ pub struct Heap {
     pub indexes: Indexes,
     pub layouts: Layouts,
     pub inherited: InheritedCache,
+    pub selectors: Selectors,
     /// The strings of one byte that have been made so far. They are never freed.
     pub characters: [Option<Gc<Str>>; 256],
     pub event_names: Vec<Gc<Str>>,
@@ -65,6 +67,7 @@ impl Heap {
                 classes: Classes::new(&allocator)?,
             },
             layouts: Layouts::new(&allocator)?,
+            selectors: Selectors::new(&allocator),
             inherited: InheritedCache::new(),
             scratch: Vec::new(),
             characters: [None; 256],

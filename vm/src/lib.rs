@@ -15,6 +15,7 @@ mod heap;
 mod link;
 mod raw;
 mod record;
+mod reference;
 mod state;
 mod table;
 mod transform;

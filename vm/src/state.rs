@@ -32,6 +32,8 @@ pub struct State {
     pub main_thread: Gc<Thread>,
     pub globals: Gc<Table>,
     pub registry: Gc<Table>,
+    /// The records that the host has prescribed, by name.
+    pub prescribed: Gc<Table>,
     /// The metatables of the types whose values share one.
     pub type_classes: [ClassId; TYPE_COUNT],
     pub type_names: Vec<Gc<Str>>,
@@ -68,6 +70,7 @@ impl State {
             main_thread,
             globals: heap.new_table(globals_layout, 64, 0)?,
             registry: heap.new_table(LayoutId::EMPTY, 0, 0)?,
+            prescribed: heap.new_table(LayoutId::EMPTY, 0, 0)?,
             type_classes: [ClassId::NONE; TYPE_COUNT],
             type_names,
             status_names,

@@ -68,7 +68,7 @@ impl Heap {
             TypeKind::Thread => value.as_thread().is_some(),
             TypeKind::Userdata => value.as_userdata().is_some() || value.as_light().is_some(),
             TypeKind::Record => self.is_instance(value, wanted.record?),
-            TypeKind::Ref => false,
+            TypeKind::Ref => value.as_reference().is_some(),
         };
         passes.then_some(value)
     }
@@ -96,7 +96,9 @@ impl Heap {
     /// The type as a script spells it. A `?` shows only where nil is not usual for the kind.
     pub fn type_text(&self, wanted: ValueType) -> Vec<u8> {
         let ValueType { ty, record } = wanted;
-        let mut text = record.map_or(ty.kind.name().into(), |record| self.record_name(record));
+        let mut text = record.map_or(ty.kind.name().into(), |record| {
+            self.record_name(record).to_vec()
+        });
         if ty.is_array {
             text = [b"[", &text[..], b"]"].concat();
         }

@@ -50,7 +50,7 @@ impl<'s> Scope<'s> {
         let array = self.rooted(|state| {
             let is_record = record.map(|record| state.heap.is_record(record));
             if is_record != (ty.kind == TypeKind::Record).then_some(true) {
-                return Err(state.array_error(&[b"bad array kind (record expected, got table)"]));
+                return Err(state.placed_error(&[b"bad array kind (record expected, got table)"]));
             }
             state.allocating(&[], |heap| heap.new_array(ValueType { ty, record }, len))
         })?;
@@ -157,7 +157,7 @@ impl<'s> Array<'s> {
     fn check_range(self, cx: &Scope<'s>, range: &Range<usize>) -> Result<Gc<raw::Array>> {
         let (array, state) = (self.0.within(cx)?, cx.state());
         if range.start > range.end || range.end > array.len() {
-            return Err(state.array_error(&[b"range is outside the array"]));
+            return Err(state.placed_error(&[b"range is outside the array"]));
         }
         state.check_not_lent(array).map(|()| array)
     }
@@ -184,7 +184,7 @@ impl<'s> Array<'s> {
         let source = source.check_range(cx, &from)?;
         let mut state = cx.state();
         if source.element != target.element {
-            return Err(state.array_error(&[b"arrays differ in kind"]));
+            return Err(state.placed_error(&[b"arrays differ in kind"]));
         }
         state.allocating(&[], |heap| {
             heap.copy_elements(source, from.clone(), target, to)

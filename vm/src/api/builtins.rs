@@ -15,6 +15,8 @@ pub static WRAP: Native = native!("coroutine.wrap", wrap);
 pub static NEXT: Native = native!("next", next);
 /// The iterator that `ipairs` returns.
 pub static IPAIRS_STEP: Native = native!("ipairs.step", ipairs_step);
+/// The `__call` of every record.
+pub(crate) static CONSTRUCT: Native = native!("record.construct", construct);
 static WRAPPED: Native = Native::control("coroutine.wrapped", Control::Wrapped);
 
 fn wrap<'s>(cx: &Scope<'s>, body: Function<'s>) -> Result<Function<'s>> {
@@ -37,5 +39,26 @@ fn ipairs_step(cx: &Scope<'_>, (): ()) -> Result<Flow> {
     match cx.get_int(cx.arg(1), index)? {
         Value::Nil => cx.finish(Value::Nil),
         value => cx.finish((index, value)),
+    }
+}
+
+fn construct<'s>(cx: &Scope<'s>, record: Table<'s>) -> Result<Table<'s>> {
+    let record = record
+        .as_record(cx)
+        .ok_or_else(|| cx.type_error(1, "record"))?;
+    match cx.arg(2) {
+        Value::Nil => record.construct(cx, None),
+        Value::Table(from) => record.construct(cx, Some(from)),
+        other => {
+            let rest = format!("' (table expected, got {})", other.type_name());
+            Err(cx.error(
+                [
+                    b"bad argument #1 to '",
+                    &record.name(cx)[..],
+                    rest.as_bytes(),
+                ]
+                .concat(),
+            ))
+        }
     }
 }

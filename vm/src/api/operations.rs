@@ -194,11 +194,10 @@ impl<'s> Scope<'s> {
     pub fn metafield(&self, value: Value<'s>, name: &str) -> Value<'s> {
         let field = value.within(self).ok().and_then(|value| {
             let state = self.state();
-            Some(
-                state
-                    .heap
-                    .get_text(state.metatable(value)?, name.as_bytes()),
-            )
+            Some(state.heap.metafield(
+                state.metatable(value)?,
+                state.heap.find_string(name.as_bytes())?,
+            ))
         });
         self.root(field.unwrap_or(Packed::NIL))
     }

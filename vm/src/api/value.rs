@@ -8,7 +8,7 @@ use glam::{Mat3A, Mat4, Quat, Vec2, Vec3A, Vec4};
 use perilune_bytecode::number::{self, Number};
 use perilune_bytecode::{Float, Int};
 
-use super::{Array, Function, Scope, Table, Thread, Transform, Userdata};
+use super::{Array, Function, Ref, Scope, Table, Thread, Transform, Userdata};
 use crate::error::{Error, ErrorKind, Result};
 use crate::raw::{self, Gc, Packed, Unpacked};
 
@@ -77,6 +77,7 @@ pub enum Value<'s> {
     Mat3(Transform<'s, Mat3A>),
     Mat4(Transform<'s, Mat4>),
     Array(Array<'s>),
+    Ref(Ref<'s>),
 }
 
 impl<'s> Value<'s> {
@@ -94,6 +95,7 @@ impl<'s> Value<'s> {
             Unpacked::Userdata(userdata) => Value::Userdata(Userdata(Rooted::new(userdata, owner))),
             Unpacked::Thread(thread) => Value::Thread(Thread(Rooted::new(thread, owner))),
             Unpacked::Function => Value::Function(Function(Rooted::new(value, owner))),
+            Unpacked::Ref => Value::Ref(Ref(Rooted::new(value, owner))),
             Unpacked::Vec2(value) => Value::Vec2(value),
             Unpacked::Vec3(value) => Value::Vec3(value),
             Unpacked::Vec4(value) => Value::Vec4(value),
@@ -122,7 +124,7 @@ impl<'s> Value<'s> {
             Value::Array(Array(it)) => (it.raw.into(), Some(it.owner)),
             Value::Str(Str(it)) => (it.raw.into(), Some(it.owner)),
             Value::Table(Table(it)) => (it.raw.into(), Some(it.owner)),
-            Value::Function(Function(it)) => (it.raw, Some(it.owner)),
+            Value::Function(Function(it)) | Value::Ref(Ref(it)) => (it.raw, Some(it.owner)),
             Value::Thread(Thread(it)) => (it.raw.into(), Some(it.owner)),
             Value::Userdata(Userdata(it)) => (it.raw.into(), Some(it.owner)),
         }

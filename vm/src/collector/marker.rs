@@ -4,6 +4,7 @@
 //! marking what is stored into a marked object. Stacks have no barrier and are scanned again.
 
 use crate::raw::{Array, Gc, Header, Packed, Table};
+use crate::reference::FIRST_LISTED;
 use crate::table::{LayoutId, Layouts};
 
 const NO_MARK: u8 = u8::MAX;
@@ -22,6 +23,8 @@ pub struct Marker {
     pub(super) current: u8,
     pub(super) gray: Vec<Gc<Header>>,
     pub(super) remainders: Vec<Remainder>,
+    /// The selectors of references that have been reached.
+    pub(super) selectors: Vec<u32>,
 }
 
 impl Marker {
@@ -31,6 +34,7 @@ impl Marker {
             current: 0,
             gray: Vec::new(),
             remainders: Vec::new(),
+            selectors: Vec::new(),
         }
     }
 
@@ -52,7 +56,7 @@ impl Marker {
     }
 
     pub(super) fn has_work(&self) -> bool {
-        !self.gray.is_empty() || !self.remainders.is_empty()
+        !self.gray.is_empty() || !self.remainders.is_empty() || !self.selectors.is_empty()
     }
 
     /// Whether marking is under way and has reached the object.
@@ -73,7 +77,7 @@ impl Marker {
     pub fn needs_barrier<T>(&self, container: Gc<T>, value: Packed) -> bool {
         self.has_reached(container) && {
             std::hint::cold_path();
-            self.is_unmarked(value)
+            self.is_unmarked(value) || value.as_reference().is_some()
         }
     }
 
@@ -94,6 +98,9 @@ impl Marker {
     pub fn shade(&mut self, value: Packed) {
         if let Some(object) = value.as_object() {
             self.shade_object(object);
+            if let Some((_, selector @ FIRST_LISTED..)) = value.as_reference() {
+                self.selectors.push(selector);
+            }
         }
     }
 
@@ -110,9 +117,7 @@ impl Marker {
 
     #[inline(always)]
     pub fn shade_layout(&mut self, layouts: &Layouts, layout: LayoutId) {
-        layouts.mark(layout, self.current, |name| {
-            name.erase().mark.set(self.current)
-        });
+        layouts.mark(layout, self.current, |object| self.shade_object(object));
     }
 
     /// Saves a string or key that its interner found from the sweep that may be under way.

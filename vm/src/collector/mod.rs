@@ -218,6 +218,7 @@ impl State {
 
         let mark = self.heap.marker.finish();
         self.heap.layouts.sweep(mark);
+        self.heap.selectors.sweep(mark);
         self.heap.advance_epoch();
         if self.collector.restarts_epochs {
             self.heap.restart_epochs();

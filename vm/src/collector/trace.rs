@@ -14,9 +14,10 @@ const OBJECT_WORK: usize = 4;
 impl State {
     pub(super) fn mark_roots(&mut self) {
         let marker = &mut self.heap.marker;
-        let fixed: [Packed; 5] = [
+        let fixed: [Packed; 6] = [
             self.globals.into(),
             self.registry.into(),
+            self.prescribed.into(),
             self.main_thread.into(),
             self.thread.into(),
             self.memory_message.into(),
@@ -68,6 +69,10 @@ impl State {
                 self.trace(object)
             } else if let Some(remainder) = self.heap.marker.remainders.pop() {
                 self.trace_part(remainder)
+            } else if let Some(selector) = self.heap.marker.selectors.pop() {
+                let key = self.heap.selectors.mark(selector, self.heap.marker.current);
+                self.heap.marker.shade(key.unwrap_or(Packed::NIL));
+                1
             } else {
                 break;
             };
@@ -136,6 +141,11 @@ impl State {
         self.heap
             .marker
             .shade_layout(&self.heap.layouts, table.layout());
+        if table.own_class() != ClassId::NONE
+            && let Some(declaration) = self.heap.indexes.classes.declaration(table.own_class())
+        {
+            declaration.trace(&mut self.heap.marker, &self.heap.layouts);
+        }
         if table.class.get() != ClassId::NONE {
             self.shade_class(table.class.get());
             if let Some(weakness) = Weakness::of(&self.heap, table) {

@@ -1,4 +1,5 @@
-//! Weak tables and ephemerons. Strings, quaternions and matrices are values, so are never cleared.
+//! Weak tables and ephemerons. Strings, quaternions, matrices and references are values, so are
+//! never cleared.
 
 use super::Marker;
 use crate::heap::Heap;
@@ -94,8 +95,22 @@ impl State {
     #[inline(never)]
     pub(super) fn trace_weak(&mut self, table: Gc<Table>, weakness: Weakness) -> usize {
         self.collector.weak_tables.push((table, weakness));
-        if !weakness.values {
-            unkeyed_places(&table).for_each(|place| self.heap.marker.shade(place.get()));
+        // A reference reaches other objects, so it cannot wait to be marked until tables are cleared.
+        let marker = &mut self.heap.marker;
+        let is_reference = |value: &Packed| value.as_reference().is_some();
+        let unkeyed = unkeyed_places(&table).map(Place::get);
+        unkeyed
+            .filter(|value| !weakness.values || is_reference(value))
+            .for_each(|value| marker.shade(value));
+        if let Some(hash) = table.hash().map(|hash| hash.borrow()) {
+            let pairs = hash
+                .entries()
+                .iter()
+                .filter(|entry| entry.is_live())
+                .flat_map(|entry| [entry.key, entry.value.get()]);
+            pairs
+                .filter(is_reference)
+                .for_each(|value| marker.shade(value));
         }
         trace_entries(&mut self.heap.marker, table, weakness, false);
         table.items().len() + table.hash().map_or(0, |hash| hash.borrow().entries().len())

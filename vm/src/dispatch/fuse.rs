@@ -71,9 +71,9 @@ macro_rules! branches {
 
 followers! {
     fresh_start:
-        0 => [Move, LoadConst, GetUpvalue, Field, Global, GetItem<false>, CallScript<false>, ForUp, IntAndConst<Add>, IntAndConst<Sub>];
+        0 => [Move, LoadConst, GetUpvalue, Field, GetStatic<InRegister>, Global, GetItem<false>, CallScript<false>, ForUp, IntAndConst<Add>, IntAndConst<Sub>];
     using_value:
-        A => [SetField, InitSlot<false>, SetItem<false, false>, ReturnFew<true, false>];
+        A => [SetField, SetStatic<InRegister, false>, InitSlot<false>, SetItem<false, false>, ReturnFew<true, false>];
     using_object:
         B => [Field, GetItem<false>, Length, Method];
     using_int:
@@ -117,7 +117,7 @@ macro_rules! leaders {
 }
 
 leaders! {
-    [Field, GetUpvalue, GetItem<false>]
+    [Field, GetUpvalue, GetItem<false>, GetStatic<InRegister>]
         then [using_object, using_int, using_float, using_vector, using_value, testing_value, testing_int, testing_float, fresh_start]
     [Global, GetItem<true>]
         then [using_object, using_int, using_value, testing_value, fresh_start]

@@ -1,6 +1,5 @@
 //! Typed arrays as scripts meet them: the checks, and the errors when those fail.
 
-use perilune_bytecode::TypeKind;
 use perilune_bytecode::number::{self, Number};
 
 use crate::error::{Error, ErrorKind, Result};
@@ -17,7 +16,7 @@ pub fn element_index(key: Packed) -> usize {
 
 impl State {
     #[cold]
-    pub fn array_error(&self, pieces: &[&[u8]]) -> Error {
+    pub fn placed_error(&self, pieces: &[&[u8]]) -> Error {
         let text = [self.running_location(), pieces.concat()].concat();
         Error::new(ErrorKind::Runtime, text)
     }
@@ -25,7 +24,7 @@ impl State {
     #[inline]
     pub fn check_not_lent(&self, array: Gc<Array>) -> Result<()> {
         if array.is_lent() {
-            return Err(self.array_error(&[b"array is borrowed by the host"]));
+            return Err(self.placed_error(&[b"array is borrowed by the host"]));
         }
         Ok(())
     }
@@ -61,28 +60,7 @@ impl State {
     pub fn admit_element(&self, array: Gc<Array>, value: Packed) -> Result<Packed> {
         self.check_not_lent(array)?;
         let admitted = self.heap.admit(array.element, value);
-        admitted.ok_or_else(|| self.element_error(array, value))
-    }
-
-    #[cold]
-    fn element_error(&self, array: Gc<Array>, value: Packed) -> Error {
-        use TypeKind::{I32, Int, U8};
-        let mut given = match value.as_array() {
-            Some(other) => [b"[", &self.heap.type_text(other.element)[..], b"]"].concat(),
-            None => self.type_name(value),
-        };
-        if let (Some(number), Int | I32 | U8) = (value.as_number(), array.element.ty.kind) {
-            given.push(b' ');
-            number::write(number, &mut given);
-        }
-        let wanted = self.heap.type_text(array.element);
-        self.array_error(&[
-            b"bad array element (",
-            &wanted,
-            b" expected, got ",
-            &given,
-            b")",
-        ])
+        admitted.ok_or_else(|| self.mismatch(&[b"array element"], array.element, value))
     }
 
     /// `array[key] = value`
@@ -106,6 +84,6 @@ impl State {
             None => given = self.type_name(key),
         }
         let wanted = format!("integer from 1 to {} expected, got ", array.len() + 1);
-        self.array_error(&[b"bad array index (", wanted.as_bytes(), &given, b")"])
+        self.placed_error(&[b"bad array index (", wanted.as_bytes(), &given, b")"])
     }
 }

@@ -112,10 +112,16 @@ impl FrameRef {
             Instr::GetUpField { .. }
             | Instr::GetField { .. }
             | Instr::GetIndex { .. }
-            | Instr::GetMethod { .. } => Event::Index,
-            Instr::SetUpField { .. } | Instr::SetField { .. } | Instr::SetIndex { .. } => {
-                Event::NewIndex
-            }
+            | Instr::GetMethod { .. }
+            | Instr::GetSlot { .. }
+            | Instr::GetUpSlot { .. }
+            | Instr::GetRef { .. } => Event::Index,
+            Instr::SetUpField { .. }
+            | Instr::SetField { .. }
+            | Instr::SetIndex { .. }
+            | Instr::SetSlot { .. }
+            | Instr::SetUpSlot { .. }
+            | Instr::SetRef { .. } => Event::NewIndex,
             Instr::Binary { op, .. } => Event::of_operator(op),
             Instr::Unary {
                 op: UnaryOp::Neg, ..

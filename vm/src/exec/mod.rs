@@ -15,6 +15,8 @@ mod hooks;
 mod inspect;
 mod loops;
 mod operators;
+mod records;
+mod references;
 mod step;
 mod unwind;
 

@@ -177,13 +177,17 @@ impl State {
                 "table index is NaN"
             }));
         };
+        let value = self
+            .heap
+            .admit_field(table, key, value)
+            .ok_or_else(|| self.field_error(table, key, value))?;
         self.allocating(&[table.into(), key, value], |heap| {
             heap.set(table, key, value, spelling)
         })
     }
 
     /// A store that needs no metamethod and no collection, for a handler. `key` is a valid key.
-    #[inline(always)]
+    #[inline(never)]
     pub fn try_set(
         &mut self,
         table: Gc<Table>,
@@ -196,6 +200,9 @@ impl State {
             .indexes
             .classes
             .lacks(table.class.get(), Event::NewIndex);
+        let Some(value) = self.heap.admit_field(table, key, value) else {
+            return false;
+        };
         is_plain && !self.collection_is_due() && self.heap.set(table, key, value, spelling).is_ok()
     }
 

@@ -121,7 +121,7 @@ fn from_reg(reg: Reg) -> Origin {
 
 impl Heap {
     /// A closure of `child`, made by `parent` running at `base` of the thread.
-    #[inline(always)]
+    #[inline(never)]
     pub fn instantiate_child(
         &mut self,
         child: Gc<Proto>,
@@ -144,12 +144,13 @@ impl State {
         let frame = Activation::current(self);
         let (instr, proto) = (frame.instr(), frame.closure.proto);
         let outcome = match instr {
-            Instr::GetUpField { table, key, .. } => self.index(
-                frame.upvalue(table).place().get(),
-                frame.name(key),
-                Origin::Upvalue(table),
-            )?,
-            Instr::GetField { table, key, .. } => {
+            Instr::GetUpField { table, key, .. } | Instr::GetUpSlot { table, key, .. } => self
+                .index(
+                    frame.upvalue(table).place().get(),
+                    frame.name(key),
+                    Origin::Upvalue(table),
+                )?,
+            Instr::GetField { table, key, .. } | Instr::GetSlot { table, key, .. } => {
                 self.index(frame.get(table), frame.name(key), from_reg(table))?
             }
             Instr::GetIndex { table, key, .. } => {
@@ -158,7 +159,10 @@ impl State {
             Instr::GetMethod { dst, object, key } => {
                 return self.get_method(frame, dst, object, key);
             }
-            Instr::SetUpField { table, key, src } => {
+            Instr::SetUpField { table, key, src }
+            | Instr::SetUpSlot {
+                table, key, src, ..
+            } => {
                 let object = frame.upvalue(table).place().get();
                 self.new_index(
                     object,
@@ -168,7 +172,10 @@ impl State {
                     Origin::Upvalue(table),
                 )?
             }
-            Instr::SetField { table, key, src } => self.new_index(
+            Instr::SetField { table, key, src }
+            | Instr::SetSlot {
+                table, key, src, ..
+            } => self.new_index(
                 frame.get(table),
                 frame.name(key),
                 frame.read(src),
@@ -191,6 +198,53 @@ impl State {
             Instr::Unary { op, src, .. } => self.unary(op, frame.get(src), from_reg(src))?,
             Instr::Compare { op, lhs, rhs, .. } | Instr::JumpCompare { op, lhs, rhs, .. } => {
                 self.compare(op, frame.read(lhs), frame.read(rhs))?
+            }
+            Instr::GetRef { reference, .. } => {
+                self.read_through(frame.get(reference), from_reg(reference))?
+            }
+            Instr::SetRef { reference, src } => {
+                self.write_through(frame.get(reference), frame.read(src), from_reg(reference))?
+            }
+            Instr::RefIndex { object, key, .. } => Outcome::Value(self.refer_to_element(
+                frame.get(object),
+                frame.read(key),
+                from_reg(object),
+            )?),
+            Instr::RefLocal {
+                local, ty, record, ..
+            } => {
+                let capture =
+                    |heap: &mut Heap| heap.capture(&frame.thread.stack, frame.index(local));
+                Outcome::Value(self.refer_to_variable(frame.value_type(ty, record), capture)?)
+            }
+            Instr::RefUpvalue {
+                upvalue,
+                ty,
+                record,
+                ..
+            } => {
+                Outcome::Value(self.refer_to_variable(frame.value_type(ty, record), |_| {
+                    Ok(frame.upvalue(upvalue))
+                })?)
+            }
+            Instr::GetPrescribed { decl, .. } => {
+                Outcome::Value(self.prescribed_record(frame, decl)?)
+            }
+            Instr::CheckType {
+                reg,
+                ty,
+                record,
+                name,
+            } => Outcome::Value(self.check_variable(
+                Some(frame.name(name)),
+                frame.value_type(ty, record),
+                frame.get(reg),
+            )?),
+            Instr::JumpIs { src, record, .. } => {
+                let is_instance = |record| self.heap.is_instance(frame.get(src), record);
+                Outcome::Value(Packed::bool(
+                    frame.get(record).as_table().is_some_and(is_instance),
+                ))
             }
             Instr::Move { src, .. } => Outcome::Value(frame.read(src)),
             Instr::GetUpvalue { upvalue, .. } => {
@@ -276,6 +330,14 @@ impl State {
             | Instr::GetField { dst, .. }
             | Instr::GetIndex { dst, .. }
             | Instr::GetMethod { dst, .. }
+            | Instr::GetSlot { dst, .. }
+            | Instr::GetUpSlot { dst, .. }
+            | Instr::GetRef { dst, .. }
+            | Instr::RefIndex { dst, .. }
+            | Instr::RefLocal { dst, .. }
+            | Instr::RefUpvalue { dst, .. }
+            | Instr::GetPrescribed { dst, .. }
+            | Instr::CheckType { reg: dst, .. }
             | Instr::NewTable { dst, .. }
             | Instr::Closure { dst, .. }
             | Instr::Binary { dst, .. }
@@ -283,7 +345,7 @@ impl State {
             Instr::Compare { dst, when, .. } => {
                 frame.set(dst, Packed::bool(value.is_truthy() == when))
             }
-            Instr::JumpCompare { when, target, .. } => {
+            Instr::JumpCompare { when, target, .. } | Instr::JumpIs { when, target, .. } => {
                 return self.branch(frame, value.is_truthy() == when, target);
             }
             _ => {}
@@ -407,6 +469,15 @@ impl State {
                 frame.places(base)[2].set(control);
                 return Ok(self.branch(frame, !control.is_nil(), body));
             }
+            Instr::DefineRecord {
+                record,
+                decl,
+                first,
+            } => self.define_record(frame, record, decl, first)?,
+            Instr::CheckRecord { record, decl } => self
+                .check_record(frame, frame.get(record), decl)
+                .map(drop)?,
+            Instr::CheckFlag { src, name } => self.check_flag(frame.name(name), frame.read(src))?,
             Instr::Vararg { dst, count } => self.copy_varargs(frame, dst, count)?,
             Instr::MarkClose { reg } => {
                 self.mark_to_close(frame.index(reg), || frame.local_name(reg))?

@@ -10,6 +10,7 @@ mod select;
 mod select_calls;
 mod select_operators;
 mod select_tables;
+mod select_typed;
 
 pub use code::{Code, Operands, REGISTER_BYTES};
 pub use proto::Proto;

@@ -285,11 +285,83 @@ impl Selector<'_> {
                     Err(_) => self.undecided(),
                 }
             }
+            Instr::GetSlot {
+                dst,
+                table,
+                slot,
+                key,
+            } => self.get_slot::<ops::InRegister>(
+                frame.get(table),
+                slot,
+                key,
+                Operands::new(dst, table),
+            ),
+            Instr::GetUpSlot {
+                dst,
+                table,
+                slot,
+                key,
+            } => {
+                let operands = Operands {
+                    b: Self::upvalue_offset(table),
+                    ..Operands::of(dst)
+                };
+                self.get_slot::<ops::InUpvalue>(
+                    frame.upvalue(table).place().get(),
+                    slot,
+                    key,
+                    operands,
+                )
+            }
+            Instr::SetSlot {
+                table,
+                slot,
+                key,
+                src,
+            } => self.set_slot::<ops::InRegister>(
+                frame.get(table),
+                Operands::offset(table),
+                slot,
+                key,
+                src,
+            ),
+            Instr::SetUpSlot {
+                table,
+                slot,
+                key,
+                src,
+            } => self.set_slot::<ops::InUpvalue>(
+                frame.upvalue(table).place().get(),
+                Self::upvalue_offset(table),
+                slot,
+                key,
+                src,
+            ),
+            Instr::GetPrescribed { dst, decl } => self.get_prescribed(dst, decl),
+            Instr::CheckType {
+                reg, ty, record, ..
+            } => self.check_type(reg, ty, record),
+            Instr::JumpIs {
+                src,
+                record,
+                when,
+                target,
+            } => self.conditional::<ops::IsInstance>(Operands::new(src, record), when, Ok(target)),
+            Instr::RefIndex { dst, object, key } => self.ref_index(dst, object, key),
+            Instr::GetRef { dst, reference } => {
+                choose::<ops::GetRef>(Operands::new(dst, reference))
+            }
+            Instr::SetRef { reference, src } => self.set_ref(reference, src),
             Instr::Vararg { dst, count } => self.vararg(dst, count),
             Instr::Close { from } => choose::<ops::Close>(Operands::of(from)),
-            Instr::MarkClose { .. } | Instr::ForLoop { .. } | Instr::IterLoop { .. } => {
-                self.generic()
-            }
+            Instr::MarkClose { .. }
+            | Instr::DefineRecord { .. }
+            | Instr::CheckRecord { .. }
+            | Instr::CheckFlag { .. }
+            | Instr::RefLocal { .. }
+            | Instr::RefUpvalue { .. }
+            | Instr::ForLoop { .. }
+            | Instr::IterLoop { .. } => self.generic(),
         }
     }
 }

@@ -108,6 +108,14 @@ impl Selector<'_> {
         }
     }
 
+    /// Changing a metamethod invalidates caches, which only the full store sees to.
+    pub fn ordinary_name(&self, key: StrConst) -> Option<Gc<Str>> {
+        self.frame
+            .name(key)
+            .as_str()
+            .filter(|name| !name.bytes().starts_with(b"__"))
+    }
+
     pub fn set_field<H: Holder>(
         &mut self,
         object: Packed,
@@ -120,13 +128,7 @@ impl Selector<'_> {
             b: holder,
             ..source
         };
-        // Changing a metamethod invalidates caches, which only the full store sees to.
-        let Some(name) = self
-            .frame
-            .name(key)
-            .as_str()
-            .filter(|name| !name.bytes().starts_with(b"__"))
-        else {
+        let Some(name) = self.ordinary_name(key) else {
             return self.generic();
         };
         let any = Operands {
@@ -148,6 +150,9 @@ impl Selector<'_> {
         let (heap, layout) = (&mut self.state.heap, table.layout());
         // Asking records that the class has no such metamethod, which the fast forms test.
         heap.metamethod(table.class.get(), Event::NewIndex);
+        if heap.declared_field(table, name.into()).is_some() {
+            return None;
+        }
         if let Some(slot) = heap.layouts.slot(layout, name) {
             return Some(choose::<ops::SetSlot<H, CONSTANT>>(Operands {
                 c: slot as u32,

@@ -88,7 +88,11 @@ impl Closure {
     /// The first instruction, if a call with `args` arguments can go straight to it.
     #[inline(always)]
     pub fn direct_entry(&self, args: usize) -> Option<*const Code> {
-        (usize::from(self.arity.get()) == args).then(|| self.entry.get())
+        if usize::from(self.arity.get()) == args {
+            Some(self.entry.get())
+        } else {
+            None
+        }
     }
 
     /// The first instruction, if the closure knows that its function is linked.

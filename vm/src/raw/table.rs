@@ -20,7 +20,8 @@ const ITEMS_IN_CELL: u32 = 2;
 const FINALIZABLE: u32 = 4;
 const OWNS_BLOCK: u32 = 8;
 const WATCHED: u32 = 16;
-const OWN_CLASS_SHIFT: u32 = 5;
+const INSTANCE: u32 = 32;
+const OWN_CLASS_SHIFT: u32 = 6;
 const OWN_CLASS: u32 = !0 << OWN_CLASS_SHIFT;
 
 /// A buffer's header takes the room of one value.
@@ -300,6 +301,23 @@ impl Table {
         let old = self.has_flag(WATCHED);
         self.set_flag(WATCHED, watched);
         old
+    }
+
+    /// Whether it is an instance of a record, so that stores may need their types checked.
+    #[inline(always)]
+    pub fn is_instance(&self) -> bool {
+        self.has_flag(INSTANCE)
+    }
+
+    pub fn set_instance(&self) {
+        self.set_flag(INSTANCE, true);
+    }
+
+    /// Whether a slot's value can be overwritten with no metamethod to call and no type to check.
+    #[inline(always)]
+    pub fn can_replace(&self, old: Packed, new: Packed) -> bool {
+        !old.is_nil()
+            && (old.has_type_of(new) && new.as_container().is_none() || !self.is_instance())
     }
 
     pub fn replace_finalizable(&self, finalizable: bool) -> bool {

@@ -43,12 +43,15 @@ const ARRAY: i64 = -22;
 const QUAT: i64 = -23;
 const MAT3: i64 = -24;
 const MAT4: i64 = -25;
+/// A reference's selector counts down from here.
+const REFERENCE: i64 = -32;
+const LAST_REFERENCE: i64 = i32::MIN as i64;
 const VEC3_LANE: i32 = -2;
 const LOWEST_TAG_LANE: i32 = -128;
 
-const TYPE_NAMES: [&str; 16] = [
+const TYPE_NAMES: [&str; 17] = [
     "nil", "boolean", "number", "string", "table", "function", "userdata", "userdata", "thread",
-    "vec2", "vec3", "vec4", "quat", "mat3", "mat4", "array",
+    "vec2", "vec3", "vec4", "quat", "mat3", "mat4", "array", "ref",
 ];
 /// How many types [`Packed::type_index`] tells apart.
 pub const TYPE_COUNT: usize = TYPE_NAMES.len();
@@ -81,6 +84,7 @@ pub enum Unpacked {
     Mat3(Gc<Transform>),
     Mat4(Gc<Transform>),
     Array(Gc<Array>),
+    Ref,
 }
 
 macro_rules! object_values {
@@ -237,13 +241,9 @@ impl Packed {
 
     #[inline(always)]
     fn lanes(self) -> Vec4 {
-        let bits = [
-            self.low,
-            self.low >> 32,
-            self.high as u64,
-            self.high as u64 >> 32,
-        ];
-        Vec4::from_array(bits.map(|lane| f32::from_bits(lane as u32)))
+        let (low, high) = (self.low, self.high as u64);
+        let lane = |bits: u64| f32::from_bits(bits as u32);
+        Vec4::new(lane(low), lane(low >> 32), lane(high), lane(high >> 32))
     }
 
     #[inline(always)]
@@ -264,12 +264,20 @@ impl Packed {
     /// Whether values with other bits are always different from this one, unless by `__eq`.
     #[inline(always)]
     pub fn is_compared_by_bits(self) -> bool {
-        (ARRAY..=NIL).contains(&self.high) && !(VEC2..=INT).contains(&self.high)
+        (LAST_REFERENCE..=NIL).contains(&self.high)
+            && !(VEC2..=INT).contains(&self.high)
+            && !(MAT4..=QUAT).contains(&self.high)
     }
 
     #[inline(always)]
     pub fn has_tag_of(self, other: Packed) -> bool {
         self.high == other.high
+    }
+
+    /// A quick test, which passes only values of one type and one kind of number.
+    #[inline(always)]
+    pub fn has_type_of(self, other: Packed) -> bool {
+        self.high == other.high || (self.last_lane() == VEC3_LANE && other.last_lane() == VEC3_LANE)
     }
 
     #[inline(always)]
@@ -366,11 +374,36 @@ impl Packed {
         self.as_transform()?.get()
     }
 
-    /// The heap object, of whatever kind.
+    /// `selector` is below 2^31 - 32.
+    #[inline(always)]
+    pub fn reference(object: Gc<Header>, selector: u32) -> Packed {
+        Packed {
+            low: object.address() as u64,
+            high: (REFERENCE - i64::from(selector)).max(LAST_REFERENCE),
+        }
+    }
+
+    #[inline(always)]
+    pub fn as_reference(self) -> Option<(Gc<Header>, u32)> {
+        let object = self.as_object()?;
+        (self.high <= REFERENCE).then(|| (object, (REFERENCE - self.high) as u32))
+    }
+
+    /// An object that has places to refer to: a table, an array or a userdata.
+    #[inline(always)]
+    pub fn as_container(self) -> Option<Gc<Header>> {
+        if matches!(self.high, TABLE | ARRAY | USERDATA) {
+            self.as_object()
+        } else {
+            None
+        }
+    }
+
+    /// The heap object, of whatever kind; for a reference, the one that it refers into.
     #[inline(always)]
     pub fn as_object(self) -> Option<Gc<Header>> {
         // SAFETY: these tags are made only from objects, and every object starts with a header.
-        (MAT4..=STR)
+        (LAST_REFERENCE..=STR)
             .contains(&self.high)
             .then(|| unsafe { Gc::from_address(self.low as usize) })
     }
@@ -393,6 +426,7 @@ impl Packed {
             QUAT => self.as_transform().map(Unpacked::Quat),
             MAT3 => self.as_transform().map(Unpacked::Mat3),
             MAT4 => self.as_transform().map(Unpacked::Mat4),
+            LAST_REFERENCE..=REFERENCE => Some(Unpacked::Ref),
             _ => self.as_vec3().map(Unpacked::Vec3),
         };
         known.unwrap_or_else(|| Unpacked::Vec4(self.lanes()))
@@ -416,6 +450,7 @@ impl Packed {
             MAT3 => 13,
             MAT4 => 14,
             ARRAY => 15,
+            LAST_REFERENCE..=REFERENCE => 16,
             _ if self.last_lane() == VEC3_LANE => 10,
             _ => 11,
         }
@@ -431,9 +466,12 @@ impl Packed {
 
     /// The address that `%p` prints.
     pub fn address(self) -> Option<usize> {
-        (ARRAY..=LIGHT)
-            .contains(&self.high)
-            .then_some(self.low as usize)
+        match self.as_reference() {
+            Some((object, selector)) => Some(object.address().wrapping_add(selector as usize)),
+            None => (ARRAY..=LIGHT)
+                .contains(&self.high)
+                .then_some(self.low as usize),
+        }
     }
 
     /// Lua's `rawequal`.
@@ -450,7 +488,7 @@ impl Packed {
         }
         match (self.as_vector(), other.as_vector()) {
             (Some((a, size)), Some((b, other_size))) => {
-                size == other_size && a.to_array()[..size] == b.to_array()[..size]
+                size == other_size && (a.cmpeq(b).bitmask().trailing_ones() as usize) >= size
             }
             _ => false,
         }

@@ -8,7 +8,8 @@ use std::cell::Cell;
 use perilune_bytecode::BinaryOp;
 
 use crate::heap::Heap;
-use crate::raw::{Allocator, Gc, HeapVec, OutOfMemory, Packed, Table, try_push};
+use crate::raw::{Allocator, Gc, HeapVec, OutOfMemory, Packed, Str, Table, try_push};
+use crate::record::Declaration;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(transparent)]
@@ -68,12 +69,16 @@ struct Class {
     /// A bit for each event that the metatable is known to lack. While the class is unused, the
     /// next unused class.
     absent: Cell<u32>,
+    /// If the metatable is a record.
+    declaration: Option<Box<Declaration>>,
 }
 
 /// A class lasts as long as its metatable, which it does not keep alive.
 pub struct Classes {
     all: HeapVec<Class>,
     unused: ClassId,
+    /// The records that have a parent. They inherit metamethods, so what they lack depends on others.
+    children: Vec<ClassId>,
 }
 
 impl Classes {
@@ -82,10 +87,12 @@ impl Classes {
         all.push(Class {
             metatable: None,
             absent: Cell::new(!0),
+            declaration: None,
         });
         Ok(Classes {
             all,
             unused: ClassId::NONE,
+            children: Vec::new(),
         })
     }
 
@@ -116,6 +123,7 @@ impl Classes {
             Class {
                 metatable: Some(metatable),
                 absent: Cell::new(0),
+                declaration: None,
             },
             self.unused,
         );
@@ -137,10 +145,37 @@ impl Classes {
         Ok(id)
     }
 
+    #[inline(always)]
+    pub fn declaration(&self, class: ClassId) -> Option<&Declaration> {
+        self.all.get(class.0 as usize)?.declaration.as_deref()
+    }
+
+    pub fn declare(&mut self, class: ClassId, declaration: Declaration) -> Result<(), OutOfMemory> {
+        if declaration.parent.is_some() {
+            self.children.try_reserve(1)?;
+            self.children.push(class);
+        }
+        self.all[class.0 as usize].declaration = Some(Box::new(declaration));
+        Ok(())
+    }
+
+    pub(super) fn forget_inherited_absences(&self) {
+        self.children
+            .iter()
+            .for_each(|&child| self.forget_absences(child));
+    }
+
     pub fn remove(&mut self, class: ClassId) {
+        if self
+            .declaration(class)
+            .is_some_and(|declaration| declaration.parent.is_some())
+        {
+            self.children.retain(|&child| child != class);
+        }
         self.all[class.0 as usize] = Class {
             metatable: None,
             absent: Cell::new(self.unused.0),
+            declaration: None,
         };
         self.unused = class;
     }
@@ -156,10 +191,29 @@ impl Heap {
         }
     }
 
+    /// A raw field of a metatable, or if that is a record, of its nearest ancestor that has one.
+    pub fn metafield(&self, metatable: Gc<Table>, name: Gc<Str>) -> Packed {
+        let own = self.get_name(metatable, name);
+        // Every record starts as its own `__index`, which must not hide one that a script gave.
+        let is_given = |(record, value): &(Gc<Table>, Packed)| {
+            !value.is_nil()
+                && (value.as_table() != Some(*record)
+                    || name != self.event_names[Event::Index as usize])
+        };
+        if is_given(&(metatable, own)) {
+            return own;
+        }
+        let mut inherited = self
+            .lineage(Some(metatable))
+            .skip(1)
+            .map(|ancestor| (ancestor, self.get_name(ancestor, name)));
+        inherited.find(is_given).map_or(own, |(_, value)| value)
+    }
+
     #[inline(never)]
     fn find_metamethod(&self, class: ClassId, event: Event) -> Option<Packed> {
         let class = &self.indexes.classes.all[class.0 as usize];
-        let method = self.get_name(class.metatable?, self.event_names[event as usize]);
+        let method = self.metafield(class.metatable?, self.event_names[event as usize]);
         if method.is_nil() {
             class.absent.set(class.absent.get() | 1 << event as u32);
             return None;

@@ -121,7 +121,7 @@ impl Heap {
     }
 
     /// `table[name]`, unless that needs a function to be called.
-    #[inline(always)]
+    #[inline(never)]
     pub fn lookup(&mut self, table: Gc<Table>, name: Gc<Str>) -> Option<Packed> {
         let own = self.get_name(table, name);
         if !own.is_nil() || table.class.get() == ClassId::NONE {

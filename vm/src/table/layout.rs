@@ -8,7 +8,7 @@ use std::cell::Cell;
 
 use hashbrown::{DefaultHashBuilder, HashMap};
 
-use crate::raw::{Allocator, Gc, HeapVec, OutOfMemory, Str, try_push};
+use crate::raw::{Allocator, Gc, Header, HeapVec, OutOfMemory, Str, Table, try_push};
 
 /// Past this many names, sharing would copy more than it saves.
 const MAX_SHARED_NAMES: usize = 64;
@@ -32,6 +32,8 @@ struct Layout {
     index: Option<Box<Map<usize, u32>>>,
     /// The layout that this one extends, in the shared tree.
     parent: Option<LayoutId>,
+    /// The record whose instances have this layout.
+    record: Option<Gc<Table>>,
     is_private: bool,
     is_free: bool,
     mark: Cell<u8>,
@@ -145,6 +147,7 @@ impl Layouts {
             names,
             index: None,
             parent: None,
+            record: None,
             is_private: false,
             is_free: false,
             mark,
@@ -206,6 +209,7 @@ impl Layouts {
         self.transitions.try_reserve(1)?;
         let id = self.add(names, mark)?;
         self.all[id.0 as usize].parent = Some(from);
+        self.all[id.0 as usize].record = self.record(from);
         self.transitions.insert((from, name.address()), id);
         Ok(Some(id))
     }
@@ -234,8 +238,49 @@ impl Layouts {
         }
         match self.transition(from, name, mark)? {
             Some(shared) => Ok(shared),
-            None => self.standalone(&self.joined(self.names(from), &[name])?, true, mark),
+            None => self.private_copy(from, &[name], mark),
         }
+    }
+
+    fn private_copy(
+        &mut self,
+        from: LayoutId,
+        more: &[Gc<Str>],
+        mark: u8,
+    ) -> Result<LayoutId, OutOfMemory> {
+        let id = self.standalone(&self.joined(self.names(from), more)?, true, mark)?;
+        self.all[id.0 as usize].record = self.record(from);
+        Ok(id)
+    }
+
+    /// The layout for a copy of a table.
+    pub fn duplicate(&mut self, id: LayoutId, mark: u8) -> Result<LayoutId, OutOfMemory> {
+        if self.is_private(id) {
+            self.private_copy(id, &[], mark)
+        } else {
+            Ok(id)
+        }
+    }
+
+    /// The root of a record's own tree of layouts. The names are distinct.
+    pub fn for_record(
+        &mut self,
+        names: &[Gc<Str>],
+        record: Gc<Table>,
+        mark: u8,
+    ) -> Result<LayoutId, OutOfMemory> {
+        let id = if names.len() > MAX_SHARED_NAMES {
+            self.standalone(names, false, mark)?
+        } else {
+            self.add(self.joined(names, &[])?, mark)?
+        };
+        self.all[id.0 as usize].record = Some(record);
+        Ok(id)
+    }
+
+    #[inline(always)]
+    pub fn record(&self, id: LayoutId) -> Option<Gc<Table>> {
+        self.all.get(id.0 as usize)?.record
     }
 
     /// A layout that many tables can start with. The names are distinct.
@@ -250,16 +295,16 @@ impl Layouts {
         Ok(layout)
     }
 
-    /// Marks a layout with those that it extends, and reports the names that this reaches.
+    /// Marks a layout with those that it extends, and reports the objects that this reaches.
     #[inline(always)]
-    pub fn mark(&self, id: LayoutId, mark: u8, mut reach: impl FnMut(Gc<Str>)) {
+    pub fn mark(&self, id: LayoutId, mark: u8, mut reach: impl FnMut(Gc<Header>)) {
         let mut next = Some(self.get(id));
         while let Some(layout) = next.filter(|layout| layout.mark.replace(mark) != mark) {
             next = layout.parent.map(|parent| self.get(parent));
             let inherited = next.map_or(0, |parent| parent.names.len());
-            layout.names[inherited..]
-                .iter()
-                .copied()
+            let names = layout.names[inherited..].iter().map(|name| name.erase());
+            names
+                .chain(layout.record.map(Gc::erase))
                 .for_each(&mut reach);
         }
     }

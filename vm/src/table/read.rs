@@ -53,7 +53,7 @@ impl Heap {
         }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub fn get(&self, table: Gc<Table>, key: Packed) -> Packed {
         if let Some(name) = key.as_str() {
             return self.get_name(table, name);

@@ -72,7 +72,11 @@ impl Heap {
     #[inline]
     pub fn keys_change(&mut self, table: Gc<Table>) {
         self.indexes.classes.forget_absences(table.own_class());
-        if table.replace_watched(false) {
+        let is_record = self.is_record(table);
+        if is_record {
+            self.indexes.classes.forget_inherited_absences();
+        }
+        if table.replace_watched(false) || is_record {
             self.advance_epoch();
         }
     }

@@ -20,9 +20,11 @@ pub(super) fn wanted(cx: Cx) -> Wanted {
 /// An open run can be as long as the number that stands for no arity; a fixed one cannot.
 #[inline(always)]
 fn direct_entry<const OPEN: bool>(closure: Gc<Closure>, args: usize) -> Option<*const Code> {
-    closure
-        .direct_entry(args)
-        .filter(|_| !OPEN || args <= MAX_REGISTERS)
+    if OPEN && args > MAX_REGISTERS {
+        None
+    } else {
+        closure.direct_entry(args)
+    }
 }
 
 /// How to start a script function.

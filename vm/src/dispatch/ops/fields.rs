@@ -226,7 +226,7 @@ op! {
         let Some(table) = H::get(cx).as_table() else { return cx.step::<K>() };
         let value = cx.source::<CONSTANT>();
         match cx.heap().layouts.cached_slot(table.layout(), cx.name()).and_then(|slot| table.slots().get(slot)) {
-            Some(slot) if !slot.get().is_nil() && !cx.heap().marker.needs_barrier(table, value) => {
+            Some(slot) if table.can_replace(slot.get(), value) && !cx.heap().marker.needs_barrier(table, value) => {
                 slot.set(value);
                 cx.next::<K>()
             }

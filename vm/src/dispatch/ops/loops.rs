@@ -33,7 +33,7 @@ op! {
     /// An integer loop with a step of one.
     ForUp(cx, K) {
         let [counter, limit, step, variable] = cx.window(A);
-        let Some(count) = counter.get().as_int().filter(|_| step.get().assume_int() == 1) else {
+        let (Some(count), 1) = (counter.get().as_int(), step.get().assume_int()) else {
             std::hint::cold_path();
             return cx.divert::<ForLoop, K>();
         };

@@ -11,6 +11,7 @@ mod items;
 mod library;
 mod loops;
 mod operand;
+mod typed;
 
 pub use arith::*;
 pub use calls::*;
@@ -22,6 +23,7 @@ pub use items::*;
 pub use library::*;
 pub use loops::*;
 pub use operand::*;
+pub use typed::*;
 
 use super::{Cx, Exit, Holds, Op, Then};
 

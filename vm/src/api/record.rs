@@ -1,0 +1,237 @@
+//! Records and their instances, and references.
+
+use super::value::Rooted;
+use super::{Scope, Str, Table, Value};
+use crate::error::Result;
+use crate::raw::{self, Gc, Packed};
+use crate::record::{self, Initial};
+use crate::table::{Cursor, Spelling};
+
+/// A reference to a variable, field or element, as `&` makes it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Ref<'s>(pub(super) Rooted<'s, Packed>);
+
+/// A record: the declaration of a kind of table, and the metatable of its instances.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Record<'s>(Table<'s>);
+
+/// A declared field of a record.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Field<'s> {
+    pub name: Str<'s>,
+    /// Saving leaves it out.
+    pub is_transient: bool,
+}
+
+impl<'s> Table<'s> {
+    /// This table as a record, if it is one.
+    pub fn as_record(self, cx: &Scope<'s>) -> Option<Record<'s>> {
+        let table = self.0.within(cx).ok()?;
+        cx.state().heap.is_record(table).then_some(Record(self))
+    }
+
+    /// The record that this table is an instance of, which the instance keeps alive.
+    pub fn record(self, cx: &Scope<'s>) -> Option<Record<'s>> {
+        let table = self.0.within(cx).ok()?;
+        let record = cx.state().heap.record_of(table.into())?;
+        Some(Record(Table(Rooted::new(record, cx.owner()))))
+    }
+
+    /// The names that have slots, in slot order, also those whose value is nil.
+    pub fn slot_names(self, cx: &Scope<'s>) -> Vec<Str<'s>> {
+        let Ok(table) = self.0.within(cx) else {
+            return Vec::new();
+        };
+        let state = cx.state();
+        // A table keeps its names for as long as it lives.
+        state
+            .heap
+            .layouts
+            .names(table.layout())
+            .iter()
+            .map(|&name| Str(Rooted::new(name, cx.owner())))
+            .collect()
+    }
+
+    /// A copy with the same layout and metatable. The array fields of an instance are copied too.
+    pub fn shallow_clone(self, cx: &Scope<'s>) -> Result<Table<'s>> {
+        let table = self.0.within(cx)?;
+        let copy = cx.rooted(|state| {
+            let used = state.heap.pages.used();
+            let copy = state.allocating(&[], |heap| heap.clone_table(table))?;
+            let entries = table.hash().map_or(0, |hash| hash.borrow().entries().len());
+            let bytes = state.heap.pages.used().saturating_sub(used);
+            state
+                .budget
+                .spend((table.slots().len() + table.items().len() + entries).max(bytes / 1024));
+            state.set_class(copy.into(), table.class.get());
+            Ok(copy)
+        })?;
+        Ok(Table(Rooted::new(copy, cx.owner())))
+    }
+}
+
+impl<'s> Record<'s> {
+    pub fn table(self) -> Table<'s> {
+        self.0
+    }
+
+    /// What a declaration refers to never changes, and lives as long as its record.
+    fn field(self, cx: &Scope<'s>, index: usize) -> Option<record::Field> {
+        let record = self.0.0.within(cx).ok()?;
+        cx.state()
+            .heap
+            .declaration(record)?
+            .fields
+            .get(index)
+            .copied()
+    }
+
+    fn declared_fields(self, cx: &Scope<'s>) -> impl Iterator<Item = record::Field> {
+        (0..).map_while(move |index| self.field(cx, index))
+    }
+
+    pub fn name(self, cx: &Scope<'s>) -> Str<'s> {
+        let (record, state) = (self.0.0.within(cx).ok(), cx.state());
+        let declared = record
+            .and_then(|record| state.heap.declaration(record))
+            .map(|declaration| declaration.name);
+        let name = declared.unwrap_or(state.type_names[Packed::NIL.type_index()]);
+        Str(Rooted::new(name, cx.owner()))
+    }
+
+    /// In slot order, the parent's first.
+    pub fn fields(self, cx: &Scope<'s>) -> Vec<Field<'s>> {
+        let public = |field: record::Field| Field {
+            name: Str(Rooted::new(field.name, cx.owner())),
+            is_transient: field.is_transient,
+        };
+        self.declared_fields(cx).map(public).collect()
+    }
+
+    /// Whether the value is an instance of this record, or of one descended from it.
+    pub fn is_instance(self, cx: &Scope<'s>, value: Value<'s>) -> bool {
+        matches!((self.0.0.within(cx), value.within(cx)), (Ok(record), Ok(value)) if cx.state().heap.is_instance(value, record))
+    }
+
+    /// An instance whose fields are all still to be set.
+    pub fn blank(self, cx: &Scope<'s>) -> Result<Table<'s>> {
+        let record = self.0.0.within(cx)?;
+        let instance = cx.rooted(|state| {
+            let instance = state.allocating(&[], |heap| heap.new_instance(record))?;
+            state.budget.spend(instance.slots().len() / 4);
+            state.set_class(instance.into(), record.own_class());
+            Ok(instance)
+        })?;
+        Ok(Table(Rooted::new(instance, cx.owner())))
+    }
+
+    /// Gives its default to each field whose index, counting from 0, is not given.
+    pub fn fill_defaults(
+        self,
+        cx: &Scope<'s>,
+        instance: Table<'s>,
+        is_given: impl Fn(usize) -> bool,
+    ) -> Result<()> {
+        let instance = instance.0.within(cx)?;
+        for (_, field) in self
+            .declared_fields(cx)
+            .enumerate()
+            .filter(|&(index, _)| !is_given(index))
+        {
+            let value = match field.initial {
+                Initial::Zero => cx.state().allocating(&[], |heap| heap.zero(field.ty))?,
+                Initial::Value(value) => value,
+                Initial::Computed(function) => cx.call_one(cx.root(function), ())?.within(cx)?,
+            };
+            initialise(cx, instance, field, value)?;
+        }
+        Ok(())
+    }
+
+    /// What `Record(from)` gives a script.
+    pub fn construct(self, cx: &Scope<'s>, from: Option<Table<'s>>) -> Result<Table<'s>> {
+        let instance = self.blank(cx)?;
+        let raw = instance.0.raw;
+        if let Some(from) = from {
+            copy_keys(cx, from.0.within(cx)?, raw)?;
+        }
+        self.fill_defaults(cx, instance, |index| !raw.slots()[index].get().is_nil())?;
+        Ok(instance)
+    }
+}
+
+fn copy_keys(cx: &Scope<'_>, from: Gc<raw::Table>, instance: Gc<raw::Table>) -> Result<()> {
+    let mut cursor = Cursor::START;
+    loop {
+        let mut state = cx.state();
+        let Some((key, value, next)) = state.heap.advance(from, cursor) else {
+            return Ok(());
+        };
+        cursor = next;
+        state.budget.spend(1);
+        if let Some(&field) = state.heap.declared_field(instance, key) {
+            drop(state);
+            initialise(cx, instance, field, value)?;
+        } else {
+            let has_slot = key
+                .as_str()
+                .is_some_and(|name| state.heap.layouts.slot(from.layout(), name).is_some());
+            state.raw_set(
+                instance,
+                key,
+                value,
+                if has_slot {
+                    Spelling::Name
+                } else {
+                    Spelling::Computed
+                },
+            )?;
+        }
+    }
+}
+
+/// Stores a field's first value. For an array field that may be a plain sequence.
+fn initialise(
+    cx: &Scope<'_>,
+    instance: Gc<raw::Table>,
+    field: record::Field,
+    mut value: Packed,
+) -> Result<()> {
+    if let (Some(list), true) = (value.as_table(), field.ty.ty.is_array) {
+        cx.root(value);
+        let record = field
+            .ty
+            .record
+            .map(|record| Table(Rooted::new(record, cx.owner())));
+        let array = cx.array(field.ty.ty.kind, record, 0)?;
+        cx.charge(list.items().len())?;
+        let mut index = 0;
+        while let Some(item) = list.items().get(index).map(|item| item.get()) {
+            cx.state()
+                .check_initial_element(instance, &field, index, item)?;
+            cx.nested(|cx| array.push(cx, cx.root(item)))?;
+            index += 1;
+        }
+        value = Value::from(array).within(cx)?;
+    }
+    cx.state()
+        .raw_set(instance, field.name.into(), value, Spelling::Name)
+}
+
+impl<'s> Scope<'s> {
+    /// Makes a record a global, and a type for every script that is compiled against it.
+    pub fn prescribe(&self, record: Record<'s>) -> Result<()> {
+        let (name, prescribed) = (
+            record.name(self),
+            Table(Rooted::new(self.state().prescribed, self.owner())),
+        );
+        // Linked code holds on to a prescribed record, so none can be replaced.
+        if !prescribed.get(self, name)?.is_nil() {
+            return Err(self.error([b"record '", &name[..], b"' is already prescribed"].concat()));
+        }
+        prescribed.set(self, name, record.table())?;
+        self.globals().set_field(self, &*name, record.table())
+    }
+}

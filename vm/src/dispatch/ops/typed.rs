@@ -1,0 +1,97 @@
+//! Slots that the compiler has proved, checks of declared types, and references.
+
+use super::{Holder, LookUp, SetByName, Test, op};
+use crate::dispatch::{A, B, C, Cx, Exit, Op, Then};
+use crate::raw::Packed;
+use crate::reference::Target;
+use crate::table::Spelling;
+
+/// Whether `R[a]` is an instance of `R[b]`.
+pub struct IsInstance;
+
+impl Test for IsInstance {
+    #[inline(always)]
+    fn test(cx: Cx) -> Option<bool> {
+        Some(cx.heap().is_instance(cx.get(A), cx.get(B).as_table()?))
+    }
+}
+
+op! {
+    /// Reads slot `c`, whose name is `x`. No layout and no name is compared.
+    GetStatic<H: Holder>(cx, K) {
+        if let Some(table) = H::get(cx).as_table()
+            && let Some(slot) = table.slots().get(cx.op().c as usize)
+            && !slot.get().is_nil()
+        {
+            return cx.produce::<K>(slot.get());
+        }
+        std::hint::cold_path();
+        cx.divert::<LookUp<H, false>, K>()
+    }
+
+    /// Stores in slot `c`, whose name is `x`. No layout and no name is compared.
+    SetStatic<H: Holder>[CONSTANT](cx, K) {
+        let value = cx.source::<CONSTANT>();
+        if let Some(table) = H::get(cx).as_table()
+            && let Some(slot) = table.slots().get(cx.op().c as usize)
+            && table.can_replace(slot.get(), value)
+            && !cx.heap().marker.needs_barrier(table, value)
+        {
+            cx.store(slot, value);
+            return cx.next::<K>();
+        }
+        std::hint::cold_path();
+        cx.divert::<SetByName<H, CONSTANT>, K>()
+    }
+
+    /// Checks that `R[a]` has the type of the constant, which has passed the full check.
+    CheckLike(cx, K) {
+        if cx.get(A).has_type_of(cx.constant()) { cx.next::<K>() } else { cx.step::<K>() }
+    }
+
+    /// Checks that `R[a]` is an instance of `R[b]`.
+    CheckInstance(cx, K) {
+        if IsInstance::test(cx) == Some(true) { cx.next::<K>() } else { cx.step::<K>() }
+    }
+
+    /// `R[a] = &R[b][key]`, where the key is `R[c]`, or with `KEY` the constant.
+    RefElement[KEY](cx, K) {
+        let (key, heap) = (if KEY { cx.constant() } else { cx.get(C) }, cx.heap());
+        if let (Some(object), Some(key), false) = (cx.get(B).as_container(), key.to_key(), cx.state().collection_is_due())
+            && let Ok(selector) = heap.selectors.of_key(key, heap.pages.new_mark)
+        {
+            return cx.produce::<K>(Packed::reference(object, selector));
+        }
+        cx.step::<K>()
+    }
+
+    /// `R[a] = R[b][]`
+    GetRef(cx, K) {
+        let value = match cx.heap().selectors.target(cx.get(B)) {
+            Some(Target::Variable(upvalue, _)) => Some(upvalue.place().get()),
+            Some(Target::Element { object, key }) => object.as_table().map(|table| cx.heap().get(table, key)),
+            None => None,
+        };
+        match value {
+            Some(value) if !value.is_nil() => cx.produce::<K>(value),
+            _ => cx.step::<K>(),
+        }
+    }
+
+    /// `R[b][]` = the source.
+    SetRef[CONSTANT](cx, K) {
+        let value = cx.source::<CONSTANT>();
+        let is_done = match cx.heap().selectors.target(cx.get(B)) {
+            Some(Target::Variable(upvalue, None)) if !cx.heap().marker.needs_barrier(upvalue, value) => {
+                upvalue.place().set(value);
+                true
+            }
+            Some(Target::Element { object, key }) => match (object.as_table(), key.to_key()) {
+                (Some(table), Some(key)) => cx.state().try_set(table, key, value, Spelling::Computed),
+                _ => false,
+            },
+            _ => false,
+        };
+        if is_done { cx.next::<K>() } else { cx.step::<K>() }
+    }
+}

@@ -1,0 +1,349 @@
+//! Declaring records, and checking values against declared types.
+
+use perilune_bytecode::{Decl, FieldDefault, Reg, Src, StrConst, Type, TypeKind};
+
+use super::Activation;
+use crate::api::builtins;
+use crate::error::{Error, Result};
+use crate::heap::Heap;
+use crate::raw::{Gc, OutOfMemory, Packed, Str, Table};
+use crate::record::{Declaration, Field, Initial};
+use crate::state::State;
+use crate::table::{ClassId, Event, LayoutId, Layouts, Spelling};
+use crate::types::ValueType;
+
+/// Looking a metamethod up passes every ancestor.
+const MAX_ANCESTORS: usize = 250;
+
+impl Activation {
+    fn text(self, name: StrConst) -> Gc<Str> {
+        self.name(name)
+            .as_str()
+            .unwrap_or_else(|| unreachable!("the verifier checks names"))
+    }
+
+    pub fn value_type(self, ty: Type, record: Src) -> ValueType {
+        ValueType {
+            ty,
+            record: self.read(record).as_table(),
+        }
+    }
+}
+
+impl Heap {
+    /// Makes `record` a record, and gives the metatable that it is to have.
+    fn declare(
+        &mut self,
+        record: Gc<Table>,
+        name: Gc<Str>,
+        parent: Option<Gc<Table>>,
+        fields: &[Field],
+    ) -> Result<ClassId, OutOfMemory> {
+        let [call, index] =
+            [Event::Call, Event::Index].map(|event| Packed::from(self.event_names[event as usize]));
+        let metatable = self.new_table(LayoutId::EMPTY, 2, 0)?;
+        self.set(
+            metatable,
+            call,
+            Packed::native(&builtins::CONSTRUCT),
+            Spelling::Name,
+        )?;
+        self.set(
+            metatable,
+            index,
+            parent.map_or(Packed::NIL, Packed::from),
+            Spelling::Name,
+        )?;
+        self.set(record, index, record.into(), Spelling::Name)?;
+        let meta_class = self.indexes.classes.define(metatable)?;
+        let class = self.indexes.classes.define(record)?;
+        let names: Vec<_> = fields.iter().map(|field| field.name).collect();
+        let layout = self
+            .layouts
+            .for_record(&names, record, self.pages.new_mark)?;
+        let mut declaration = Declaration {
+            name,
+            parent,
+            fields: self.allocator().vec(fields.len())?,
+            layout,
+        };
+        declaration.fields.extend_from_slice(fields);
+        if self.marker.is_marking() {
+            declaration.trace(&mut self.marker, &self.layouts);
+        }
+        self.indexes.classes.declare(class, declaration)?;
+        Ok(meta_class)
+    }
+}
+
+impl State {
+    /// What a value that does not have a type is instead.
+    fn given_text(&self, wanted: ValueType, value: Packed) -> Vec<u8> {
+        use TypeKind::{I32, Int, U8};
+        let mut given = match (value.as_array(), self.heap.record_of(value)) {
+            (Some(other), _) => [b"[", &self.heap.type_text(other.element)[..], b"]"].concat(),
+            (_, Some(record)) => self.heap.record_name(record).to_vec(),
+            _ => self.type_name(value),
+        };
+        if let (Some(number), Int | I32 | U8) = (value.as_number(), wanted.ty.kind) {
+            given.push(b' ');
+            perilune_bytecode::number::write(number, &mut given);
+        }
+        given
+    }
+
+    /// "bad `what` (T expected, got U)".
+    pub(super) fn mismatch(&self, what: &[&[u8]], ty: ValueType, value: Packed) -> Error {
+        let (wanted, given) = (self.heap.type_text(ty), self.given_text(ty, value));
+        self.placed_error(&[
+            b"bad ",
+            &what.concat()[..],
+            b" (",
+            &wanted,
+            b" expected, got ",
+            &given,
+            b")",
+        ])
+    }
+
+    fn field_mismatch(&self, record: &[u8], field: &Field, value: Packed) -> Error {
+        self.mismatch(
+            &[b"value for field '", record, b".", field.name.bytes(), b"'"],
+            field.ty,
+            value,
+        )
+    }
+
+    /// For a store that `admit_field` has refused.
+    #[cold]
+    pub(super) fn field_error(&self, table: Gc<Table>, key: Packed, value: Packed) -> Error {
+        match (
+            self.heap.record_of(table.into()),
+            self.heap.declared_field(table, key),
+        ) {
+            (Some(record), Some(field)) => {
+                self.field_mismatch(self.heap.record_name(record), field, value)
+            }
+            _ => unreachable!("only a declared field refuses a value"),
+        }
+    }
+
+    /// Checks an item of a sequence that is to become an array field.
+    pub fn check_initial_element(
+        &self,
+        table: Gc<Table>,
+        field: &Field,
+        index: usize,
+        item: Packed,
+    ) -> Result<()> {
+        self.heap
+            .admit(field.ty.element(), item)
+            .map(drop)
+            .ok_or_else(|| {
+                let record = self
+                    .heap
+                    .record_of(table.into())
+                    .map_or(&b"?"[..], |record| self.heap.record_name(record));
+                let place = format!("[{}]'", index + 1);
+                self.mismatch(
+                    &[
+                        b"value for field '",
+                        record,
+                        b".",
+                        field.name.bytes(),
+                        place.as_bytes(),
+                    ],
+                    field.ty.element(),
+                    item,
+                )
+            })
+    }
+
+    /// The value as a variable of this type would hold it.
+    pub(super) fn check_variable(
+        &self,
+        name: Option<Packed>,
+        ty: ValueType,
+        value: Packed,
+    ) -> Result<Packed> {
+        self.heap
+            .admit(ty, value)
+            .ok_or_else(|| match name.and_then(Packed::as_str) {
+                Some(name) => self.mismatch(&[b"value for '", name.bytes(), b"'"], ty, value),
+                None => self.mismatch(&[b"value for referenced variable"], ty, value),
+            })
+    }
+
+    pub(super) fn check_flag(&self, name: Packed, value: Packed) -> Result<()> {
+        let allowed = [
+            Packed::NIL,
+            Packed::bool(false),
+            Packed::bool(true),
+            Packed::int(0),
+            Packed::int(1),
+        ];
+        if allowed.iter().any(|allowed| allowed.raw_equal(value)) {
+            return Ok(());
+        }
+        let mut given = self.type_name(value);
+        if let Some(number) = value.as_number() {
+            given.clear();
+            perilune_bytecode::number::write(number, &mut given);
+        }
+        let name = name.as_str().map_or(&b"?"[..], |name| name.bytes());
+        Err(self.runtime_error(
+            [
+                b"bad value for flag '",
+                name,
+                b"' (true, false, 0, 1 or nil expected, got ",
+                &given,
+                b")",
+            ]
+            .concat(),
+        ))
+    }
+
+    fn record_error(&self, name: Gc<Str>, complaint: &[&[u8]]) -> Error {
+        self.runtime_error([b"record '", name.bytes(), b"' ", &complaint.concat()].concat())
+    }
+
+    pub(super) fn define_record(
+        &mut self,
+        frame: Activation,
+        record: Reg,
+        Decl(decl): Decl,
+        first: Reg,
+    ) -> Result<()> {
+        let proto = frame.closure.proto;
+        let decl = &proto.function().records[decl as usize];
+        let name = frame.text(decl.name);
+        let record = frame
+            .get(record)
+            .as_table()
+            .filter(|&table| !self.heap.is_record(table));
+        let record = record.ok_or_else(|| self.record_error(name, &[b"is declared twice"]))?;
+        let mut roots = vec![record.into()];
+        let mut operand = || {
+            roots.push(frame.get(Reg(first.0 + roots.len() as u16 - 1)));
+            roots[roots.len() - 1]
+        };
+        let (mut fields, mut parent) = (Vec::new(), None);
+        if decl.has_parent {
+            parent = operand().as_table();
+            let inherited = parent.and_then(|parent| self.heap.declaration(parent));
+            fields.extend_from_slice(
+                &inherited
+                    .ok_or_else(|| self.record_error(name, &[b"has a parent that is no record"]))?
+                    .fields,
+            );
+        }
+        for own in &decl.fields {
+            let ty = ValueType {
+                ty: own.ty,
+                record: (own.ty.kind == TypeKind::Record)
+                    .then(&mut operand)
+                    .and_then(Packed::as_table),
+            };
+            let initial = match own.default {
+                FieldDefault::None => Initial::Zero,
+                FieldDefault::Value => Initial::Value(operand()),
+                FieldDefault::Thunk => Initial::Computed(operand()),
+            };
+            fields.push(Field {
+                name: frame.text(own.name),
+                ty,
+                initial,
+                is_transient: own.is_transient,
+            });
+        }
+        self.check_declaration(name, parent, &fields)?;
+        let meta_class =
+            self.allocating(&roots, |heap| heap.declare(record, name, parent, &fields))?;
+        self.set_class(record.into(), meta_class);
+        Ok(())
+    }
+
+    fn check_declaration(
+        &mut self,
+        name: Gc<Str>,
+        parent: Option<Gc<Table>>,
+        fields: &[Field],
+    ) -> Result<()> {
+        self.budget.spend(fields.len());
+        if fields.len() > Layouts::MAX_NAMES || self.heap.lineage(parent).count() > MAX_ANCESTORS {
+            let limits = format!(
+                "is too large (limits are {} fields and {MAX_ANCESTORS} ancestors)",
+                Layouts::MAX_NAMES
+            );
+            return Err(self.record_error(name, &[limits.as_bytes()]));
+        }
+        let mut seen = hashbrown::HashSet::new();
+        for field in fields {
+            if !seen.insert(field.name.address()) {
+                return Err(
+                    self.record_error(name, &[b"has two fields named '", field.name.bytes(), b"'"])
+                );
+            }
+            if let Initial::Value(value) = field.initial
+                && self.heap.admit(field.ty, value).is_none()
+            {
+                return Err(self.field_mismatch(name.bytes(), field, value));
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks that a record has the slots that the running function was compiled for.
+    pub(super) fn check_record(
+        &self,
+        frame: Activation,
+        record: Packed,
+        Decl(decl): Decl,
+    ) -> Result<Packed> {
+        let proto = frame.closure.proto;
+        let decl = &proto.function().records[decl as usize];
+        let name = frame.text(decl.name);
+        let Some(actual) = record
+            .as_table()
+            .and_then(|record| self.heap.declaration(record))
+        else {
+            return Err(self.record_error(
+                name,
+                &[
+                    b"is missing (record expected, got ",
+                    &self.type_name(record),
+                    b")",
+                ],
+            ));
+        };
+        let changed = |field: Gc<Str>| {
+            self.record_error(
+                name,
+                &[
+                    b"has changed at field '",
+                    field.bytes(),
+                    b"' since this code was compiled",
+                ],
+            )
+        };
+        for (index, expected) in decl.fields.iter().enumerate() {
+            let field = actual
+                .fields
+                .get(index)
+                .map(|field| (field.name, field.ty.ty));
+            if field != Some((frame.text(expected.name), expected.ty)) {
+                return Err(changed(frame.text(expected.name)));
+            }
+        }
+        // A child's own slots were numbered from the end of its parent's.
+        match actual.fields.get(decl.fields.len()) {
+            Some(appended) if decl.has_parent => Err(changed(appended.name)),
+            _ => Ok(record),
+        }
+    }
+
+    pub fn prescribed_record(&self, frame: Activation, decl: Decl) -> Result<Packed> {
+        let name = frame.name(frame.closure.proto.function().records[decl.0 as usize].name);
+        self.check_record(frame, self.heap.get(self.prescribed, name), decl)
+    }
+}

@@ -1,0 +1,76 @@
+//! Taking references, and reading and writing through them.
+
+use super::{Origin, Outcome};
+use crate::error::Result;
+use crate::heap::Heap;
+use crate::raw::{Gc, OutOfMemory, Packed, Upvalue};
+use crate::reference::Target;
+use crate::state::State;
+use crate::table::Spelling;
+use crate::types::ValueType;
+
+impl State {
+    /// A reference to the variable whose upvalue `capture` gives.
+    pub(super) fn refer_to_variable(
+        &mut self,
+        ty: ValueType,
+        capture: impl Fn(&mut Heap) -> Result<Gc<Upvalue>, OutOfMemory>,
+    ) -> Result<Packed> {
+        self.allocating(&[ty.record.map_or(Packed::NIL, Packed::from)], |heap| {
+            let selector = heap.selectors.of_variable(ty, heap.pages.new_mark)?;
+            Ok(Packed::reference(capture(heap)?.erase(), selector))
+        })
+    }
+
+    pub(super) fn refer_to_element(
+        &mut self,
+        object: Packed,
+        key: Packed,
+        origin: Origin,
+    ) -> Result<Packed> {
+        let Some(holder) = object.as_container() else {
+            return Err(self.type_error("take a reference into", object, origin));
+        };
+        let selector = self.allocating(&[object, key], |heap| {
+            let key = match key.as_transform().filter(|_| key.raw_equal(key)) {
+                Some(transform) => heap.transform_key(transform)?,
+                None => key.to_key().unwrap_or(key),
+            };
+            heap.selectors.of_key(key, heap.pages.new_mark)
+        })?;
+        Ok(Packed::reference(holder, selector))
+    }
+
+    fn target(&self, reference: Packed, origin: Origin) -> Result<Target> {
+        self.heap
+            .selectors
+            .target(reference)
+            .ok_or_else(|| self.type_error("dereference", reference, origin))
+    }
+
+    pub(super) fn read_through(&mut self, reference: Packed, origin: Origin) -> Result<Outcome> {
+        match self.target(reference, origin)? {
+            Target::Variable(upvalue, _) => Ok(Outcome::Value(upvalue.place().get())),
+            Target::Element { object, key } => self.index(object, key, Origin::Unknown),
+        }
+    }
+
+    pub(super) fn write_through(
+        &mut self,
+        reference: Packed,
+        value: Packed,
+        origin: Origin,
+    ) -> Result<Outcome> {
+        match self.target(reference, origin)? {
+            Target::Variable(upvalue, ty) => {
+                let value = ty.map_or(Ok(value), |ty| self.check_variable(None, ty, value))?;
+                self.heap.marker.barrier(upvalue, value);
+                upvalue.place().set(value);
+                Ok(Outcome::Value(value))
+            }
+            Target::Element { object, key } => {
+                self.new_index(object, key, value, Spelling::Computed, Origin::Unknown)
+            }
+        }
+    }
+}
