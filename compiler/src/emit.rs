@@ -127,6 +127,7 @@ impl Emitter {
             .map(|capture| name_of(capture.binding))
             .collect();
         Ok(Function {
+            records: Vec::new(),
             params: function.params.len() as u16,
             is_vararg: function.is_vararg,
             registers: registers.frame_size,
