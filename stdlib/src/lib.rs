@@ -1,6 +1,7 @@
 //! Perilune's script libraries, written on the VM's safe API. Internal: use the `perilune` crate.
 #![deny(unsafe_code)]
 
+mod array;
 mod base;
 mod coroutine;
 mod debug;
@@ -13,6 +14,7 @@ mod string;
 mod support;
 mod system;
 mod table;
+mod transform;
 mod utf8;
 mod vector;
 
@@ -72,6 +74,8 @@ pub fn open(cx: &Scope<'_>, libraries: Libraries, options: &Options) -> Result<(
         }
         if libraries.contains(Libraries::VECTOR) {
             vector::open(cx)?;
+            transform::open(cx)?;
+            array::open(cx)?;
         }
         Ok(())
     })

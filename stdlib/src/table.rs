@@ -1,5 +1,6 @@
 //! The `table` library (manual §6.6). Every function respects metamethods.
 
+mod arrays;
 mod merge;
 mod sort;
 
@@ -7,6 +8,7 @@ use std::ops::RangeInclusive;
 
 use perilune_vm::{Int, Intrinsic, Native, Result, Scope, Str, Table, Value, native};
 
+pub(crate) use self::arrays::append_range;
 use crate::string::{append, append_text};
 
 /// A long loop charges the budget, and lets go of the values that it has read, this often.
@@ -31,11 +33,11 @@ pub(crate) fn open<'s>(cx: &Scope<'s>) -> Result<Table<'s>> {
     cx.library(FUNCTIONS)
 }
 
-/// An argument that is a table, or can act as one because it has all of `metamethods`.
+/// An argument that is a table or array, or can act as one because it has all of `metamethods`.
 #[inline]
 fn check_list<'s>(cx: &Scope<'s>, position: usize, metamethods: &[&str]) -> Result<Value<'s>> {
     let list = cx.arg(position);
-    if matches!(list, Value::Table(_))
+    if matches!(list, Value::Table(_) | Value::Array(_))
         || metamethods
             .iter()
             .all(|name| !cx.metafield(list, name).is_nil())
@@ -102,6 +104,9 @@ fn insert(cx: &Scope, (): ()) -> Result<()> {
         }
         _ => return Err(cx.error("wrong number of arguments to 'insert'")),
     };
+    if let Value::Array(array) = list {
+        return arrays::insert(cx, array, position, cx.arg(cx.arg_count()));
+    }
     if position < end {
         // Once the list has grown by its last item, the others move within it.
         cx.set_int(list, end, cx.get_int(list, length)?)?;
@@ -124,6 +129,9 @@ fn remove<'s>(cx: &Scope<'s>, (): ()) -> Result<Value<'s>> {
         return Err(cx.arg_error(2, "position out of bounds"));
     }
     let removed = cx.get_int(list, position)?;
+    if let Value::Array(array) = list {
+        return arrays::remove(cx, array, position).map(|()| removed);
+    }
     if position < length {
         copy(
             cx,
@@ -147,6 +155,9 @@ fn move_range<'s>(cx: &Scope<'s>, (): ()) -> Result<Value<'s>> {
         };
         if to.checked_add(count - 1).is_none() {
             return Err(cx.arg_error(4, "destination wrap around"));
+        }
+        if let Value::Array(array) = target {
+            return arrays::move_into(cx, source, [first, last, to], array).map(|()| target);
         }
         let backwards = first < to && to <= last && may_share_items(cx, source, target)?;
         copy(cx, (source, first), (target, to), count, backwards)?;

@@ -1,9 +1,12 @@
 //! The globals `vec2`, `vec3` and `vec4`. Each builds vectors when called, and holds their methods.
 
+pub(crate) mod convert;
 mod functions;
 
 use glam::{Vec2, Vec3A, Vec4};
-use perilune_vm::{Error, Float, IntoValue, Intrinsic, Native, Result, Scope, Value, native};
+use perilune_vm::{
+    Error, Float, IntoValue, Intrinsic, Native, Result, Scope, Table, Value, native,
+};
 
 const LANE_NAMES: [&str; 4] = ["x", "y", "z", "w"];
 
@@ -32,18 +35,30 @@ where
     let zero = V::from([0.0; LANES]).into_value(cx)?;
     library.set_field(cx, "ZERO", zero)?;
     library.set_field(cx, "ONE", V::from([1.0; LANES]))?;
+    install_type(cx, library, Some(constructor), zero)
+}
 
-    let callable = cx.table()?;
-    callable.set_field(cx, "__call", constructor)?;
-    cx.set_metatable(library.into(), Some(callable))?;
+/// Makes `library` the global named after the type of `example`, and the methods of that type.
+pub(crate) fn install_type<'s>(
+    cx: &Scope<'s>,
+    library: Table<'s>,
+    constructor: Option<&'static Native>,
+    example: Value<'s>,
+) -> Result<()> {
+    if let Some(constructor) = constructor {
+        let callable = cx.table()?;
+        callable.set_field(cx, "__call", constructor)?;
+        cx.set_metatable(library.into(), Some(callable))?;
+    }
     let methods = cx.table()?;
     methods.set_field(cx, "__index", library)?;
-    cx.set_metatable(zero, Some(methods))?;
-    cx.globals().set_field(cx, zero.type_name(), library)
+    cx.set_metatable(example, Some(methods))?;
+    cx.globals().set_field(cx, example.type_name(), library)
 }
 
 /// The `__call` metamethod, so the script's arguments start at the second.
 fn new<V: From<[f32; LANES]>, const LANES: usize>(cx: &Scope, (): ()) -> Result<V> {
+    let type_name = ["vec2", "vec3", "vec4"][LANES - 2];
     let first = cx.arg(2);
     let is_alone = cx.arg_count() == 2;
     let mut lanes = [0.0; LANES];
@@ -60,9 +75,9 @@ fn new<V: From<[f32; LANES]>, const LANES: usize>(cx: &Scope, (): ()) -> Result<
                 };
                 field
                     .to_float()
-                    .ok_or_else(|| bad_argument(cx, LANES, 1, &problem()))?
+                    .ok_or_else(|| bad_argument(cx, type_name, 1, &problem()))?
             }
-            _ => lane_argument(cx, LANES, if is_alone { 1 } else { index + 1 })?,
+            _ => lane_argument(cx, type_name, if is_alone { 1 } else { index + 1 })?,
         };
         *lane = number as f32;
     }
@@ -70,7 +85,7 @@ fn new<V: From<[f32; LANES]>, const LANES: usize>(cx: &Scope, (): ()) -> Result<
 }
 
 /// `position` is the one that the script sees.
-fn lane_argument(cx: &Scope, lanes: usize, position: usize) -> Result<Float> {
+pub(crate) fn lane_argument(cx: &Scope, type_name: &str, position: usize) -> Result<Float> {
     let value = cx.arg(position + 1);
     value.to_float().ok_or_else(|| {
         let given = if position < cx.arg_count() {
@@ -80,7 +95,7 @@ fn lane_argument(cx: &Scope, lanes: usize, position: usize) -> Result<Float> {
         };
         bad_argument(
             cx,
-            lanes,
+            type_name,
             position,
             &format!("number expected, got {given}"),
         )
@@ -88,8 +103,8 @@ fn lane_argument(cx: &Scope, lanes: usize, position: usize) -> Result<Float> {
 }
 
 #[cold]
-fn bad_argument(cx: &Scope, lanes: usize, position: usize, problem: &str) -> Error {
+pub(crate) fn bad_argument(cx: &Scope, type_name: &str, position: usize, problem: &str) -> Error {
     cx.error(format!(
-        "bad argument #{position} to 'vec{lanes}' ({problem})"
+        "bad argument #{position} to '{type_name}' ({problem})"
     ))
 }

@@ -6,5 +6,6 @@ mod dispatch;
 mod generated;
 mod host;
 mod limits;
+mod math;
 mod scripts;
 mod support;

@@ -2,79 +2,11 @@
 //!
 //! One native serves all three sizes: the first argument chooses the size and the others must match.
 
-use glam::{Vec2, Vec3A, Vec4};
+use glam::{Vec2, Vec3A};
 use perilune_bytecode::number::float_to_lane;
 use perilune_vm::{Float, Intrinsic, Native, Result, Scope, Value, native};
 
-/// An argument in the form that glam takes it.
-trait Argument: Sized {
-    fn read(cx: &Scope, position: usize) -> Result<Self>;
-}
-
-/// A result in the form that glam gives it.
-trait Output {
-    fn push(self, cx: &Scope) -> Result<()>;
-}
-
-impl Argument for f32 {
-    #[inline]
-    fn read(cx: &Scope, position: usize) -> Result<Self> {
-        cx.check(position).map(float_to_lane)
-    }
-}
-
-impl Output for f32 {
-    #[inline]
-    fn push(self, cx: &Scope) -> Result<()> {
-        cx.push(Float::from(self))
-    }
-}
-
-impl Output for bool {
-    fn push(self, cx: &Scope) -> Result<()> {
-        cx.push(self)
-    }
-}
-
-impl<const LANES: usize> Output for [f32; LANES] {
-    fn push(self, cx: &Scope) -> Result<()> {
-        self.into_iter().try_for_each(|lane| lane.push(cx))
-    }
-}
-
-/// A vector, or a number that stands for one with that in every lane.
-struct Bound<V>(V);
-
-macro_rules! vector_types {
-    ($($vector:ident)*) => {$(
-        impl Argument for $vector {
-            #[inline]
-            fn read(cx: &Scope, position: usize) -> Result<Self> {
-                cx.check(position)
-            }
-        }
-
-        impl Argument for Bound<$vector> {
-            #[inline]
-            fn read(cx: &Scope, position: usize) -> Result<Self> {
-                match cx.arg(position) {
-                    Value::Int(_) | Value::Float(_) => f32::read(cx, position).map($vector::splat),
-                    _ => cx.check(position),
-                }
-                .map(Bound)
-            }
-        }
-
-        impl Output for $vector {
-            #[inline]
-            fn push(self, cx: &Scope) -> Result<()> {
-                cx.push(self)
-            }
-        }
-    )*};
-}
-
-vector_types!(Vec2 Vec3A Vec4);
+use super::convert::{Argument, Bound, Output};
 
 /// `function!("name", [sizes], expected, |v, more...| result)`: a native whose first argument has
 /// one of those sizes. The types of the other arguments follow from the result's expression.

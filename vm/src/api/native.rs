@@ -72,6 +72,18 @@ pub enum Intrinsic {
     Lerp,
     VectorMin,
     VectorMax,
+    QuatIdentity,
+    QuatFromAxisAngle,
+    QuatInverse,
+    QuatSlerp,
+    Mat4Identity,
+    Mat4FromTranslation,
+    Mat4FromRotationTranslation,
+    Mat4FromScaleRotationTranslation,
+    Mat4Inverse,
+    TransformPoint3,
+    TransformVector3,
+    ArrayPush,
 }
 
 impl Native {

@@ -28,7 +28,7 @@ pub use faults::Origin;
 pub use frames::MAX_STACK;
 pub use inspect::FrameRef;
 pub use loops::{next_count, start_cursor};
-pub use operators::{Outcome, arithmetic, lane_index, order};
+pub use operators::{Outcome, arithmetic, lane_index, named_lanes, order};
 pub use step::Activation;
 
 use crate::dispatch;

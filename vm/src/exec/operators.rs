@@ -31,7 +31,10 @@ pub fn lane_index(name: Gc<Str>) -> Option<usize> {
 /// The lanes that have names, which are a vector's or a quaternion's, and how many there are.
 #[inline(always)]
 pub fn named_lanes(value: Packed) -> Option<(Vec4, usize)> {
-    let of_quat = || value.as_transform_of::<Quat>().map(|quat| (quat.into(), 4));
+    let of_quat = || {
+        std::hint::cold_path();
+        value.as_transform_of::<Quat>().map(|quat| (quat.into(), 4))
+    };
     value.as_vector().or_else(of_quat)
 }
 

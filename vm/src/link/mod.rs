@@ -8,6 +8,7 @@ mod code;
 mod proto;
 mod select;
 mod select_calls;
+mod select_math;
 mod select_operators;
 mod select_tables;
 mod select_typed;

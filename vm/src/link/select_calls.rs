@@ -151,6 +151,20 @@ impl Selector<'_> {
             Intrinsic::Lerp => call.of::<inline::Lerp>(),
             Intrinsic::VectorMin => call.of::<inline::VectorMin>(),
             Intrinsic::VectorMax => call.of::<inline::VectorMax>(),
+            Intrinsic::QuatIdentity => call.of::<ops::QuatIdentity>(),
+            Intrinsic::QuatFromAxisAngle => call.of::<ops::QuatFromAxisAngle>(),
+            Intrinsic::QuatInverse => call.of::<ops::QuatInverse>(),
+            Intrinsic::QuatSlerp => call.of::<ops::QuatSlerp>(),
+            Intrinsic::Mat4Identity => call.of::<ops::Mat4Identity>(),
+            Intrinsic::Mat4FromTranslation => call.of::<ops::Mat4FromTranslation>(),
+            Intrinsic::Mat4FromRotationTranslation => call.of::<ops::Mat4FromRotationTranslation>(),
+            Intrinsic::Mat4FromScaleRotationTranslation => {
+                call.of::<ops::Mat4FromScaleRotationTranslation>()
+            }
+            Intrinsic::Mat4Inverse => call.of::<ops::Mat4Inverse>(),
+            Intrinsic::TransformPoint3 => call.of::<ops::Transform3<true>>(),
+            Intrinsic::TransformVector3 => call.of::<ops::Transform3<false>>(),
+            Intrinsic::ArrayPush => call.of::<ops::Push>(),
             Intrinsic::Pairs | Intrinsic::Ipairs | Intrinsic::TableUnpack => return None,
         })
     }
@@ -187,10 +201,21 @@ impl Selector<'_> {
                     },
                     function,
                 );
+                let is_array = self.frame.get(Reg(base.0 + 1)).as_array().is_some();
                 if function == Packed::native(&builtins::IPAIRS_STEP) {
-                    return choose::<ops::IterItems>(looping);
+                    let choice = if is_array {
+                        choose::<ops::IterElements<true>>
+                    } else {
+                        choose::<ops::IterItems>
+                    };
+                    return choice(looping);
                 } else if function == Packed::native(&builtins::NEXT) {
-                    return choose::<ops::IterPairs>(looping);
+                    let choice = if is_array {
+                        choose::<ops::IterElements<false>>
+                    } else {
+                        choose::<ops::IterPairs>
+                    };
+                    return choice(looping);
                 }
             }
             _ => {}

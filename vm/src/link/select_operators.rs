@@ -66,6 +66,9 @@ impl Selector<'_> {
             c: c.into(),
             ..Operands::of(dst)
         };
+        if let (BinaryOp::Mul, Some(product)) = (op, self.product(lhs, rhs, operands)) {
+            return product;
+        }
         let select = match op {
             BinaryOp::Add => arith::<ops::Add>,
             BinaryOp::Sub => arith::<ops::Sub>,

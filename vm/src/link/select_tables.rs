@@ -5,7 +5,7 @@ use perilune_bytecode::{Count, Reg, Shape, Src, StrConst};
 use super::Operands;
 use super::select::{Choice, Selector, choose, with_flag};
 use crate::dispatch::ops::{self, Get, Holder};
-use crate::exec::lane_index;
+use crate::exec::{lane_index, named_lanes};
 use crate::raw::{Gc, Packed, Str, Table, TableSize};
 use crate::table::{Event, Inherited, item_index};
 
@@ -91,7 +91,7 @@ impl Selector<'_> {
                     choose::<Get<H, ops::Lane<2>, METHOD>>,
                     choose::<Get<H, ops::Lane<3>, METHOD>>,
                 ];
-                object.as_vector().map(|_| choices[lane](operands))
+                named_lanes(object).map(|_| choices[lane](operands))
             }
             None => {
                 let (heap, class) = (&self.state.heap, self.state.class_of(object));
@@ -213,6 +213,9 @@ impl Selector<'_> {
         if self.frame.read(key).as_str().is_some() {
             return choose::<ops::GetByString>(operands);
         }
+        if let Some(array) = object.as_array() {
+            return with_flag!(KEY = is_constant => self.get_element::<KEY>(array, operands));
+        }
         with_flag!(KEY = is_constant => {
             if self.is_item(object, key) { choose::<ops::GetItem<KEY>>(operands) } else { choose::<ops::GetByKey<KEY>>(operands) }
         })
@@ -231,6 +234,9 @@ impl Selector<'_> {
         };
         let is_integer = self.frame.read(key).as_int().is_some();
         with_flag!(KEY = key_is_constant => with_flag!(CONSTANT = is_constant => {
+            if let Some(array) = self.frame.get(table).as_array() {
+                return self.set_element::<KEY, CONSTANT>(array, operands);
+            }
             if is_integer { choose::<ops::SetItem<KEY, CONSTANT>>(operands) } else { choose::<ops::SetByKey<KEY, CONSTANT>>(operands) }
         }))
     }

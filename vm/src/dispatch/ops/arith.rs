@@ -142,6 +142,7 @@ op! {
         let length = match (cx.get(B).as_table(), cx.get(B).as_str()) {
             (Some(table), _) if cx.heap().indexes.classes.lacks(table.class.get(), Event::Len) => table.items().len(),
             (_, Some(string)) => string.bytes().len(),
+            _ if let Some(array) = cx.get(B).as_array() => array.len(),
             _ => return cx.step::<K>(),
         };
         cx.produce::<K>(Packed::int(length as Int))

@@ -5,6 +5,7 @@ use perilune_bytecode::Float;
 
 use super::op;
 use crate::dispatch::{A, B, Cx, Exit, Holds, Op, Then};
+use crate::exec::named_lanes;
 use crate::raw::{Gc, Packed, Table, TableSize};
 use crate::table::{ClassId, Event, LayoutId, Spelling};
 
@@ -103,7 +104,7 @@ guesses! {
     }
 
     Lane<LANE> holds Nothing |_, object| {
-        let (lanes, size) = object.as_vector()?;
+        let (lanes, size) = named_lanes(object)?;
         (LANE < size).then(|| Packed::float(lanes.to_array()[LANE] as Float))
     }
 }

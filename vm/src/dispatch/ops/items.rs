@@ -3,13 +3,13 @@
 use perilune_bytecode::Int;
 
 use super::fields::store_slowly;
-use super::op;
+use super::{GetAnyElement, SetAnyElement, op};
 use crate::dispatch::{A, B, C, Cx, Exit, Op, Then};
 use crate::raw::{Gc, Packed, Table};
 use crate::table::{Event, Spelling, item_index};
 
 #[inline(always)]
-fn key<const KEY: bool>(cx: Cx) -> Packed {
+pub(super) fn key<const KEY: bool>(cx: Cx) -> Packed {
     if KEY {
         Packed::int(cx.op().x as Int)
     } else {
@@ -48,7 +48,7 @@ op! {
 
     /// `R[a]` = the value of any key.
     GetByKey[KEY](cx, K) {
-        let Some(table) = cx.get(B).as_table() else { return cx.step::<K>() };
+        let Some(table) = cx.get(B).as_table() else { return cx.divert::<GetAnyElement<KEY>, K>() };
         let value = cx.heap().get(table, key::<KEY>(cx));
         if value.is_nil() && !lacks(cx, table, Event::Index) {
             return cx.step::<K>();
@@ -81,7 +81,8 @@ op! {
 
     /// Stores under any key.
     SetByKey[KEY, CONSTANT](cx, K) {
-        let (Some(table), Some(key)) = (cx.get(B).as_table(), key::<KEY>(cx).to_key()) else { return cx.step::<K>() };
+        let Some(table) = cx.get(B).as_table() else { return cx.divert::<SetAnyElement<KEY, CONSTANT>, K>() };
+        let Some(key) = key::<KEY>(cx).to_key() else { return cx.step::<K>() };
         store_slowly::<K>(cx, table, key, cx.source::<CONSTANT>(), Spelling::Computed)
     }
 

@@ -9,7 +9,7 @@ use crate::table::{Cursor, Event};
 
 /// Sets a generic loop's variables, and goes round. This does the work of the `iterloop` too.
 #[inline(always)]
-fn go_round<K: Then>(cx: Cx, key: Packed, value: Packed) -> Exit {
+pub(super) fn go_round<K: Then>(cx: Cx, key: Packed, value: Packed) -> Exit {
     let [_, _, control, _, first, second] = cx.window(A);
     control.set(key);
     first.set(key);

@@ -5,12 +5,14 @@ mod calls;
 mod compare;
 mod coroutines;
 mod data;
+mod elements;
 mod fields;
 pub mod inline;
 mod items;
 mod library;
 mod loops;
 mod operand;
+mod transforms;
 mod typed;
 
 pub use arith::*;
@@ -18,11 +20,13 @@ pub use calls::*;
 pub use compare::*;
 pub use coroutines::*;
 pub use data::*;
+pub use elements::*;
 pub use fields::*;
 pub use items::*;
 pub use library::*;
 pub use loops::*;
 pub use operand::*;
+pub use transforms::*;
 pub use typed::*;
 
 use super::{Cx, Exit, Holds, Op, Then};

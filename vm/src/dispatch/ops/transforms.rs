@@ -1,0 +1,158 @@
+//! The products of quaternions and matrices, and their library functions that run without a frame.
+//!
+//! Whatever makes a transform runs in a function of its own, which gives back only a pointer. A
+//! matrix on a handler's stack could keep the handler from ending in a jump.
+
+use std::marker::PhantomData;
+use std::ops::Mul;
+
+use glam::{Mat4, Quat, Vec3, Vec3A};
+
+use super::elements::try_store;
+use super::{Inlined, Returned, op};
+use crate::dispatch::{B, C, Cx, Exit, Op, Then};
+use crate::raw::{Gc, Packed, Place, Transform, TransformType};
+use crate::state::State;
+
+/// `None` if it takes a collection.
+#[inline(always)]
+fn allocate(state: &mut State, value: impl TransformType) -> Option<Gc<Transform>> {
+    if state.collection_is_due() {
+        return None;
+    }
+    state.heap.new_transform(value).ok()?.as_transform()
+}
+
+#[inline(never)]
+fn multiply<T: TransformType + Mul<Output = T>>(
+    state: &mut State,
+    lhs: Gc<Transform>,
+    rhs: Gc<Transform>,
+) -> Option<Gc<Transform>> {
+    allocate(state, lhs.get::<T>()? * rhs.get::<T>()?)
+}
+
+#[inline(always)]
+fn transform_at<T: TransformType>(cx: Cx, field: u8) -> Option<Gc<Transform>> {
+    let transform = cx.get(field).as_transform()?;
+    (transform.lanes().len() == T::LANES).then_some(transform)
+}
+
+/// `R[a] = R[b] * R[c]`, for two transforms of one type.
+pub struct Compose<T>(PhantomData<T>);
+
+impl<T: TransformType + Mul<Output = T>> Op for Compose<T> {
+    #[inline(always)]
+    fn run<K: Then>(cx: Cx) -> Exit {
+        let (Some(lhs), Some(rhs)) = (transform_at::<T>(cx, B), transform_at::<T>(cx, C)) else {
+            return cx.miss::<K>();
+        };
+        match multiply::<T>(cx.state(), lhs, rhs) {
+            Some(product) => cx.produce::<K>(product.into()),
+            None => cx.step::<K>(),
+        }
+    }
+}
+
+/// `R[a] = R[b] * R[c]`, for a `quat` or `mat3` and a `vec3`.
+pub struct ApplyToVec3<T>(PhantomData<T>);
+
+impl<T: TransformType + Mul<Vec3A, Output = Vec3A>> Op for ApplyToVec3<T> {
+    #[inline(always)]
+    fn run<K: Then>(cx: Cx) -> Exit {
+        match (cx.get(B).as_transform_of::<T>(), cx.get_vec3(C)) {
+            (Some(transform), Some(vector)) => cx.produce_vec3::<K>(transform * vector),
+            _ => cx.miss::<K>(),
+        }
+    }
+}
+
+op! {
+    /// `R[a] = R[b] * R[c]`, for a `mat4` and a `vec4`.
+    ApplyToVec4(cx, K) {
+        match (cx.get(B).as_transform_of::<Mat4>(), cx.get(C).as_vec4()) {
+            (Some(matrix), Some(vector)) => cx.produce::<K>(Packed::vec4(matrix * vector)),
+            _ => cx.miss::<K>(),
+        }
+    }
+}
+
+/// `mat4.transform_point3`, or unless `POINT` `mat4.transform_vector3`.
+pub struct Transform3<const POINT: bool>;
+
+impl<const POINT: bool> Inlined for Transform3<POINT> {
+    #[inline(always)]
+    fn apply(_: Cx, args: &[Place], _: bool) -> Option<Returned> {
+        let [matrix, vector] = args else { return None };
+        let (matrix, vector) = (mat4(matrix)?, vector.get_vec3()?);
+        Some(Returned::Vec3(if POINT {
+            matrix.transform_point3a(vector)
+        } else {
+            matrix.transform_vector3a(vector)
+        }))
+    }
+}
+
+/// `array.push` of one value.
+pub struct Push;
+
+impl Inlined for Push {
+    #[inline(always)]
+    fn apply(cx: Cx, args: &[Place], _: bool) -> Option<Returned> {
+        let [array, value] = args else { return None };
+        let array = array.get().as_array()?;
+        try_store(cx.state(), array, array.len(), value.get()).then_some(Returned::Nothing)
+    }
+}
+
+#[inline(always)]
+fn number(place: &Place) -> Option<f32> {
+    place.get().to_float().map(|number| number as f32)
+}
+
+#[inline(always)]
+fn vec3(place: &Place) -> Option<Vec3> {
+    place.get_vec3().map(Vec3::from)
+}
+
+#[inline(always)]
+fn quat(place: &Place) -> Option<Quat> {
+    place.get().as_transform_of()
+}
+
+#[inline(always)]
+fn mat4(place: &Place) -> Option<Mat4> {
+    place.get().as_transform_of()
+}
+
+/// Functions that give a transform. Each argument is named with the function that reads it.
+macro_rules! makers {
+    ($($name:ident($($arg:ident: $read:ident),*) $result:expr;)*) => {$(
+        pub struct $name;
+
+        impl Inlined for $name {
+            #[inline(always)]
+            fn apply(cx: Cx, args: &[Place], _: bool) -> Option<Returned> {
+                #[inline(never)]
+                fn make(state: &mut State, args: &[Place]) -> Option<Gc<Transform>> {
+                    let [$($arg),*] = args else { return None };
+                    $(let $arg = $read($arg)?;)*
+                    allocate(state, $result)
+                }
+                make(cx.state(), args).map(|made| Returned::Value(made.into()))
+            }
+        }
+    )*};
+}
+
+makers! {
+    QuatIdentity() Quat::IDENTITY;
+    QuatFromAxisAngle(axis: vec3, angle: number) Quat::from_axis_angle(axis, angle);
+    QuatInverse(rotation: quat) rotation.inverse();
+    QuatSlerp(from: quat, to: quat, fraction: number) from.slerp(to, fraction);
+    Mat4Identity() Mat4::IDENTITY;
+    Mat4FromTranslation(translation: vec3) Mat4::from_translation(translation);
+    Mat4FromRotationTranslation(rotation: quat, translation: vec3) Mat4::from_rotation_translation(rotation, translation);
+    Mat4FromScaleRotationTranslation(scale: vec3, rotation: quat, translation: vec3) Mat4::from_scale_rotation_translation(scale, rotation, translation);
+    Mat4Inverse(matrix: mat4) matrix.inverse();
+}
