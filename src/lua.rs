@@ -1,8 +1,9 @@
 //! A virtual machine as its host sees it.
 
+use std::time::{Duration, Instant};
 use std::{fmt, io::Write};
 
-use perilune_vm::Vm;
+use perilune_vm::{GcSettings, Vm};
 
 use crate::{Builder, Dispatch, Function, Interrupter, Result, Scope};
 
@@ -59,6 +60,30 @@ impl Lua {
     /// Caps the work done from now on. Scripts cannot catch the error that ends them.
     pub fn set_step_limit(&mut self, steps: Option<u64>) {
         self.vm.set_step_limit(steps);
+    }
+
+    /// Gives the collector at most about `budget`, and says whether a cycle ended.
+    ///
+    /// Call it once a frame. It returns at once if there is little to collect, and the work that it
+    /// does is taken off what scripts would otherwise pay for as they allocate.
+    pub fn collect_for(&mut self, budget: Duration) -> bool {
+        let (start, mut before) = (Instant::now(), Duration::ZERO);
+        self.vm.collect_while(|| {
+            let elapsed = start.elapsed();
+            let last_step = elapsed - std::mem::replace(&mut before, elapsed);
+            elapsed + last_step < budget
+        })
+    }
+
+    /// Turns off, or on again, the collection that scripts pay for as they allocate. While it is
+    /// off, only [`Lua::collect_for`], `collectgarbage` and running out of memory collect.
+    pub fn set_automatic_collection(&mut self, running: bool) {
+        self.scope(|cx| {
+            cx.set_gc_settings(GcSettings {
+                running,
+                ..cx.gc_settings()
+            })
+        });
     }
 
     /// Stops the running script from another thread or from a signal handler.

@@ -1,5 +1,6 @@
 //! All tests of the command and the public API, in one binary so that it links once.
 
+mod collector;
 mod command;
 mod diagnostics;
 mod dispatch;

@@ -107,6 +107,11 @@ impl Vm {
         self.0.budget.set_limit(steps);
     }
 
+    /// Collects while `has_time` allows, and says whether a cycle ended.
+    pub fn collect_while(&mut self, has_time: impl FnMut() -> bool) -> bool {
+        self.0.collect_while(has_time)
+    }
+
     pub fn interrupter(&self) -> Interrupter {
         Interrupter(self.0.budget.interrupt.clone())
     }

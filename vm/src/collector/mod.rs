@@ -22,8 +22,11 @@ use crate::state::State;
 const STEP_BYTES: usize = 32 << 10;
 /// The work, in values visited or cells swept, of one step at the default multiplier.
 const STEP_WORK: usize = 12 << 10;
-/// A large allocation pays for at most this many steps at once.
-const MAX_STEPS_AT_ONCE: usize = 64;
+/// How many parts a step is cut into when the host gives a time budget.
+const SMALL_STEPS: usize = 16;
+/// A large allocation pays at this lower rate, which keeps its pause short and still ends a cycle
+/// before the heap has doubled.
+const BULK_BYTES_PER_STEP: usize = 8 * STEP_BYTES;
 /// Small heaps grow by at least this much between cycles.
 const MIN_GROWTH: usize = 256 << 10;
 /// How often the last marking step may find too much to do, and go back to stepping.
@@ -39,6 +42,8 @@ enum Phase {
 pub struct Collector {
     /// A step is due when more than this is in use.
     threshold: usize,
+    /// A host's spare time starts the next cycle once this much is in use.
+    early_start: usize,
     phase: Phase,
     settings: GcSettings,
     stress: bool,
@@ -60,6 +65,7 @@ impl Collector {
     pub fn new() -> Collector {
         Collector {
             threshold: MIN_GROWTH,
+            early_start: MIN_GROWTH / 2,
             phase: Phase::Idle,
             settings: GcSettings {
                 running: true,
@@ -132,7 +138,7 @@ impl State {
             return;
         }
         let debt = self.heap.pages.used() - self.collector.threshold;
-        self.work(self.step_work((debt / STEP_BYTES + 1).min(MAX_STEPS_AT_ONCE)));
+        self.work(self.step_work(debt / BULK_BYTES_PER_STEP + 1));
     }
 
     fn step_work(&self, steps: usize) -> usize {
@@ -145,6 +151,38 @@ impl State {
     /// Works as if `bytes` had been allocated, and says whether a cycle ended.
     pub fn collect_step(&mut self, bytes: usize) -> bool {
         self.work(self.step_work(bytes / STEP_BYTES + 1))
+    }
+
+    /// Works in small steps while `has_time` allows and there is work worth doing, and says whether
+    /// a cycle ended. The work is credited, so that allocation soon after pays for less.
+    pub fn collect_while(&mut self, mut has_time: impl FnMut() -> bool) -> bool {
+        let mut is_worth_it = self.collector.phase != Phase::Idle
+            || self.heap.pages.used() >= self.collector.early_start;
+        let (unspent, mut steps, mut ended) = (
+            self.collector
+                .threshold
+                .saturating_sub(self.heap.pages.used()),
+            0,
+            false,
+        );
+        let unspent = if self.collector.phase == Phase::Idle {
+            0
+        } else {
+            unspent
+        };
+        while is_worth_it && has_time() {
+            ended = self.work(STEP_WORK / SMALL_STEPS);
+            (steps, is_worth_it) = (steps + 1, !ended);
+        }
+        if steps > 0 && !ended {
+            let credit = (steps * STEP_BYTES / SMALL_STEPS)
+                .saturating_add(unspent.saturating_sub(STEP_BYTES));
+            let credit = credit
+                .min(self.heap.pages.used() / 2)
+                .min(self.heap.allocator().headroom() / 2);
+            self.collector.threshold = self.collector.threshold.saturating_add(credit);
+        }
+        ended
     }
 
     /// Frees everything that is unreachable now.
@@ -245,6 +283,7 @@ impl State {
         };
         // Near the memory limit, cycles come sooner rather than as emergencies.
         let growth = growth.min((self.heap.allocator().headroom() / 2).max(STEP_BYTES));
+        self.collector.early_start = used.saturating_add(growth / 2);
         self.collector.threshold = match (settings.running, stress) {
             (false, _) => usize::MAX,
             (true, true) => 0,

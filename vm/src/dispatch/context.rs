@@ -9,7 +9,7 @@
 //! (rule V2), an upvalue exists, and a jump or a step lands on an instruction.
 #![allow(unsafe_code)]
 
-use std::hint::{assert_unchecked, black_box, cold_path};
+use std::hint::{black_box, cold_path};
 use std::ptr::NonNull;
 use std::slice;
 
@@ -39,6 +39,8 @@ pub enum Exit {
     Continue,
     /// The run loop is to look at `State::exit`.
     Leave,
+    /// The function that Rust code called has returned.
+    Done,
 }
 
 macro_rules! handler_signature {
@@ -107,11 +109,12 @@ impl<M: Mode> Then for M {
 
 /// Runs handlers from the top frame's instruction until the run loop is needed.
 #[inline(always)]
-pub fn enter(state: &mut State) -> Result<Next> {
+pub fn enter(state: &mut State) -> Exit {
     loop {
         let cx = Cx::load(NonNull::from(&mut *state));
-        if cx.call_handler(cx.code().handler()) == Exit::Leave {
-            return std::mem::replace(&mut state.exit, Ok(Next::Script));
+        let exit = cx.call_handler(cx.code().handler());
+        if exit != Exit::Continue {
+            return exit;
         }
         debug_assert!(state.dispatch == Dispatch::Loop);
     }
@@ -626,10 +629,7 @@ impl Cx {
         // SAFETY: as in `caller`.
         self.stack().frame.set(unsafe { self.frame.sub(1) });
         self.state().budget.fuel = self.fuel;
-        // SAFETY: `enter` resets it after every exit, so there is no error to drop.
-        unsafe { assert_unchecked(self.state().exit.is_ok()) };
-        self.state().exit = Ok(Next::Done);
-        Exit::Leave
+        Exit::Done
     }
 }
 

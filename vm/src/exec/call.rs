@@ -8,7 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use super::Next;
 use crate::api::{Body, Flow, FlowKind, NativeFn, Scope};
 use crate::error::Result;
-use crate::raw::{Callee, Closure, FrameKind, Gc, NativeBody, Packed, Wanted};
+use crate::raw::{Callee, Closure, FrameKind, Gc, NativeBody, Packed, Place, Wanted};
 use crate::state::State;
 use crate::table::Event;
 
@@ -134,6 +134,18 @@ impl State {
             self.call_hook(params)?;
         }
         Ok(Next::Script)
+    }
+
+    /// Starts the script function at `func` for Rust code, if nothing needs adjusting or linking.
+    #[inline(always)]
+    pub(super) fn enter_directly(&mut self, func: usize) -> bool {
+        let stack = &self.thread.stack;
+        let Some(closure) = stack.get(func).as_closure() else {
+            return false;
+        };
+        let has_entered = self.can_dispatch() && stack.push_exact_call(closure, func);
+        self.budget.fuel -= isize::from(has_entered);
+        has_entered
     }
 
     /// Calls the value at `func` in place of the top frame.
@@ -279,10 +291,7 @@ impl State {
         let (func, wanted) = (stack.start_of(frame), frame.wanted.get());
         stack.pop_frame();
         let values = stack.values();
-        values[func..]
-            .iter()
-            .zip(&values[first..first + count])
-            .for_each(|(to, from)| to.set(from.get()));
+        Place::copy(&values[func..func + count], &values[first..first + count]);
         stack.top.set(func + count);
         match wanted {
             Wanted::NATIVE => return self.continue_native(),

@@ -148,10 +148,9 @@ impl State {
         }
         let places = &thread.stack.values()[func..end];
         places[0].set(function);
-        places[1..]
-            .iter()
-            .zip(args)
-            .for_each(|(place, &arg)| place.set(arg));
+        for (index, &arg) in args.iter().enumerate() {
+            places[index + 1].set(arg);
+        }
         thread.stack.top.set(end);
         Ok(func)
     }

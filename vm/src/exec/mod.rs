@@ -31,7 +31,7 @@ pub use loops::{next_count, start_cursor};
 pub use operators::{Outcome, arithmetic, lane_index, named_lanes, order};
 pub use step::Activation;
 
-use crate::dispatch;
+use crate::dispatch::{self, Exit};
 use crate::error::{Error, ErrorKind, Result};
 use crate::raw::{Callee, FrameKind, Packed, Place, Wanted};
 use crate::state::State;
@@ -88,18 +88,24 @@ impl State {
         self.budget.fuel >= 0 && !self.thread.hooked.get()
     }
 
-    #[inline(always)]
-    fn run(&mut self, first: Next) -> Result<()> {
-        let mut next = Ok(first);
+    #[inline(never)]
+    fn run(&mut self, mut next: Result<Next>) -> Result<()> {
         loop {
             next = match next {
                 Ok(Next::Done) => return Ok(()),
-                Ok(Next::Script) if self.can_dispatch() => dispatch::enter(self),
+                Ok(Next::Script) if self.can_dispatch() => match dispatch::enter(self) {
+                    Exit::Done => return Ok(()),
+                    _ => self.take_exit(),
+                },
                 Ok(Next::Script) => self.attend(),
                 Ok(transfer) => self.settle(transfer),
                 Err(error) => Ok(self.recover(error)?),
             };
         }
+    }
+
+    fn take_exit(&mut self) -> Result<Next> {
+        std::mem::replace(&mut self.exit, Ok(Next::Script))
     }
 
     /// Does what waits for the end of a slice, or runs one instruction under a hook.
@@ -149,7 +155,14 @@ impl State {
         self.host_depth += 1;
         // An error that scripts cannot catch passes their protected calls by.
         let protected_calls = thread.protected_calls.get();
-        let outcome = self.run(Next::call(func, Wanted::NATIVE));
+        let outcome = if !self.enter_directly(func) {
+            self.run(Ok(Next::call(func, Wanted::NATIVE)))
+        } else if dispatch::enter(self) == Exit::Done {
+            Ok(())
+        } else {
+            let exit = self.take_exit();
+            self.run(exit)
+        };
         thread.protected_calls.set(protected_calls);
         self.host_depth -= 1;
         thread.host_calls.set(thread.host_calls.get() - 1);

@@ -32,4 +32,4 @@ pub use table::{Table, TableSize};
 pub use thread::{HookState, Thread};
 pub use transform::{Transform, TransformKeys, TransformType};
 pub use userdata::Userdata;
-pub use value::{Packed, Place, PlaceAddress, TYPE_COUNT, Unpacked};
+pub use value::{MaybePacked, Packed, Place, PlaceAddress, TYPE_COUNT, Unpacked};

@@ -13,7 +13,7 @@ use std::mem::{offset_of, transmute};
 use std::ptr::{self, NonNull};
 use std::slice;
 
-use perilune_bytecode::Count;
+use perilune_bytecode::{Count, MAX_REGISTERS};
 
 use super::{
     Allocator, Closure, Gc, HeapVec, NativeClosure, OutOfMemory, Packed, Pages, Place, Upvalue,
@@ -93,6 +93,11 @@ impl FrameKind {
     #[inline(always)]
     pub fn is_script(self) -> bool {
         matches!(self, FrameKind::Script | FrameKind::TailScript)
+    }
+
+    #[inline(always)]
+    pub fn is_called_from_rust(self) -> bool {
+        self as u8 > FrameKind::Bottom as u8
     }
 
     #[inline(always)]
@@ -430,6 +435,35 @@ impl Stack {
             self.frame.set(frame);
         }
         Ok(self.frame())
+    }
+
+    /// Pushes a frame for a function at `func` that takes exactly the values up to the top, and whose
+    /// caller is no script. False if that needs linking, adjusting or more room.
+    #[inline(always)]
+    pub fn push_exact_call(&self, closure: Gc<Closure>, func: usize) -> bool {
+        let args = self.top.get().wrapping_sub(func + 1);
+        let Some(entry) = closure.direct_entry(args).filter(|_| args <= MAX_REGISTERS) else {
+            return false;
+        };
+        // SAFETY: one past the top frame is within the array or at its end. The frame and the window
+        // are written only once both are known to fit.
+        unsafe {
+            let frame = self.frame.get().add(1);
+            let window = closure.frame_bytes() / size_of::<Place>();
+            if frame == self.frames_end.get() || func + 1 + window > self.values().len() {
+                return false;
+            }
+            Frame::start_script(
+                frame,
+                closure,
+                self.values.get().add(func + 1),
+                Wanted::NATIVE,
+                0,
+            );
+            (&raw mut (*frame.as_ptr()).ip).write(Cell::new(entry));
+            self.frame.set(frame);
+        }
+        true
     }
 
     #[inline(always)]

@@ -96,11 +96,10 @@ impl Pages {
                 hash: Cell::new(None),
             };
             let table = Gc::initialise(cell, table);
-            let mut slot = slots;
-            while slot != items {
-                slot.as_ref().set(Packed::NIL);
-                slot = slot.add(1);
-            }
+            Place::set_each(
+                slice::from_raw_parts(slots.as_ptr(), size.slots.into()),
+                |_| Packed::NIL,
+            );
             Some(table)
         }
     }
@@ -163,12 +162,11 @@ impl Table {
     /// Keeps at most `count` items, less any nils at the end of those.
     #[inline(always)]
     pub fn truncate_items(&self, count: usize) {
-        let kept = self
-            .items()
-            .iter()
-            .take(count)
-            .rposition(|item| !item.get().is_nil());
-        self.item_count.set(kept.map_or(0, |last| last as u32 + 1));
+        let (items, mut kept) = (self.items(), count.min(self.items().len()));
+        while kept > 0 && items[kept - 1].get().is_nil() {
+            kept -= 1;
+        }
+        self.item_count.set(kept as u32);
     }
 
     /// Copies `count` items from index `from` to index `to`.

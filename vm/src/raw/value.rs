@@ -33,6 +33,8 @@ const FLOAT: i64 = -5;
 const VEC2: i64 = -6;
 const LIGHT: i64 = -7;
 const NATIVE: i64 = -8;
+/// Never a value; see [`MaybePacked`].
+const NONE: i64 = -9;
 const STR: i64 = -16;
 const TABLE: i64 = -17;
 const CLOSURE: i64 = -18;
@@ -62,6 +64,21 @@ pub const TYPE_COUNT: usize = TYPE_NAMES.len();
 pub struct Packed {
     low: u64,
     high: i64,
+}
+
+/// An `Option<Packed>` in two words.
+#[derive(Clone, Copy)]
+pub struct MaybePacked(Packed);
+
+impl MaybePacked {
+    #[inline(always)]
+    pub fn get(self) -> Option<Packed> {
+        if self.0.high == NONE {
+            None
+        } else {
+            Some(self.0)
+        }
+    }
 }
 
 /// A value as an enum, for code that is not hot.
@@ -259,6 +276,13 @@ impl Packed {
     #[inline(always)]
     pub fn is_function(self) -> bool {
         matches!(self.high, NATIVE | CLOSURE | NATIVE_CLOSURE)
+    }
+
+    /// Packs an optional value so that a function can return it in registers. A handler that got it
+    /// through memory would lose its tail call.
+    #[inline(always)]
+    pub fn or_none(value: Option<Packed>) -> MaybePacked {
+        MaybePacked(value.unwrap_or(Packed { low: 0, high: NONE }))
     }
 
     /// Whether values with other bits are always different from this one, unless by `__eq`.
@@ -517,11 +541,14 @@ impl Packed {
     /// Hashes the bits without looking at any object, so it also works on keys that have died.
     #[inline(always)]
     pub fn hash(self, seed: u64) -> u64 {
-        let factor = self.high as u64 ^ seed.rotate_left(32);
-        let product = u128::from(self.low ^ seed) * u128::from(factor);
-        (product as u64 ^ (product >> 64) as u64)
-            .wrapping_mul(0x9e37_79b9_7f4a_7c15)
-            .rotate_left(26)
+        let fold = |a: u64, b: u64| {
+            let product = u128::from(a) * u128::from(b);
+            product as u64 ^ (product >> 64) as u64
+        };
+        fold(
+            fold(self.low ^ seed, self.high as u64 ^ seed.rotate_left(32)),
+            0x9e37_79b9_7f4a_7c15,
+        )
     }
 }
 
@@ -563,6 +590,32 @@ impl Place {
             (&raw mut (*value).low).write_volatile(new.low);
             (&raw mut (*value).high).write_volatile(new.high);
         }
+    }
+
+    /// Sets each place to `value(index)`, in order.
+    ///
+    /// Handlers use this, not iterators: an adaptor that fails to inline takes the address of a
+    /// local, and then the next dispatch is no jump. Runs are short, so the loop is not unrolled.
+    #[inline(always)]
+    pub fn set_each(places: &[Place], mut value: impl FnMut(usize) -> Packed) {
+        let mut index = 0;
+        while index < places.len() {
+            places[index].set(value(index));
+            index += 1;
+            std::hint::black_box(());
+        }
+    }
+
+    /// Copies values from first to last, with nil for those that `from` lacks.
+    #[inline(always)]
+    pub fn copy(to: &[Place], from: &[Place]) {
+        Place::set_each(to, |index| {
+            if index < from.len() {
+                from[index].get()
+            } else {
+                Packed::NIL
+            }
+        });
     }
 
     /// Like `get().as_vec3()`, but straight into a SIMD register.

@@ -74,11 +74,14 @@ impl HashPart {
     #[inline(always)]
     pub fn find(&self, key: Packed, seed: u64) -> Option<(usize, &Entry)> {
         if !self.is_indexed() {
-            return self
-                .entries
-                .iter()
-                .enumerate()
-                .rfind(|(_, entry)| entry.key == key);
+            let mut at = self.entries.len();
+            while at > 0 {
+                at -= 1;
+                if self.entries[at].key == key {
+                    return Some((at, &self.entries[at]));
+                }
+            }
+            return None;
         }
         let matches = |&at: &u32| {
             self.entries
@@ -91,23 +94,24 @@ impl HashPart {
 
     #[inline(always)]
     pub fn get(&self, key: Packed, seed: u64) -> Packed {
-        self.find(key, seed)
-            .map_or(Packed::NIL, |(_, entry)| entry.value.get())
+        match self.find(key, seed) {
+            Some((_, entry)) => entry.value.get(),
+            None => Packed::NIL,
+        }
     }
 
     /// The first live entry at `from` or later.
     #[inline(always)]
     pub fn next_live(&self, from: usize) -> Option<(usize, &Entry)> {
-        let start = from.max(self.first_live.get() as usize);
-        let found = (start..)
-            .zip(self.entries.get(start..)?)
-            .find(|(_, entry)| entry.is_live());
+        let mut at = from.max(self.first_live.get() as usize);
+        while at < self.entries.len() && !self.entries[at].is_live() {
+            at += 1;
+        }
         // Emptying a table with `next(t)` would otherwise rescan every removed entry each time.
         if from == 0 {
-            self.first_live
-                .set(found.map_or(self.entries.len(), |(at, _)| at) as u32);
+            self.first_live.set(at as u32);
         }
-        found
+        Some((at, self.entries.get(at)?))
     }
 
     /// Removes the live entry at `at`, and returns its value.

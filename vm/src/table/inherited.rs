@@ -8,7 +8,7 @@
 use super::layout::cache_index;
 use super::{ClassId, Event};
 use crate::heap::Heap;
-use crate::raw::{Gc, Packed, PlaceAddress, Str, Table};
+use crate::raw::{Gc, MaybePacked, Packed, PlaceAddress, Str, Table};
 
 const ENTRIES: usize = 256;
 /// A longer chain is followed afresh each time.
@@ -122,12 +122,12 @@ impl Heap {
 
     /// `table[name]`, unless that needs a function to be called.
     #[inline(never)]
-    pub fn lookup(&mut self, table: Gc<Table>, name: Gc<Str>) -> Option<Packed> {
+    pub fn lookup(&mut self, table: Gc<Table>, name: Gc<Str>) -> MaybePacked {
         let own = self.get_name(table, name);
         if !own.is_nil() || table.class.get() == ClassId::NONE {
-            return Some(own);
+            return Packed::or_none(Some(own));
         }
-        self.lookup_inherited(table, name)
+        Packed::or_none(self.lookup_inherited(table, name))
     }
 
     #[inline(never)]

@@ -32,9 +32,10 @@ impl Heap {
 
     #[inline(always)]
     pub fn get_hashed(&self, table: Gc<Table>, key: Packed) -> Packed {
-        table
-            .hash()
-            .map_or(Packed::NIL, |hash| hash.borrow().get(key, self.seed))
+        match table.hash() {
+            Some(hash) => hash.borrow().get(key, self.seed),
+            None => Packed::NIL,
+        }
     }
 
     #[inline(always)]

@@ -118,11 +118,16 @@ op! {
 
     /// `R[a] = -R[b]`
     Negate(cx, K) {
-        match (cx.get(B).as_number(), cx.get(B).as_vector()) {
-            (Some(Number::Float(value)), _) => cx.produce::<K>(Packed::float(-value)),
-            (Some(Number::Int(value)), _) => cx.produce::<K>(Packed::int(value.wrapping_neg())),
-            (_, Some((lanes, size))) => cx.produce::<K>(Packed::vector(-lanes, size)),
-            _ => cx.step::<K>(),
+        if let Some(value) = cx.get(B).as_float() {
+            cx.produce::<K>(Packed::float(-value))
+        } else if let Some(value) = cx.get(B).as_int() {
+            cx.produce::<K>(Packed::int(value.wrapping_neg()))
+        } else if let Some(value) = cx.get_vec3(B) {
+            cx.produce_vec3::<K>(-value)
+        } else if let Some((lanes, size)) = cx.get(B).as_vector() {
+            cx.produce::<K>(Packed::vector(-lanes, size))
+        } else {
+            cx.step::<K>()
         }
     }
 

@@ -10,7 +10,7 @@ use super::op;
 use crate::dispatch::{A, Cx, Exit, Op, Then};
 use crate::exec::Next;
 use crate::link::{Code, REGISTER_BYTES};
-use crate::raw::{Closure, FrameKind, Gc, Packed, Place, Wanted};
+use crate::raw::{Closure, Gc, Packed, Place, Wanted};
 
 #[inline(always)]
 pub(super) fn wanted(cx: Cx) -> Wanted {
@@ -52,16 +52,9 @@ pub(super) fn call_script(
         .filter(|_| cx.can_call(closure, func, shift))?
         .get(1..)?;
     if shift > 0 {
-        values
-            .get(shift..)?
-            .iter()
-            .zip(values)
-            .for_each(|(to, from)| to.set(from.get()));
+        Place::copy(values.get(shift..)?, values);
     } else {
-        values
-            .iter()
-            .skip(args)
-            .for_each(|missing| missing.set(Packed::NIL));
+        Place::copy(values.get(args..).unwrap_or_default(), &[]);
     }
     Some(Start { code, shift })
 }
@@ -70,12 +63,9 @@ pub(super) fn call_script(
 #[inline(always)]
 fn return_values<K: Then>(cx: Cx, values: &[Place]) -> Exit {
     let wanted = cx.frame().wanted.get();
-    let is_host = wanted == Wanted::NATIVE && cx.caller().kind() == FrameKind::Host;
+    let is_host = wanted == Wanted::NATIVE && cx.caller().kind().is_called_from_rust();
     if wanted == Wanted::ALL || is_host {
-        cx.result_places(values.len())
-            .iter()
-            .zip(values)
-            .for_each(|(to, from)| to.set(from.get()));
+        Place::copy(cx.result_places(values.len()), values);
         cx.set_top(cx.result_address(), values.len());
         let cx = cx.spend(values.len() / 8);
         return if is_host {
@@ -87,9 +77,7 @@ fn return_values<K: Then>(cx: Cx, values: &[Place]) -> Exit {
     let Some(count) = wanted.fixed() else {
         return cx.step::<K>();
     };
-    for (index, place) in cx.result_places(count).iter().enumerate() {
-        place.set(values.get(index).map_or(Packed::NIL, Place::get));
-    }
+    Place::copy(cx.result_places(count), values);
     cx.return_to_script::<K>()
 }
 
@@ -135,7 +123,7 @@ op! {
             && cx.fits(cx.result_address(), REGISTER_BYTES + closure.frame_bytes())
             && (!CLOSE || close_from(cx, cx.base()))
         {
-            cx.result_places(1 + args).iter().zip(cx.places(A, 1 + args)).for_each(|(to, from)| to.set(from.get()));
+            Place::copy(cx.result_places(1 + args), cx.places(A, 1 + args));
             return cx.tail_call::<K>(closure, entry);
         }
         cx.step::<K>()

@@ -26,10 +26,13 @@ fn result_places(stack: &Stack, count: usize) -> Option<&[Place]> {
 /// Fills `results` from `values`, and returns to the script below the top frame.
 #[inline(always)]
 fn give_results(stack: &Stack, results: &[Place], first: Option<Packed>, values: &[Place]) {
-    let mut values = first.into_iter().chain(values.iter().map(Place::get));
-    results
-        .iter()
-        .for_each(|result| result.set(values.next().unwrap_or(Packed::NIL)));
+    match (first, results.split_first()) {
+        (Some(first), Some((place, rest))) => {
+            place.set(first);
+            Place::copy(rest, values);
+        }
+        _ => Place::copy(results, values),
+    }
     stack.top.set(stack.base() - 1 + results.len());
     stack.pop_frame();
     stack.frame().advance();

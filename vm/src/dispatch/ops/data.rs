@@ -1,8 +1,10 @@
 //! Moves, upvalues, closures and varargs.
 
+use std::ptr::NonNull;
+
 use super::op;
 use crate::dispatch::{A, B, Cx, Exit, Op, Then};
-use crate::raw::Packed;
+use crate::raw::Place;
 
 op! {
     /// `R[a] = R[b]`
@@ -17,7 +19,7 @@ op! {
 
     /// Clears `b` registers from `R[a]`.
     LoadNil(cx, K) {
-        cx.places(A, cx.op().b.into()).iter().for_each(|place| place.set(Packed::NIL));
+        Place::copy(cx.places(A, cx.op().b.into()), &[]);
         cx.next::<K>()
     }
 
@@ -64,9 +66,7 @@ op! {
         let varargs = cx.varargs();
         let count = if OPEN { varargs.len() } else { cx.op().b.into() };
         let Some(places) = cx.stack_run(cx.address(A), count) else { return cx.step::<K>() };
-        for (index, place) in places.iter().enumerate() {
-            place.set(varargs.get(index).map_or(Packed::NIL, |value| value.get()));
-        }
+        Place::copy(places, varargs);
         if OPEN {
             cx.set_top(cx.address(A), count);
         }
@@ -81,7 +81,7 @@ op! {
 
 /// Closes the upvalues from an address up, and says whether that was all there was to do.
 #[inline(always)]
-pub(super) fn close_from(cx: Cx, from: std::ptr::NonNull<crate::raw::Place>) -> bool {
+pub(super) fn close_from(cx: Cx, from: NonNull<Place>) -> bool {
     let stack = cx.stack();
     if stack.has_open_upvalue(from) {
         if cx.heap().marker.is_marking() {

@@ -183,7 +183,7 @@ op! {
     /// Reads the field `x` of any table, filling the shared caches.
     LookUp<H: Holder>[METHOD](cx, K) {
         let object = H::get(cx);
-        match object.as_table().and_then(|table| cx.heap().lookup(table, cx.name())) {
+        match object.as_table().and_then(|table| cx.heap().lookup(table, cx.name()).get()) {
             Some(value) => deliver::<K, METHOD>(cx, object, value),
             None => cx.step::<K>(),
         }

@@ -40,7 +40,12 @@ op! {
         let (Some(table), Some(name)) = (cx.get(B).as_table(), cx.get(C).as_str()) else {
             return cx.divert::<GetByKey<false>, K>();
         };
-        match cx.heap().lookup(table, name) {
+        if let Some(slot) = cx.heap().layouts.cached_slot(table.layout(), name).and_then(|slot| table.slots().get(slot))
+            && !slot.get().is_nil()
+        {
+            return cx.produce::<K>(slot.get());
+        }
+        match cx.heap().lookup(table, name).get() {
             Some(value) => cx.produce::<K>(value),
             None => cx.step::<K>(),
         }

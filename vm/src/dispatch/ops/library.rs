@@ -47,13 +47,13 @@ fn give_results<K: Then, const OPEN: bool>(
     let Some(places) = cx.stack_run(cx.address(A), kept) else {
         return cx.divert::<CallAny<OPEN>, K>();
     };
-    for (index, place) in places.iter().enumerate() {
-        place.set(if index < count {
+    Place::set_each(places, |index| {
+        if index < count {
             result(index)
         } else {
             Packed::NIL
-        });
-    }
+        }
+    });
     cx.set_top(cx.address(A), kept);
     cx.spend(kept / 8).next::<K>()
 }
