@@ -218,7 +218,7 @@ impl State {
                         work
                     })
                     .min(work);
-                if !self.heap.marker.has_work() {
+                if !self.heap.marker.has_work() && self.collector.dirty_threads.is_empty() {
                     self.finish_marking();
                 }
             }

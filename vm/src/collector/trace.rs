@@ -43,14 +43,10 @@ impl State {
         }
     }
 
-    /// Marks what has changed without a barrier: the roots, and the stacks that have run.
+    /// Lists what changes without a barrier: the roots and the running thread.
     pub(super) fn rescan(&mut self) {
         self.touch(self.thread);
         self.mark_roots();
-        while let Some(thread) = self.collector.dirty_threads.pop() {
-            thread.dirty.set(false);
-            self.trace_thread(thread);
-        }
     }
 
     /// The barrier for a thread whose stack has changed or is about to.
@@ -73,6 +69,9 @@ impl State {
                 let key = self.heap.selectors.mark(selector, self.heap.marker.current);
                 self.heap.marker.shade(key.unwrap_or(Packed::NIL));
                 1
+            } else if let Some(thread) = self.collector.dirty_threads.pop() {
+                thread.dirty.set(false);
+                self.trace_thread(thread)
             } else {
                 break;
             };

@@ -10,7 +10,7 @@ use perilune_bytecode::Int;
 use super::{Allocator, Gc, Kind, Object, OutOfMemory, Pages};
 
 /// Growing the interner rehashes one shard, which keeps that pause short.
-const SHARDS: usize = 32;
+const SHARDS: usize = 128;
 
 /// Followed by the bytes and a NUL.
 #[repr(C)]
