@@ -56,7 +56,6 @@ op! {
         if let Some(coroutine) = coroutine
             && cx.state().can_resume(coroutine)
             && !coroutine.hooked.get()
-            && !cx.heap().marker.is_marking()
             && let Some(results) = result_places(&coroutine.stack, values.len())
             && cx.push_native(kind, callee, args.len(), wanted(cx))
         {
@@ -74,7 +73,6 @@ op! {
         if let Some(resumer) = thread.resumer.get()
             && thread.host_calls.get() == 0
             && !resumer.hooked.get()
-            && !cx.heap().marker.is_marking()
             && let status = (resumer.stack.frame().kind() == FrameKind::Resume).then_some(Packed::bool(true))
             && let Some(results) = result_places(&resumer.stack, values.len() + usize::from(status.is_some()))
             && cx.push_native(FrameKind::Native, Callee::Native(native), 0, wanted(cx))
