@@ -2,9 +2,9 @@
 
 use perilune_vm::Vm;
 
-#[cfg(feature = "compiler")]
-use crate::OptLevel;
 use crate::{Dispatch, Libraries, Lua, Result};
+#[cfg(feature = "compiler")]
+use crate::{OptLevel, compiler::Settings};
 
 /// Makes a [`Lua`]. Start from [`Lua::builder`].
 #[derive(Clone, Debug)]
@@ -12,7 +12,8 @@ use crate::{Dispatch, Libraries, Lua, Result};
 pub struct Builder {
     libraries: Libraries,
     #[cfg(feature = "compiler")]
-    opt_level: OptLevel,
+    compiler: Settings,
+    plain: bool,
     dispatch: Dispatch,
     gc_stress: bool,
     ignore_environment: bool,
@@ -23,7 +24,8 @@ impl Default for Builder {
         Self {
             libraries: Libraries::all(),
             #[cfg(feature = "compiler")]
-            opt_level: OptLevel::O2,
+            compiler: Settings::default(),
+            plain: false,
             dispatch: Dispatch::fastest(),
             gc_stress: false,
             ignore_environment: false,
@@ -41,7 +43,30 @@ impl Builder {
     /// How hard to optimise all source that the VM loads. The default is [`OptLevel::O2`].
     #[cfg(feature = "compiler")]
     pub fn opt_level(mut self, opt_level: OptLevel) -> Self {
-        self.opt_level = opt_level;
+        self.compiler.opt_level = opt_level;
+        self
+    }
+
+    /// Has all source that the VM loads test each store to a flag: a name such as `bAlive`, which
+    /// may hold only true, false, 0, 1 or nil.
+    #[cfg(feature = "compiler")]
+    pub fn checked(mut self, on: bool) -> Self {
+        self.compiler.checked = on;
+        self
+    }
+
+    /// Prescribes the records that `source` declares: each is a global and a type in every script.
+    /// It holds only `record` declarations with constant defaults, and is named as for [`load`](crate::load).
+    #[cfg(feature = "compiler")]
+    pub fn layouts(mut self, source: impl Into<Vec<u8>>, name: impl Into<Vec<u8>>) -> Self {
+        self.compiler.layouts = Some((source.into(), name.into()));
+        self
+    }
+
+    /// Leaves out all that Lua 5.4's library lacks: the vector types, `array`, `table.clone` and
+    /// the `perilune.*` modules.
+    pub fn plain(mut self, on: bool) -> Self {
+        self.plain = on;
         self
     }
 
@@ -63,27 +88,17 @@ impl Builder {
         self
     }
 
-    /// Makes the VM and opens its libraries. Fails only for lack of memory.
+    /// Makes the VM and opens its libraries. Fails for lack of memory, or a fault in the layouts.
     pub fn build(self) -> Result<Lua> {
         let mut vm = Vm::new(self.dispatch)?;
-        #[cfg(feature = "compiler")]
-        vm.set_compiler(compiler(self.opt_level));
         vm.set_gc_stress(self.gc_stress);
         let options = perilune_stdlib::Options {
             ignore_environment: self.ignore_environment,
+            plain: self.plain,
         };
         vm.scope(|cx| perilune_stdlib::open(cx, self.libraries, &options))?;
+        #[cfg(feature = "compiler")]
+        self.compiler.install(&mut vm)?;
         Ok(Lua { vm })
     }
-}
-
-#[cfg(feature = "compiler")]
-fn compiler(opt_level: OptLevel) -> perilune_vm::Compiler {
-    let options = perilune_compiler::Options { opt_level };
-    Box::new(move |source, chunk_name| {
-        perilune_compiler::compile(source, chunk_name, &options)
-            .map_err(|error| error.message)?
-            .verify()
-            .map_err(|error| format!("the compiler made invalid code: {error}").into_bytes())
-    })
 }

@@ -13,12 +13,14 @@
 #![warn(missing_docs)]
 
 mod builder;
+#[cfg(feature = "compiler")]
+mod compiler;
 mod lua;
 
 pub use builder::Builder;
 pub use lua::{Lua, load};
 #[cfg(feature = "compiler")]
-pub use perilune_compiler::OptLevel;
+pub use perilune_compiler::{OptLevel, SyntaxError};
 pub use perilune_stdlib::Libraries;
 pub use perilune_vm::{
     Array, Buffer, Dispatch, Elements, Error, ErrorKind, Float, Flow, FromArg, FromArgs, Function,

@@ -3,8 +3,16 @@
 //! A `line` is the one that Lua gives to the node's own instruction.
 
 use crate::literal::Literal;
-use crate::resolve::{Binding, Capture, Label};
+use crate::records::{NamedRecord, RecordId, Records};
+use crate::resolve::{Binding, Capture, Label, Names};
 use perilune_bytecode::{BinaryOp, CompareOp, UnaryOp, Upvalue};
+
+/// A parsed chunk.
+pub struct Tree<'a> {
+    pub main: &'a Function<'a>,
+    pub names: Names,
+    pub records: Records,
+}
 
 #[derive(Clone, Copy)]
 pub struct Expr<'a> {
@@ -20,6 +28,8 @@ pub enum ExprKind<'a> {
     Upvalue(Upvalue),
     Paren(&'a Expr<'a>),
     Unary(UnaryOp, &'a Expr<'a>),
+    /// `&place`
+    Reference(&'a Expr<'a>),
     /// A global is a link too: an index of `_ENV`.
     Link(&'a Link<'a>),
     /// `and` or `or`: the left operand is the result if its truth is `stops_on`.
@@ -42,6 +52,8 @@ pub struct Link<'a> {
 #[derive(Clone, Copy)]
 pub enum Step<'a> {
     Index(Expr<'a>),
+    /// `reference[]`
+    Referent,
     Call(Call<'a>),
     Binary(BinaryOp, Expr<'a>),
     Compare(Comparison, Expr<'a>),
@@ -79,6 +91,8 @@ pub enum Field<'a> {
 pub struct Function<'a> {
     pub params: &'a [Binding],
     pub is_vararg: bool,
+    /// The record whose method this is, if its first parameter is a `self` without a type.
+    pub owner: Option<NamedRecord>,
     pub captures: &'a [Capture],
     pub body: Block<'a>,
     pub first_line: u32,
@@ -105,6 +119,8 @@ pub enum StatementKind<'a> {
         values: &'a [Expr<'a>],
     },
     LocalFunction(Binding, &'a Function<'a>),
+    Record(&'a Record<'a>),
+    Import(&'a Import<'a>),
     Assign {
         targets: &'a [Expr<'a>],
         values: &'a [Expr<'a>],
@@ -142,6 +158,46 @@ pub struct For<'a> {
     pub step_line: u32,
 }
 
+#[derive(Clone, Copy)]
+pub struct Record<'a> {
+    pub id: RecordId,
+    pub binding: Binding,
+    /// The hidden local that holds its table, if an earlier field named it.
+    pub made_in: Option<Binding>,
+    /// The hidden locals for the later records that its fields are the first to name.
+    pub holders: &'a [Binding],
+    pub parent: Option<NamedRecord>,
+    pub fields: &'a [RecordField<'a>],
+    pub line: u32,
+}
+
+/// What the declaration of a field evaluates.
+#[derive(Clone, Copy)]
+pub struct RecordField<'a> {
+    pub record: Option<NamedRecord>,
+    /// A literal, or a function that gives the default.
+    pub default: Option<Expr<'a>>,
+}
+
+/// `record name from "module"`
+#[derive(Clone, Copy)]
+pub struct Import<'a> {
+    pub id: RecordId,
+    pub binding: Binding,
+    /// `require("module").name`
+    pub value: Expr<'a>,
+}
+
+impl<'a> Function<'a> {
+    /// What its last statement returns.
+    pub fn results(&self) -> &'a [Expr<'a>] {
+        match self.body.statements.last().map(|last| last.kind) {
+            Some(StatementKind::Return(values)) => values,
+            _ => &[],
+        }
+    }
+}
+
 impl<'a> Expr<'a> {
     pub fn literal(&self) -> Option<Literal> {
         match self.kind {
@@ -168,6 +224,17 @@ impl<'a> Expr<'a> {
                 left,
                 step: Step::Index(key),
             }) => Some((left, key)),
+            _ => None,
+        }
+    }
+
+    /// The reference, if this is `reference[]`.
+    pub fn as_referent(&self) -> Option<&'a Expr<'a>> {
+        match self.kind {
+            ExprKind::Link(Link {
+                left,
+                step: Step::Referent,
+            }) => Some(left),
             _ => None,
         }
     }

@@ -1,15 +1,17 @@
 //! The emitter: from a [`Body`] and its registers to a stored function.
 
 use crate::allocate::Registers;
-use crate::ast;
+use crate::ast::{self, Tree};
 use crate::error::{Fault, too_many};
-use crate::ir::{Block, Body, Op, Operand, Var};
+use crate::ir::{Block, Body, Declaration, Op, Operand, Purpose, Var};
 use crate::limits::MAX_CODE;
 use crate::literal::{Literal, Literals};
-use crate::resolve::{Binding, Names};
+use crate::records::{Field, Records};
+use crate::resolve::Binding;
 use cranelift_entity::SecondaryMap;
 use perilune_bytecode::{
-    Capture, Const, DebugInfo, Function, Instr, Local, Reg, Src, StrConst, Target,
+    Capture, Const, DebugInfo, FieldDecl, FieldDefault, Function, Instr, Local, RecordDecl, Reg,
+    Src, StrConst, Target,
 };
 
 /// Emits the functions of a chunk, parents first.
@@ -39,6 +41,41 @@ impl Constants {
         StrConst(self.position(name))
     }
 
+    fn declaration(
+        &mut self,
+        Declaration { record, purpose }: Declaration,
+        records: &Records,
+    ) -> RecordDecl {
+        let name = self.name(records[record].name);
+        let defines = purpose == Purpose::Define;
+        let stored = |field: &Field| FieldDecl {
+            name: self.name(field.name),
+            ty: field.ty,
+            default: if defines {
+                field.default
+            } else {
+                FieldDefault::None
+            },
+            is_transient: defines && field.is_transient,
+        };
+        let (has_parent, fields) = if defines {
+            (
+                records[record].parent.is_some(),
+                records[record].own_fields.iter().map(stored).collect(),
+            )
+        } else {
+            (
+                purpose == Purpose::CheckParent,
+                records.fields(record).map(stored).collect(),
+            )
+        };
+        RecordDecl {
+            name,
+            has_parent,
+            fields,
+        }
+    }
+
     fn take(&mut self) -> impl Iterator<Item = Literal> {
         self.list
             .drain(..)
@@ -52,7 +89,7 @@ impl Emitter {
         body: &Body,
         function: &ast::Function,
         registers: &Registers,
-        names: &Names,
+        Tree { names, records, .. }: &Tree,
         literals: &Literals,
     ) -> Result<Function, Box<Fault>> {
         let (pcs, length) = positions(body, registers);
@@ -127,13 +164,17 @@ impl Emitter {
             .map(|capture| name_of(capture.binding))
             .collect();
         Ok(Function {
-            records: Vec::new(),
             params: function.params.len() as u16,
             is_vararg: function.is_vararg,
             registers: registers.frame_size,
             code,
             live,
             shapes: shapes.collect(),
+            records: body
+                .declarations
+                .iter()
+                .map(|&declaration| self.constants.declaration(declaration, records))
+                .collect(),
             constants: self
                 .constants
                 .take()
@@ -251,6 +292,14 @@ impl Selector<'_> {
             ForPrep { base, exit } ForLoop { base, body }
             IterPrep { base, target } IterCall { base, vars } IterLoop { base, body }
             Closure { dst, child } Vararg { dst, count } MarkClose { reg } Close { from }
+            GetSlot { dst, table, slot, key } SetSlot { table, slot, key, src }
+            GetUpSlot { dst, table, slot, key } SetUpSlot { table, slot, key, src }
+            DefineRecord { record, decl, first } CheckRecord { record, decl }
+            FieldRecord { dst, record, slot } GetPrescribed { dst, decl }
+            CheckType { reg, ty, record, name } JumpIs { src, record, when, target }
+            CheckFlag { src, name } RefLocal { dst, local, ty, record }
+            RefUpvalue { dst, upvalue, ty, record } RefIndex { dst, object, key }
+            GetRef { dst, reference } SetRef { reference, src }
         }
     }
 }

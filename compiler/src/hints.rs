@@ -26,7 +26,7 @@ pub fn for_token(
     Some(match (before, &source[found.span().start..]) {
         (_, [b'!', b'=', ..]) => "Lua writes \"not equal\" as '~='",
         (_, [b'!', ..]) => "Lua writes '!' as 'not'",
-        (b"&", [b'&', ..]) => "Lua writes '&&' as 'and'",
+        (b"&", [b'&', ..]) | (_, [b'&', b'&', ..]) => "Lua writes '&&' as 'and'",
         (b"|", [b'|', ..]) => "Lua writes '||' as 'or'",
         (b"==" | b"~=", [b'=', ..]) => "Lua compares with '==' and '~=' only",
         (_, [0xe2, 0x80, 0x98 | 0x99 | 0x9c | 0x9d, ..] | [0x91..=0x94, ..]) => {

@@ -8,10 +8,11 @@
 //!   the next.
 
 use crate::literal::Literal;
+use crate::records::RecordId;
 use crate::resolve::Binding;
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{PrimaryMap, entity_impl};
-use perilune_bytecode::{BinaryOp, Child, CompareOp, Count, Shape, UnaryOp, Upvalue};
+use perilune_bytecode::{BinaryOp, Child, CompareOp, Count, Decl, Shape, Type, UnaryOp, Upvalue};
 
 /// A virtual register.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -224,6 +225,89 @@ pub enum Op {
     Close {
         from: Var,
     },
+    GetSlot {
+        dst: Var,
+        table: Var,
+        slot: u16,
+        key: Literal,
+    },
+    SetSlot {
+        table: Var,
+        slot: u16,
+        key: Literal,
+        src: Operand,
+    },
+    GetUpSlot {
+        dst: Var,
+        table: Upvalue,
+        slot: u16,
+        key: Literal,
+    },
+    SetUpSlot {
+        table: Upvalue,
+        slot: u16,
+        key: Literal,
+        src: Operand,
+    },
+    DefineRecord {
+        record: Var,
+        decl: Decl,
+        first: Option<Var>,
+    },
+    CheckRecord {
+        record: Var,
+        decl: Decl,
+    },
+    FieldRecord {
+        dst: Var,
+        record: Var,
+        slot: u16,
+    },
+    GetPrescribed {
+        dst: Var,
+        decl: Decl,
+    },
+    CheckType {
+        reg: Var,
+        ty: Type,
+        record: Operand,
+        name: Literal,
+    },
+    JumpIs {
+        src: Var,
+        record: Var,
+        when: bool,
+        target: Block,
+    },
+    CheckFlag {
+        src: Operand,
+        name: Literal,
+    },
+    RefLocal {
+        dst: Var,
+        local: Var,
+        ty: Type,
+        record: Operand,
+    },
+    RefUpvalue {
+        dst: Var,
+        upvalue: Upvalue,
+        ty: Type,
+        record: Operand,
+    },
+    RefIndex {
+        dst: Var,
+        object: Var,
+        key: Operand,
+    },
+    GetRef {
+        dst: Var,
+        reference: Var,
+    },
+    SetRef {
+        reference: Var,
+        src: Operand,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -233,12 +317,27 @@ pub struct Inst {
     pub line: u32,
 }
 
+/// A record as one kind of instruction describes it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Declaration {
+    pub record: RecordId,
+    pub purpose: Purpose,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Purpose {
+    Define,
+    Check,
+    CheckParent,
+}
+
 #[derive(Default)]
 pub struct Body {
     pub insts: Vec<Inst>,
     pub vars: PrimaryMap<Var, VarData>,
     pub blocks: PrimaryMap<Block, BlockData>,
     pub shapes: Vec<Vec<Literal>>,
+    pub declarations: Vec<Declaration>,
     /// Indices into the module's functions.
     pub children: Vec<u32>,
 }
@@ -257,6 +356,10 @@ impl Op {
             | Self::GetUpField { dst, .. }
             | Self::GetField { dst, .. }
             | Self::GetIndex { dst, .. }
+            | Self::GetSlot { dst, .. }
+            | Self::GetUpSlot { dst, .. }
+            | Self::RefIndex { dst, .. }
+            | Self::GetRef { dst, .. }
             | Self::NewTable { dst, .. }
             | Self::Binary { dst, .. }
             | Self::Unary { dst, .. }
@@ -277,6 +380,7 @@ impl Op {
             Self::Jump { target }
             | Self::JumpIf { target, .. }
             | Self::JumpCompare { target, .. }
+            | Self::JumpIs { target, .. }
             | Self::ForPrep { exit: target, .. }
             | Self::ForLoop { body: target, .. }
             | Self::IterPrep { target, .. }

@@ -9,20 +9,24 @@ mod emit;
 mod error;
 mod hints;
 mod ir;
+mod layouts;
 mod lexer;
 pub mod limits;
 mod literal;
 mod lower;
 mod parser;
 mod passes;
+mod records;
 mod resolve;
 
 pub use error::SyntaxError;
+pub use layouts::{CONSTANT_GLOBALS, Layouts};
 
+use ast::Tree;
 use bumpalo::Bump;
 use error::Fault;
 use literal::Literals;
-use perilune_bytecode::Module;
+use perilune_bytecode::{Module, Resolver};
 
 /// How hard the compiler works. Results, errors and tracebacks are the same at every level.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,50 +36,63 @@ pub enum OptLevel {
     O0,
     /// Folds constants, threads jumps and drops unreachable code.
     O1,
-    /// Also tests `while` loops at the bottom, and propagates locals that hold a fixed number.
+    /// Also tests `while` loops at the bottom, propagates locals that hold a fixed number, and
+    /// infers the layouts of plain tables.
     #[default]
     O2,
 }
 
-#[derive(Clone, Debug, Default)]
-pub struct Options {
+#[derive(Clone, Default)]
+pub struct Options<'r> {
     pub opt_level: OptLevel,
+    /// Tests each store to a name such as `bAlive`.
+    pub checked: bool,
+    pub layouts: Layouts,
+    /// For `record Item from "items"`.
+    pub resolver: Option<Resolver<'r>>,
 }
 
 /// Compiles a chunk from which any byte-order mark and `#!` line have been removed.
 /// `chunk_name` is as `load` takes it, such as `@main.lua`.
 pub fn compile(source: &[u8], chunk_name: &[u8], options: &Options) -> Result<Module, SyntaxError> {
-    let functions = compile_functions(source, options.opt_level);
-    let functions = functions.map_err(|fault| fault.into_error(source, chunk_name))?;
+    let (arena, mut literals) = (Bump::new(), Literals::new());
+    parser::parse(source, &arena, &mut literals, options)
+        .and_then(|tree| generate(&tree, &mut literals, chunk_name, options))
+        .map_err(|fault| fault.into_error(source, chunk_name))
+}
+
+/// Compiles a file of `record` declarations with constant defaults. The module, when it runs,
+/// returns the records in order. Of the globals, it needs only [`CONSTANT_GLOBALS`].
+pub fn compile_layouts(source: &[u8], chunk_name: &[u8]) -> Result<(Layouts, Module), SyntaxError> {
+    let (arena, mut literals, options) = (Bump::new(), Literals::new(), Options::default());
+    parser::parse(source, &arena, &mut literals, &options)
+        .and_then(|tree| {
+            let (layouts, main) = Layouts::read(tree.main, &tree.records, &literals, &arena)?;
+            let module = generate(&Tree { main, ..tree }, &mut literals, chunk_name, &options)?;
+            Ok((layouts, module))
+        })
+        .map_err(|fault| fault.into_error(source, chunk_name))
+}
+
+fn generate<'a>(
+    tree: &Tree<'a>,
+    literals: &mut Literals<'a>,
+    chunk_name: &[u8],
+    options: &Options,
+) -> Result<Module, Box<Fault>> {
+    let propagates = passes::may_propagate(options.opt_level, literals);
+    let optimiser = passes::Optimiser::new(options.opt_level, propagates);
+    let mut emitter = emit::Emitter::default();
+    let mut chunk = lower::Chunk::new(tree.main, propagates);
+    let mut functions = Vec::new();
+    while let Some(&function) = chunk.queue.get(functions.len()) {
+        let mut body = lower::lower(function, tree, literals, options, &mut chunk);
+        optimiser.run(&mut body, &tree.names, literals);
+        let registers = allocate::allocate(&body, function)?;
+        functions.push(emitter.emit(&body, function, &registers, tree, literals)?);
+    }
     Ok(Module {
         source: Some(chunk_name.into()),
         functions,
     })
-}
-
-fn compile_functions(
-    source: &[u8],
-    level: OptLevel,
-) -> Result<Vec<perilune_bytecode::Function>, Box<Fault>> {
-    if source.len() > limits::MAX_SOURCE {
-        return Err(Fault::on_line(
-            format!("chunk is too large (limit is {} bytes)", limits::MAX_SOURCE),
-            1,
-        ));
-    }
-    let arena = Bump::new();
-    let mut literals = Literals::new();
-    let (main, names) = parser::parse(source, &arena, &mut literals)?;
-    let optimiser = passes::Optimiser::new(level, &literals);
-    let mut emitter = emit::Emitter::default();
-    // A queue, so that a function is finished before its children, which capture its registers.
-    let mut queue = vec![main];
-    let mut functions = Vec::new();
-    while let Some(&function) = queue.get(functions.len()) {
-        let mut body = lower::lower(function, &names, &literals, level, &mut queue);
-        optimiser.run(&mut body, &names, &mut literals);
-        let registers = allocate::allocate(&body, function)?;
-        functions.push(emitter.emit(&body, function, &registers, &names, &literals)?);
-    }
-    Ok(functions)
 }

@@ -12,3 +12,7 @@ pub const MAX_STACK: usize = 512 << 10;
 pub const MAX_LOCALS: usize = 2000;
 /// Bytes in a chunk. Positions, and the numbers of everything made from them, then fit 32 bits.
 pub const MAX_SOURCE: usize = 1 << 30;
+/// Fields of a record, with those that it inherits.
+pub const MAX_FIELDS: usize = perilune_bytecode::MAX_SHAPE_NAMES;
+/// Records above a record. Finding an inherited field visits each.
+pub const MAX_ANCESTORS: usize = 100;

@@ -5,7 +5,7 @@ use hashbrown::HashMap;
 use perilune_bytecode::number::{self, Number};
 use perilune_bytecode::{BinaryOp, Constant, Float, Int, UInt, UnaryOp};
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Literal(u32);
 entity_impl!(Literal);
 

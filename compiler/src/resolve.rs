@@ -7,8 +7,9 @@ use crate::ast::ExprKind;
 use crate::error::too_many;
 use crate::limits::{MAX_LOCALS, MAX_UPVALUES};
 use crate::literal::Literal;
+use crate::records::{Annotation, NamedRecord, RecordId};
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use perilune_bytecode::Upvalue;
 
 /// A declared variable.
@@ -33,6 +34,10 @@ pub enum Attribute {
 pub struct Variable {
     pub name: Literal,
     pub attribute: Attribute,
+    pub annotation: Option<Annotation>,
+    /// What its name means as a type: the record that it holds, or else one that it shadows.
+    pub record: Option<NamedRecord>,
+    /// A closure or a reference may outlive its register.
     pub is_captured: bool,
     pub is_assigned: bool,
     /// How many functions enclose it.
@@ -60,6 +65,19 @@ pub struct Destination {
 pub struct Names {
     pub variables: PrimaryMap<Binding, Variable>,
     pub labels: PrimaryMap<Label, Destination>,
+    /// The prescribed records that the chunk names, in order of first use.
+    pub prescribed: Vec<RecordId>,
+}
+
+impl Names {
+    /// The records that the main function declares or imports, in order.
+    pub fn outer_records(&self) -> impl Iterator<Item = (Literal, RecordId)> {
+        self.variables.iter().filter_map(|(binding, variable)| {
+            let record = variable.record?;
+            (variable.depth == 1 && record.binding == Some(binding))
+                .then_some((variable.name, record.id))
+        })
+    }
 }
 
 /// A jump that has not met its label.
@@ -107,6 +125,7 @@ pub struct Resolver {
     visible: SecondaryMap<Literal, Option<Binding>>,
     current: FunctionScope,
     enclosing: Vec<FunctionScope>,
+    prescribed: HashSet<RecordId>,
 }
 
 impl Resolver {
@@ -182,6 +201,8 @@ impl Resolver {
         self.names.variables.push(Variable {
             name,
             attribute: Attribute::None,
+            annotation: None,
+            record: None,
             is_captured: false,
             is_assigned: false,
             depth: self.enclosing.len(),
@@ -203,10 +224,39 @@ impl Resolver {
 
     pub fn activate(&mut self, bindings: &[Binding]) {
         for &binding in bindings {
+            let record = self.record_named(self.names.variables[binding].name);
             let variable = &mut self.names.variables[binding];
+            variable.record = record;
             variable.shadows = self.visible[variable.name].replace(binding);
             self.current.active.push(binding);
         }
+    }
+
+    /// Brings into scope a constant that holds a record.
+    pub fn activate_record(&mut self, binding: Binding, id: RecordId) {
+        self.activate(&[binding]);
+        let variable = &mut self.names.variables[binding];
+        variable.attribute = Attribute::Const;
+        variable.record = Some(NamedRecord {
+            id,
+            binding: Some(binding),
+        });
+    }
+
+    pub fn record_named(&self, name: Literal) -> Option<NamedRecord> {
+        self.names.variables[self.visible[name]?].record
+    }
+
+    /// Makes sure that the current function can get at `record`.
+    pub fn reach(&mut self, record: NamedRecord) -> Result<(), String> {
+        match record.binding {
+            Some(binding) if self.names.variables[binding].depth < self.enclosing.len() => {
+                self.capture(binding)?;
+            }
+            None if self.prescribed.insert(record.id) => self.names.prescribed.push(record.id),
+            _ => {}
+        }
+        Ok(())
     }
 
     /// What `name` means here; `None` for a global.
@@ -236,13 +286,11 @@ impl Resolver {
         self.current.capture(Capture { binding, through })
     }
 
-    /// Notes an assignment to `name`, and returns whether it is allowed.
-    pub fn assign(&mut self, name: Literal) -> bool {
-        self.visible[name].is_none_or(|binding| {
-            let variable = &mut self.names.variables[binding];
-            variable.is_assigned = true;
-            variable.attribute == Attribute::None
-        })
+    /// Notes that the variable `name` may change, and returns it unless it is a global.
+    pub fn assign(&mut self, name: Literal) -> Option<&mut Variable> {
+        let variable = &mut self.names.variables[self.visible[name]?];
+        variable.is_assigned = true;
+        Some(variable)
     }
 
     fn new_label(&mut self, innermost: Option<Binding>) -> Label {

@@ -46,6 +46,8 @@ fn nesting_of_every_kind() {
         ("x = ", "not ", "a", "", 1),
         ("x = ", "a or (", "a", ")", 2),
         ("x = ", "a + f{", "", "}", 2),
+        ("x = ", "&a[", "1", "]", 1),
+        ("", "record R { a = function() ", "", " end }", 3),
         ("", "do ", "", " end", 1),
         ("", "if a then else ", "", " end", 1),
         ("", "for k in a do ", "", " end", 1),

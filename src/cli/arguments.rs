@@ -32,6 +32,9 @@ pub struct Arguments<'a> {
     pub show_version: bool,
     pub ignore_environment: bool,
     pub opt_level: OptLevel,
+    pub layouts: Option<&'a Path>,
+    pub checked: bool,
+    pub plain: bool,
     pub dispatch: Dispatch,
     pub gc_stress: bool,
 }
@@ -47,6 +50,9 @@ impl<'a> Arguments<'a> {
             show_version: false,
             ignore_environment: false,
             opt_level: OptLevel::O2,
+            layouts: None,
+            checked: false,
+            plain: false,
             dispatch: Dispatch::fastest(),
             gc_stress: false,
         };
@@ -110,13 +116,27 @@ impl<'a> Arguments<'a> {
             b"-O1" => self.opt_level = OptLevel::O1,
             b"-O2" => self.opt_level = OptLevel::O2,
             b"--gc-stress" => self.gc_stress = true,
+            b"--checked" => self.checked = true,
+            b"--plain" => self.plain = true,
+            b"--layouts" => self.set_layouts(value(b"")?)?,
             b"--dispatch" => self.dispatch = dispatch(value(b"")?)?,
-            _ => match word.strip_prefix(b"--dispatch=") {
-                Some(attached) => self.dispatch = dispatch(attached)?,
-                None => return Err(format!("unrecognized option '{}'", name())),
-            },
+            _ if let Some(attached) = word.strip_prefix(b"--layouts=") => {
+                self.set_layouts(attached)?
+            }
+            _ if let Some(attached) = word.strip_prefix(b"--dispatch=") => {
+                self.dispatch = dispatch(attached)?
+            }
+            _ => return Err(format!("unrecognized option '{}'", name())),
         }
         Ok(())
+    }
+
+    fn set_layouts(&mut self, name: &'a [u8]) -> Result<(), String> {
+        let path = path_of(name).ok_or("the name after '--layouts' is not valid here")?;
+        match self.layouts.replace(path) {
+            None => Ok(()),
+            Some(_) => Err("'--layouts' takes one file".into()),
+        }
     }
 
     /// Whether there is a `-e`.
@@ -149,4 +169,16 @@ fn dispatch(name: &[u8]) -> Result<Dispatch, String> {
         b"loop" => Ok(Dispatch::Loop),
         _ => Err("'--dispatch' takes 'threaded' or 'loop'".into()),
     }
+}
+
+/// The file that part of a word names.
+#[cfg(unix)]
+pub fn path_of(name: &[u8]) -> Option<&Path> {
+    use std::os::unix::ffi::OsStrExt;
+    Some(Path::new(std::ffi::OsStr::from_bytes(name)))
+}
+
+#[cfg(not(unix))]
+pub fn path_of(name: &[u8]) -> Option<&Path> {
+    str::from_utf8(name).ok().map(Path::new)
 }

@@ -1,13 +1,13 @@
 //! Code that the user gave the command, and its syntax errors.
 
 use std::{
+    error::Error as _,
     fs::File,
     io::{self, Read},
     path::Path,
 };
 
-use perilune::{Error, ErrorKind, Function, OptLevel, Scope};
-use perilune_compiler::Options;
+use perilune::{Builder, Error, Function, Lua, Scope};
 use perilune_stdlib::load;
 
 use super::{
@@ -55,19 +55,18 @@ impl Chunk {
         load::chunk(cx, &self.bytes, &self.name, b"bt", cx.globals().into())
     }
 
-    /// Adds the source line to a syntax error. The VM passes on only the one-line message, so the
-    /// compiler is asked again for the rest.
+    /// Makes a VM whose prescribed records this chunk declares.
+    pub fn prescribe(&self, builder: Builder) -> Outcome<Lua> {
+        let builder = builder.layouts(&self.bytes[..], &self.name[..]);
+        builder.build().map_err(|error| self.explain(error))
+    }
+
+    /// Adds the source line to a syntax error in this chunk.
     pub fn explain(&self, error: Error) -> Failure {
-        let options = Options {
-            opt_level: OptLevel::O0,
+        let Some(details) = error.source().and_then(|cause| cause.downcast_ref()) else {
+            return error.into();
         };
-        if error.kind() == ErrorKind::Syntax
-            && let Err(details) = perilune_compiler::compile(&self.bytes, &self.name, &options)
-            && details.message == error.message()
-        {
-            let excerpt = excerpt::render(&self.bytes, &details);
-            return Failure::Message([error.message(), b"\n", excerpt.as_bytes()].concat());
-        }
-        error.into()
+        let excerpt = excerpt::render(&self.bytes, details);
+        Failure::Message([error.message(), b"\n", excerpt.as_bytes()].concat())
     }
 }

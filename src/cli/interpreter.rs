@@ -1,16 +1,12 @@
 //! Does what the command line asks for, in `lua`'s order.
 
-use std::{
-    ffi::OsStr,
-    io::{self, IsTerminal},
-    path::Path,
-};
+use std::io::{self, IsTerminal};
 
 use perilune::{Int, IntoValues, Scope, Value};
 
 use super::{
     VERSION,
-    arguments::{Arguments, Step},
+    arguments::{Arguments, Step, path_of},
     chunk::Chunk,
     failure::{Failure, Outcome},
     prompt, signals, write_output,
@@ -57,7 +53,11 @@ impl<'s> Interpreter<'_, 's> {
         else {
             return Ok(());
         };
-        let chunk = match file_after_at_sign(&value) {
+        let chunk = match value
+            .as_encoded_bytes()
+            .strip_prefix(b"@")
+            .and_then(path_of)
+        {
             Some(path) => Chunk::read(Some(path))?,
             None => Chunk::new(format!("={name}"), value.as_encoded_bytes()),
         };
@@ -120,16 +120,4 @@ pub fn call<'s>(
     let outcome = result.map_err(|error| Failure::thrown(cx, error));
     perilune_stdlib::flush_output(cx);
     outcome
-}
-
-#[cfg(unix)]
-fn file_after_at_sign(value: &OsStr) -> Option<&Path> {
-    use std::os::unix::ffi::OsStrExt;
-    let name = value.as_bytes().strip_prefix(b"@")?;
-    Some(Path::new(OsStr::from_bytes(name)))
-}
-
-#[cfg(not(unix))]
-fn file_after_at_sign(value: &OsStr) -> Option<&Path> {
-    value.to_str()?.strip_prefix('@').map(Path::new)
 }

@@ -37,13 +37,22 @@ pub fn main() -> i32 {
     outcome.map_or_else(Failure::report, |()| 0)
 }
 
-fn run(arguments: &Arguments) -> Outcome {
-    let mut lua = Lua::builder()
+fn new_vm(arguments: &Arguments) -> Outcome<Lua> {
+    let builder = Lua::builder()
         .opt_level(arguments.opt_level)
+        .checked(arguments.checked)
+        .plain(arguments.plain)
         .dispatch(arguments.dispatch)
         .gc_stress(arguments.gc_stress)
-        .ignore_environment(arguments.ignore_environment)
-        .build()?;
+        .ignore_environment(arguments.ignore_environment);
+    match arguments.layouts {
+        Some(path) => Chunk::read(Some(path))?.prescribe(builder),
+        None => Ok(builder.build()?),
+    }
+}
+
+fn run(arguments: &Arguments) -> Outcome {
+    let mut lua = new_vm(arguments)?;
     signals::set_interrupter(lua.interrupter());
     let outcome = lua.scope(|cx| Interpreter { cx, arguments }.run());
     lua.flush_output();
@@ -66,7 +75,7 @@ fn closes_on_exit(lua: &mut Lua) -> bool {
 }
 
 fn disassemble(arguments: &Arguments) -> Outcome {
-    let mut lua = Lua::builder().opt_level(arguments.opt_level).build()?;
+    let mut lua = new_vm(arguments)?;
     let chunk = Chunk::read(arguments.script_path())?;
     let code = lua.scope(|cx| chunk.load(cx).map(|function| function.code()))?;
     let (module, _) = code.ok_or_else(|| Failure::message("the chunk has no bytecode"))?;

@@ -43,6 +43,8 @@ bitflags::bitflags! {
 pub struct Options {
     /// Keeps `LUA_PATH` and `LUA_CPATH` out of the search paths, like `lua -E`.
     pub ignore_environment: bool,
+    /// Leaves out all that Lua 5.4's library lacks.
+    pub plain: bool,
 }
 
 type Opener<'a> = &'a dyn for<'s> Fn(&Scope<'s>) -> Result<Table<'s>>;

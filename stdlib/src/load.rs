@@ -1,13 +1,14 @@
 //! Turns source text and stored bytecode, in memory or in files, into functions.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
-use perilune_bytecode::format;
-use perilune_vm::{Error, ErrorKind, Function, Result, Scope, Value};
+use perilune_bytecode::{ModuleSource, Verified, format};
+use perilune_vm::{Buffer, Error, ErrorKind, Function, Result, Scope, Value};
 
 use crate::io::{file, read, standard, stream::Stream};
 use crate::support::join;
-use crate::system;
+use crate::{package, system};
 
 /// The mode that accepts both text and bytecode.
 pub(crate) const ANY_MODE: &str = "bt";
@@ -53,9 +54,43 @@ pub fn chunk<'s>(
             plain_error(cx, ErrorKind::Syntax, &[name, problem.as_bytes()])
         })?
     } else {
-        cx.compile(bytes, chunk_name)?
+        compile(cx, bytes, chunk_name)?
     };
     cx.instantiate(Arc::new(module), env)
+}
+
+/// Compiles text, whose imported records are read from the files that `package.path` finds.
+fn compile(cx: &Scope<'_>, source: &[u8], chunk_name: &[u8]) -> Result<Verified> {
+    // A limit that the search meets must reach the caller as itself.
+    let limit = Cell::new(None);
+    let module = cx.compile(source, chunk_name, &|name| {
+        cx.nested(|cx| module_source(cx, name)).map_err(|error| {
+            let reason = error.to_string();
+            if error.kind() != ErrorKind::Runtime {
+                limit.set(Some(error));
+            }
+            reason
+        })
+    });
+    limit.take().map_or(module, Err)
+}
+
+fn module_source(cx: &Scope<'_>, name: &[u8]) -> Result<ModuleSource> {
+    let path = package::find_source(cx, name)?;
+    let bytes = read_file(cx, Some(&path))?;
+    cx.charge(bytes.len())?;
+    let source = strip_file_prefix(&bytes);
+    if is_bytecode(source) {
+        return Err(plain_error(
+            cx,
+            ErrorKind::Runtime,
+            &[b"'", &path, b"' is bytecode, not source"],
+        ));
+    }
+    Ok(ModuleSource {
+        chunk_name: [b"@", &*path].concat(),
+        source: source.to_vec(),
+    })
 }
 
 /// Drops a byte-order mark and a first line that starts with `#`. Before text the line break
@@ -79,6 +114,12 @@ pub fn file<'s>(
     mode: &[u8],
     env: Value<'s>,
 ) -> Result<Function<'s>> {
+    let bytes = read_file(cx, path)?;
+    let chunk_name = join(cx, &path.map_or([b"=", b"stdin"], |path| [b"@", path]))?;
+    chunk(cx, strip_file_prefix(&bytes), &chunk_name, mode, env)
+}
+
+fn read_file<'s>(cx: &Scope<'s>, path: Option<&[u8]>) -> Result<Buffer<'s>> {
     let name = path.unwrap_or(b"stdin");
     let cannot = |action: &[u8], error| {
         let reason = system::error_text(&error);
@@ -99,8 +140,7 @@ pub fn file<'s>(
         None => file::operate(cx, standard::input(cx)?, read_all)?,
     };
     outcome.map_err(|error| cannot(b"read", error))?;
-    let chunk_name = join(cx, &[if path.is_some() { b"@" } else { b"=" }, name])?;
-    chunk(cx, strip_file_prefix(&bytes), &chunk_name, mode, env)
+    Ok(bytes)
 }
 
 /// Fails if the running native, called `name`, is nested too deeply in itself. A file that loads

@@ -2,7 +2,7 @@
 
 mod path;
 
-use perilune_vm::{Error, Flow, Native, Result, Scope, Str, Table, Value, native};
+use perilune_vm::{Error, ErrorKind, Flow, Native, Result, Scope, Str, Table, Value, native};
 
 use self::path::{DIRECTORY_SEPARATOR, Search};
 use crate::Options;
@@ -13,6 +13,7 @@ use crate::support::{
 
 /// The registry's name for `package.loaded`.
 pub(crate) const LOADED: &str = "_LOADED";
+const PACKAGE: &str = "_PACKAGE";
 const PRELOAD: &str = "_PRELOAD";
 const NO_NATIVE_MODULES: &str = "dynamic libraries not enabled; check your Lua installation";
 
@@ -48,7 +49,25 @@ pub(crate) fn open<'s>(cx: &Scope<'s>, options: &Options) -> Result<Table<'s>> {
     package.set_field(cx, "preload", registry_table(cx, PRELOAD)?)?;
     cx.globals()
         .set_field(cx, "require", cx.closure(&REQUIRE, &[package.into()])?)?;
+    cx.registry().set_field(cx, PACKAGE, package)?;
     Ok(package)
+}
+
+/// The file that `package.path` gives for a module. This runs no script code.
+pub(crate) fn find_source<'s>(cx: &Scope<'s>, name: &[u8]) -> Result<Str<'s>> {
+    let failure = |reason: &[u8]| Error::new(ErrorKind::Runtime, reason);
+    let Value::Table(package) = cx.registry().get(cx, PACKAGE)? else {
+        return Err(failure(b"the package library is not open"));
+    };
+    let Value::Str(templates) = package.get(cx, "path")? else {
+        return Err(failure(b"'package.path' must be a string"));
+    };
+    match path::search(cx, name, &templates, b".", DIRECTORY_SEPARATOR.as_bytes())? {
+        Search::Found(file) => Ok(file),
+        Search::Missing(attempts) => {
+            Err(failure(&join(cx, &[b"module not found:\n\t", &attempts])?))
+        }
+    }
 }
 
 fn require<'s>(cx: &Scope<'s>, name: Str<'s>) -> Result<Flow> {

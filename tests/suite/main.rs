@@ -8,5 +8,8 @@ mod generated;
 mod host;
 mod limits;
 mod math;
+mod manual;
+mod record_programs;
+mod records;
 mod scripts;
 mod support;

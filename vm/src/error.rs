@@ -36,6 +36,7 @@ pub(crate) struct Details {
     /// The thrown value, unless that is the message as a string.
     pub value: Option<Handle>,
     pub traceback: Option<Vec<u8>>,
+    pub cause: Option<Box<dyn std::error::Error + Send + Sync>>,
     /// The message handler has had its turn.
     pub is_handled: bool,
 }
@@ -59,8 +60,16 @@ impl Error {
             message,
             value: None,
             traceback: None,
+            cause: None,
             is_handled: false,
         }))
+    }
+
+    /// Attaches the details that [`std::error::Error::source`] gives. Scripts never see them.
+    #[must_use]
+    pub fn caused_by(mut self, cause: impl std::error::Error + Send + Sync + 'static) -> Error {
+        self.0.cause = Some(Box::new(cause));
+        self
     }
 
     /// What sort of thing went wrong.
@@ -98,7 +107,11 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.0.cause.as_deref()?)
+    }
+}
 
 impl From<OutOfMemory> for Error {
     fn from(_: OutOfMemory) -> Error {

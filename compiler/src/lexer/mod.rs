@@ -214,6 +214,7 @@ fn symbol(rest: &[u8]) -> (Kind, usize) {
         [b':', ..] => (Kind::Colon, 1),
         [b',', ..] => (Kind::Comma, 1),
         [b'.', ..] => (Kind::Dot, 1),
+        [b'?', ..] => (Kind::Question, 1),
         _ => (Kind::Stray, 1),
     }
 }

@@ -65,7 +65,7 @@ kinds! {
         Ampersand "&" Tilde "~" Pipe "|" ShiftLeft "<<" ShiftRight ">>" Concat ".."
         Equal "==" NotEqual "~=" LessEqual "<=" GreaterEqual ">=" Less "<" Greater ">" Assign "="
         OpenParen "(" CloseParen ")" OpenBrace "{" CloseBrace "}" OpenBracket "[" CloseBracket "]"
-        DoubleColon "::" Semicolon ";" Colon ":" Comma "," Dot "." Ellipsis "..."
+        DoubleColon "::" Semicolon ";" Colon ":" Comma "," Dot "." Ellipsis "..." Question "?"
     }
     classes {
         Name "<name>" Number "<number>" String "<string>" Eof "<eof>"

@@ -15,6 +15,8 @@ pub(super) enum Place {
     UpField(Upvalue, Literal),
     Field(Var, Literal),
     Index(Var, Operand),
+    /// What the reference in this variable names.
+    Referent(Var),
 }
 
 impl<'a> Lowering<'_, 'a> {
@@ -47,33 +49,92 @@ impl<'a> Lowering<'_, 'a> {
     }
 
     fn place(&mut self, target: &'a Expr<'a>) -> Place {
-        match (target.kind, target.as_index()) {
-            (_, Some((table, key))) => self.index_place(table, key),
-            (ExprKind::Upvalue(upvalue), _) => Place::Upvalue(upvalue),
+        match (target.kind, target.as_index(), target.as_referent()) {
+            (_, Some((table, key)), _) => self.index_place(table, key),
+            (_, _, Some(reference)) => Place::Referent(self.register(reference)),
+            (ExprKind::Upvalue(upvalue), ..) => Place::Upvalue(upvalue),
             _ => Place::Local(self.register(target)),
         }
     }
 
-    pub(super) fn load(&mut self, floor: Top, place: Place, line: u32) -> Var {
-        self.define(floor, line, |dst| match place {
-            Place::Local(var) => Op::Move {
+    /// `&target`
+    #[inline(never)]
+    pub(super) fn reference(&mut self, target: &'a Expr<'a>, line: u32) -> Var {
+        let floor = self.top;
+        if let Some((table, key)) = target.as_index() {
+            let (object, key) = (self.register(table), self.value(key));
+            return self.define(floor, line, |dst| Op::RefIndex { dst, object, key });
+        }
+        let annotation = self
+            .variable(target)
+            .and_then(|binding| self.names.variables[binding].annotation);
+        let (ty, record) = self.type_operands(annotation, line);
+        if let ExprKind::Upvalue(upvalue) = target.kind {
+            return self.define(floor, line, |dst| Op::RefUpvalue {
                 dst,
-                src: Operand::Var(var),
-            },
-            Place::Upvalue(upvalue) => Op::GetUpvalue { dst, upvalue },
-            Place::UpField(table, key) => Op::GetUpField { dst, table, key },
-            Place::Field(table, key) => Op::GetField { dst, table, key },
-            Place::Index(table, key) => Op::GetIndex { dst, table, key },
+                upvalue,
+                ty,
+                record,
+            });
+        }
+        let local = self.register(target);
+        self.define(floor, line, |dst| Op::RefLocal {
+            dst,
+            local,
+            ty,
+            record,
         })
     }
 
+    pub(super) fn load(&mut self, floor: Top, place: Place, line: u32) -> Var {
+        let (slot, layout) = self.locate(place);
+        let var = self.define(floor, line, |dst| match (place, slot) {
+            (Place::Local(var), _) => Op::Move {
+                dst,
+                src: Operand::Var(var),
+            },
+            (Place::Upvalue(upvalue), _) => Op::GetUpvalue { dst, upvalue },
+            (Place::UpField(table, key), None) => Op::GetUpField { dst, table, key },
+            (Place::UpField(table, key), Some(slot)) => Op::GetUpSlot {
+                dst,
+                table,
+                slot,
+                key,
+            },
+            (Place::Field(table, key), None) => Op::GetField { dst, table, key },
+            (Place::Field(table, key), Some(slot)) => Op::GetSlot {
+                dst,
+                table,
+                slot,
+                key,
+            },
+            (Place::Index(table, key), _) => Op::GetIndex { dst, table, key },
+            (Place::Referent(reference), _) => Op::GetRef { dst, reference },
+        });
+        self.set_layout(var, layout);
+        var
+    }
+
     pub(super) fn store(&mut self, place: Place, src: Operand, line: u32) {
-        let op = match place {
-            Place::Local(var) => return self.copy(var, src, line),
-            Place::Upvalue(upvalue) => Op::SetUpvalue { upvalue, src },
-            Place::UpField(table, key) => Op::SetUpField { table, key, src },
-            Place::Field(table, key) => Op::SetField { table, key, src },
-            Place::Index(table, key) => Op::SetIndex { table, key, src },
+        let op = match (place, self.locate(place).0) {
+            (Place::Local(var), _) => return self.copy(var, src, line),
+            (Place::Upvalue(upvalue), _) => Op::SetUpvalue { upvalue, src },
+            (Place::UpField(table, key), None) => Op::SetUpField { table, key, src },
+            (Place::UpField(table, key), Some(slot)) => Op::SetUpSlot {
+                table,
+                slot,
+                key,
+                src,
+            },
+            (Place::Field(table, key), None) => Op::SetField { table, key, src },
+            (Place::Field(table, key), Some(slot)) => Op::SetSlot {
+                table,
+                slot,
+                key,
+                src,
+            },
+            (Place::Index(table, key), _) => Op::SetIndex { table, key, src },
+            (Place::Referent(reference), _) => Op::SetRef { reference, src },
         };
         self.emit(op, line);
     }
@@ -83,14 +144,14 @@ impl<'a> Lowering<'_, 'a> {
         let floor = self.top;
         if let ([target], [value]) = (targets, values) {
             let place = self.place(target);
-            self.assign_one(place, value, line);
+            self.assign_one(target, place, value, line);
         } else {
             self.assign_many(targets, values, line);
         }
         self.top = floor;
     }
 
-    fn assign_one(&mut self, place: Place, mut value: &'a Expr<'a>, line: u32) {
+    fn assign_one(&mut self, target: &Expr, place: Place, mut value: &'a Expr<'a>, line: u32) {
         let floor = self.top;
         // `x = x or default` leaves `x` alone on one path.
         let mut end = None;
@@ -108,6 +169,7 @@ impl<'a> Lowering<'_, 'a> {
             value = right;
         }
         let src = self.value(value);
+        let src = self.checked(target, src, line);
         self.store(place, src, line);
         self.top = floor;
         if let Some(end) = end {
@@ -130,14 +192,15 @@ impl<'a> Lowering<'_, 'a> {
         let vars = match (values, places.last()) {
             ([others @ .., last], Some(&place)) if values.len() == places.len() => {
                 let vars = others.iter().map(|value| self.push_value(value)).collect();
-                self.assign_one(place, last, line);
+                self.assign_one(&targets[others.len()], place, last, line);
                 vars
             }
             _ => self.push_adjusted(values, places.len(), line),
         };
-        for (&place, &var) in places.iter().zip(&vars).rev() {
+        for ((target, &place), &var) in targets.iter().zip(&places).zip(&vars).rev() {
             self.top = var.into();
-            self.store(place, Operand::Var(var), line);
+            let src = self.checked(target, Operand::Var(var), line);
+            self.store(place, src, line);
         }
     }
 
@@ -159,7 +222,11 @@ impl<'a> Lowering<'_, 'a> {
                 (Place::Upvalue(upvalue), &mut Place::UpField(table, key)) if table == upvalue => {
                     *place = Place::Field(copy(), key);
                 }
-                (Place::Local(var), Place::Field(table, _)) if *table == var => *table = copy(),
+                (Place::Local(var), Place::Field(table, _) | Place::Referent(table))
+                    if *table == var =>
+                {
+                    *table = copy()
+                }
                 (Place::Local(var), Place::Index(table, key)) => {
                     if *table == var {
                         *table = copy();

@@ -35,10 +35,11 @@ impl<'a> Lowering<'_, 'a> {
                 let src = self.register(operand);
                 self.define(floor, line, |dst| Op::Unary { op, dst, src })
             }
+            ExprKind::Reference(target) => self.reference(target, line),
             ExprKind::Logical { stops_on, operands } => self.logical(stops_on, operands),
             ExprKind::Concat(operands) => self.concat(operands, line),
             ExprKind::Function(function) => self.closure(function),
-            ExprKind::Table(table) => self.constructor(table, line),
+            ExprKind::Table(table) => self.constructor(table, &[], line),
         })
     }
 
@@ -151,6 +152,10 @@ impl<'a> Lowering<'_, 'a> {
                     let place = self.key_place(table, key);
                     self.load(floor, place, line)
                 }
+                Step::Referent => {
+                    let reference = self.in_register(value, link.left.line);
+                    self.load(floor, Place::Referent(reference), line)
+                }
                 Step::Call(call) => {
                     let (func, args) = self.arguments(floor, value, link.left.line, call);
                     self.define(floor, line, |_| Op::Call {
@@ -229,9 +234,12 @@ impl<'a> Lowering<'_, 'a> {
     }
 
     pub(super) fn closure(&mut self, function: &'a Function<'a>) -> Var {
-        let child = Child(self.body.children.len() as u32);
-        self.body.children.push(self.queue.len() as u32);
-        self.queue.push(function);
+        let child = Child(self.next_child);
+        self.next_child += 1;
+        if child.0 as usize == self.body.children.len() {
+            self.body.children.push(self.chunk.queue.len() as u32);
+            self.chunk.queue.push(function);
+        }
         self.define(self.top, function.last_line, |dst| Op::Closure {
             dst,
             child,

@@ -4,32 +4,67 @@
 //! is read by the operation itself, after any call in a later operand.
 
 mod assignment;
+mod checks;
 mod condition;
 mod expression;
+mod modules;
+mod records;
+mod slots;
 mod statement;
 mod table;
 
-use crate::OptLevel;
-use crate::ast::{Function, Link};
-use crate::ir::{Block, BlockData, Body, Inst, Op, Operand, Role, Top, Var, VarData};
+use crate::Options;
+use crate::ast::{Function, Link, Tree};
+use crate::ir::{Block, BlockData, Body, Declaration, Inst, Op, Operand, Role, Top, Var, VarData};
 use crate::literal::{Literal, Literals};
+use crate::records::Records;
 use crate::resolve::{Attribute, Binding, Label, Names};
-use hashbrown::HashMap;
-use perilune_bytecode::{Count, Shape};
+use cranelift_entity::SecondaryMap;
+use hashbrown::{HashMap, HashSet};
+use perilune_bytecode::{Count, Decl, Shape, Upvalue};
+use slots::Layout;
 
-/// Lowers `function`, and adds its children to `queue`, the module's functions.
+/// What the lowering of a function leaves for those inside it.
+pub struct Chunk<'a> {
+    /// The module's functions. Each is finished before its children, which capture its registers.
+    pub queue: Vec<&'a Function<'a>>,
+    /// Whether variables without types may have layouts.
+    infers: bool,
+    /// The layouts of captured variables.
+    layouts: SecondaryMap<Binding, Layout>,
+    /// The slot of each name in the table that a constructor made for a variable.
+    constructed: HashMap<(Binding, Literal), u16>,
+    /// The variables that hold imported records.
+    imports: HashSet<Binding>,
+}
+
+impl<'a> Chunk<'a> {
+    pub fn new(main: &'a Function<'a>, infers: bool) -> Self {
+        Self {
+            queue: vec![main],
+            infers,
+            layouts: SecondaryMap::new(),
+            constructed: HashMap::new(),
+            imports: HashSet::new(),
+        }
+    }
+}
+
+/// Lowers `function`, and adds its children to the chunk's queue.
 pub fn lower<'a>(
     function: &'a Function<'a>,
-    names: &Names,
+    tree: &Tree<'a>,
     literals: &Literals<'a>,
-    level: OptLevel,
-    queue: &mut Vec<&'a Function<'a>>,
+    options: &Options,
+    chunk: &mut Chunk<'a>,
 ) -> Body {
     let mut lowering = Lowering {
-        names,
+        function,
+        names: &tree.names,
+        records: &tree.records,
         literals,
-        level,
-        queue,
+        options,
+        chunk,
         body: Body::default(),
         top: Top::default(),
         locals: Vec::new(),
@@ -37,15 +72,24 @@ pub fn lower<'a>(
         loops: Vec::new(),
         labels: HashMap::new(),
         shapes: HashMap::new(),
+        declarations: HashMap::new(),
+        upvalues: None,
+        layouts: SecondaryMap::new(),
+        later_names: HashMap::new(),
+        next_child: 0,
         links: Vec::new(),
         in_expression: false,
     };
-    for &param in function.params {
-        let var = lowering.push(Role::Pinned);
-        lowering.declare(param, var, function.first_line);
+    lowering.receive(function.params, function.first_line);
+    if std::ptr::eq(function, tree.main) {
+        lowering.check_prescribed();
     }
-    lowering.statements(&function.body);
-    lowering.return_values(&[], function.last_line);
+    if let (Some(owner), &[receiver, ..]) = (function.owner, function.params)
+        && !tree.names.variables[receiver].is_assigned
+    {
+        lowering.static_copy(owner, receiver);
+    }
+    lowering.function_body();
     lowering.forget(None, function.last_line);
     lowering.body
 }
@@ -67,10 +111,12 @@ struct Landing {
 }
 
 struct Lowering<'l, 'a> {
+    function: &'a Function<'a>,
     names: &'l Names,
+    records: &'l Records,
     literals: &'l Literals<'a>,
-    level: OptLevel,
-    queue: &'l mut Vec<&'a Function<'a>>,
+    options: &'l Options<'l>,
+    chunk: &'l mut Chunk<'a>,
     body: Body,
     top: Top,
     /// The locals in scope, outermost first.
@@ -80,6 +126,13 @@ struct Lowering<'l, 'a> {
     loops: Vec<Landing>,
     labels: HashMap<Label, Block>,
     shapes: HashMap<Vec<Literal>, Shape>,
+    declarations: HashMap<Declaration, Decl>,
+    upvalues: Option<HashMap<Binding, Upvalue>>,
+    layouts: SecondaryMap<Var, Layout>,
+    /// For each module table ahead, the names that it gains after its constructor.
+    later_names: HashMap<Binding, Vec<Literal>>,
+    /// The second copy of a method's body meets the same children in the same order.
+    next_child: u32,
     /// The steps of the chains being lowered, with their lines, the next one last.
     links: Vec<(&'a Link<'a>, u32)>,
     in_expression: bool,
@@ -91,6 +144,22 @@ fn run_length(length: usize) -> u16 {
 }
 
 impl Lowering<'_, '_> {
+    fn function_body(&mut self) {
+        self.statements(&self.function.body);
+        self.return_values(&[], self.function.last_line);
+    }
+
+    /// Declares and tests parameters or loop variables, whose values are in the next registers.
+    fn receive(&mut self, bindings: &[Binding], line: u32) {
+        for &binding in bindings {
+            let var = self.push(Role::Pinned);
+            self.declare(binding, var, line);
+        }
+        for &binding in bindings {
+            self.check_binding(binding, self.local(binding), line);
+        }
+    }
+
     fn emit(&mut self, op: Op, line: u32) {
         self.body.insts.push(Inst {
             op,
@@ -152,6 +221,7 @@ impl Lowering<'_, '_> {
     fn pin(&mut self, floor: Top, operand: Operand, line: u32) -> Var {
         let var = match operand {
             Operand::Var(var) if self.top != floor => var,
+            Operand::Var(local) => self.load(floor, assignment::Place::Local(local), line),
             src => self.define(floor, line, |dst| Op::Move { dst, src }),
         };
         if let role @ Role::Temporary = &mut self.body.vars[var].role {
@@ -199,6 +269,10 @@ impl Lowering<'_, '_> {
         self.locals[self.locals.partition_point(|&(outer, _)| outer < binding)].1
     }
 
+    fn captured(&self, upvalue: Upvalue) -> Binding {
+        self.function.captures[usize::from(upvalue.0)].binding
+    }
+
     fn innermost(&self) -> Option<Binding> {
         self.locals.last().map(|&(binding, _)| binding)
     }
@@ -206,6 +280,7 @@ impl Lowering<'_, '_> {
     fn declare(&mut self, binding: Binding, var: Var, line: u32) {
         self.emit(Op::Declare { var, binding }, line);
         self.locals.push((binding, var));
+        self.settle_layout(binding, var);
         let variable = &self.names.variables[binding];
         let is_handler = variable.attribute == Attribute::Close;
         if is_handler || variable.is_captured {

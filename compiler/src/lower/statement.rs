@@ -2,13 +2,16 @@
 
 use super::{Landing, Lowering, run_length};
 use crate::OptLevel;
-use crate::ast::{self, Conditional, Expr, For, Statement, StatementKind};
+use crate::ast::{self, Conditional, Expr, ExprKind, For, Statement, StatementKind};
 use crate::ir::{Op, Operand, Role};
 use crate::resolve::{Attribute, Binding, Label};
 use perilune_bytecode::Count;
 
 impl<'a> Lowering<'_, 'a> {
     pub(super) fn statements(&mut self, block: &ast::Block<'a>) {
+        if self.chunk.infers {
+            self.find_module_tables(block.statements);
+        }
         for statement in block.statements {
             self.statement(statement);
         }
@@ -31,7 +34,10 @@ impl<'a> Lowering<'_, 'a> {
                 let closure = self.closure(function);
                 let var = self.pin(floor, Operand::Var(closure), line);
                 self.declare(binding, var, line);
+                self.check_binding(binding, var, line);
             }
+            StatementKind::Record(record) => self.define_record(record),
+            StatementKind::Import(import) => self.import_record(import, line),
             StatementKind::Assign { targets, values } => self.assign(targets, values, line),
             StatementKind::Call(ref call) => _ = self.push_results(call, Count::Fixed(0)),
             StatementKind::Do(ref block) => self.scoped(block),
@@ -61,8 +67,35 @@ impl<'a> Lowering<'_, 'a> {
         }
     }
 
+    #[inline(never)]
     fn local_statement(&mut self, variables: &[Binding], values: &'a [Expr<'a>], line: u32) {
-        let vars = self.push_adjusted(values, variables.len(), line);
+        let later = variables
+            .first()
+            .and_then(|first| self.later_names.remove(first))
+            .unwrap_or_default();
+        let vars = match *values {
+            [
+                Expr {
+                    kind: ExprKind::Table(table),
+                    line,
+                },
+            ] if !later.is_empty() => {
+                let floor = self.top;
+                let table = self.constructor(table, &later, line);
+                vec![self.pin(floor, Operand::Var(table), line)]
+            }
+            _ => self.push_adjusted(values, variables.len(), line),
+        };
+        for ((&binding, &var), value) in variables.iter().zip(&vars).zip(values) {
+            if let ExprKind::Table(table) = value.kind
+                && self.keeps_layout(binding)
+            {
+                self.note_constructed(binding, var, table, &later);
+            }
+        }
+        for (&binding, &var) in variables.iter().zip(&vars) {
+            self.check_binding(binding, var, line);
+        }
         for (&binding, &var) in variables.iter().zip(&vars) {
             self.declare(binding, var, line);
         }
@@ -127,7 +160,7 @@ impl<'a> Lowering<'_, 'a> {
     }
 
     fn while_loop(&mut self, Conditional { condition, body }: &'a Conditional<'a>) {
-        if self.level >= OptLevel::O2 && condition.literal().is_none() {
+        if self.options.opt_level >= OptLevel::O2 && condition.literal().is_none() {
             // With the test at the bottom, a pass takes one jump and not two.
             let test = self.new_block();
             self.emit(Op::Jump { target: test }, condition.line);
@@ -189,10 +222,7 @@ impl<'a> Lowering<'_, 'a> {
         );
 
         let body = self.block_here();
-        for &binding in header.variables {
-            let var = self.push(Role::Pinned);
-            self.declare(binding, var, do_line);
-        }
+        self.receive(header.variables, do_line);
         let with_variables = self.top;
         self.statements(&header.body);
         self.leave_scope(hidden, header.body.last_line);

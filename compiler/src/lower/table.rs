@@ -12,13 +12,19 @@ use perilune_bytecode::{Count, MAX_SHAPE_NAMES, Shape};
 const BATCH: u16 = 50;
 
 impl<'a> Lowering<'_, 'a> {
+    /// The `later` names get slots after the constructor's own.
     #[inline(never)]
-    pub(super) fn constructor(&mut self, constructor: &'a Table<'a>, line: u32) -> Var {
+    pub(super) fn constructor(
+        &mut self,
+        constructor: &'a Table<'a>,
+        later: &[Literal],
+        line: u32,
+    ) -> Var {
         let (fields, open) = match constructor.fields {
             [fields @ .., Field::Item(last)] if last.is_open() => (fields, Some(last)),
             fields => (fields, None),
         };
-        let (shape, slots) = self.shape(fields);
+        let (shape, slots) = self.shape(fields, later);
         let items = fields
             .iter()
             .filter(|field| matches!(field, Field::Item(_)))
@@ -49,6 +55,9 @@ impl<'a> Lowering<'_, 'a> {
                     let floor = self.top;
                     let place = self.key_place(table, key);
                     let src = self.value(value);
+                    if let Some(name) = key.literal() {
+                        self.check_flag(name, src, line);
+                    }
                     match key.literal().and_then(|name| slots.get(&name)) {
                         Some(&slot) => self.emit(Op::InitSlot { table, slot, src }, line),
                         None => self.store(place, src, line),
@@ -77,22 +86,27 @@ impl<'a> Lowering<'_, 'a> {
         table
     }
 
-    /// The shape of the named `fields`, and the slot of each name that fits it.
+    /// The shape of the named `fields` and the `later` names, and the slot of each that fits it.
     #[inline(never)]
-    fn shape(&mut self, fields: &[Field]) -> (Shape, HashMap<Literal, u16>) {
+    pub(super) fn shape(
+        &mut self,
+        fields: &[Field],
+        later: &[Literal],
+    ) -> (Shape, HashMap<Literal, u16>) {
         let mut names = Vec::new();
         let mut slots = HashMap::new();
-        for field in fields {
-            if let Field::Keyed([key, _], _) = field
-                && let Some(name) = self
-                    .field_name(key)
-                    .filter(|_| names.len() < MAX_SHAPE_NAMES)
-            {
-                slots.entry(name).or_insert_with(|| {
-                    names.push(name);
-                    names.len() as u16 - 1
-                });
+        let own = fields.iter().filter_map(|field| match field {
+            Field::Keyed([key, _], _) => self.field_name(key),
+            Field::Item(_) => None,
+        });
+        for name in own.chain(later.iter().copied()) {
+            if names.len() == MAX_SHAPE_NAMES {
+                break;
             }
+            slots.entry(name).or_insert_with(|| {
+                names.push(name);
+                names.len() as u16 - 1
+            });
         }
         let shapes = &mut self.body.shapes;
         let shape = self.shapes.entry(names).or_insert_with_key(|names| {

@@ -1,12 +1,14 @@
 //! Operands: literals, variables and their suffixes, constructors and functions.
 
 use super::operator::expression;
-use super::statement::{block, declare, finish_function};
+use super::statement::{block, declare_typed, finish_function};
+use super::types::reach;
 use super::{Input, Parsed, Rules, comma_list, token};
 use crate::ast::{Call, Expr, ExprKind, Field, Function, Step, Table};
-use crate::lexer::Kind;
+use crate::lexer::{Kind, Token};
 use crate::literal::Literal;
-use crate::resolve::Binding;
+use crate::records::NamedRecord;
+use crate::resolve::{Attribute, Binding};
 use chumsky::prelude::*;
 
 pub(super) fn operand<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Expr<'a>> {
@@ -26,14 +28,47 @@ pub(super) fn operand<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Expr<'a>> {
             let keyword = input.position();
             input.advance();
             let line = input.line();
-            ExprKind::Function(function_body(input, keyword, line, false)?)
+            ExprKind::Function(function_body(input, keyword, line, false, None)?)
         }
         Kind::OpenBrace => return constructor(input),
+        Kind::Ampersand => return reference(input),
         _ => return suffixed(input),
     };
     Ok(Expr {
         kind,
         line: input.last_line(),
+    })
+}
+
+/// `'&' place`. What cannot be one, such as the second half of `&&`, gets Lua's error.
+#[inline(never)]
+fn reference<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Expr<'a>> {
+    let sign = input.position();
+    let tokens = input.shared().tokens;
+    if !matches!(tokens[sign + 1].kind, Kind::Name | Kind::OpenParen)
+        || tokens[sign - 1].kind == Kind::Ampersand
+    {
+        return Err(input.fail("unexpected symbol"));
+    }
+    let line = input.advance().line;
+    let place = suffixed(input)?;
+    let is_name = input.position() == sign + 2;
+    // `^` binds more tightly, so its result would be the operand.
+    if !is_name && place.as_index().is_none() || input.kind() == Kind::Caret {
+        let text = "'&' needs a variable, a field or an element";
+        return Err(input.shared().misuse(text.into(), sign, sign));
+    }
+    if is_name && let Some(variable) = input.resolver().assign(tokens[sign + 1].literal) {
+        variable.is_captured = true;
+        if variable.attribute != Attribute::None {
+            return Err(input.shared().constant_referenced(sign + 1));
+        }
+        let record = variable.annotation.and_then(|annotation| annotation.record);
+        reach(input, record)?;
+    }
+    Ok(Expr {
+        kind: ExprKind::Reference(input.arena().alloc(place)),
+        line,
     })
 }
 
@@ -60,6 +95,11 @@ pub(super) fn expression_list<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<&'a [
 #[inline(never)]
 pub(super) fn variable<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Expr<'a>> {
     let name = input.expect(Kind::Name)?;
+    resolve(input, name)
+}
+
+#[inline]
+pub(super) fn resolve<'a>(input: &mut Input<'_, '_, 'a>, name: Token) -> Parsed<Expr<'a>> {
     let environment = input.shared().environment;
     let mut lookup = |literal| match input.resolver().lookup(literal) {
         Ok(kind) => Ok(kind.map(|kind| Expr {
@@ -89,7 +129,7 @@ fn parenthesised<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Expr<'a>> {
     })
 }
 
-/// `(name | '(' expression ')') {'.' name | '[' expression ']' | [':' name] arguments}`
+/// `(name | '(' expression ')') {'.' name | '[' [expression] ']' | [':' name] arguments}`
 pub(super) fn suffixed<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Expr<'a>> {
     let mut left = match input.kind() {
         Kind::Name => variable(input)?,
@@ -104,9 +144,13 @@ pub(super) fn suffixed<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Expr<'a>> {
                 input.shared().field(left, name)
             }
             Kind::OpenBracket => {
-                let key = bracketed(input)?;
+                input.advance();
+                let step = match input.accept(Kind::CloseBracket) {
+                    true => Step::Referent,
+                    false => Step::Index(bracketed(input)?),
+                };
                 let line = input.last_line();
-                input.shared().link(left, Step::Index(key), line)
+                input.shared().link(left, step, line)
             }
             Kind::Colon | Kind::OpenParen | Kind::OpenBrace | Kind::String => call(input, left)?,
             _ => return Ok(left),
@@ -114,8 +158,8 @@ pub(super) fn suffixed<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Expr<'a>> {
     }
 }
 
+/// The rest of `'[' expression ']'`.
 fn bracketed<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Expr<'a>> {
-    input.advance();
     let key = expression(input)?;
     input.expect(Kind::CloseBracket)?;
     Ok(key)
@@ -177,7 +221,10 @@ fn field<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Field<'a>> {
     let at = input.position();
     let key = match input.kind() {
         Kind::CloseBrace => return Err(EmptyErr::default()),
-        Kind::OpenBracket => bracketed(input)?,
+        Kind::OpenBracket => {
+            input.advance();
+            bracketed(input)?
+        }
         Kind::Name if input.shared().tokens[at + 1].kind == Kind::Assign => {
             let name = input.advance();
             Expr {
@@ -204,12 +251,24 @@ pub(super) fn function_body<'a>(
     keyword: usize,
     first_line: u32,
     is_method: bool,
+    owner: Option<NamedRecord>,
 ) -> Parsed<&'a Function<'a>> {
     input.resolver().enter_function(first_line);
     let params = parameters(input, is_method)?;
+    let owner = owner.filter(|_| takes_self(input, params));
+    reach(input, owner)?;
     let body = block(input)?;
     input.close(Kind::End, keyword, first_line)?;
-    finish_function(input, params, body, first_line)
+    finish_function(input, params, owner, body, first_line)
+}
+
+/// Whether the first parameter is a `self` without a type.
+fn takes_self(input: &mut Input, params: &[Binding]) -> bool {
+    let state = input.shared();
+    params.first().is_some_and(|&first| {
+        let variable = &state.resolver.names.variables[first];
+        variable.annotation.is_none() && state.literals.string(variable.name) == Some(b"self")
+    })
 }
 
 #[inline(never)]
@@ -229,7 +288,7 @@ fn parameters<'a>(input: &mut Input<'_, '_, 'a>, is_method: bool) -> Parsed<&'a 
         if input.kind() != Kind::Name {
             return Err(input.fail("<name> or '...' expected"));
         }
-        declare(input, &mut params)?;
+        declare_typed(input, &mut params)?;
         more = input.accept(Kind::Comma);
     }
     input.expect(Kind::CloseParen)?;

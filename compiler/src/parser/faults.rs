@@ -120,6 +120,20 @@ impl State<'_, '_> {
     }
 
     #[cold]
+    pub(super) fn unknown_type(&mut self, name: usize) -> EmptyErr {
+        self.misuse(format!("unknown type '{}'", self.name(name)), name, name)
+    }
+
+    #[cold]
+    pub(super) fn constant_referenced(&mut self, name: usize) -> EmptyErr {
+        let text = format!(
+            "attempt to take a reference to const variable '{}'",
+            self.name(name)
+        );
+        self.misuse(text, name, name)
+    }
+
+    #[cold]
     pub(super) fn lost_jump(&mut self, jump: Jump, at: usize) -> EmptyErr {
         let token = self.tokens[jump.token];
         let text = match token.kind {

@@ -6,19 +6,26 @@
 
 mod expression;
 mod faults;
+mod import;
 mod operator;
+mod record;
 mod statement;
+mod types;
 
-use crate::ast::{Expr, ExprKind, Function, Link, Step};
+use crate::Options;
+use crate::ast::{Expr, ExprKind, Function, Link, Step, Tree};
 use crate::error::Fault;
 use crate::lexer::{self, Kind, Token};
-use crate::limits::{MAX_NESTING, MAX_STACK};
+use crate::limits::{MAX_NESTING, MAX_SOURCE, MAX_STACK};
 use crate::literal::{Literal, Literals};
+use crate::records::{RecordId, Records};
 use crate::resolve::{Names, Resolver};
 use bumpalo::Bump;
 use chumsky::input::{Checkpoint, Cursor, InputRef};
 use chumsky::inspector::Inspector;
 use chumsky::prelude::*;
+use hashbrown::HashMap;
+use std::collections::BTreeMap;
 
 type Tokens<'t> = &'t [Token];
 type Extra<'t, 'a> = extra::Full<EmptyErr, State<'t, 'a>, ()>;
@@ -28,10 +35,52 @@ type Parsed<T> = Result<T, EmptyErr>;
 /// Nesting that is harmless in any build.
 const SHALLOW: u32 = 24;
 
+/// The records that are known to a chunk and to the modules whose declarations it reads.
+#[derive(Default)]
+struct Known {
+    records: Records,
+    /// By position in the layouts; empty until one is named.
+    prescribed: Vec<RecordId>,
+    /// `None` while the module is being read.
+    modules: HashMap<Literal, Option<import::Exports>>,
+}
+
 pub fn parse<'a>(
     source: &'a [u8],
     arena: &'a Bump,
     literals: &mut Literals<'a>,
+    options: &Options,
+) -> Result<Tree<'a>, Box<Fault>> {
+    if source.len() > MAX_SOURCE {
+        return Err(Fault::on_line(
+            format!("chunk is too large (limit is {MAX_SOURCE} bytes)"),
+            1,
+        ));
+    }
+    let mut known = Known::default();
+    let (main, names) = parse_at(
+        (0, stack_position()),
+        source,
+        arena,
+        literals,
+        &mut known,
+        options,
+    )?;
+    Ok(Tree {
+        main,
+        names,
+        records: known.records,
+    })
+}
+
+/// Parses a chunk, within the nesting and the stack that an importing chunk has left.
+fn parse_at<'a>(
+    (depth, stack_base): (u32, usize),
+    source: &'a [u8],
+    arena: &'a Bump,
+    literals: &mut Literals<'a>,
+    known: &mut Known,
+    options: &Options,
 ) -> Result<(&'a Function<'a>, Names), Box<Fault>> {
     let (tokens, lexer_fault) = lexer::tokenize(source, arena, literals);
     let environment = literals.add_string(b"_ENV");
@@ -43,8 +92,11 @@ pub fn parse<'a>(
         literals,
         environment,
         resolver,
-        depth: 0,
-        stack_base: stack_position(),
+        options,
+        known,
+        awaited: BTreeMap::new(),
+        depth,
+        stack_base,
         first_operand: None,
         lexer_fault,
         fault: None,
@@ -66,6 +118,10 @@ struct State<'t, 'a> {
     /// The name `_ENV`.
     environment: Literal,
     resolver: Resolver,
+    options: &'t Options<'t>,
+    known: &'t mut Known,
+    /// For the current block, by name.
+    awaited: BTreeMap<Literal, record::Awaited>,
     depth: u32,
     stack_base: usize,
     /// An operand that has been read, and that the Pratt parser is to start from.

@@ -4,10 +4,13 @@
 
 use super::expression::{expression_before, expression_list, function_body, suffixed, variable};
 use super::operator::expression;
+use super::record::record_statement;
+use super::types::{annotate, reach};
 use super::{Input, Parsed, Rules, comma_list};
 use crate::ast::{Block, Conditional, Expr, ExprKind, For, Function, Statement, StatementKind};
 use crate::lexer::Kind;
 use crate::literal::Literal;
+use crate::records::{NamedRecord, is_flag};
 use crate::resolve::{Attribute, Binding, Scope};
 
 pub(super) fn chunk<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<&'a Function<'a>> {
@@ -15,7 +18,7 @@ pub(super) fn chunk<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<&'a Function<'a
     if input.kind() != Kind::Eof {
         input.expect(Kind::Eof)?;
     }
-    let main = finish_function(input, &[], body, 0)?;
+    let main = finish_function(input, &[], None, body, 0)?;
     input.advance();
     Ok(main)
 }
@@ -24,6 +27,7 @@ pub(super) fn chunk<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<&'a Function<'a
 pub(super) fn finish_function<'a>(
     input: &mut Input<'_, '_, 'a>,
     params: &'a [Binding],
+    owner: Option<NamedRecord>,
     body: Block<'a>,
     first_line: u32,
 ) -> Parsed<&'a Function<'a>> {
@@ -38,6 +42,7 @@ pub(super) fn finish_function<'a>(
     Ok(state.arena.alloc(Function {
         params,
         is_vararg,
+        owner,
         captures,
         body,
         first_line,
@@ -61,6 +66,7 @@ pub(super) fn block<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Block<'a>> {
 
 fn statements<'a>(input: &mut Input<'_, '_, 'a>, scope: Scope) -> Parsed<Block<'a>> {
     let mut statements = Vec::new();
+    let outer = std::mem::take(&mut input.shared().awaited);
     loop {
         match input.kind() {
             kind if ends_block(kind) => break,
@@ -74,6 +80,10 @@ fn statements<'a>(input: &mut Input<'_, '_, 'a>, scope: Scope) -> Parsed<Block<'
             }
         }
     }
+    let undeclared = std::mem::replace(&mut input.shared().awaited, outer);
+    if let Some(name) = undeclared.values().map(|awaited| awaited.token).min() {
+        return Err(input.shared().unknown_type(name));
+    }
     Ok(Block {
         statements: input.arena().alloc_slice_copy(&statements),
         last_line: input.last_line(),
@@ -82,7 +92,7 @@ fn statements<'a>(input: &mut Input<'_, '_, 'a>, scope: Scope) -> Parsed<Block<'
 
 fn statement<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Statement<'a>> {
     input.descend()?;
-    let (first, line) = (input.kind(), input.line());
+    let (first, line, at) = (input.kind(), input.line(), input.position());
     let rule = match first {
         Kind::If => if_statement,
         Kind::While => while_loop,
@@ -93,6 +103,7 @@ fn statement<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Statement<'a>> {
         Kind::Local => local,
         Kind::Return => return_statement,
         Kind::Break | Kind::Goto => jump,
+        Kind::Name if input.shared().starts_record(at) => record_statement,
         _ => assignment_or_call,
     };
     let kind = rule(input)?;
@@ -187,16 +198,13 @@ fn for_loop<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<StatementKind<'a>> {
 /// Everything between `for` and `do`, with the loop's variables brought into scope.
 #[inline(never)]
 fn for_header<'a>(input: &mut Input<'_, '_, 'a>, line: u32) -> Parsed<&'a mut For<'a>> {
-    let at = input.position();
     let state = input.shared();
-    let is_numeric = state
-        .tokens
-        .get(at + 1)
-        .is_some_and(|token| token.kind == Kind::Assign);
-    let hidden = if is_numeric { 3 } else { 4 };
     let name = state.literals.add_string(b"(for state)");
-    let mut bindings: Vec<_> = (0..hidden).map(|_| state.resolver.declare(name)).collect();
-    declare(input, &mut bindings)?;
+    let mut bindings: Vec<_> = (0..3).map(|_| state.resolver.declare(name)).collect();
+    let closing_value = state.resolver.declare(name);
+    declare_typed(input, &mut bindings)?;
+    let is_numeric = input.kind() == Kind::Assign;
+    let hidden = if is_numeric { 3 } else { 4 };
     let (values, step_line) = if is_numeric {
         input.advance();
         let mut values = vec![expression(input)?];
@@ -217,14 +225,19 @@ fn for_header<'a>(input: &mut Input<'_, '_, 'a>, line: u32) -> Parsed<&'a mut Fo
         });
         (&*input.arena().alloc_slice_copy(&values), line)
     } else {
+        bindings.insert(3, closing_value);
+        input
+            .resolver()
+            .check_room(bindings.len())
+            .map_err(|limit| input.fail(&limit))?;
         if !matches!(input.kind(), Kind::Comma | Kind::In) {
             return Err(input.fail("'=' or 'in' expected"));
         }
         while input.accept(Kind::Comma) {
-            declare(input, &mut bindings)?;
+            declare_typed(input, &mut bindings)?;
         }
         input.expect(Kind::In)?;
-        input.resolver().names.variables[bindings[hidden - 1]].attribute = Attribute::Close;
+        input.resolver().names.variables[closing_value].attribute = Attribute::Close;
         let step_line = input.line();
         (expression_list(input)?, step_line)
     };
@@ -257,6 +270,21 @@ pub(super) fn declare(input: &mut Input, bindings: &mut Vec<Binding>) -> Parsed<
     Ok(binding)
 }
 
+/// [`declare`], and then the variable's type if it has one.
+pub(super) fn declare_typed(input: &mut Input, bindings: &mut Vec<Binding>) -> Parsed<Binding> {
+    let binding = declare(input, bindings)?;
+    annotate(input, binding)?;
+    Ok(binding)
+}
+
+/// Whether the value of a variable must be tested, for which it needs a register.
+fn is_tested(input: &mut Input, binding: Binding) -> bool {
+    let state = input.shared();
+    let variable = &state.resolver.names.variables[binding];
+    variable.annotation.is_some()
+        || state.options.checked && state.literals.string(variable.name).is_some_and(is_flag)
+}
+
 fn local<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<StatementKind<'a>> {
     input.advance();
     let keyword = input.position();
@@ -266,7 +294,7 @@ fn local<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<StatementKind<'a>> {
         let line = input.line();
         return Ok(StatementKind::LocalFunction(
             binding,
-            function_body(input, keyword, line, false)?,
+            function_body(input, keyword, line, false, None)?,
         ));
     }
     let all = attributed_names(input)?;
@@ -279,6 +307,7 @@ fn local<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<StatementKind<'a>> {
     // Only the last variable of a balanced list can be a compile-time constant.
     if let ([others @ .., last], [before @ .., value]) = (variables, values)
         && let Some(literal) = value.literal().filter(|_| others.len() == before.len())
+        && !is_tested(input, *last)
         && let attribute @ Attribute::Const = &mut input.resolver().names.variables[*last].attribute
     {
         *attribute = Attribute::Inlined(literal);
@@ -288,13 +317,13 @@ fn local<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<StatementKind<'a>> {
     Ok(StatementKind::Local { variables, values })
 }
 
-/// `name ['<' name '>'] {',' name ['<' name '>']}`
+/// `name [':' type] ['<' name '>']`, one or more with commas.
 #[inline(never)]
 fn attributed_names<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<&'a [Binding]> {
     let mut bindings = Vec::new();
     let mut closes = false;
     while bindings.is_empty() || input.accept(Kind::Comma) {
-        let binding = declare(input, &mut bindings)?;
+        let binding = declare_typed(input, &mut bindings)?;
         if !input.accept(Kind::Less) {
             continue;
         }
@@ -331,7 +360,12 @@ fn function_statement<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<StatementKind
         target = input.shared().field(target, name);
     }
     let is_name = input.position() == keyword + 2;
-    let function = function_body(input, keyword, line, is_method)?;
+    let is_member = input.position() == keyword + 4;
+    let state = input.shared();
+    let owner = is_member
+        .then(|| state.record_named(state.tokens[keyword + 1].literal))
+        .flatten();
+    let function = function_body(input, keyword, line, is_method, owner)?;
     if is_name {
         assign_name(input, keyword + 1)?;
     }
@@ -350,11 +384,14 @@ fn function_statement<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<StatementKind
 fn assign_name(input: &mut Input, name: usize) -> Parsed<()> {
     let at = input.position();
     let state = input.shared();
-    if state.resolver.assign(state.tokens[name].literal) {
-        Ok(())
-    } else {
-        Err(state.constant_assigned(name, at))
+    let Some(variable) = state.resolver.assign(state.tokens[name].literal) else {
+        return Ok(());
+    };
+    if variable.attribute != Attribute::None {
+        return Err(state.constant_assigned(name, at));
     }
+    let record = variable.annotation.and_then(|annotation| annotation.record);
+    reach(input, record)
 }
 
 /// Checks that `target`, just read from the token `start`, can be assigned to.
@@ -365,7 +402,7 @@ fn assignable<'a>(
 ) -> Parsed<Expr<'a>> {
     if input.position() == start + 1 {
         assign_name(input, start)?;
-    } else if target.as_index().is_none() {
+    } else if target.as_index().is_none() && target.as_referent().is_none() {
         return Err(input.fail("syntax error"));
     }
     Ok(target)

@@ -47,6 +47,8 @@ pub fn fold(body: &mut Body, names: &Names, literals: &mut Literals, propagates:
             } if body.vars[dst].role != Role::Joined => {
                 known[dst] = Known::Moved(value, at as u32);
             }
+            // A tested value must stay in its register, where the test may also convert it.
+            Op::CheckType { reg, .. } | Op::CheckFlag { src: Operand::Var(reg), .. } => known[reg] = Known::Nothing,
             Op::Declare { var, binding } if propagates => {
                 let variable = &names.variables[binding];
                 if let Known::Moved(value, _) = known[var]
@@ -162,6 +164,8 @@ impl Folder<'_, '_> {
             Op::SetUpvalue { src, .. }
             | Op::SetUpField { src, .. }
             | Op::SetField { src, .. }
+            | Op::SetSlot { src, .. }
+            | Op::SetUpSlot { src, .. }
             | Op::SetIndex { src, .. }
             | Op::InitSlot { src, .. } => {
                 self.substitute(src);

@@ -8,6 +8,12 @@ use crate::ir::Body;
 use crate::literal::Literals;
 use crate::resolve::Names;
 
+/// Whether what is proved of a variable's first value may be relied on while nothing assigns it.
+pub fn may_propagate(level: OptLevel, literals: &Literals) -> bool {
+    // `debug.setlocal` changes a local without an assignment.
+    level >= OptLevel::O2 && !literals.mentions("setlocal")
+}
+
 /// Runs on each function of a chunk.
 pub struct Optimiser {
     level: OptLevel,
@@ -16,11 +22,10 @@ pub struct Optimiser {
 }
 
 impl Optimiser {
-    pub fn new(level: OptLevel, literals: &Literals) -> Self {
+    pub fn new(level: OptLevel, propagates: bool) -> Self {
         Self {
             level,
-            // `debug.setlocal` changes a local without an assignment.
-            propagates: level >= OptLevel::O2 && !literals.mentions("setlocal"),
+propagates,
         }
     }
 

@@ -184,6 +184,7 @@ fn writes(instr: &Instr, reg: Reg) -> bool {
         | Instr::RefUpvalue { dst, .. }
         | Instr::RefIndex { dst, .. }
         | Instr::GetRef { dst, .. }
+        | Instr::FieldRecord { dst, .. }
         | Instr::NewTable { dst, .. }
         | Instr::Binary { dst, .. }
         | Instr::Unary { dst, .. }

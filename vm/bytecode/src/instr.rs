@@ -268,6 +268,8 @@ instructions! {
     GetRef "getref" { dst: Reg, reference: Reg }
     /// `R[reference][] = src`
     SetRef "setref" { reference: Reg, src: Src }
+    /// `R[dst]` = the record that the type of field `slot` of the record `R[record]` names, or nil.
+    FieldRecord "fieldrecord" { dst: Reg, record: Reg, slot: u16 }
 }
 
 impl Instr {

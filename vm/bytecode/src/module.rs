@@ -11,6 +11,16 @@ pub const MAX_UPVALUES: usize = 4000;
 /// The most instructions in a function.
 pub const MAX_CODE: usize = (1 << 25) - 1;
 
+/// The source of a module, without any byte-order mark or `#!` line.
+#[derive(Clone, Debug)]
+pub struct ModuleSource {
+    pub chunk_name: Vec<u8>,
+    pub source: Vec<u8>,
+}
+
+/// Finds a module for the compiler, by the name that `require` takes, or says why it cannot.
+pub type Resolver<'r> = &'r dyn Fn(&[u8]) -> Result<ModuleSource, String>;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Module {
     /// The chunk's name as `load` takes it, such as `@main.lua`; `None` once stripped.

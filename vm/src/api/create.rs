@@ -3,8 +3,8 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use perilune_bytecode::Verified;
 use perilune_bytecode::number::{self, Number};
+use perilune_bytecode::{Resolver, Verified};
 
 use super::value::Rooted;
 use super::{
@@ -139,16 +139,21 @@ impl<'s> Scope<'s> {
 
     /// Compiles source with the VM's compiler.
     #[doc(hidden)]
-    pub fn compile(&self, source: &[u8], chunk_name: &[u8]) -> Result<Verified> {
-        let state = self.state();
-        let compiled = state
-            .compiler
-            .as_ref()
-            .map(|compiler| compiler(source, chunk_name));
-        let compiled = compiled.unwrap_or_else(|| {
-            Err(b"this build has no compiler, so it loads only bytecode".to_vec())
-        });
-        compiled.map_err(|message| Error::new(ErrorKind::Syntax, message))
+    pub fn compile(
+        &self,
+        source: &[u8],
+        chunk_name: &[u8],
+        resolver: Resolver,
+    ) -> Result<Verified> {
+        // A copy, because the resolver uses the VM while the compiler runs.
+        let compiler = self.state().compiler.clone();
+        let missing = || {
+            Error::new(
+                ErrorKind::Syntax,
+                "this build has no compiler, so it loads only bytecode",
+            )
+        };
+        compiler.ok_or_else(missing)?(source, chunk_name, resolver)
     }
 
     /// The entry function of a module, with fresh upvalues of which the first is `env`.

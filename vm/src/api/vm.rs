@@ -3,14 +3,14 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use perilune_bytecode::Verified;
+use perilune_bytecode::{Resolver, Verified};
 
 use super::Scope;
 use crate::error::Result;
 use crate::state::State;
 
-/// Turns source and a chunk name into a module, or into Lua's one-line error message.
-pub type Compiler = Box<dyn Fn(&[u8], &[u8]) -> Result<Verified, Vec<u8>> + Send + Sync>;
+/// Turns source and a chunk name into a module. The resolver finds what the source imports.
+pub type Compiler = Arc<dyn Fn(&[u8], &[u8], Resolver) -> Result<Verified> + Send + Sync>;
 
 /// How the VM gets from one instruction to the next. Scripts cannot tell the difference.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

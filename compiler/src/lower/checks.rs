@@ -1,0 +1,103 @@
+//! The tests that guard a store: the type of a variable, and the value of a flag.
+
+use super::Lowering;
+use crate::ast::{Expr, ExprKind};
+use crate::ir::{Op, Operand, Role, Var};
+use crate::literal::Literal;
+use crate::records::{Annotation, is_flag};
+use crate::resolve::Binding;
+use perilune_bytecode::{Number, Type, TypeKind};
+
+impl Lowering<'_, '_> {
+    /// The variable that `expr` is, unless it is a global.
+    pub(super) fn variable(&self, expr: &Expr) -> Option<Binding> {
+        match expr.kind {
+            ExprKind::Local(binding) => Some(binding),
+            ExprKind::Upvalue(upvalue) => Some(self.captured(upvalue)),
+            _ => None,
+        }
+    }
+
+    pub(super) fn check_flag(&mut self, name: Literal, src: Operand, line: u32) {
+        if self.options.checked && self.literals.string(name).is_some_and(is_flag) {
+            self.emit(Op::CheckFlag { src, name }, line);
+        }
+    }
+
+    /// The two operands that describe a type. They may leave a temporary on the stack.
+    pub(super) fn type_operands(
+        &mut self,
+        annotation: Option<Annotation>,
+        line: u32,
+    ) -> (Type, Operand) {
+        let record = match annotation.and_then(|annotation| annotation.record) {
+            Some(record) => Operand::Var(self.record(record, line)),
+            None => Operand::Literal(Literal::NIL),
+        };
+        (
+            annotation.map_or(Type::ANY, |annotation| annotation.ty),
+            record,
+        )
+    }
+
+    /// Tests the value in `reg`, which is about to be, or has just become, that of `binding`.
+    pub(super) fn check_binding(&mut self, binding: Binding, reg: Var, line: u32) {
+        let variable = &self.names.variables[binding];
+        let (name, floor) = (variable.name, self.top);
+        if variable.annotation.is_some() {
+            let (ty, record) = self.type_operands(variable.annotation, line);
+            self.emit(
+                Op::CheckType {
+                    reg,
+                    ty,
+                    record,
+                    name,
+                },
+                line,
+            );
+            self.top = floor;
+        }
+        self.check_flag(name, Operand::Var(reg), line);
+    }
+
+    /// Tests `src` for a store to `target`, and returns what to store.
+    pub(super) fn checked(&mut self, target: &Expr, src: Operand, line: u32) -> Operand {
+        let Some(binding) = self.variable(target) else {
+            if let Some(name) = target.as_index().and_then(|(_, key)| key.literal()) {
+                self.check_flag(name, src, line);
+            }
+            return src;
+        };
+        let variable = &self.names.variables[binding];
+        if variable
+            .annotation
+            .is_none_or(|annotation| self.is_literal_of(annotation.ty, src))
+        {
+            self.check_flag(variable.name, src, line);
+            return src;
+        }
+        // The test converts in place, which must not change another local.
+        let reg = match src {
+            Operand::Var(var) if self.body.vars[var].role != Role::Pinned => var,
+            _ => self.define(self.top, line, |dst| Op::Move { dst, src }),
+        };
+        self.check_binding(binding, reg, line);
+        Operand::Var(reg)
+    }
+
+    fn is_literal_of(&self, ty: Type, src: Operand) -> bool {
+        let Operand::Literal(literal) = src else {
+            return false;
+        };
+        match (ty.kind, self.literals.number(literal)) {
+            _ if literal == Literal::NIL => ty.is_optional,
+            _ if ty.is_array => false,
+            (TypeKind::Int, Some(Number::Int(_)))
+            | (TypeKind::Float, Some(Number::Float(_)))
+            | (TypeKind::Number, Some(_)) => true,
+            (TypeKind::Boolean, _) => literal == Literal::TRUE || literal == Literal::FALSE,
+            (TypeKind::String, _) => self.literals.string(literal).is_some(),
+            _ => false,
+        }
+    }
+}

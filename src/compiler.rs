@@ -1,0 +1,78 @@
+//! Connects the compiler to a virtual machine.
+
+use std::sync::Arc;
+
+use perilune_bytecode::{Module, Verified};
+use perilune_compiler::{CONSTANT_GLOBALS, Layouts, Options, SyntaxError};
+use perilune_vm::Vm;
+
+use crate::{Error, ErrorKind, OptLevel, Result, Scope, Value};
+
+/// What applies to all source that one VM loads.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Settings {
+    pub opt_level: OptLevel,
+    pub checked: bool,
+    /// The source and chunk name of a layouts file.
+    pub layouts: Option<(Vec<u8>, Vec<u8>)>,
+}
+
+impl Settings {
+    /// Gives `vm`, whose libraries are open, its prescribed records and its compiler.
+    pub fn install(self, vm: &mut Vm) -> Result<()> {
+        let Self {
+            opt_level,
+            checked,
+            layouts,
+        } = self;
+        let layouts = match layouts {
+            Some((source, name)) => vm.scope(|cx| prescribe(cx, &source, &name))?,
+            None => Layouts::default(),
+        };
+        vm.set_compiler(Arc::new(move |source, chunk_name, resolver| {
+            let options = Options {
+                opt_level,
+                checked,
+                layouts: layouts.clone(),
+                resolver: Some(resolver),
+            };
+            verified(
+                perilune_compiler::compile(source, chunk_name, &options).map_err(syntax_error)?,
+            )
+        }));
+        Ok(())
+    }
+}
+
+fn prescribe(cx: &Scope, source: &[u8], name: &[u8]) -> Result<Layouts> {
+    let source = perilune_stdlib::load::strip_file_prefix(source);
+    let (layouts, module) =
+        perilune_compiler::compile_layouts(source, name).map_err(syntax_error)?;
+    // Defaults have globals of their own, so that a script may define another `vec3`.
+    let globals = cx.table()?;
+    for name in CONSTANT_GLOBALS {
+        globals.set_field(cx, name, cx.globals().get(cx, name)?)?;
+    }
+    let declare = cx.instantiate(Arc::new(verified(module)?), globals.into())?;
+    for result in cx.call(declare.into(), ())? {
+        if let Value::Table(table) = result
+            && let Some(record) = table.as_record(cx)
+        {
+            cx.prescribe(record)?;
+        }
+    }
+    Ok(layouts)
+}
+
+fn syntax_error(details: SyntaxError) -> Error {
+    Error::new(ErrorKind::Syntax, details.message.clone()).caused_by(details)
+}
+
+fn verified(module: Module) -> Result<Verified> {
+    module.verify().map_err(|error| {
+        Error::new(
+            ErrorKind::Syntax,
+            format!("the compiler made invalid code: {error}"),
+        )
+    })
+}
