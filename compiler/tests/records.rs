@@ -179,7 +179,7 @@ fn only_what_is_proved_is_static() {
     }
     assert_eq!(static_names("local t = { a = 1 } return t.a", O1), "");
     assert_eq!(
-        static_names("local u: Unit = ... return u.hp, string.dump", O1),
+        static_names("local u: Unit = ... return u.hp, debug.setlocal", O1),
         "hp"
     );
 }

@@ -74,7 +74,7 @@ pub fn open(cx: &Scope<'_>, libraries: Libraries, options: &Options) -> Result<(
                 cx.globals().set_field(cx, name, library)?;
             }
         }
-        if libraries.contains(Libraries::VECTOR) {
+        if !options.plain && libraries.contains(Libraries::VECTOR) {
             vector::open(cx)?;
             transform::open(cx)?;
             array::open(cx)?;

@@ -115,7 +115,7 @@ pub fn file<'s>(
     env: Value<'s>,
 ) -> Result<Function<'s>> {
     let bytes = read_file(cx, path)?;
-    let chunk_name = join(cx, &path.map_or([b"=", b"stdin"], |path| [b"@", path]))?;
+    let chunk_name = join(cx, &path.map_or([&b"="[..], b"stdin"], |path| [b"@", path]))?;
     chunk(cx, strip_file_prefix(&bytes), &chunk_name, mode, env)
 }
 

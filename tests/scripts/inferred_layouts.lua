@@ -69,3 +69,11 @@ local grown = { first = 1 }
 for i = 1, 100 do load("(...).field" .. i .. " = true")(grown) end
 grown.first = grown.first + 1
 assert(rawget(grown, "first") == 2)
+
+-- Other code may put a table of another layout in a variable, also after its sites are hot.
+local Config = { width = 1, height = 2 }
+local function grow() Config.height = Config.height + 1; return Config.height end
+for _ = 1, 5 do grow() end
+local replacement = { height = 10, width = 20 }
+debug.setupvalue(grow, 1, replacement)
+for pass = 1, 5 do assert(grow() == 10 + pass and replacement.width == 20) end

@@ -59,10 +59,13 @@ end
 -- A nil field falls through to the record, where it may be anything.
 local typed: Leaf = leaf
 fails(function() return typed.target.hp end, "attempt to index a nil value (field 'target')")
+local function target_hp(base: Base) return base.target.hp end
+Base.target = Middle { hp = 6 }
+for _ = 1, 5 do assert(target_hp(leaf) == 6) end
 local stand_in = { hp = "stand-in", name = "second" }
 Base.target = stand_in
 for _ = 1, 3 do
-  assert(typed.target.hp == "stand-in" and rawget(leaf, "target") == nil)
+  assert(target_hp(leaf) == "stand-in" and typed.target.hp == "stand-in" and rawget(leaf, "target") == nil)
   typed.target.name = "changed"
   assert(stand_in.name == "changed" and stand_in.hp == "stand-in")
 end

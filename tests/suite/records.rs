@@ -257,6 +257,30 @@ fn a_host_prescribes_records_and_its_stores_are_checked() {
     );
 }
 
+/// Each needs a VM of its own, since the first withdraws all trust in static slots.
+#[test]
+fn a_defeated_proof_changes_no_result() {
+    let start = "record Node { id: int, hp: int = 1, next: Node }
+        local typed: Node, other = Node { next = Node {} }, { hp = 2, id = 3 }
+        local plain = { id = 0, hp = 1 }
+        local function read() return typed.next.hp * 10 + plain.hp end
+        local function holder() return other end
+        for _ = 1, 9 do assert(read() == 11) end ";
+    for (defeat, result) in [
+        ("debug.setupvalue(read, 2, other)", "12"),
+        ("debug.upvaluejoin(read, 2, holder, 1)", "12"),
+        ("debug['set' .. 'local'](1, 4, other)", "12"),
+        ("debug.setupvalue(read, 1, { 0, next = other })", "21"),
+        ("typed.next, Node.next = nil, other", "21"),
+        (
+            "typed.next = nil setmetatable(typed, { __index = function() return other end })",
+            "21",
+        ),
+    ] {
+        run(&["-e", &format!("{start} {defeat} print(read())")]).prints(&format!("{result}\n"));
+    }
+}
+
 #[test]
 fn checked_code_tests_every_store_to_a_flag() {
     let stores = [

@@ -5,6 +5,7 @@ use crate::collector::Collector;
 use crate::error::{Error, Result};
 use crate::exec::{Budget, Next};
 use crate::heap::Heap;
+use crate::link::Trust;
 use crate::raw::{Gc, OutOfMemory, Packed, Str, TYPE_COUNT, Table, Thread};
 use crate::table::{ClassId, Event, LayoutId};
 
@@ -42,6 +43,7 @@ pub struct State {
     pub memory_message: Gc<Str>,
     /// Buffers that natives have finished with.
     pub spare_buffers: Vec<Vec<u8>>,
+    pub trust: Trust,
     pub compiler: Option<Compiler>,
     pub warning_handler: Option<WarningHandler>,
 }
@@ -76,6 +78,7 @@ impl State {
             status_names,
             memory_message: heap.intern(Error::memory().message())?,
             spare_buffers: Vec::new(),
+            trust: Trust::default(),
             compiler: None,
             warning_handler: None,
             heap,

@@ -48,7 +48,11 @@ pub fn fold(body: &mut Body, names: &Names, literals: &mut Literals, propagates:
                 known[dst] = Known::Moved(value, at as u32);
             }
             // A tested value must stay in its register, where the test may also convert it.
-            Op::CheckType { reg, .. } | Op::CheckFlag { src: Operand::Var(reg), .. } => known[reg] = Known::Nothing,
+            Op::CheckType { reg, .. }
+            | Op::CheckFlag {
+                src: Operand::Var(reg),
+                ..
+            } => known[reg] = Known::Nothing,
             Op::Declare { var, binding } if propagates => {
                 let variable = &names.variables[binding];
                 if let Known::Moved(value, _) = known[var]

@@ -23,10 +23,7 @@ pub struct Optimiser {
 
 impl Optimiser {
     pub fn new(level: OptLevel, propagates: bool) -> Self {
-        Self {
-            level,
-propagates,
-        }
+        Self { level, propagates }
     }
 
     pub fn run(&self, body: &mut Body, names: &Names, literals: &mut Literals) {

@@ -64,6 +64,9 @@ impl<'s> Function<'s> {
     /// False if there is no such upvalue.
     pub fn set_upvalue(self, cx: &Scope<'s>, index: usize, value: Value<'s>) -> bool {
         let stored = self.0.within(cx).ok().and_then(|function| {
+            if function.as_closure().is_some() {
+                cx.state().note_intrusion(value.within(cx).ok()?);
+            }
             with_upvalue(function, index, |owner, place| {
                 cx.store(owner, place, value)
             })
@@ -98,6 +101,7 @@ impl<'s> Function<'s> {
         ) else {
             return false;
         };
+        cx.state().distrust_slots();
         let marker = &mut cx.state().heap.marker;
         if marker.has_reached(closure) {
             marker.shade_object(upvalue);

@@ -123,6 +123,7 @@ impl<'s> Thread<'s> {
     ) -> Option<Vec<u8>> {
         let ((name, index), value) = (self.level(cx, level)?.local(index)?, value.within(cx).ok()?);
         cx.state().touch(self.0.raw);
+        cx.state().note_intrusion(value);
         self.0.raw.stack.set(index, value);
         Some(name)
     }

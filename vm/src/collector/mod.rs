@@ -254,6 +254,7 @@ impl State {
         self.converge_ephemerons();
         self.clear_weak_tables();
 
+        self.trust.sweep(&self.heap.marker);
         let mark = self.heap.marker.finish();
         self.heap.layouts.sweep(mark);
         self.heap.selectors.sweep(mark);

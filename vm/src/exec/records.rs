@@ -2,7 +2,7 @@
 
 use perilune_bytecode::{Decl, FieldDefault, Reg, Src, StrConst, Type, TypeKind};
 
-use super::Activation;
+use super::{Activation, Origin, Outcome};
 use crate::api::builtins;
 use crate::error::{Error, Result};
 use crate::heap::Heap;
@@ -340,6 +340,24 @@ impl State {
             Some(appended) if decl.has_parent => Err(changed(appended.name)),
             _ => Ok(record),
         }
+    }
+
+    /// The record that the type of a record's field names.
+    pub(super) fn field_record(&self, record: Packed, slot: u16) -> Option<Gc<Table>> {
+        let fields = &self.heap.declaration(record.as_table()?)?.fields;
+        fields.get(usize::from(slot))?.ty.record
+    }
+
+    /// Reads a field whose slot, and perhaps whose type, the compiler has proved.
+    pub(super) fn index_slot(
+        &mut self,
+        object: Packed,
+        key: Packed,
+        origin: Origin,
+    ) -> Result<Outcome> {
+        let outcome = self.index(object, key, origin)?;
+        self.note_static_read(object, key, &outcome);
+        Ok(outcome)
     }
 
     pub fn prescribed_record(&self, frame: Activation, decl: Decl) -> Result<Packed> {

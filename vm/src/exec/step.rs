@@ -144,13 +144,20 @@ impl State {
         let frame = Activation::current(self);
         let (instr, proto) = (frame.instr(), frame.closure.proto);
         let outcome = match instr {
-            Instr::GetUpField { table, key, .. } | Instr::GetUpSlot { table, key, .. } => self
-                .index(
-                    frame.upvalue(table).place().get(),
-                    frame.name(key),
-                    Origin::Upvalue(table),
-                )?,
-            Instr::GetField { table, key, .. } | Instr::GetSlot { table, key, .. } => {
+            Instr::GetUpField { table, key, .. } => self.index(
+                frame.upvalue(table).place().get(),
+                frame.name(key),
+                Origin::Upvalue(table),
+            )?,
+            Instr::GetUpSlot { table, key, .. } => self.index_slot(
+                frame.upvalue(table).place().get(),
+                frame.name(key),
+                Origin::Upvalue(table),
+            )?,
+            Instr::GetSlot { table, key, .. } => {
+                self.index_slot(frame.get(table), frame.name(key), from_reg(table))?
+            }
+            Instr::GetField { table, key, .. } => {
                 self.index(frame.get(table), frame.name(key), from_reg(table))?
             }
             Instr::GetIndex { table, key, .. } => {
@@ -227,6 +234,10 @@ impl State {
                     Ok(frame.upvalue(upvalue))
                 })?)
             }
+            Instr::FieldRecord { record, slot, .. } => Outcome::Value(
+                self.field_record(frame.get(record), slot)
+                    .map_or(Packed::NIL, Packed::from),
+            ),
             Instr::GetPrescribed { decl, .. } => {
                 Outcome::Value(self.prescribed_record(frame, decl)?)
             }
@@ -337,6 +348,7 @@ impl State {
             | Instr::RefLocal { dst, .. }
             | Instr::RefUpvalue { dst, .. }
             | Instr::GetPrescribed { dst, .. }
+            | Instr::FieldRecord { dst, .. }
             | Instr::CheckType { reg: dst, .. }
             | Instr::NewTable { dst, .. }
             | Instr::Closure { dst, .. }

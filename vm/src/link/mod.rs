@@ -12,6 +12,8 @@ mod select_math;
 mod select_operators;
 mod select_tables;
 mod select_typed;
+mod trust;
 
 pub use code::{Code, Operands, REGISTER_BYTES};
 pub use proto::Proto;
+pub use trust::Trust;

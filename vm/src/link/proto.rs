@@ -46,6 +46,7 @@ pub struct Linked {
     pub(super) constants: HeapVec<Place>,
     children: HeapVec<Cell<Option<Gc<Proto>>>>,
     shapes: HeapVec<Cell<Option<LayoutId>>>,
+    pub(super) relies_on_slots: Cell<bool>,
 }
 
 impl Proto {
@@ -219,6 +220,7 @@ impl Heap {
             constants,
             children: self.filled(function.children.len(), Cell::default)?,
             shapes: self.filled(function.shapes.len(), Cell::default)?,
+            relies_on_slots: Cell::new(false),
         };
         proto.linked.get_or_init(|| linked);
         Ok(())

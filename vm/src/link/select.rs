@@ -2,8 +2,9 @@
 
 use perilune_bytecode::{Instr, Reg, Src, Target, Upvalue};
 
-use super::proto::{Site, shade_layouts};
+use super::proto::{Linked, Site, shade_layouts};
 use super::{Code, Operands};
+use crate::api::Dispatch;
 use crate::dispatch::{Form, Holds, MAX_FUSED, Op, ops};
 use crate::exec::Activation;
 use crate::raw::{Packed, PlaceAddress};
@@ -70,15 +71,25 @@ impl State {
         if form.holds == Holds::Layouts && self.heap.marker.is_marking() {
             shade_layouts(&mut self.heap.marker, &self.heap.layouts, operands);
         }
-        linked.sites[pc].set(Site { form, ..site });
-        code.operands.set(operands);
+        linked.install(pc, form, operands, self.dispatch);
+    }
+}
+
+impl Linked {
+    pub(super) fn install(
+        &self,
+        pc: usize,
+        form: &'static Form,
+        operands: Operands,
+        dispatch: Dispatch,
+    ) {
+        self.sites[pc].update(|site| Site { form, ..site });
+        self.code[pc].operands.set(operands);
         // The handlers just before may be fused with this instruction, and read its operands.
         for first in pc.saturating_sub(MAX_FUSED - 1)..=pc {
-            let run = linked.sites[first..].iter().zip(&linked.code[first..]);
+            let run = self.sites[first..].iter().zip(&self.code[first..]);
             let run = run.map(|(site, code)| (site.get().form, code.operands()));
-            linked.code[first]
-                .handler
-                .set(Form::fuse(run, self.dispatch));
+            self.code[first].handler.set(Form::fuse(run, dispatch));
         }
     }
 }
@@ -357,6 +368,7 @@ impl Selector<'_> {
             Instr::MarkClose { .. }
             | Instr::DefineRecord { .. }
             | Instr::CheckRecord { .. }
+            | Instr::FieldRecord { .. }
             | Instr::CheckFlag { .. }
             | Instr::RefLocal { .. }
             | Instr::RefUpvalue { .. }

@@ -8,39 +8,47 @@ use crate::dispatch::ops::{self, Holder};
 use crate::raw::Packed;
 
 impl Selector<'_> {
-    /// The operands of a static access, unless the table at hand disproves the slot.
+    /// The operands of a static access, unless slots are distrusted or the value is no table.
     fn proved(
-        &self,
+        &mut self,
         object: Packed,
         slot: u16,
         key: StrConst,
         operands: Operands,
     ) -> Option<Operands> {
         let name = self.frame.name(key).as_str()?;
-        let actual = self
+        if self
             .state
             .heap
             .layouts
-            .slot(object.as_table()?.layout(), name)?;
-        (actual == usize::from(slot)).then_some(Operands {
-            c: slot.into(),
-            x: name.address() as u64,
-            ..operands
-        })
+            .slot(object.as_table()?.layout(), name)
+            != Some(slot.into())
+        {
+            self.state.distrust_slots();
+        }
+        self.state
+            .trust
+            .extend_to(self.frame.closure.proto)
+            .then_some(Operands {
+                c: slot.into(),
+                x: name.address() as u64,
+                ..operands
+            })
     }
 
     pub fn get_slot<H: Holder>(
-        &self,
+        &mut self,
         object: Packed,
         slot: u16,
         key: StrConst,
         operands: Operands,
     ) -> Choice {
-        let proved = self.proved(object, slot, key, operands);
-        proved.map_or_else(
-            || self.get_field::<H, false>(object, key, operands),
-            choose::<ops::GetStatic<H>>,
-        )
+        match self.proved(object, slot, key, operands) {
+            Some(operands) => choose::<ops::GetStatic<H>>(operands),
+            // A cached form would not report what a nil field falls through to.
+            None if !self.state.trust.is_withdrawn() => self.undecided(),
+            None => self.get_field::<H, false>(object, key, operands),
+        }
     }
 
     pub fn set_slot<H: Holder>(

@@ -1,6 +1,6 @@
 //! Slots that the compiler has proved, checks of declared types, and references.
 
-use super::{Holder, LookUp, SetByName, Test, op};
+use super::{Holder, SetByName, Test, op};
 use crate::dispatch::{A, B, C, Cx, Exit, Op, Then};
 use crate::raw::Packed;
 use crate::reference::Target;
@@ -26,7 +26,18 @@ op! {
             return cx.produce::<K>(slot.get());
         }
         std::hint::cold_path();
-        cx.divert::<LookUp<H, false>, K>()
+        cx.divert::<FallThrough<H>, K>()
+    }
+
+    /// Reads the field `x`, whose slot is nil. What a chain could go on from takes the full path.
+    FallThrough<H: Holder>(cx, K) {
+        if let Some(table) = H::get(cx).as_table()
+            && let Some(value) = cx.heap().lookup(table, cx.name())
+            && !(table.is_instance() && value.as_container().is_some())
+        {
+            return cx.produce::<K>(value);
+        }
+        cx.step::<K>()
     }
 
     /// Stores in slot `c`, whose name is `x`. No layout and no name is compared.
