@@ -4,7 +4,6 @@ local function fails(f, ...)
   assert(not ok, "expected an error")
   for _, word in ipairs { ... } do assert(message:find(word, 1, true), message) end
 end
-local reflect = require "perilune.reflect"
 
 record Base { name: string, hp: int = 10, target: Base }
 record Middle : Base { armour: int = 1 }
@@ -27,7 +26,7 @@ local impostor = setmetatable({ hp = 4, name = "x", target = 1 }, Base)
 local log = {}
 local proxy = setmetatable({}, { __index = { hp = 3 }, __newindex = log })
 assert(Door {}:hurt(1) == 4.0 and impostor:hurt(1) == 3 and Base.hurt(proxy, 1) == 3 and log.hp == 2)
-assert(not reflect.is(impostor, Base) and reflect.is(leaf, Base))
+fails(function() local base: Base = impostor end, "Base", "table")
 fails(function() Base.hurt(nil, 1) end, "attempt to index a nil value (local 'self')")
 
 function Base:swap_with(other) self = other; return self.hp end

@@ -12,7 +12,7 @@ assert(r == from_inside() and ({ [r] = "found" })[from_inside()] == "found")
 from_inside()[] = 2
 assert(x == 2 and r[] + 1 == 3 and -r[] == -2 and (&r)[][] == 2)
 local fixed = 5
-local function read_fixed() return fixed + 1 end
+local function read_fixed() return fixed + 1 end;
 (&fixed)[] = 6
 assert(fixed * 2 == 12 and read_fixed() == 7)
 
@@ -34,6 +34,10 @@ assert(absent == computed and absent == &t.later and ({ [absent] = true })[&t.la
 assert(&t.later ~= &({ later = 1 }).later and &t[t] == &t[t])
 absent[] = nil
 assert(t.later == nil)
+local ordered = {};
+(&ordered.first)[] = 1
+ordered.second = 2
+assert(next(ordered) == "first")
 
 local log = {}
 local proxy = setmetatable({}, {
@@ -45,7 +49,7 @@ assert(step() == "hp")
 step(41)
 assert(log.hp == 42 and rawget(proxy, "hp") == nil)
 do
-  local _ENV = log
+  local _ENV = log;
   (&score)[] = 3
 end
 assert(log.score == 3)
@@ -84,6 +88,6 @@ fails(function() second[] = 1 end)
 
 fails(function() local n = 1; return n[] end, "number", "local 'n'")
 fails(function() t.missing[] = 1 end, "nil", "field 'missing'")
-fails(function() local none; return (&none.field)[] end, "attempt to index a nil value")
+fails(function() local none; return (&none.field)[] end, "nil value (local 'none')")
 fails(function() (&t[nil])[] = 1 end, "index is nil")
 fails(function() return r + 1 end, "ref")

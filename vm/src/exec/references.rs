@@ -68,8 +68,9 @@ impl State {
                 upvalue.place().set(value);
                 Ok(Outcome::Value(value))
             }
+            // `&t.x` equals `&t[key]`, and must add its field where `t.x = value` would.
             Target::Element { object, key } => {
-                self.new_index(object, key, value, Spelling::Computed, Origin::Unknown)
+                self.new_index(object, key, value, Spelling::Name, Origin::Unknown)
             }
         }
     }

@@ -98,7 +98,7 @@ op! {
                 true
             }
             Some(Target::Element { object, key }) => match (object.as_table(), key.to_key()) {
-                (Some(table), Some(key)) => cx.state().try_set(table, key, value, Spelling::Computed),
+                (Some(table), Some(key)) => cx.state().try_set(table, key, value, Spelling::Name),
                 _ => false,
             },
             _ => false,
