@@ -65,6 +65,13 @@ pub fn open(cx: &Scope<'_>, libraries: Libraries, options: &Options) -> Result<(
         (Libraries::UTF8, "utf8", &utf8::open),
         (Libraries::DEBUG, "debug", &debug::open),
     ];
+    // Those in the list are Lua's own.
+    let standard = openers.iter().map(|&(flag, ..)| flag).collect();
+    let libraries = if options.plain {
+        libraries & standard
+    } else {
+        libraries
+    };
     cx.nested(|cx| {
         let loaded = support::registry_table(cx, package::LOADED)?;
         for (flag, name, open) in openers {
@@ -74,7 +81,7 @@ pub fn open(cx: &Scope<'_>, libraries: Libraries, options: &Options) -> Result<(
                 cx.globals().set_field(cx, name, library)?;
             }
         }
-        if !options.plain && libraries.contains(Libraries::VECTOR) {
+        if libraries.contains(Libraries::VECTOR) {
             vector::open(cx)?;
             transform::open(cx)?;
             array::open(cx)?;

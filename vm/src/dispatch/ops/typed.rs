@@ -32,7 +32,7 @@ op! {
     /// Reads the field `x`, whose slot is nil. What a chain could go on from takes the full path.
     FallThrough<H: Holder>(cx, K) {
         if let Some(table) = H::get(cx).as_table()
-            && let Some(value) = cx.heap().lookup(table, cx.name())
+            && let Some(value) = cx.heap().lookup(table, cx.name()).get()
             && !(table.is_instance() && value.as_container().is_some())
         {
             return cx.produce::<K>(value);
