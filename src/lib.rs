@@ -23,8 +23,8 @@ pub use lua::{Lua, load};
 pub use perilune_compiler::{OptLevel, SyntaxError};
 pub use perilune_stdlib::Libraries;
 pub use perilune_vm::{
-    Array, Buffer, Dispatch, Elements, Error, ErrorKind, Float, Flow, FromArg, FromArgs, Function,
-    Handle, Int, Interrupter, IntoFlow, IntoValue, IntoValues, Native, NativeFn, Number, Result,
-    Scope, Str, Table, Thread, ThreadStatus, Transform, Type, TypeKind, Userdata, Value, glam,
-    native,
+    Array, Buffer, Dispatch, Elements, EntryCursor, Error, ErrorKind, Float, Flow, FromArg,
+    FromArgs, Function, Handle, Int, Interrupter, IntoFlow, IntoValue, IntoValues, Native,
+    NativeFn, Number, Result, Scope, Str, Table, TableSizes, Thread, ThreadStatus, Transform, Type,
+    TypeKind, Userdata, Value, glam, native,
 };

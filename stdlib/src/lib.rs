@@ -10,6 +10,8 @@ pub mod load;
 mod math;
 mod os;
 mod package;
+mod reflect;
+mod serial;
 mod string;
 mod support;
 mod system;
@@ -19,7 +21,7 @@ mod utf8;
 mod vector;
 
 pub use io::standard::{flush_output, set_output};
-use perilune_vm::{Result, Scope, Table};
+use perilune_vm::{Result, Scope, Table, Value};
 
 bitflags::bitflags! {
     /// The libraries that a host opens.
@@ -36,6 +38,8 @@ bitflags::bitflags! {
         const TABLE = 1 << 8;
         const UTF8 = 1 << 9;
         const VECTOR = 1 << 10;
+        /// `perilune.serial`, `perilune.reflect` and `table.clone`.
+        const OBJECTS = 1 << 11;
     }
 }
 
@@ -86,6 +90,20 @@ pub fn open(cx: &Scope<'_>, libraries: Libraries, options: &Options) -> Result<(
             transform::open(cx)?;
             array::open(cx)?;
         }
+        if libraries.contains(Libraries::OBJECTS) {
+            open_objects(cx, loaded)?;
+        }
         Ok(())
     })
+}
+
+/// The modules wait in `package.preload`, and `clone` joins `table` if that is open.
+fn open_objects<'s>(cx: &Scope<'s>, loaded: Table<'s>) -> Result<()> {
+    let preload = support::registry_table(cx, package::PRELOAD)?;
+    preload.set(cx, "perilune.reflect", &reflect::LOADER)?;
+    preload.set(cx, "perilune.serial", &serial::LOADER)?;
+    match loaded.get(cx, "table")? {
+        Value::Table(table) => table.set_field(cx, "clone", &reflect::CLONE),
+        _ => Ok(()),
+    }
 }

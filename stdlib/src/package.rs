@@ -14,7 +14,7 @@ use crate::support::{
 /// The registry's name for `package.loaded`.
 pub(crate) const LOADED: &str = "_LOADED";
 const PACKAGE: &str = "_PACKAGE";
-const PRELOAD: &str = "_PRELOAD";
+pub(crate) const PRELOAD: &str = "_PRELOAD";
 const NO_NATIVE_MODULES: &str = "dynamic libraries not enabled; check your Lua installation";
 
 static FUNCTIONS: &[Native] = &[

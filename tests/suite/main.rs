@@ -11,5 +11,6 @@ mod manual;
 mod math;
 mod record_programs;
 mod records;
+mod saving;
 mod scripts;
 mod support;

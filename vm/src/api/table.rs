@@ -20,7 +20,7 @@ impl<'s> Table<'s> {
     }
 
     #[inline]
-    fn store(
+    pub(super) fn store(
         self,
         cx: &Scope<'s>,
         key: Value<'s>,

@@ -53,6 +53,10 @@ impl HashPart {
         &self.entries
     }
 
+    pub fn live_count(&self) -> usize {
+        self.live as usize
+    }
+
     /// How many live keys are integers.
     #[inline(always)]
     pub fn integer_keys(&self) -> usize {

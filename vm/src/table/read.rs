@@ -21,6 +21,7 @@ const ENTRIES: u64 = 2 << 32;
 
 impl Cursor {
     pub const START: Cursor = Cursor(0);
+    pub const FIRST_ENTRY: Cursor = Cursor(ENTRIES);
 }
 
 impl Heap {

@@ -111,11 +111,7 @@ impl Heap {
         Ok(())
     }
 
-    pub(super) fn rebuild_hash(
-        &mut self,
-        table: Gc<Table>,
-        extra: usize,
-    ) -> Result<(), OutOfMemory> {
+    pub fn rebuild_hash(&mut self, table: Gc<Table>, extra: usize) -> Result<(), OutOfMemory> {
         self.keys_change(table);
         let hash = table.ensure_hash(self.allocator())?;
         let old_length = hash.borrow().entries().len();

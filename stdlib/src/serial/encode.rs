@@ -1,0 +1,236 @@
+//! `serial.encode`.
+
+use perilune_bytecode::number::zigzag;
+use perilune_vm::{Array, Elements, EntryCursor, Result, Scope, Str, Table, Value};
+
+use super::format::{Writer, bare_size, tag};
+use super::queue::{Place, Queue, has_identity, shown};
+use crate::support::charge_bytes;
+
+struct Encoder<'s> {
+    out: Writer<'s>,
+    queue: Queue<'s>,
+    /// The number of each string and object that has been written.
+    numbers: Table<'s>,
+    next_number: usize,
+    /// The name of each value of `named`.
+    names: Table<'s>,
+    /// The names of the records that have been written, as a set.
+    record_names: Table<'s>,
+}
+
+pub(super) fn encode<'s>(
+    cx: &Scope<'s>,
+    (value, named): (Value<'s>, Option<Table<'s>>),
+) -> Result<Str<'s>> {
+    let mut encoder = Encoder {
+        out: Writer::start(cx)?,
+        queue: Queue::new(cx, "save")?,
+        numbers: cx.table()?,
+        next_number: 0,
+        names: names_by_value(cx, named)?,
+        record_names: cx.table()?,
+    };
+    encoder.value(cx, value, Place::Root)?;
+    let mut position = 0;
+    while position < encoder.queue.len() {
+        cx.nested(|cx| match encoder.queue.get(cx, position)? {
+            Value::Array(array) => encoder.elements(cx, array, position),
+            Value::Table(table) => encoder.contents(cx, table, position),
+            _ => unreachable!("only tables and arrays are queued"),
+        })?;
+        position += 1;
+    }
+    encoder.out.finish(cx)
+}
+
+/// Inverts `named`. Of several names for one value the least wins, whatever their order.
+fn names_by_value<'s>(cx: &Scope<'s>, named: Option<Table<'s>>) -> Result<Table<'s>> {
+    let names = cx.table()?;
+    let Some(named) = named else { return Ok(names) };
+    let mut key = Value::Nil;
+    while let Some((next, value)) = named.next(cx, key)? {
+        let Value::Str(name) = next else {
+            let problem = format!("names must be strings, got {}", next.type_name());
+            return Err(cx.arg_error(2, problem));
+        };
+        cx.charge(1)?;
+        charge_bytes(cx, name.len())?;
+        if has_identity(value)
+            && !matches!(names.get(cx, value)?, Value::Str(rival) if *rival < *name)
+        {
+            names.set(cx, value, name)?;
+        }
+        key = next;
+    }
+    Ok(names)
+}
+
+impl Encoder<'_> {
+    fn value(&mut self, cx: &Scope, value: Value, place: Place) -> Result<()> {
+        cx.charge(1)?;
+        match value {
+            Value::Nil => self.out.byte(tag::NIL),
+            Value::Bool(false) => self.out.byte(tag::FALSE),
+            Value::Bool(true) => self.out.byte(tag::TRUE),
+            Value::Int(int) => {
+                self.out.byte(tag::INT)?;
+                self.out.varint(zigzag(int))
+            }
+            Value::Float(float) => {
+                self.out.byte(tag::FLOAT)?;
+                self.out.float(float)
+            }
+            Value::Vec2(vector) => self.lanes(tag::VEC2, &vector.to_array()),
+            Value::Vec3(vector) => self.lanes(tag::VEC3, &vector.to_array()),
+            Value::Vec4(vector) => self.lanes(tag::VEC4, &vector.to_array()),
+            Value::Quat(rotation) => self.lanes(tag::QUAT, rotation.lanes()),
+            Value::Mat3(matrix) => self.lanes(tag::MAT3, matrix.lanes()),
+            Value::Mat4(matrix) => self.lanes(tag::MAT4, matrix.lanes()),
+            _ => self.numbered(cx, value, place),
+        }
+    }
+
+    fn lanes(&mut self, tag: u8, lanes: &[f32]) -> Result<()> {
+        self.out.byte(tag)?;
+        self.out.words(lanes, f32::to_le_bytes)
+    }
+
+    /// A string or an object, which is written once and then repeated by its number.
+    fn numbered(&mut self, cx: &Scope, value: Value, place: Place) -> Result<()> {
+        if let Value::Int(number) = self.numbers.get(cx, value)? {
+            self.out.byte(tag::REPEAT)?;
+            return self.out.count(number as usize);
+        }
+        self.introduce(cx, value, place)?;
+        self.numbers.set(cx, value, self.next_number)?;
+        self.next_number += 1;
+        Ok(())
+    }
+
+    /// This nests at most three deep: an instance, its record, and the record's name.
+    fn introduce(&mut self, cx: &Scope, value: Value, place: Place) -> Result<()> {
+        if let name @ Value::Str(_) = self.names.get(cx, value)? {
+            self.out.byte(tag::NAMED)?;
+            return self.numbered(cx, name, place);
+        }
+        let record = match value {
+            Value::Str(text) => {
+                charge_bytes(cx, text.len())?;
+                self.out.byte(tag::STRING)?;
+                self.out.count(text.len())?;
+                return self.out.bytes(&text);
+            }
+            Value::Table(table) => {
+                if let Some(record) = table.as_record(cx) {
+                    return self.record(cx, record.name(cx), place);
+                }
+                let record = table.record(cx).map(|record| record.table());
+                self.out
+                    .byte(record.map_or(tag::TABLE, |_| tag::INSTANCE))?;
+                record
+            }
+            Value::Array(array) => {
+                self.out.byte(tag::ARRAY)?;
+                self.out.element_type(array.element_type())?;
+                array.record()
+            }
+            _ => {
+                let problem = format!("a {} must be in 'named'", value.type_name());
+                return Err(self.queue.error(cx, place, &problem));
+            }
+        };
+        if let Some(record) = record {
+            self.numbered(cx, record.into(), place)?;
+        }
+        self.queue.push(cx, value, place)
+    }
+
+    fn record(&mut self, cx: &Scope, name: Str, place: Place) -> Result<()> {
+        if self.record_names.get(cx, name)?.is_truthy() {
+            let name = shown(&name);
+            let problem = format!("two records are called '{name}', so one must be in 'named'");
+            return Err(self.queue.error(cx, place, &problem));
+        }
+        self.record_names.set(cx, name, true)?;
+        self.out.byte(tag::RECORD)?;
+        self.numbered(cx, name.into(), place)
+    }
+
+    fn contents(&mut self, cx: &Scope, table: Table, position: usize) -> Result<()> {
+        self.metatable(cx, table, Place::Metatable(position))?;
+        let sizes = table.sizes(cx)?;
+        self.out.count(sizes.items)?;
+        for key in 1..=sizes.items {
+            cx.nested(|cx| self.value(cx, table.get(cx, key)?, Place::item(position, key)))?;
+        }
+        self.slots(cx, table, sizes.slots, position)?;
+        self.entries(cx, table, sizes.entries, position)
+    }
+
+    /// A metatable is behaviour, which a save may name but never define.
+    fn metatable(&mut self, cx: &Scope, table: Table, place: Place) -> Result<()> {
+        let Some(metatable) = cx.metatable(table.into()) else {
+            return self.out.byte(tag::NIL);
+        };
+        if metatable.as_record(cx).is_none() && self.names.get(cx, metatable)?.is_nil() {
+            return Err(self
+                .queue
+                .error(cx, place, "a metatable must be in 'named'"));
+        }
+        self.numbered(cx, metatable.into(), place)
+    }
+
+    fn slots(&mut self, cx: &Scope, table: Table, count: usize, position: usize) -> Result<()> {
+        let declared = table
+            .record(cx)
+            .map_or(Vec::new(), |record| record.fields(cx));
+        cx.charge(declared.len())?;
+        let is_saved = |slot: &usize| declared.get(*slot).is_none_or(|field| !field.is_transient);
+        self.out.count((0..count).filter(is_saved).count())?;
+        (0..count).filter(is_saved).try_for_each(|slot| {
+            cx.nested(|cx| {
+                let (name, value) = table.slot_at(cx, slot)?.expect("slots are never removed");
+                self.pair(cx, name.into(), value, position)
+            })
+        })
+    }
+
+    fn entries(&mut self, cx: &Scope, table: Table, count: usize, position: usize) -> Result<()> {
+        self.out.count(count)?;
+        let mut cursor = EntryCursor::default();
+        (0..count).try_for_each(|_| {
+            cx.nested(|cx| {
+                // A weak table can lose entries meanwhile. Pairs of nils make up the count.
+                let (key, value) = table.next_entry(cx, &mut cursor)?.unwrap_or_default();
+                self.pair(cx, key, value, position)
+            })
+        })
+    }
+
+    fn pair(&mut self, cx: &Scope, key: Value, value: Value, position: usize) -> Result<()> {
+        self.value(cx, key, Place::Key(position))?;
+        self.value(cx, value, Place::Field(position, key))
+    }
+
+    fn elements(&mut self, cx: &Scope, array: Array, position: usize) -> Result<()> {
+        self.out.count(array.len())?;
+        let Some(size) = bare_size(array.element_type()) else {
+            return (0..array.len()).try_for_each(|index| {
+                cx.nested(|cx| {
+                    self.value(cx, array.get(cx, index)?, Place::item(position, index + 1))
+                })
+            });
+        };
+        charge_bytes(cx, array.len() * size)?;
+        match array.elements() {
+            Some(Elements::U8(bytes)) => self.out.bytes(&bytes),
+            Some(Elements::I32(ints)) => self.out.words(&ints, i32::to_le_bytes),
+            Some(Elements::Lanes(lanes)) => self.out.words(&lanes, f32::to_le_bytes),
+            _ => {
+                let place = self.queue.place_of(cx, position)?;
+                Err(self.queue.error(cx, place, "the host is using the array"))
+            }
+        }
+    }
+}

@@ -1,0 +1,248 @@
+//! The bytes of a save: its frame, tags and numbers.
+
+use perilune_bytecode::number::NUMBER_BITS;
+use perilune_vm::{Buffer, Error, ErrorKind, Float, Result, Scope, Str, Type, TypeKind};
+
+use crate::support::charge_bytes;
+
+const MAGIC: &[u8] = b"\x1bSave";
+/// The version that is written, and the newest that is read.
+const VERSION: u8 = 1;
+/// The length of the body comes after the magic, the version and the width, and ends the header.
+const LENGTH_AT: usize = MAGIC.len() + 2;
+const HEADER_SIZE: usize = LENGTH_AT + size_of::<u64>();
+const LONGEST_VARINT: usize = 10;
+
+/// The first byte of a value.
+pub(super) mod tag {
+    pub const NIL: u8 = 0;
+    pub const FALSE: u8 = 1;
+    pub const TRUE: u8 = 2;
+    pub const INT: u8 = 3;
+    pub const FLOAT: u8 = 4;
+    pub const VEC2: u8 = 5;
+    pub const VEC3: u8 = 6;
+    pub const VEC4: u8 = 7;
+    pub const QUAT: u8 = 8;
+    pub const MAT3: u8 = 9;
+    pub const MAT4: u8 = 10;
+    pub const REPEAT: u8 = 11;
+    pub const STRING: u8 = 12;
+    pub const NAMED: u8 = 13;
+    pub const RECORD: u8 = 14;
+    pub const TABLE: u8 = 15;
+    pub const INSTANCE: u8 = 16;
+    pub const ARRAY: u8 = 17;
+}
+
+/// The size of an array's element, if it is stored bare. Others are stored as values, with tags.
+pub(super) fn bare_size(element: Type) -> Option<usize> {
+    use TypeKind::*;
+    Some(match element.kind {
+        _ if element.is_array || element.is_optional => return None,
+        U8 => 1,
+        I32 | F32 => 4,
+        Vec2 => 8,
+        Vec3 => 12,
+        Vec4 | Quat => 16,
+        Mat3 => 36,
+        Mat4 => 64,
+        _ => return None,
+    })
+}
+
+pub(super) struct Writer<'s>(Buffer<'s>);
+
+impl<'s> Writer<'s> {
+    pub fn start(cx: &Scope<'s>) -> Result<Self> {
+        let mut out = cx.buffer();
+        out.extend(MAGIC)?;
+        out.extend(&[VERSION, NUMBER_BITS])?;
+        out.extend(&0_u64.to_le_bytes())?;
+        Ok(Self(out))
+    }
+
+    pub fn finish(mut self, cx: &Scope<'s>) -> Result<Str<'s>> {
+        charge_bytes(cx, self.0.len())?;
+        let length = (self.0.len() - HEADER_SIZE) as u64;
+        self.0.reserve(0)?[LENGTH_AT..HEADER_SIZE].copy_from_slice(&length.to_le_bytes());
+        self.bytes(&crc32fast::hash(&self.0).to_le_bytes())?;
+        self.0.finish(cx)
+    }
+
+    pub fn byte(&mut self, byte: u8) -> Result<()> {
+        self.0.push(byte)
+    }
+
+    pub fn bytes(&mut self, bytes: &[u8]) -> Result<()> {
+        self.0.extend(bytes)
+    }
+
+    pub fn varint(&mut self, mut rest: u64) -> Result<()> {
+        let out = self.0.reserve(LONGEST_VARINT)?;
+        while rest >= 0x80 {
+            out.push(rest as u8 | 0x80);
+            rest >>= 7;
+        }
+        out.push(rest as u8);
+        Ok(())
+    }
+
+    pub fn count(&mut self, count: usize) -> Result<()> {
+        self.varint(count as u64)
+    }
+
+    pub fn float(&mut self, float: Float) -> Result<()> {
+        self.bytes(&float.to_le_bytes())
+    }
+
+    /// Four-byte numbers, such as lanes.
+    pub fn words<T: Copy>(&mut self, words: &[T], to_bytes: impl Fn(T) -> [u8; 4]) -> Result<()> {
+        let out = self.0.reserve(size_of_val(words))?;
+        out.extend(words.iter().flat_map(|&word| to_bytes(word)));
+        Ok(())
+    }
+
+    pub fn element_type(&mut self, element: Type) -> Result<()> {
+        let marks = u8::from(element.is_array) | u8::from(element.is_optional) << 1;
+        self.bytes(&[element.kind as u8, marks])
+    }
+}
+
+/// The inverse of [`Writer::words`].
+pub(super) fn fill_words<T>(words: &mut [T], bytes: &[u8], from_bytes: impl Fn([u8; 4]) -> T) {
+    for (word, &bytes) in words.iter_mut().zip(bytes.as_chunks().0) {
+        *word = from_bytes(bytes);
+    }
+}
+
+/// What is left of a body. Its checksum is right, but anyone can write a checksum.
+pub(super) struct Reader<'b> {
+    rest: &'b [u8],
+    has_wide_numbers: bool,
+    /// The place in the calling script, for errors.
+    location: Vec<u8>,
+}
+
+impl<'b> Reader<'b> {
+    pub fn open(cx: &Scope<'_>, save: &'b [u8]) -> Result<Self> {
+        charge_bytes(cx, save.len())?;
+        let (body, bits) = unframe(save).map_err(|problem| cx.error(problem))?;
+        Ok(Self {
+            rest: body,
+            has_wide_numbers: bits == 64,
+            location: cx.location(1),
+        })
+    }
+
+    #[cold]
+    pub fn damaged(&self) -> Error {
+        Error::new(
+            ErrorKind::Runtime,
+            [&self.location, DAMAGED.as_bytes()].concat(),
+        )
+    }
+
+    pub fn finish(&self) -> Result<()> {
+        self.rest
+            .is_empty()
+            .then_some(())
+            .ok_or_else(|| self.damaged())
+    }
+
+    pub fn bytes(&mut self, count: usize) -> Result<&'b [u8]> {
+        self.rest.split_off(..count).ok_or_else(|| self.damaged())
+    }
+
+    fn array<const N: usize>(&mut self) -> Result<[u8; N]> {
+        self.bytes(N)?.try_into().map_err(|_| self.damaged())
+    }
+
+    pub fn byte(&mut self) -> Result<u8> {
+        self.array().map(|[byte]| byte)
+    }
+
+    pub fn varint(&mut self) -> Result<u64> {
+        let mut value = 0;
+        for shift in (0..u64::BITS).step_by(7) {
+            let byte = self.byte()?;
+            let Some(bits) = u64::from(byte & 0x7f).checked_mul(1 << shift) else {
+                break;
+            };
+            value |= bits;
+            if byte < 0x80 {
+                return Ok(value);
+            }
+        }
+        Err(self.damaged())
+    }
+
+    /// The number of things that follow, each of at least `size` bytes. A count that the rest of
+    /// the body cannot back is refused here, before anything is allocated for it.
+    pub fn count(&mut self, size: usize) -> Result<usize> {
+        let count = usize::try_from(self.varint()?).ok();
+        count
+            .filter(|&count| count <= self.rest.len() / size)
+            .ok_or_else(|| self.damaged())
+    }
+
+    /// A float of the writer's width.
+    pub fn float(&mut self) -> Result<f64> {
+        if self.has_wide_numbers {
+            self.array().map(f64::from_le_bytes)
+        } else {
+            self.array().map(|bytes| f32::from_le_bytes(bytes).into())
+        }
+    }
+
+    pub fn lanes<const N: usize>(&mut self) -> Result<[f32; N]> {
+        let mut lanes = [0.0; N];
+        fill_words(&mut lanes, self.bytes(4 * N)?, f32::from_le_bytes);
+        Ok(lanes)
+    }
+
+    pub fn element_type(&mut self) -> Result<Type> {
+        let [kind, marks] = self.array()?;
+        match TypeKind::ALL.get(usize::from(kind)) {
+            Some(&kind) if marks < 4 => Ok(Type {
+                kind,
+                is_array: marks & 1 != 0,
+                is_optional: marks & 2 != 0,
+            }),
+            _ => Err(self.damaged()),
+        }
+    }
+}
+
+const DAMAGED: &str = "save is damaged";
+const TRUNCATED: &str = "save is truncated";
+
+/// The body of a save, and the width of its numbers.
+fn unframe(save: &[u8]) -> Result<(&[u8], u8), String> {
+    let Some(rest) = save.strip_prefix(MAGIC) else {
+        let is_cut = !save.is_empty() && MAGIC.starts_with(save);
+        return Err(if is_cut {
+            TRUNCATED
+        } else {
+            "not a Perilune save"
+        }
+        .into());
+    };
+    let (&[version, bits], rest) = rest.split_first_chunk().ok_or(TRUNCATED)?;
+    if version > VERSION {
+        return Err(format!(
+            "save is in format version {version}, newer than this release's {VERSION}"
+        ));
+    }
+    let (&length, rest) = rest.split_first_chunk().ok_or(TRUNCATED)?;
+    let (body, &checksum) = rest.split_last_chunk().ok_or(TRUNCATED)?;
+    let length = u64::from_le_bytes(length);
+    if (body.len() as u64) < length {
+        return Err(TRUNCATED.into());
+    }
+    let is_whole = version != 0
+        && matches!(bits, 32 | 64)
+        && body.len() as u64 == length
+        && crc32fast::hash(&save[..HEADER_SIZE + body.len()]) == u32::from_le_bytes(checksum);
+    Ok(is_whole.then_some((body, bits)).ok_or(DAMAGED)?)
+}
