@@ -5,6 +5,7 @@ mod matrix;
 mod quat;
 
 use glam::{Mat3A, Mat4, Quat, Vec4};
+use perilune_bytecode::number::float_to_lane;
 use perilune_vm::{Int, IntoValue, Native, Result, Scope, Value, native};
 
 use crate::vector::convert::Argument;
@@ -94,7 +95,7 @@ fn lanes<const LANES: usize>(cx: &Scope, name: &str, rows: usize) -> Result<[f32
     let mut lanes = [0.0; LANES];
     if !matches!(cx.arg(2), Value::Vec2(_) | Value::Vec3(_) | Value::Vec4(_)) {
         for (lane, position) in lanes.iter_mut().zip(1..) {
-            *lane = lane_argument(cx, name, position)? as f32;
+            *lane = float_to_lane(lane_argument(cx, name, position)?);
         }
         return Ok(lanes);
     }
@@ -155,7 +156,8 @@ impl<const LANES: usize> Argument for [f32; LANES] {
             let problem = || format!("number expected at index {index}, got {}", item.type_name());
             *lane = item
                 .to_float()
-                .ok_or_else(|| cx.arg_error(position, problem()))? as f32;
+                .map(float_to_lane)
+                .ok_or_else(|| cx.arg_error(position, problem()))?;
         }
         Ok(lanes)
     }

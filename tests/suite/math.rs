@@ -52,7 +52,7 @@ random! {
 /// The type, and the bits of each lane. Rust leaves the bits of a NaN result open.
 fn bits(value: Value) -> (&'static str, Vec<Option<u32>>) {
     let lanes = match value {
-        Value::Float(number) => vec![number as f32],
+        Value::Float(number) => vec![perilune_bytecode::number::float_to_lane(number)],
         Value::Vec2(vector) => vector.to_array().into(),
         Value::Vec3(vector) => vector.to_array().into(),
         Value::Vec4(vector) => vector.to_array().into(),

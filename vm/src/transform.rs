@@ -45,7 +45,7 @@ impl Heap {
         lhs: Packed,
         rhs: Packed,
     ) -> Result<Option<Packed>, OutOfMemory> {
-        let scalar = |value: Packed| value.to_float().map(|scalar| scalar as f32);
+        let scalar = Packed::to_lane;
         macro_rules! for_type {
             ($type:ident, $as_vector:ident, $from_vector:ident) => {{
                 let operands = [lhs, rhs].map(Packed::as_transform_of::<$type>);

@@ -1,6 +1,7 @@
 //! What the types of fields, variables and array elements mean for values.
 
 use glam::{Mat3A, Mat4, Quat, Vec2, Vec3A, Vec4};
+use perilune_bytecode::number::int_to_i32;
 use perilune_bytecode::{Float, Int, Type, TypeKind};
 
 use crate::heap::Heap;
@@ -50,10 +51,10 @@ impl Heap {
             TypeKind::U8 => return Some(Packed::int(u8::try_from(whole(value)?).ok()?.into())),
             TypeKind::I32 => {
                 let whole = whole(value)?;
-                return (whole as i32 as Int == whole).then_some(Packed::int(whole));
+                return int_to_i32(whole).map(|_| Packed::int(whole));
             }
             TypeKind::Float => return value.to_float().map(Packed::float),
-            TypeKind::F32 => return Some(Packed::float(value.to_float()? as f32 as Float)),
+            TypeKind::F32 => return Some(Packed::float(value.to_lane()? as Float)),
             TypeKind::Number => value.as_number().is_some(),
             TypeKind::Boolean => value == Packed::bool(value.is_truthy()),
             TypeKind::String => value.as_str().is_some(),

@@ -9,6 +9,7 @@ use std::ops::{Add, Mul, Sub};
 
 use glam::{Mat3A, Mat4, Quat};
 use perilune_bytecode::number;
+use perilune_bytecode::number::float_to_lane;
 use perilune_vm::{Array, BinaryOp, Elements, Float, Int, Number, Result, Scope, TypeKind, Value};
 
 use super::{borrowed, charge, mismatch, number_at, plain_kind, same_kind, unsuitable};
@@ -221,7 +222,7 @@ pub(super) fn run<'s>(cx: &Scope<'s>, array: Array<'s>, operation: Operation) ->
                     (Mat4::from_cols_array(&a) * Mat4::from_cols_array(&b)).to_cols_array()
                 }),
                 _ => {
-                    let factor = factor.to_float() as f32;
+                    let factor = float_to_lane(factor.to_float());
                     apply(
                         (operation, factor),
                         target,
@@ -278,7 +279,7 @@ fn lane_pattern(cx: &Scope, value: Value) -> Result<[f32; PATTERN]> {
         Value::Quat(quat) => repeat(quat.lanes()),
         Value::Mat3(matrix) => repeat(matrix.lanes()),
         Value::Mat4(matrix) => repeat(matrix.lanes()),
-        _ => [cx.check::<Float>(2)? as f32; PATTERN],
+        _ => [float_to_lane(cx.check(2)?); PATTERN],
     })
 }
 

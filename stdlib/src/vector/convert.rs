@@ -1,6 +1,7 @@
 //! Arguments and results in the forms that glam takes and gives them.
 
 use glam::{EulerRot, Mat3, Mat3A, Mat4, Quat, Vec2, Vec3, Vec3A, Vec4};
+use perilune_bytecode::number::float_to_lane;
 use perilune_vm::{Float, Result, Scope, Value};
 
 use crate::support::choice;
@@ -16,7 +17,7 @@ pub(crate) trait Output {
 impl Argument for f32 {
     #[inline]
     fn read(cx: &Scope, position: usize) -> Result<Self> {
-        Ok(cx.check::<Float>(position)? as f32)
+        cx.check(position).map(float_to_lane)
     }
 }
 

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use glam::{Vec2, Vec3A, Vec4};
+use perilune_bytecode::number::int_to_i32;
 use perilune_bytecode::{Float, Int, Type, TypeKind};
 
 use crate::raw::{Allocator, HeapVec, OutOfMemory, Packed};
@@ -157,11 +158,11 @@ impl Storage {
         match (self, kind) {
             (Storage::Bytes(list), TypeKind::Boolean) => put(list, index, value.is_truthy().into()),
             (Storage::Bytes(list), _) => put(list, index, value.as_int()? as u8),
-            (Storage::I32s(list), _) => put(list, index, value.as_int()? as i32),
+            (Storage::I32s(list), _) => put(list, index, int_to_i32(value.as_int()?)?),
             (Storage::Ints(list), _) => put(list, index, value.as_int()?),
             (Storage::Floats(list), _) => put(list, index, value.as_float()?),
             (Storage::Values(list), _) => put(list, index, value),
-            (Storage::Lanes(list), TypeKind::F32) => put(list, index, value.as_float()? as f32),
+            (Storage::Lanes(list), TypeKind::F32) => put(list, index, value.to_lane()?),
             (Storage::Lanes(list), TypeKind::Vec2) => {
                 put(list.as_chunks_mut().0, index, value.as_vec2()?.to_array())
             }

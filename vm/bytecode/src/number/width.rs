@@ -37,6 +37,12 @@ pub fn narrow_int(wide: i64) -> Option<Int> {
     (widen_int(int) == wide).then_some(int)
 }
 
+/// The `i32` of this value, if there is one.
+#[inline(always)]
+pub fn int_to_i32(int: Int) -> Option<i32> {
+    widen_int(int).try_into().ok()
+}
+
 /// The integer's bits, with zeros above them.
 #[inline(always)]
 pub fn int_to_bits(int: Int) -> u64 {

@@ -1,5 +1,6 @@
 //! Typed arrays. The operands are those of the operations on items and of the loops over them.
 
+use perilune_bytecode::number::int_to_i32;
 use perilune_bytecode::{Float, Int, TypeKind};
 
 use super::items::key;
@@ -46,9 +47,9 @@ macro_rules! elements {
 
 elements! {
     U8Element U8 Bytes: |entry| Packed::int(entry.into()), |value| value.as_int()?.try_into().ok()?;
-    I32Element I32 I32s: |entry| Packed::int(entry as Int), |value| value.as_int()?.try_into().ok()?;
+    I32Element I32 I32s: |entry| Packed::int(entry as Int), |value| int_to_i32(value.as_int()?)?;
     IntElement Int Ints: |entry| Packed::int(entry), |value| value.as_int()?;
-    F32Element F32 Lanes: |entry| Packed::float(entry as Float), |value| value.to_float()? as f32;
+    F32Element F32 Lanes: |entry| Packed::float(entry as Float), |value| value.to_lane()?;
     FloatElement Float Floats: |entry| Packed::float(entry), |value| value.to_float()?;
     Vec3Element Vec3 Lanes [as_chunks as_chunks_mut]: |entry| glam::Vec3A::from_array(entry), |value| value.as_vec3()?.to_array();
 }

@@ -107,7 +107,7 @@ impl Inlined for Push {
 
 #[inline(always)]
 fn number(place: &Place) -> Option<f32> {
-    place.get().to_float().map(|number| number as f32)
+    place.get().to_lane()
 }
 
 #[inline(always)]
