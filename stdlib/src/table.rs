@@ -212,8 +212,17 @@ fn pack<'s>(cx: &Scope<'s>, (): ()) -> Result<Table<'s>> {
     let count = cx.arg_count();
     cx.charge(count)?;
     let table = cx.table_with_capacity(count, 1)?;
+    // Holes are made last, so that the length reaches past them as it does for `{...}`.
+    let mut first_hole = count + 1;
     for position in 1..=count {
-        cx.set_int(table.into(), position as Int, cx.arg(position))?;
+        let mut value = cx.arg(position);
+        if value.is_nil() {
+            (value, first_hole) = (Value::Bool(false), first_hole.min(position));
+        }
+        cx.set_int(table.into(), position as Int, value)?;
+    }
+    for position in (first_hole..=count).filter(|&position| cx.arg(position).is_nil()) {
+        cx.set_int(table.into(), position as Int, Value::Nil)?;
     }
     table.set_field(cx, "n", count)?;
     Ok(table)

@@ -19,6 +19,7 @@ check("local t = {}; return 'a' .. t.x .. 'b'", "1: attempt to concatenate a nil
 check("local b = true; return #b", "1: attempt to get length of a boolean value (local 'b')")
 check("local a, b = {}, 1\nreturn a\n<\nb", "4: attempt to compare table with number")
 check("local a = {}\nreturn 1\n+\na", "3: attempt to perform arithmetic on a table value (local 'a')")
+check("return 1 & 'a\\0b'", "1: attempt to perform bitwise operation on a string value (constant 'a')")
 check("for _ in 1 do end", "1: attempt to call a number value (for iterator 'for iterator')")
 check("return setmetatable({}, {__add = 1}) + 1", "1: attempt to call a number value (metamethod 'add')")
 check("local x = setmetatable(1, {})", "1: bad argument #1 to 'setmetatable' (table expected, got number)")

@@ -29,3 +29,6 @@ fails("invalid capture index %2", string.gsub, "a", "(a)", "%2")
 fails("invalid replacement value (a boolean)", string.gsub, "a", "a", { a = true })
 fails("string/function/table expected, got no value", string.gsub, "a", "a")
 fails("from inside", string.gsub, "a", "a", function() error("from inside") end)
+for _, replacement in ipairs { print, {}, "%1" } do
+  fails("unfinished capture", string.gsub, "a", "(a", replacement)
+end

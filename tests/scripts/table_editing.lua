@@ -57,3 +57,6 @@ assert(packed.n == 3 and packed[2] == 2 and table.pack().n == 0)
 assert(select("#", table.unpack({}, max, min)) == 0 and list(table.unpack({ [max] = 1 }, max - 1, max)) == "nil,1")
 fails("too many results to unpack", table.unpack, {}, min, max)
 fails("too many results to unpack", table.unpack, {}, 1, 1e8)
+
+local holed = table.pack(nil, false, nil, 4, nil)
+assert(holed.n == 5 and #holed == 4 and holed[1] == nil and holed[2] == false and holed[3] == nil)

@@ -158,6 +158,8 @@ fn the_memory_limit_stops_a_hoarder() -> Result<()> {
         "local list while true do list = {list} end",
         "local text = 'x' while true do text = text .. text end",
         "local text = ('x'):rep(1 << 30)",
+        "local all, source = {}, ('return function() end, [[%s]]'):format(('x'):rep(1 << 18))
+         for i = 1, 100 do all[i] = (load(source, '=large') or string.rep('x', 1 << 30))() end",
         "local all = {} while true do all[#all + 1] = {} end",
         "local all = {} for i = 1, math.huge do all[i] = coroutine.wrap(coroutine.yield) all[i]() end",
     ] {

@@ -176,19 +176,24 @@ impl<'a, H: Host> Matcher<'a, H> {
     /// Counts from 0. A pattern without captures has the whole match as its first.
     #[inline]
     pub(super) fn capture(&self, index: usize) -> Result<Capture<'a>, H::Error> {
+        self.try_capture(index)
+            .map_err(|error| self.host.reject(error))
+    }
+
+    /// The same, without using the host.
+    #[inline]
+    pub(super) fn try_capture(&self, index: usize) -> Result<Capture<'a>, PatternError> {
         if self.groups.is_finished(index) {
             Ok(match self.captures[index] {
                 (start, POSITION) => Capture::Position(start + 1),
                 (start, end) => Capture::Text(&self.subject[start..end]),
             })
         } else if index < self.capture_count() {
-            Err(self.host.reject(PatternError::UnfinishedCapture))
+            Err(PatternError::UnfinishedCapture)
         } else if index == 0 {
             Ok(Capture::Text(self.matched()))
         } else {
-            Err(self
-                .host
-                .reject(PatternError::CaptureIndex(index as u8 + 1)))
+            Err(PatternError::CaptureIndex(index as u8 + 1))
         }
     }
 

@@ -187,7 +187,13 @@ fn substitute<'s>(
     kept: &[u8],
     out: &mut Buffer,
 ) -> Result<bool> {
-    let capture = |index| matcher.capture(index)?.into_value(cx);
+    // The matcher's host is an outer scope, which may not be used here.
+    let capture = |index| {
+        matcher
+            .try_capture(index)
+            .map_err(|error| cx.reject(error))?
+            .into_value(cx)
+    };
     let value = match (source, matcher.capture_count()) {
         (Value::Table(_), _) => cx.get(source, capture(0)?)?,
         (_, 0 | 1) => cx.call_one(source, capture(0)?)?,

@@ -4,7 +4,11 @@ use perilune::{Builder, ErrorKind, Libraries, Lua};
 
 /// A VM that cannot reach the system, loop for ever or fill the memory.
 pub fn limited(builder: Builder) -> Lua {
-    let libraries = Libraries::BASE | Libraries::STRING | Libraries::TABLE | Libraries::MATH;
+    let libraries = Libraries::BASE
+        | Libraries::STRING
+        | Libraries::TABLE
+        | Libraries::MATH
+        | Libraries::COROUTINE;
     let mut lua = builder.libraries(libraries).build().unwrap();
     lua.set_memory_limit(Some(32 << 20));
     lua.set_step_limit(Some(200_000));

@@ -107,6 +107,7 @@ impl Marker {
     #[inline(always)]
     pub fn shade_object<T>(&mut self, object: Gc<T>) {
         let object = object.erase();
+        debug_assert!(!object.is_freed(), "a live object refers to a freed one");
         if object.mark.get() != self.current {
             object.mark.set(self.current);
             if !object.is_plain_data() {

@@ -18,7 +18,9 @@ pub enum Origin {
     Upvalue(Upvalue),
 }
 
+/// As in Lua, a name ends at its first NUL.
 fn named(kind: &str, name: &[u8]) -> Vec<u8> {
+    let name = name.split(|&byte| byte == 0).next().unwrap_or(name);
     [b" (", kind.as_bytes(), b" '", name, b"')"].concat()
 }
 

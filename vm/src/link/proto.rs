@@ -1,6 +1,7 @@
 //! Prototypes: a stored function with what one VM has made of it.
 
 use std::cell::{Cell, OnceCell};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use perilune_bytecode::{Child, Constant, Function, Shape, Verified};
@@ -10,7 +11,7 @@ use crate::api::Dispatch;
 use crate::collector::Marker;
 use crate::dispatch::{Form, Holds, remembered_table};
 use crate::heap::Heap;
-use crate::raw::{Gc, HeapVec, Object, OutOfMemory, Packed, Place, Table, TableSize};
+use crate::raw::{Charge, Gc, HeapVec, Object, OutOfMemory, Packed, Place, Table, TableSize};
 use crate::table::{LayoutId, Layouts};
 
 /// A constructor learns no longer a list than this, since most of its tables may be shorter.
@@ -24,8 +25,8 @@ pub struct Proto {
     pub upvalue_count: u16,
     pub is_vararg: bool,
     pub index: u32,
-    /// For an entry function, the size of the module that it brought into this VM.
-    pub charged_bytes: usize,
+    /// The size of the module, which any one of its functions keeps alive.
+    charge: Rc<Charge>,
     pub module: Arc<Verified>,
     linked: OnceCell<Linked>,
 }
@@ -139,7 +140,7 @@ impl Heap {
         &mut self,
         module: &Arc<Verified>,
         index: u32,
-        charged_bytes: usize,
+        charge: Rc<Charge>,
     ) -> Result<Gc<Proto>, OutOfMemory> {
         let function = &module.functions[index as usize];
         self.prepare(size_of::<Proto>())?.new_proto(|object| Proto {
@@ -149,7 +150,7 @@ impl Heap {
             upvalue_count: function.captures.len() as u16,
             is_vararg: function.is_vararg,
             index,
-            charged_bytes,
+            charge,
             module: module.clone(),
             linked: OnceCell::new(),
         })
@@ -158,9 +159,7 @@ impl Heap {
     pub fn entry_proto(&mut self, module: &Arc<Verified>) -> Result<Gc<Proto>, OutOfMemory> {
         let bytes = module.functions.iter().map(stored_bytes).sum::<usize>()
             + module.source.as_ref().map_or(0, |name| name.len());
-        self.allocator().charge(bytes)?;
-        self.new_proto(module, 0, bytes)
-            .inspect_err(|_| self.allocator().refund(bytes))
+        self.new_proto(module, 0, Rc::new(Charge::new(self.allocator(), bytes)?))
     }
 
     pub fn child_proto(
@@ -175,7 +174,7 @@ impl Heap {
         let proto = self.new_proto(
             &parent.module,
             parent.function().children[child as usize],
-            0,
+            parent.charge.clone(),
         )?;
         if self.marker.has_reached(parent) {
             self.marker.shade_object(proto);

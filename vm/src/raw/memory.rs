@@ -45,6 +45,22 @@ struct Account {
 #[derive(Clone)]
 pub struct Allocator(Rc<Account>);
 
+/// Memory that counts against the limit until this is dropped.
+pub struct Charge(Allocator, usize);
+
+impl Charge {
+    pub fn new(allocator: &Allocator, bytes: usize) -> Result<Charge, OutOfMemory> {
+        allocator.charge(bytes)?;
+        Ok(Charge(allocator.clone(), bytes))
+    }
+}
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        self.0.refund(self.1);
+    }
+}
+
 impl Allocator {
     pub fn new() -> Allocator {
         Allocator(Rc::new(Account {

@@ -109,6 +109,12 @@ impl<T> Gc<T> {
 }
 
 impl Gc<Header> {
+    /// For assertions: no reachable object is.
+    #[inline(always)]
+    pub fn is_freed(self) -> bool {
+        self.kind == Kind::Free
+    }
+
     /// Whether it is a value without identity, which refers to nothing.
     #[inline(always)]
     pub fn is_plain_data(self) -> bool {
@@ -146,6 +152,12 @@ impl<T> Deref for Gc<T> {
 
     #[inline(always)]
     fn deref(&self) -> &T {
+        // Cells come from pages, so no sanitizer sees a freed one being used. Only the sweep may
+        // look at one, and it does so through the bare header.
+        debug_assert!(
+            size_of::<T>() == size_of::<Header>() || !self.erase().is_freed(),
+            "the rooting rule is broken"
+        );
         // SAFETY: the rooting rule keeps the object alive, and objects change only through cells.
         unsafe { self.0.as_ref() }
     }

@@ -59,10 +59,7 @@ impl Gc<Header> {
                     thread.stack.release(allocator);
                     thread.as_ptr().drop_in_place();
                 }
-                View::Proto(proto) => {
-                    allocator.refund(proto.charged_bytes);
-                    proto.as_ptr().drop_in_place();
-                }
+                View::Proto(proto) => proto.as_ptr().drop_in_place(),
                 View::Array(array) => array.as_ptr().drop_in_place(),
                 View::NativeClosure(closure) => drop_host_data(closure),
                 View::Userdata(userdata) => {
