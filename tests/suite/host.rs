@@ -221,3 +221,23 @@ fn bytecode_from_one_vm_runs_in_another() -> Result<()> {
     lua.exec(&bytecode, "=whole")?;
     exec(&mut lua, "assert(answer == 42)")
 }
+
+#[test]
+fn garbage_never_causes_a_memory_error() -> Result<()> {
+    for work in [
+        "local function dive(n) return n > 0 and dive(n - 1) or 0 end dive(2000)",
+        "local function dive(n) return n > 0 and pcall(dive, n - 1) end assert(dive(500))",
+        "coroutine.wrap(table.pack)(('x'):rep(5000):byte(1, -1))",
+        "local t = {} for i = 1, 500 do t[i], t['k' .. i] = i, setmetatable({}, {}) end",
+        "assert(load(('x = function() end '):rep(500)))()",
+    ] {
+        let mut lua = Lua::new()?;
+        lua.set_memory_limit(Some(2 << 20));
+        let fill = "pcall(function() local list while true do list = {list} end end)";
+        exec(
+            &mut lua,
+            &format!("local function work() {work} end {fill} work()"),
+        )?;
+    }
+    Ok(())
+}

@@ -109,6 +109,7 @@ impl State {
         let thread = self.thread;
         let (stack, params) = (&thread.stack, usize::from(closure.proto.params));
         let args = stack.top.get() - func - 1;
+        self.reserve_frame()?;
         self.prepare_script(closure, func, args)?;
         let shift = if closure.proto.is_vararg && args > params {
             args + 1
@@ -121,13 +122,7 @@ impl State {
         } else {
             (args..params).for_each(|index| values[index].set(Packed::NIL));
         }
-        let frame = stack.push_frame(
-            self.heap.allocator(),
-            kind,
-            Callee::Script(closure),
-            func + 1 + shift,
-            wanted,
-        )?;
+        let frame = stack.push_frame(kind, Callee::Script(closure), func + 1 + shift, wanted);
         frame.extra.set(shift as u32);
         self.budget.fuel -= 1;
         if thread.hooked.get() {
@@ -178,13 +173,10 @@ impl State {
     fn enter_native(&mut self, callee: Callee, func: usize, wanted: Wanted) -> Result<Next> {
         let thread = self.thread;
         let args = thread.stack.top.get() - func - 1;
-        let frame = thread.stack.push_frame(
-            self.heap.allocator(),
-            FrameKind::Native,
-            callee,
-            func + 1,
-            wanted,
-        )?;
+        self.reserve_frame()?;
+        let frame = thread
+            .stack
+            .push_frame(FrameKind::Native, callee, func + 1, wanted);
         frame.extra.set(args as u32);
         if thread.hooked.get() {
             self.call_hook(args)?;

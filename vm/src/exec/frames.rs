@@ -134,6 +134,28 @@ impl State {
         Ok(())
     }
 
+    /// Makes room for the frame of the call that lies below the top, collecting if memory is short.
+    #[inline(always)]
+    pub(super) fn reserve_frame(&mut self) -> Result<()> {
+        if self.thread.stack.has_spare_frame() {
+            Ok(())
+        } else {
+            self.grow_frames()
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn grow_frames(&mut self) -> Result<()> {
+        let thread = self.thread;
+        let capacity = thread.stack.frames().len() * 2;
+        self.holding_top(|state| {
+            state.allocating(&[], |heap| {
+                thread.stack.resize_frames(heap.allocator(), capacity)
+            })
+        })
+    }
+
     /// Puts a function and its arguments at `func`, with the top after them.
     #[inline(always)]
     pub(super) fn place_call(

@@ -144,13 +144,10 @@ impl State {
             self.check_host_depth()?;
         }
         let thread = self.thread;
-        thread.stack.push_frame(
-            self.heap.allocator(),
-            kind,
-            Callee::None,
-            func,
-            Wanted::NATIVE,
-        )?;
+        self.reserve_frame()?;
+        thread
+            .stack
+            .push_frame(kind, Callee::None, func, Wanted::NATIVE);
         thread.host_calls.set(thread.host_calls.get() + 1);
         self.host_depth += 1;
         // An error that scripts cannot catch passes their protected calls by.

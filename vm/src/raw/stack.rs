@@ -410,31 +410,33 @@ impl Stack {
         }
     }
 
-    /// Pushes a frame at `base`. A script's function must be linked, and its window must fit.
+    #[inline(always)]
+    pub fn has_spare_frame(&self) -> bool {
+        self.frame.get().as_ptr().wrapping_add(1) != self.frames_end.get().as_ptr()
+    }
+
+    /// Pushes a frame at `base`. One must be spare, and a script must be linked and its window must fit.
     #[inline(always)]
     pub fn push_frame(
         &self,
-        allocator: &Allocator,
         kind: FrameKind,
         callee: Callee,
         base: usize,
         wanted: Wanted,
-    ) -> Result<&Frame, OutOfMemory> {
+    ) -> &Frame {
+        assert!(self.has_spare_frame());
         let mut ip = ptr::null();
         if let Callee::Script(closure) = callee {
             assert!(base + usize::from(closure.proto.registers) <= self.values().len());
             ip = closure.proto.instruction(0);
         }
-        // SAFETY: one past the top frame is within the array or at its end, and then we make room.
+        // SAFETY: there is a spare frame.
         unsafe {
-            if self.frame.get().add(1) == self.frames_end.get() {
-                self.resize_frames(allocator, self.frame_capacity() * 2)?;
-            }
             let frame = self.frame.get().add(1);
             frame.write(Frame::new(kind, callee, ip, self.address_of(base), wanted));
             self.frame.set(frame);
         }
-        Ok(self.frame())
+        self.frame()
     }
 
     /// Pushes a frame for a function at `func` that takes exactly the values up to the top, and whose
