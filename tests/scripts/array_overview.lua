@@ -5,7 +5,7 @@ ids[4] = 16
 ids:push(23)
 table.sort(ids)
 assert(table.concat(ids, ",") == "4,8,15,16,23" and ids:sum() == 66 and ids:max() == 23 and ids:pop() == 23)
-for _, bad in ipairs { 1.5, "x", 1 << 40, {} } do assert(not pcall(function() ids[1] = bad end)) end
+for _, bad in ipairs { 1.5, "x", 2 ^ 40, {} } do assert(not pcall(function() ids[1] = bad end)) end
 assert(not pcall(function() ids[9] = 1 end) and ids[1] == 4 and #ids == 4)
 
 local pos, vel = array.new("vec3", 1001), array.new("vec3", 1001)
