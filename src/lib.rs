@@ -23,8 +23,11 @@ pub use lua::{Lua, load};
 pub use perilune_compiler::{OptLevel, SyntaxError};
 pub use perilune_stdlib::Libraries;
 pub use perilune_vm::{
-    Array, Buffer, Dispatch, Elements, EntryCursor, Error, ErrorKind, Float, Flow, FromArg,
-    FromArgs, Function, Handle, Int, Interrupter, IntoFlow, IntoValue, IntoValues, Native,
-    NativeFn, Number, Result, Scope, Str, Table, TableSizes, Thread, ThreadStatus, Transform, Type,
-    TypeKind, Userdata, Value, glam, native,
+    Array, Callback, Dispatch, Either, Elements, Error, ErrorKind, Float, FromValue, FromValues,
+    Function, Handle, Inline, Int, Interrupter, IntoValue, IntoValues, Number, Opaque, Record, Ref,
+    Result, Scope, Str, Table, Thread, ThreadStatus, Transform, Type, TypeKind, UserData,
+    UserDataRef, UserDataRefMut, UserDataRegistry, Userdata, Value, Variadic, glam,
 };
+// The low-level way to write a function, which the libraries use.
+#[doc(hidden)]
+pub use perilune_vm::{Buffer, Flow, Native, NativeFn, native};

@@ -6,6 +6,8 @@ mod diagnostics;
 mod dispatch;
 mod generated;
 mod host;
+mod host_functions;
+mod host_types;
 mod limits;
 mod manual;
 mod math;

@@ -15,6 +15,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum ErrorKind {
     /// A script or a native function raised an error.
     Runtime,
+    /// A script value does not convert to the Rust type that was asked for.
+    Conversion,
     /// A chunk did not compile or load.
     Syntax,
     /// The memory limit was reached, or the system refused memory.
@@ -46,6 +48,28 @@ impl Error {
     #[cold]
     pub fn new(kind: ErrorKind, message: impl Into<Vec<u8>>) -> Error {
         Error::with_text(kind, Cow::Owned(message.into()))
+    }
+
+    /// An error of the kind [`ErrorKind::Runtime`], with no position added.
+    #[cold]
+    pub fn runtime(message: impl Into<Vec<u8>>) -> Error {
+        Error::new(ErrorKind::Runtime, message)
+    }
+
+    #[cold]
+    pub(crate) fn conversion(message: impl Into<Vec<u8>>) -> Error {
+        Error::new(ErrorKind::Conversion, message)
+    }
+
+    /// Makes a conversion error say what was being converted.
+    #[cold]
+    #[doc(hidden)]
+    pub fn about(self, subject: fmt::Arguments<'_>) -> Error {
+        if self.kind() == ErrorKind::Conversion {
+            Error::conversion(format!("bad {subject} ({self})"))
+        } else {
+            self
+        }
     }
 
     /// The error "not enough memory".

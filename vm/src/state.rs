@@ -1,6 +1,6 @@
 //! Everything that one VM owns.
 
-use crate::api::{Compiler, Dispatch, Handles, ThreadStatus};
+use crate::api::{Compiler, Dispatch, Handles, HostTypes, ThreadStatus};
 use crate::collector::Collector;
 use crate::error::{Error, Result};
 use crate::exec::{Budget, Next};
@@ -37,6 +37,7 @@ pub struct State {
     pub prescribed: Gc<Table>,
     /// The metatables of the types whose values share one.
     pub type_classes: [ClassId; TYPE_COUNT],
+    pub host_types: HostTypes,
     pub type_names: Vec<Gc<Str>>,
     pub status_names: Vec<Gc<Str>>,
     /// Made in advance, since it is needed when nothing can be made.
@@ -74,6 +75,7 @@ impl State {
             registry: heap.new_table(LayoutId::EMPTY, 0, 0)?,
             prescribed: heap.new_table(LayoutId::EMPTY, 0, 0)?,
             type_classes: [ClassId::NONE; TYPE_COUNT],
+            host_types: HostTypes::default(),
             type_names,
             status_names,
             memory_message: heap.intern(Error::memory().message())?,
@@ -95,7 +97,14 @@ impl State {
         match (value.as_table(), value.as_userdata()) {
             (Some(table), _) => table.class.get(),
             (_, Some(userdata)) => userdata.class.get(),
-            _ => self.type_classes[value.type_index()],
+            _ => match value.as_opaque() {
+                Some((_, index)) => self
+                    .host_types
+                    .all
+                    .get(index as usize)
+                    .map_or(ClassId::NONE, |it| it.class),
+                None => self.type_classes[value.type_index()],
+            },
         }
     }
 
@@ -116,7 +125,10 @@ impl State {
             userdata.class.set(class);
         } else {
             self.heap.advance_epoch();
-            self.type_classes[value.type_index()] = class;
+            match value.as_opaque() {
+                Some((_, index)) => self.host_types.all[index as usize].class = class,
+                None => self.type_classes[value.type_index()] = class,
+            }
         }
         if let (Some(object), Some(metatable)) = (
             value.as_object(),

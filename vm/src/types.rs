@@ -67,7 +67,11 @@ impl Heap {
             TypeKind::Table => value.as_table().is_some(),
             TypeKind::Function => value.is_function(),
             TypeKind::Thread => value.as_thread().is_some(),
-            TypeKind::Userdata => value.as_userdata().is_some() || value.as_light().is_some(),
+            TypeKind::Userdata => {
+                value.as_userdata().is_some()
+                    || value.as_light().is_some()
+                    || value.as_opaque().is_some()
+            }
             TypeKind::Record => self.is_instance(value, wanted.record?),
             TypeKind::Ref => value.as_reference().is_some(),
         };

@@ -1,5 +1,6 @@
 //! A native's arguments, results and errors, and calls into scripts.
 
+use super::convert::Results;
 use super::{Flow, FlowKind, FromArg, Function, IntoValue, IntoValues, NativeFn, Scope, Value};
 use crate::error::{Error, Result};
 use crate::exec::MAX_STACK;
@@ -134,12 +135,12 @@ impl<'s> Scope<'s> {
 
     /// Makes a call above what has been pushed, and lets `read` root its results.
     #[inline(always)]
-    fn call_as<R>(
+    pub(super) fn call_as<R>(
         &self,
         kind: FrameKind,
         function: Value<'s>,
         args: impl IntoValues<'s>,
-        read: impl FnOnce(&[Place]) -> Result<R>,
+        read: impl FnOnce(Results) -> Result<R>,
     ) -> Result<R> {
         let thread = self.state().thread;
         let (stack, func) = (&thread.stack, thread.stack.top.get());
@@ -152,15 +153,17 @@ impl<'s> Scope<'s> {
                 Err(self.error("nothing to call"))
             }
         });
-        let result = called.and_then(|()| read(&stack.values()[func..stack.top.get()]));
-        stack.top.set(func.max(first_pushed(stack)));
+        let result = called.and_then(|()| read(Results(func..stack.top.get())));
+        stack
+            .top
+            .set(func.min(stack.top.get()).max(first_pushed(stack)));
         result
     }
 
-    fn root_all(&self, results: &[Place]) -> Result<Vec<Value<'s>>> {
+    fn root_all(&self, results: Results) -> Result<Vec<Value<'s>>> {
         let mut values = Vec::new();
-        values.try_reserve_exact(results.len())?;
-        values.extend(results.iter().map(|result| self.root(result.get())));
+        values.try_reserve_exact(results.0.len())?;
+        values.extend((1..=results.0.len()).map(|position| results.get(self, position)));
         Ok(values)
     }
 
@@ -175,7 +178,7 @@ impl<'s> Scope<'s> {
     #[inline]
     pub fn call_one(&self, function: Value<'s>, args: impl IntoValues<'s>) -> Result<Value<'s>> {
         self.call_as(FrameKind::Host, function, args, |results| {
-            Ok(self.root(results.first().map_or(Packed::NIL, Place::get)))
+            Ok(results.get(self, 1))
         })
     }
 

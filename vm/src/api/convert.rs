@@ -1,11 +1,16 @@
-//! Conversions between Rust types and arguments or results.
+//! Conversions from Rust types to script values, and of whole lists of arguments and results.
 
-use glam::{Vec2, Vec3A, Vec4};
+use std::borrow::Cow;
+use std::ops::{Deref, DerefMut, Range};
+
+use glam::{Vec2, Vec3, Vec3A, Vec4};
 use perilune_bytecode::number::Number;
 use perilune_bytecode::{Float, Int};
 
-use super::value::Rooted;
-use super::{Array, Flow, Function, Native, Scope, Str, Table, Thread, Userdata, Value};
+use super::{
+    Array, Flow, FromValue, Function, Handle, Native, Ref, Scope, Str, Table, Thread, Userdata,
+    Value,
+};
 use crate::error::Result;
 use crate::raw::Packed;
 
@@ -13,57 +18,166 @@ use crate::raw::Packed;
 pub trait IntoValue<'s> {
     /// Converts, which may allocate.
     fn into_value(self, cx: &Scope<'s>) -> Result<Value<'s>>;
+
+    /// The type as the Lua language server spells it.
+    fn annotation() -> String {
+        "any".into()
+    }
 }
 
-/// Any number of script values: `()`, one [`IntoValue`], a tuple of them, or a slice of values.
+/// Any number of script values: `()`, one [`IntoValue`], a slice of values, a [`Variadic`], or a
+/// tuple of these.
 pub trait IntoValues<'s> {
-    /// Pushes each with [`Scope::push`].
+    #[doc(hidden)]
     fn push_all(self, cx: &Scope<'s>) -> Result<()>;
+
+    #[doc(hidden)]
+    fn annotate(types: &mut Vec<String>) {
+        types.push("...any".into());
+    }
 }
 
 /// What a native returns: results, which follow any that it has pushed, or a [`Flow`].
+#[doc(hidden)]
 pub trait IntoFlow<'s> {
     /// Pushes the results, if these are any.
     fn into_flow(self, cx: &Scope<'s>) -> Result<Flow>;
 }
 
-/// A type that one argument converts to, or else gives Lua's "bad argument" error.
+/// One member of a list of arguments or results: a [`FromValue`], or a [`Variadic`] for the rest.
+#[doc(hidden)]
 pub trait FromArg<'s>: Sized {
-    /// `position` counts from 1.
+    /// `position` counts from 1. A failure is Lua's "bad argument" error.
     fn from_arg(cx: &Scope<'s>, position: usize) -> Result<Self>;
+
+    fn from_result(cx: &Scope<'s>, results: &Results, position: usize) -> Result<Self>;
+
+    fn parameter() -> String;
 }
 
-/// The leading arguments: `()`, one [`FromArg`], or a tuple of them.
-pub trait FromArgs<'s>: Sized {
-    /// Checks and converts the running native's arguments.
-    fn from_args(cx: &Scope<'s>) -> Result<Self>;
+/// The arguments of a host function, or the results of a call: `()`, one [`FromValue`], or a tuple
+/// of them. The last may be a [`Variadic`]. Missing values are nil, and further ones are ignored.
+pub trait FromValues<'s>: Sized {
+    /// Converts the running native's arguments after the first `skipped`.
+    #[doc(hidden)]
+    fn from_args(cx: &Scope<'s>, skipped: usize) -> Result<Self>;
+
+    #[doc(hidden)]
+    fn from_results(cx: &Scope<'s>, results: &Results) -> Result<Self>;
+
+    #[doc(hidden)]
+    fn parameters() -> Vec<String>;
+}
+
+/// Where a call's results are on the running thread's stack.
+#[doc(hidden)]
+pub struct Results(pub(super) Range<usize>);
+
+impl Results {
+    /// A result, counting from 1. A conversion may have taken it off the stack, and then it is nil.
+    #[inline(always)]
+    pub(super) fn get<'s>(&self, cx: &Scope<'s>, position: usize) -> Value<'s> {
+        let (thread, index) = (
+            cx.state().thread,
+            self.0.start.saturating_add(position.wrapping_sub(1)),
+        );
+        if index < self.0.end.min(thread.stack.top.get()) {
+            cx.root(thread.stack.get(index))
+        } else {
+            Value::Nil
+        }
+    }
+}
+
+/// Any number of values of one type, as the last of a list of arguments or results.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Variadic<T>(pub Vec<T>);
+
+impl<T> Deref for Variadic<T> {
+    type Target = Vec<T>;
+
+    fn deref(&self) -> &Vec<T> {
+        &self.0
+    }
+}
+
+impl<T> DerefMut for Variadic<T> {
+    fn deref_mut(&mut self) -> &mut Vec<T> {
+        &mut self.0
+    }
+}
+
+impl<T> FromIterator<T> for Variadic<T> {
+    fn from_iter<I: IntoIterator<Item = T>>(values: I) -> Self {
+        Variadic(Vec::from_iter(values))
+    }
+}
+
+impl<T> Variadic<T> {
+    fn gather(
+        cx: &Scope<'_>,
+        positions: Range<usize>,
+        convert: impl Fn(usize) -> Result<T>,
+    ) -> Result<Self> {
+        cx.charge(positions.len())?;
+        let mut values = Vec::new();
+        values.try_reserve_exact(positions.len())?;
+        for position in positions {
+            values.push(convert(position)?);
+        }
+        Ok(Variadic(values))
+    }
 }
 
 macro_rules! into_value {
-    ($($($type:ty),* => |$it:ident, $cx:pat_param| $value:expr;)*) => {$($(
+    ($($($type:ty),*: $name:literal => |$it:ident, $cx:pat_param| $value:expr;)*) => {$($(
         impl<'s> IntoValue<'s> for $type {
             #[inline(always)]
             fn into_value(self, $cx: &Scope<'s>) -> Result<Value<'s>> {
                 let $it = self;
                 Ok($value)
             }
+
+            fn annotation() -> String {
+                $name.into()
+            }
         }
     )*)*};
 }
 
+/// An integer that is too large becomes a float, as its numeral would.
+#[inline(always)]
+fn integer<'s>(value: impl TryInto<Int>, approximate: Float) -> Value<'s> {
+    value
+        .try_into()
+        .map_or(Value::Float(approximate), Value::Int)
+}
+
 into_value! {
-    Value<'s> => |it, _| it;
-    Str<'s>, Table<'s>, Function<'s>, Thread<'s>, Userdata<'s>, Array<'s> => |it, _| it.into();
-    bool => |it, _| Value::Bool(it);
-    Int => |it, _| Value::Int(it);
-    usize => |it, _| Int::try_from(it).map_or(Value::Float(it as Float), Value::Int);
-    Float => |it, _| Value::Float(it);
-    Number => |it, cx| Value::borrowed(Packed::number(it), cx.owner());
-    &str, &[u8], String, Vec<u8> => |it, cx| cx.str(it)?.into();
-    Vec2 => |it, _| Value::Vec2(it);
-    Vec3A => |it, _| Value::Vec3(it);
-    Vec4 => |it, _| Value::Vec4(it);
-    &'static Native => |it, cx| Value::borrowed(Packed::native(it), cx.owner());
+    Value<'s>: "any" => |it, _| it;
+    &Handle: "any" => |it, cx| it.get(cx)?;
+    Str<'s>: "string" => |it, _| it.into();
+    Table<'s>: "table" => |it, _| it.into();
+    Function<'s>: "function" => |it, _| it.into();
+    Thread<'s>: "thread" => |it, _| it.into();
+    Userdata<'s>: "userdata" => |it, _| it.into();
+    Array<'s>: "array" => |it, _| it.into();
+    Ref<'s>: "ref" => |it, _| Value::Ref(it);
+    bool: "boolean" => |it, _| Value::Bool(it);
+    i8, i16, i32, i64, isize, u8, u16, u32, u64, usize: "integer" => |it, _| integer(it, it as Float);
+    f32, f64: "number" => |it, _| Value::Float(it as Float);
+    Number: "number" => |it, cx| Value::borrowed(Packed::number(it), cx.owner());
+    &str, &[u8], String, &String, Vec<u8>: "string" => |it, cx| cx.str(it)?.into();
+    Cow<'_, str>: "string" => |it, cx| cx.str(&*it)?.into();
+    Vec2: "vec2" => |it, _| Value::Vec2(it);
+    Vec3: "vec3" => |it, _| Value::Vec3(it.into());
+    Vec3A: "vec3" => |it, _| Value::Vec3(it);
+    Vec4: "vec4" => |it, _| Value::Vec4(it);
+    glam::Quat: "quat" => |it, cx| cx.transform(it)?;
+    glam::Mat3: "mat3" => |it, cx| cx.transform(glam::Mat3A::from(it))?;
+    glam::Mat3A: "mat3" => |it, cx| cx.transform(it)?;
+    glam::Mat4: "mat4" => |it, cx| cx.transform(it)?;
+    &'static Native: "function" => |it, cx| Value::borrowed(Packed::native(it), cx.owner());
 }
 
 /// `None` is nil.
@@ -72,6 +186,10 @@ impl<'s, T: IntoValue<'s>> IntoValue<'s> for Option<T> {
     fn into_value(self, cx: &Scope<'s>) -> Result<Value<'s>> {
         self.map_or(Ok(Value::Nil), |value| value.into_value(cx))
     }
+
+    fn annotation() -> String {
+        T::annotation() + "?"
+    }
 }
 
 impl<'s, T: IntoValue<'s>> IntoValues<'s> for T {
@@ -79,11 +197,25 @@ impl<'s, T: IntoValue<'s>> IntoValues<'s> for T {
     fn push_all(self, cx: &Scope<'s>) -> Result<()> {
         cx.push(self)
     }
+
+    fn annotate(types: &mut Vec<String>) {
+        types.push(T::annotation());
+    }
 }
 
 impl<'s> IntoValues<'s> for &[Value<'s>] {
     fn push_all(self, cx: &Scope<'s>) -> Result<()> {
         self.iter().try_for_each(|&value| cx.push(value))
+    }
+}
+
+impl<'s, T: IntoValue<'s>> IntoValues<'s> for Variadic<T> {
+    fn push_all(self, cx: &Scope<'s>) -> Result<()> {
+        self.0.into_iter().try_for_each(|value| cx.push(value))
+    }
+
+    fn annotate(types: &mut Vec<String>) {
+        types.push(format!("...{}", T::annotation()));
     }
 }
 
@@ -101,138 +233,90 @@ impl<'s> IntoFlow<'s> for Flow {
     }
 }
 
-/// Any value, but it must be there.
-impl<'s> FromArg<'s> for Value<'s> {
-    #[inline]
-    fn from_arg(cx: &Scope<'s>, position: usize) -> Result<Value<'s>> {
-        let value = cx.state().arg(position);
-        value
-            .map(|value| cx.root(value))
-            .ok_or_else(|| cx.arg_error(position, "value expected"))
-    }
-}
-
-/// The truth of any value, or false if there is none.
-impl<'s> FromArg<'s> for bool {
-    #[inline]
-    fn from_arg(cx: &Scope<'s>, position: usize) -> Result<bool> {
-        Ok(cx.packed_arg(position).is_truthy())
-    }
-}
-
-/// `None` for nil or no value.
-impl<'s, T: FromArg<'s>> FromArg<'s> for Option<T> {
+impl<'s, T: FromValue<'s>> FromArg<'s> for T {
     #[inline(always)]
-    fn from_arg(cx: &Scope<'s>, position: usize) -> Result<Option<T>> {
-        if cx.packed_arg(position).is_nil() {
-            Ok(None)
-        } else {
-            T::from_arg(cx, position).map(Some)
-        }
+    fn from_arg(cx: &Scope<'s>, position: usize) -> Result<T> {
+        T::from_position(cx, position)
+    }
+
+    #[inline(always)]
+    fn from_result(cx: &Scope<'s>, results: &Results, position: usize) -> Result<T> {
+        T::from_value(results.get(cx, position), cx)
+            .map_err(|error| error.about(format_args!("result #{position}")))
+    }
+
+    fn parameter() -> String {
+        T::annotation()
     }
 }
 
-/// A number, or a string that spells one.
-impl<'s> FromArg<'s> for Number {
-    #[inline(always)]
-    fn from_arg(cx: &Scope<'s>, position: usize) -> Result<Number> {
-        cx.packed_arg(position)
-            .as_number()
-            .map_or_else(|| spelt_number(cx, position), Ok)
+impl<'s, T: FromValue<'s>> FromArg<'s> for Variadic<T> {
+    fn from_arg(cx: &Scope<'s>, first: usize) -> Result<Self> {
+        Variadic::gather(cx, first..cx.arg_count() + 1, |position| {
+            T::from_arg(cx, position)
+        })
+    }
+
+    fn from_result(cx: &Scope<'s>, results: &Results, first: usize) -> Result<Self> {
+        Variadic::gather(cx, first..results.0.len() + 1, |position| {
+            T::from_result(cx, results, position)
+        })
+    }
+
+    fn parameter() -> String {
+        format!("...{}", T::annotation())
     }
 }
 
-#[cold]
-fn spelt_number(cx: &Scope<'_>, position: usize) -> Result<Number> {
-    cx.arg(position)
-        .to_number()
-        .ok_or_else(|| cx.type_error(position, "number"))
-}
-
-impl<'s> FromArg<'s> for Int {
+impl<'s, T: FromArg<'s>> FromValues<'s> for T {
     #[inline(always)]
-    fn from_arg(cx: &Scope<'s>, position: usize) -> Result<Int> {
-        let whole = Number::from_arg(cx, position)?.to_int();
-        whole.ok_or_else(|| cx.arg_error(position, "number has no integer representation"))
+    fn from_args(cx: &Scope<'s>, skipped: usize) -> Result<T> {
+        T::from_arg(cx, skipped + 1)
     }
-}
 
-impl<'s> FromArg<'s> for Float {
     #[inline(always)]
-    fn from_arg(cx: &Scope<'s>, position: usize) -> Result<Float> {
-        Number::from_arg(cx, position).map(Number::to_float)
+    fn from_results(cx: &Scope<'s>, results: &Results) -> Result<T> {
+        T::from_result(cx, results, 1)
     }
-}
 
-/// A string, or a number as text.
-impl<'s> FromArg<'s> for Str<'s> {
-    #[inline(always)]
-    fn from_arg(cx: &Scope<'s>, position: usize) -> Result<Str<'s>> {
-        match cx.packed_arg(position).as_str() {
-            Some(string) => Ok(Str(Rooted::new(cx.rooted(|_| Ok(string))?, cx.owner()))),
-            None => number_as_text(cx, position),
-        }
-    }
-}
-
-#[cold]
-fn number_as_text<'s>(cx: &Scope<'s>, position: usize) -> Result<Str<'s>> {
-    let number = cx
-        .packed_arg(position)
-        .as_number()
-        .ok_or_else(|| cx.type_error(position, "string"))?;
-    cx.number_to_str(number)
-}
-
-macro_rules! from_variant {
-    ($($type:ty: $variant:ident $name:literal;)*) => {$(
-        impl<'s> FromArg<'s> for $type {
-            #[inline(always)]
-            fn from_arg(cx: &Scope<'s>, position: usize) -> Result<$type> {
-                match cx.arg(position) {
-                    Value::$variant(value) => Ok(value),
-                    _ => Err(cx.type_error(position, $name)),
-                }
-            }
-        }
-    )*};
-}
-
-from_variant! {
-    Table<'s>: Table "table";
-    Function<'s>: Function "function";
-    Thread<'s>: Thread "thread";
-    Userdata<'s>: Userdata "userdata";
-    Array<'s>: Array "array";
-    Vec2: Vec2 "vec2";
-    Vec3A: Vec3 "vec3";
-    Vec4: Vec4 "vec4";
-}
-
-impl<'s, T: FromArg<'s>> FromArgs<'s> for T {
-    #[inline(always)]
-    fn from_args(cx: &Scope<'s>) -> Result<T> {
-        T::from_arg(cx, 1)
+    fn parameters() -> Vec<String> {
+        vec![T::parameter()]
     }
 }
 
 macro_rules! tuples {
     ($(($($type:ident $index:tt)*))*) => {$(
-        impl<'s, $($type: IntoValue<'s>),*> IntoValues<'s> for ($($type,)*) {
+        impl<'s, $($type: IntoValues<'s>),*> IntoValues<'s> for ($($type,)*) {
             #[inline(always)]
             fn push_all(self, _cx: &Scope<'s>) -> Result<()> {
-                $(_cx.push(self.$index)?;)*
+                $(self.$index.push_all(_cx)?;)*
                 Ok(())
+            }
+
+            fn annotate(_types: &mut Vec<String>) {
+                $($type::annotate(_types);)*
             }
         }
 
-        impl<'s, $($type: FromArg<'s>),*> FromArgs<'s> for ($($type,)*) {
+        impl<'s, $($type: FromArg<'s>),*> FromValues<'s> for ($($type,)*) {
             #[inline(always)]
-            fn from_args(_cx: &Scope<'s>) -> Result<Self> {
-                Ok(($($type::from_arg(_cx, $index + 1)?,)*))
+            fn from_args(_cx: &Scope<'s>, _skipped: usize) -> Result<Self> {
+                Ok(($($type::from_arg(_cx, _skipped + $index + 1)?,)*))
+            }
+
+            #[inline(always)]
+            fn from_results(_cx: &Scope<'s>, _results: &Results) -> Result<Self> {
+                Ok(($($type::from_result(_cx, _results, $index + 1)?,)*))
+            }
+
+            fn parameters() -> Vec<String> {
+                vec![$($type::parameter()),*]
             }
         }
     )*};
 }
 
-tuples!(() (A 0) (A 0 B 1) (A 0 B 1 C 2) (A 0 B 1 C 2 D 3) (A 0 B 1 C 2 D 3 E 4) (A 0 B 1 C 2 D 3 E 4 F 5));
+tuples! {
+    () (A 0) (A 0 B 1) (A 0 B 1 C 2) (A 0 B 1 C 2 D 3) (A 0 B 1 C 2 D 3 E 4) (A 0 B 1 C 2 D 3 E 4 F 5)
+    (A 0 B 1 C 2 D 3 E 4 F 5 G 6) (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7)
+}

@@ -94,9 +94,18 @@ impl<'s> Scope<'s> {
         metatable: Option<Table<'s>>,
         user_values: usize,
     ) -> Result<Userdata<'s>> {
+        let userdata = self.empty_userdata::<T>(metatable, user_values)?;
+        userdata.0.raw.own(data);
+        Ok(userdata)
+    }
+
+    pub(super) fn empty_userdata<T: Any>(
+        &self,
+        metatable: Option<Table<'s>>,
+        user_values: usize,
+    ) -> Result<Userdata<'s>> {
         let userdata =
             self.rooted(|state| state.allocating(&[], |heap| heap.new_userdata::<T>(user_values)))?;
-        userdata.data().replace(Some(Box::new(data)));
         let userdata = Userdata(Rooted::new(userdata, self.owner()));
         self.set_metatable(userdata.into(), metatable)
             .map(|()| userdata)

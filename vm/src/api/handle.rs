@@ -14,8 +14,12 @@ pub struct Handle(Arc<usize>);
 impl Handle {
     /// The value, or an error if `cx` belongs to another VM.
     pub fn get<'s>(&self, cx: &Scope<'s>) -> Result<Value<'s>> {
-        let value = cx.state().handles.get(self).ok_or_else(foreign_value)?;
-        Ok(cx.root(value))
+        self.packed(cx).map(|value| cx.root(value))
+    }
+
+    #[inline]
+    pub(super) fn packed(&self, cx: &Scope<'_>) -> Result<Packed> {
+        cx.state().handles.get(self).ok_or_else(foreign_value)
     }
 }
 
@@ -43,6 +47,7 @@ impl Handles {
         handle
     }
 
+    #[inline]
     pub fn get(&self, handle: &Handle) -> Option<Packed> {
         let (own, value) = self.entries.get(*handle.0)?.as_ref()?;
         Arc::ptr_eq(&own.0, &handle.0).then_some(*value)

@@ -123,7 +123,7 @@ impl Native {
 macro_rules! native {
     ($name:expr, $function:expr) => {
         $crate::Native::new($name, |cx| {
-            let args = $crate::FromArgs::from_args(cx)?;
+            let args = $crate::FromValues::from_args(cx, 0)?;
             $crate::IntoFlow::into_flow($function(cx, args)?, cx)
         })
     };

@@ -15,7 +15,10 @@ use crate::table::{ClassId, Event, Spelling};
 impl State {
     /// Finishes an operation by calling its metamethod from Rust.
     #[inline(always)]
-    fn resolve(&mut self, operation: impl FnOnce(&mut State) -> Result<Outcome>) -> Result<Packed> {
+    pub(super) fn resolve(
+        &mut self,
+        operation: impl FnOnce(&mut State) -> Result<Outcome>,
+    ) -> Result<Packed> {
         match operation(self)? {
             Outcome::Value(value) => Ok(value),
             Outcome::Call(handler, args, None) => self.first_result(handler, &args),

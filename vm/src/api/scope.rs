@@ -79,6 +79,17 @@ impl<'s> Scope<'s> {
         })
     }
 
+    /// Lets a closure that was written for the lifetime of one scope run in any other. Rust infers
+    /// the types of a closure's arguments and results only for one lifetime.
+    #[inline(always)]
+    pub(super) fn in_any_scope<R: 'static>(
+        body: impl Fn(&Scope<'s>) -> R + Send + 'static,
+    ) -> impl for<'n> Fn(&Scope<'n>) -> R + Send + 'static {
+        // SAFETY: no value of `'s` outlives the call. Every scope's lifetime is universally quantified,
+        // so it is never known to be `'static`, while all that the closure captures or returns is.
+        move |cx| body(unsafe { &*std::ptr::from_ref(cx).cast::<Scope<'s>>() })
+    }
+
     #[inline(always)]
     pub(super) fn state(&self) -> Loan<'_> {
         assert!(

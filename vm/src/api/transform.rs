@@ -3,10 +3,10 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use glam::{Mat3, Mat3A, Mat4, Quat};
+use glam::{Mat3A, Mat4, Quat};
 
 use super::value::{Owner, Rooted};
-use super::{FromArg, IntoValue, Scope, Value};
+use super::{Scope, Value};
 use crate::error::Result;
 use crate::raw::{self, Gc, TransformType};
 
@@ -37,46 +37,23 @@ impl<T: Copy> fmt::Debug for Transform<'_, T> {
 }
 
 macro_rules! transforms {
-    ($($type:ident $name:literal;)*) => {$(
+    ($($type:ident)*) => {$(
         impl Transform<'_, $type> {
+            /// The value as glam's type.
             #[inline]
             pub fn get(self) -> $type {
                 $type::from_lanes(self.lanes())
             }
         }
-
-        impl<'s> IntoValue<'s> for $type {
-            #[inline]
-            fn into_value(self, cx: &Scope<'s>) -> Result<Value<'s>> {
-                let value = cx.rooted(|state| state.allocating(&[], |heap| heap.new_transform(self)))?;
-                Ok(Value::borrowed(value, cx.owner()))
-            }
-        }
-
-        impl<'s> FromArg<'s> for $type {
-            #[inline]
-            fn from_arg(cx: &Scope<'s>, position: usize) -> Result<$type> {
-                let value = cx.packed_arg(position).as_transform_of();
-                value.ok_or_else(|| cx.type_error(position, $name))
-            }
-        }
     )*};
 }
 
-transforms! {
-    Quat "quat";
-    Mat3A "mat3";
-    Mat4 "mat4";
-}
+transforms!(Quat Mat3A Mat4);
 
-impl<'s> IntoValue<'s> for Mat3 {
-    fn into_value(self, cx: &Scope<'s>) -> Result<Value<'s>> {
-        Mat3A::from(self).into_value(cx)
-    }
-}
-
-impl<'s> FromArg<'s> for Mat3 {
-    fn from_arg(cx: &Scope<'s>, position: usize) -> Result<Mat3> {
-        Mat3A::from_arg(cx, position).map(Mat3::from)
+impl<'s> Scope<'s> {
+    #[inline]
+    pub(super) fn transform(&self, lanes: impl TransformType) -> Result<Value<'s>> {
+        let value = self.rooted(|state| state.allocating(&[], |heap| heap.new_transform(lanes)))?;
+        Ok(Value::borrowed(value, self.owner()))
     }
 }

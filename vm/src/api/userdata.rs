@@ -1,7 +1,7 @@
 //! Userdata.
 
 use std::any::{Any, TypeId};
-use std::cell::RefMut;
+use std::cell::{Ref, RefMut};
 
 use super::value::Rooted;
 use super::{Scope, Value};
@@ -18,13 +18,16 @@ impl<'s> Userdata<'s> {
         self.0.raw.type_id == TypeId::of::<T>()
     }
 
-    /// `None` if it holds another type, or is borrowed already.
+    /// `None` if it holds another type, is borrowed mutably, or its loan has ended.
+    #[inline]
+    pub fn borrow<T: Any>(self) -> Option<Ref<'s, T>> {
+        self.0.raw.borrow_data()
+    }
+
+    /// Like [`Userdata::borrow`], and also `None` if it is borrowed at all or is read-only.
     #[inline]
     pub fn borrow_mut<T: Any>(self) -> Option<RefMut<'s, T>> {
-        RefMut::filter_map(self.0.raw.data().try_borrow_mut().ok()?, |data| {
-            data.as_mut()?.downcast_mut()
-        })
-        .ok()
+        self.0.raw.borrow_data_mut()
     }
 
     /// One of the script values that go with it, counting from 0.

@@ -8,7 +8,7 @@ use glam::{Mat3A, Mat4, Quat, Vec2, Vec3A, Vec4};
 use perilune_bytecode::number::{self, Number};
 use perilune_bytecode::{Float, Int};
 
-use super::{Array, Function, Ref, Scope, Table, Thread, Transform, Userdata};
+use super::{Array, Function, Opaque, Ref, Scope, Table, Thread, Transform, Userdata};
 use crate::error::{Error, ErrorKind, Result};
 use crate::raw::{self, Gc, Packed, Unpacked};
 
@@ -70,6 +70,7 @@ pub enum Value<'s> {
     Thread(Thread<'s>),
     Userdata(Userdata<'s>),
     LightUserdata(usize),
+    Opaque(Opaque<'s>),
     Vec2(Vec2),
     Vec3(Vec3A),
     Vec4(Vec4),
@@ -95,6 +96,7 @@ impl<'s> Value<'s> {
             Unpacked::Userdata(userdata) => Value::Userdata(Userdata(Rooted::new(userdata, owner))),
             Unpacked::Thread(thread) => Value::Thread(Thread(Rooted::new(thread, owner))),
             Unpacked::Function => Value::Function(Function(Rooted::new(value, owner))),
+            Unpacked::Opaque => Value::Opaque(Opaque(Rooted::new(value, owner))),
             Unpacked::Ref => Value::Ref(Ref(Rooted::new(value, owner))),
             Unpacked::Vec2(value) => Value::Vec2(value),
             Unpacked::Vec3(value) => Value::Vec3(value),
@@ -124,7 +126,9 @@ impl<'s> Value<'s> {
             Value::Array(Array(it)) => (it.raw.into(), Some(it.owner)),
             Value::Str(Str(it)) => (it.raw.into(), Some(it.owner)),
             Value::Table(Table(it)) => (it.raw.into(), Some(it.owner)),
-            Value::Function(Function(it)) | Value::Ref(Ref(it)) => (it.raw, Some(it.owner)),
+            Value::Function(Function(it)) | Value::Ref(Ref(it)) | Value::Opaque(Opaque(it)) => {
+                (it.raw, Some(it.owner))
+            }
             Value::Thread(Thread(it)) => (it.raw.into(), Some(it.owner)),
             Value::Userdata(Userdata(it)) => (it.raw.into(), Some(it.owner)),
         }
@@ -213,6 +217,11 @@ impl<'s> Str<'s> {
     #[inline(always)]
     pub fn as_bytes(self) -> &'s [u8] {
         self.0.raw.bytes()
+    }
+
+    /// The text, unless it is not UTF-8.
+    pub fn to_str(self) -> Result<&'s str> {
+        str::from_utf8(self.as_bytes()).map_err(|_| Error::conversion("string is not valid UTF-8"))
     }
 }
 

@@ -41,6 +41,9 @@ impl State {
         for class in self.type_classes {
             self.shade_class(class);
         }
+        for index in 0..self.host_types.all.len() {
+            self.shade_class(self.host_types.all[index].class);
+        }
     }
 
     /// Lists what changes without a barrier: the roots and the running thread.

@@ -380,6 +380,12 @@ impl Cx {
         K::Mode::dispatch(Cx::load(self.state))
     }
 
+    /// Like [`Cx::reload`], at the instruction after the frame's own, which is no last one.
+    #[inline(always)]
+    pub fn reload_next<K: Then>(self) -> Exit {
+        K::Mode::dispatch(Cx::load(self.state).skip(1))
+    }
+
     /// Saves, runs `work`, and goes wherever that leads.
     #[inline(always)]
     pub fn slow<K: Then>(self, work: impl FnOnce(&mut State) -> Result<Next>) -> Exit {
@@ -636,7 +642,7 @@ impl Cx {
 impl State {
     /// Says whether the handlers can go on afterwards. Out of line, so that a handler has nothing to drop.
     #[inline(never)]
-    fn run_slow(&mut self, work: impl FnOnce(&mut State) -> Result<Next>) -> bool {
+    pub fn run_slow(&mut self, work: impl FnOnce(&mut State) -> Result<Next>) -> bool {
         match work(self) {
             Ok(Next::Script) if self.can_dispatch() => true,
             outcome => {

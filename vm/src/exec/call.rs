@@ -201,7 +201,7 @@ impl State {
 
     /// Runs Rust code in the top frame.
     #[inline(always)]
-    fn invoke<F>(&mut self, function: &F) -> Result<Next>
+    pub(super) fn invoke<F>(&mut self, function: &F) -> Result<Next>
     where
         F: for<'s> Fn(&Scope<'s>) -> Result<Flow> + ?Sized,
     {

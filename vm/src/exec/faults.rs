@@ -82,7 +82,9 @@ impl State {
 
     /// The `__name` of a table or userdata, or else the name of the type.
     pub fn type_name(&self, value: Packed) -> Vec<u8> {
-        let has_own_class = value.as_table().is_some() || value.as_userdata().is_some();
+        let has_own_class = value.as_table().is_some()
+            || value.as_userdata().is_some()
+            || value.as_opaque().is_some();
         let name = self
             .metamethod(value, Event::Name)
             .and_then(Packed::as_str)

@@ -17,6 +17,7 @@ mod loops;
 mod operators;
 mod records;
 mod references;
+mod rust_calls;
 mod step;
 mod unwind;
 
@@ -29,6 +30,7 @@ pub use frames::MAX_STACK;
 pub use inspect::FrameRef;
 pub use loops::{next_count, start_cursor};
 pub use operators::{Outcome, arithmetic, lane_index, named_lanes, order};
+pub use rust_calls::{After, rust_body};
 pub use step::Activation;
 
 use crate::dispatch::{self, Exit};

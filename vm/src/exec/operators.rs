@@ -90,6 +90,7 @@ impl State {
         key: Packed,
         mut origin: Origin,
     ) -> Result<Outcome> {
+        let receiver = object;
         for hops in 0..MAX_INDEX_CHAIN {
             if let (Some(array), None) = (object.as_array(), key.as_str()) {
                 return self
@@ -115,6 +116,9 @@ impl State {
                     return Ok(Outcome::Call(handler, [object, key], None));
                 }
                 Some(Some(next)) => (object, origin) = (next, Origin::Unknown),
+                _ if own.as_getter().is_some() && receiver.as_table().is_none() => {
+                    return Ok(Outcome::Call(own, [receiver, key], None));
+                }
                 _ => {
                     self.budget.spend(hops / 4);
                     return Ok(Outcome::Value(own));

@@ -48,14 +48,14 @@ impl State {
             .ok_or_else(|| self.type_error("dereference", reference, origin))
     }
 
-    pub(super) fn read_through(&mut self, reference: Packed, origin: Origin) -> Result<Outcome> {
+    pub fn read_through(&mut self, reference: Packed, origin: Origin) -> Result<Outcome> {
         match self.target(reference, origin)? {
             Target::Variable(upvalue, _) => Ok(Outcome::Value(upvalue.place().get())),
             Target::Element { object, key } => self.index(object, key, Origin::Unknown),
         }
     }
 
-    pub(super) fn write_through(
+    pub fn write_through(
         &mut self,
         reference: Packed,
         value: Packed,

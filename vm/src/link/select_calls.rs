@@ -6,7 +6,7 @@ use super::Operands;
 use super::select::{Choice, Selector, choose, with_flag};
 use crate::api::{Body, Intrinsic, builtins};
 use crate::dispatch::ops::{self, Inlined, inline};
-use crate::exec::Control;
+use crate::exec::{Control, rust_body};
 use crate::raw::{NativeBody, Packed, Wanted};
 use crate::table::Event;
 
@@ -57,6 +57,7 @@ impl Selector<'_> {
             special.unwrap_or_else(|| match function.as_closure() {
                 Some(closure) if closure.proto.is_vararg => choose::<ops::CallAdjusted<OPEN>>(operands),
                 Some(_) => choose::<ops::CallScript<OPEN>>(operands),
+                None if rust_body(function).is_some() => choose::<ops::CallRust<OPEN>>(operands),
                 None if self.is_settled => choose::<ops::CallScript<OPEN>>(operands),
                 None => choose::<ops::CallAny<OPEN>>(operands),
             })

@@ -98,12 +98,16 @@ impl Selector<'_> {
                 let Inherited::At(place) = heap.find_inherited(class, name)? else {
                     return None;
                 };
-                Some(choose::<Get<H, ops::FromType, METHOD>>(Operands {
+                let operands = Operands {
                     c: heap.epoch,
                     x: class.0.into(),
                     y: place.bits(),
                     ..operands
-                }))
+                };
+                match place.get().as_getter() {
+                    Some(_) => (!METHOD).then(|| choose::<ops::CallGetter<H>>(operands)),
+                    None => Some(choose::<Get<H, ops::FromType, METHOD>>(operands)),
+                }
             }
         }
     }

@@ -8,7 +8,7 @@ use std::ptr::{self, NonNull};
 use std::slice;
 
 use super::{Gc, Kind, Object, OutOfMemory, Packed, Pages, Place};
-use crate::api::{Flow, Native, Scope};
+use crate::api::{Flow, Native, Scope, Signature};
 use crate::error::Result;
 use crate::link::{Code, Proto};
 
@@ -145,7 +145,10 @@ pub enum NativeBody {
 pub struct NativeClosure {
     object: Object<NativeClosure>,
     upvalue_count: u32,
+    /// It reads a field of a host's type, so indexing a value of that type calls it.
+    pub is_getter: Cell<bool>,
     pub body: NativeBody,
+    pub signature: Cell<Option<fn() -> Signature>>,
 }
 
 impl NativeClosure {
@@ -230,7 +233,9 @@ impl Pages {
                 NativeClosure {
                     object,
                     upvalue_count,
+                    is_getter: Cell::new(false),
                     body,
+                    signature: Cell::new(None),
                 },
             );
             closure

@@ -31,5 +31,5 @@ pub use string::{Interner, Str};
 pub use table::{Table, TableSize};
 pub use thread::{HookState, Thread};
 pub use transform::{Transform, TransformKeys, TransformType};
-pub use userdata::Userdata;
+pub use userdata::{Lent, Userdata};
 pub use value::{MaybePacked, Packed, Place, PlaceAddress, TYPE_COUNT, Unpacked};

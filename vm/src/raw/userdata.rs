@@ -1,7 +1,8 @@
 //! Userdata: a Rust value that scripts can hold.
 
 use std::any::{Any, TypeId};
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, Ref, RefCell, RefMut};
+use std::ptr::NonNull;
 use std::slice;
 
 use super::{Gc, Kind, Object, OutOfMemory, Packed, Pages, Place};
@@ -16,7 +17,34 @@ pub struct Userdata {
     user_value_count: usize,
     data_bytes: usize,
     pub type_id: TypeId,
-    data: RefCell<Option<Box<dyn Any + Send>>>,
+    /// A value of the type `type_id`, unless that has not come yet or its loan has ended.
+    data: Cell<Option<NonNull<dyn Any>>>,
+    tenure: Cell<Tenure>,
+    /// Apart from `data`, so that a forgotten borrow cannot keep a loan from ending.
+    borrows: RefCell<()>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Tenure {
+    /// The data is a box of the userdata's own.
+    Owned,
+    Shared,
+    Exclusive,
+}
+
+/// Data that the host lends.
+pub enum Lent<'a, T> {
+    Shared(&'a T),
+    Exclusive(&'a mut T),
+}
+
+impl Drop for Userdata {
+    fn drop(&mut self) {
+        if let (Some(data), Tenure::Owned) = (self.data.get(), self.tenure.get()) {
+            // SAFETY: `own` leaked this box, and borrows end before the userdata dies.
+            drop(unsafe { Box::from_raw(data.as_ptr()) });
+        }
+    }
 }
 
 impl Userdata {
@@ -37,10 +65,74 @@ impl Gc<Userdata> {
         unsafe { slice::from_raw_parts(self.tail().as_ptr(), self.user_value_count) }
     }
 
-    /// The Rust value, which lasts as long as the userdata is rooted.
-    pub fn data<'a>(self) -> &'a RefCell<Option<Box<dyn Any + Send>>> {
+    fn install<T: Any>(self, data: NonNull<T>, tenure: Tenure) {
+        assert!(self.type_id == TypeId::of::<T>() && self.data.get().is_none());
+        self.data.set(Some(data));
+        self.tenure.set(tenure);
+    }
+
+    /// Gives a new userdata its value.
+    pub fn own<T: Any + Send>(self, data: T) {
+        self.install(NonNull::from(Box::leak(Box::new(data))), Tenure::Owned);
+    }
+
+    /// Has a new userdata stand for `data` while `body` runs. The caller keeps the userdata rooted,
+    /// and lets no borrow that `body` takes outlive it.
+    pub fn lend<T: Any, R>(self, data: Lent<'_, T>, body: impl FnOnce() -> R) -> R {
+        struct Loan(Gc<Userdata>);
+
+        impl Drop for Loan {
+            fn drop(&mut self) {
+                self.0.data.set(None);
+            }
+        }
+
+        match data {
+            Lent::Shared(data) => self.install(NonNull::from(data), Tenure::Shared),
+            Lent::Exclusive(data) => self.install(NonNull::from(data), Tenure::Exclusive),
+        }
+        let _loan = Loan(self);
+        body()
+    }
+
+    #[inline(always)]
+    fn parts<'a, T: Any>(self) -> Option<(&'a RefCell<()>, NonNull<T>)> {
+        let data = self
+            .data
+            .get()
+            .filter(|_| self.type_id == TypeId::of::<T>())?;
         // SAFETY: the rooting rule.
-        unsafe { &self.as_ptr().as_ref().data }
+        Some((unsafe { &self.as_ptr().as_ref().borrows }, data.cast()))
+    }
+
+    /// The Rust value, which lasts as long as the userdata is rooted.
+    #[inline(always)]
+    pub fn borrow_data<'a, T: Any>(self) -> Option<Ref<'a, T>> {
+        let (borrows, data) = self.parts::<T>()?;
+        // SAFETY: the data is a live `T`, and `borrows` rules out a mutable borrow.
+        Some(Ref::map(borrows.try_borrow().ok()?, |()| unsafe {
+            data.as_ref()
+        }))
+    }
+
+    #[inline(always)]
+    pub fn borrow_data_mut<'a, T: Any>(self) -> Option<RefMut<'a, T>> {
+        let (borrows, mut data) = self
+            .parts::<T>()
+            .filter(|_| self.tenure.get() != Tenure::Shared)?;
+        // SAFETY: the data is a live `T` that may change, and `borrows` rules out any other borrow.
+        Some(RefMut::map(borrows.try_borrow_mut().ok()?, |()| unsafe {
+            data.as_mut()
+        }))
+    }
+
+    /// Why a borrow of the right type has failed.
+    pub fn refusal(self) -> &'static str {
+        match (self.data.get(), self.tenure.get()) {
+            (None, _) => "is no longer lent",
+            (_, Tenure::Shared) => "is read-only",
+            _ => "is borrowed already",
+        }
     }
 }
 
@@ -60,7 +152,9 @@ impl Pages {
             user_value_count: user_values,
             data_bytes: size_of::<T>(),
             type_id: TypeId::of::<T>(),
-            data: RefCell::new(None),
+            data: Cell::new(None),
+            tenure: Cell::new(Tenure::Owned),
+            borrows: RefCell::new(()),
         };
         // SAFETY: the cell is fresh, with room for the userdata and its user values.
         unsafe {

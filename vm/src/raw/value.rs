@@ -4,7 +4,8 @@
 //! |---|---|
 //! | -1 | The high half, a small negative integer, names the type; the low half is the payload |
 //! | -2 | `vec3` |
-//! | -3 to -128 | Reserved |
+//! | -3 | An opaque handle: the third lane numbers its type, and the low half is the host's |
+//! | -4 to -128 | Reserved |
 //! | any other | `vec4`. Those lanes are NaNs, so a `vec4` that has one gets another NaN |
 //!
 //! Unused bits are zero, so identical values have identical bits.
@@ -49,6 +50,7 @@ const MAT4: i64 = -25;
 const REFERENCE: i64 = -32;
 const LAST_REFERENCE: i64 = i32::MIN as i64;
 const VEC3_LANE: i32 = -2;
+const OPAQUE_LANE: i32 = -3;
 const LOWEST_TAG_LANE: i32 = -128;
 
 const TYPE_NAMES: [&str; 17] = [
@@ -89,6 +91,7 @@ pub enum Unpacked {
     Int(Int),
     Float(Float),
     Light(u64),
+    Opaque,
     Function,
     Str(Gc<Str>),
     Table(Gc<Table>),
@@ -192,6 +195,14 @@ impl Packed {
         Packed {
             low: bits,
             high: LIGHT,
+        }
+    }
+
+    #[inline(always)]
+    pub fn opaque(bits: u64, host_type: u32) -> Packed {
+        Packed {
+            low: bits,
+            high: i64::from(OPAQUE_LANE) << 32 | i64::from(host_type),
         }
     }
 
@@ -340,6 +351,18 @@ impl Packed {
         (self.high == LIGHT).then_some(self.low)
     }
 
+    /// The bits of an opaque handle, and the number of its type.
+    #[inline(always)]
+    pub fn as_opaque(self) -> Option<(u64, u32)> {
+        (self.last_lane() == OPAQUE_LANE).then_some((self.low, self.high as u32))
+    }
+
+    #[inline(always)]
+    pub fn as_getter(self) -> Option<Gc<NativeClosure>> {
+        self.as_native_closure()
+            .filter(|closure| closure.is_getter.get())
+    }
+
     #[inline(always)]
     pub fn as_native(self) -> Option<&'static Native> {
         // SAFETY: only `native` makes this tag, from a `&'static Native`.
@@ -367,6 +390,7 @@ impl Packed {
         match self.last_lane() {
             -1 => (self.high == VEC2).then(|| (self.lanes(), 2)),
             VEC3_LANE => Some((self.lanes(), 3)),
+            OPAQUE_LANE => None,
             _ => Some((self.lanes(), 4)),
         }
     }
@@ -451,6 +475,7 @@ impl Packed {
             MAT3 => self.as_transform().map(Unpacked::Mat3),
             MAT4 => self.as_transform().map(Unpacked::Mat4),
             LAST_REFERENCE..=REFERENCE => Some(Unpacked::Ref),
+            _ if self.last_lane() == OPAQUE_LANE => Some(Unpacked::Opaque),
             _ => self.as_vec3().map(Unpacked::Vec3),
         };
         known.unwrap_or_else(|| Unpacked::Vec4(self.lanes()))
@@ -476,6 +501,7 @@ impl Packed {
             ARRAY => 15,
             LAST_REFERENCE..=REFERENCE => 16,
             _ if self.last_lane() == VEC3_LANE => 10,
+            _ if self.last_lane() == OPAQUE_LANE => 7,
             _ => 11,
         }
     }
@@ -492,6 +518,7 @@ impl Packed {
     pub fn address(self) -> Option<usize> {
         match self.as_reference() {
             Some((object, selector)) => Some(object.address().wrapping_add(selector as usize)),
+            None if self.as_opaque().is_some() => Some(self.low as usize),
             None => (ARRAY..=LIGHT)
                 .contains(&self.high)
                 .then_some(self.low as usize),
@@ -514,7 +541,7 @@ impl Packed {
             (Some((a, size)), Some((b, other_size))) => {
                 size == other_size && (a.cmpeq(b).bitmask().trailing_ones() as usize) >= size
             }
-            _ => false,
+            _ => self.as_opaque().is_some() && self == other,
         }
     }
 

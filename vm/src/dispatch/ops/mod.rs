@@ -12,6 +12,7 @@ mod items;
 mod library;
 mod loops;
 mod operand;
+mod rust_calls;
 mod transforms;
 mod typed;
 
@@ -26,6 +27,7 @@ pub use items::*;
 pub use library::*;
 pub use loops::*;
 pub use operand::*;
+pub use rust_calls::*;
 pub use transforms::*;
 pub use typed::*;
 

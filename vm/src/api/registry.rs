@@ -1,0 +1,228 @@
+//! Building the metatable of a host's type.
+//!
+//! Methods and getters share one table, which is the `__index`, so that a site can cache either. The
+//! VM calls a getter that it finds there instead of returning it.
+
+use std::marker::PhantomData;
+
+use super::{
+    FromValue, FromValues, Function, IntoValue, IntoValues, Native, Scope, Table, UserData,
+    UserDataRef, UserDataRefMut, Value,
+};
+use crate::error::{ErrorKind, Result};
+use crate::native;
+
+/// What [`UserData::register`] adds members to.
+pub struct UserDataRegistry<'s, T> {
+    cx: &'s Scope<'s>,
+    metatable: Table<'s>,
+    members: Table<'s>,
+    setters: Table<'s>,
+    /// The first failure, which is reported when registering ends.
+    outcome: Result<()>,
+    of_type: PhantomData<fn(T) -> T>,
+}
+
+/// Its upvalues are the members and the type's own `__index`.
+static INDEX: Native = native!("userdata.index", index);
+/// Its upvalues are the setters, the type's own `__newindex` and its name.
+static NEW_INDEX: Native = native!("userdata.newindex", new_index);
+
+fn index<'s>(cx: &Scope<'s>, (object, key): (Value<'s>, Value<'s>)) -> Result<Value<'s>> {
+    match cx.get(cx.upvalue(0), key)? {
+        Value::Nil => cx.call_one(cx.upvalue(1), (object, key)),
+        Value::Function(getter) if getter.is_getter() => cx.call_one(getter.into(), object),
+        member => Ok(member),
+    }
+}
+
+fn new_index<'s>(
+    cx: &Scope<'s>,
+    (object, key, value): (Value<'s>, Value<'s>, Value<'s>),
+) -> Result<()> {
+    let outcome = match (cx.get(cx.upvalue(0), key)?, cx.upvalue(1)) {
+        (Value::Nil, Value::Nil) => {
+            let (name, key) = (cx.to_str(cx.upvalue(2))?, cx.to_str(key)?);
+            return Err(
+                cx.error([&name[..], b" has no field '", &key, b"' that can be set"].concat())
+            );
+        }
+        (Value::Nil, fallback) => cx.call_one(fallback, (object, key, value)),
+        (setter, _) => cx.call_one(setter, (object, value)),
+    };
+    outcome.map(drop).map_err(|error| match error.kind() {
+        ErrorKind::Conversion => cx.error(error.message()),
+        _ => error,
+    })
+}
+
+impl<'s, T: UserData> UserDataRegistry<'s, T> {
+    pub(super) fn fill(cx: &'s Scope<'s>, metatable: Table<'s>) -> Result<()> {
+        let (members, setters) = (cx.table()?, cx.table()?);
+        metatable.set_field(cx, "__name", T::NAME)?;
+        // Scripts that share a VM must not change the type for each other.
+        metatable.set_field(cx, "__metatable", T::NAME)?;
+        metatable.set_field(cx, "__members", members)?;
+        let mut registry = UserDataRegistry {
+            cx,
+            metatable,
+            members,
+            setters,
+            outcome: Ok(()),
+            of_type: PhantomData,
+        };
+        T::register(&mut registry);
+        registry.outcome?;
+        let index: Value = match metatable.get(cx, "__index")? {
+            Value::Nil => members.into(),
+            fallback => cx.closure(&INDEX, &[members.into(), fallback])?.into(),
+        };
+        let upvalues = [
+            setters.into(),
+            metatable.get(cx, "__newindex")?,
+            cx.str(T::NAME)?.into(),
+        ];
+        metatable.set_field(cx, "__index", index)?;
+        metatable.set_field(cx, "__newindex", cx.closure(&NEW_INDEX, &upvalues)?)
+    }
+
+    fn add(&mut self, table: Table<'s>, name: &str, value: Result<impl IntoValue<'s>>) {
+        if self.outcome.is_ok() {
+            self.outcome = value.and_then(|value| table.set_field(self.cx, name, value));
+        }
+    }
+
+    fn method<A: FromValues<'s>, R: IntoValues<'s>>(
+        &self,
+        body: impl Fn(&Scope<'s>, &T, A) -> Result<R> + Send + 'static,
+    ) -> Result<Function<'s>> {
+        self.cx
+            .typed_function::<UserDataRef<'s, T>, A, R>(move |cx| {
+                let this: UserDataRef<T> = cx.check(1)?;
+                body(cx, &this, A::from_args(cx, 1)?)
+            })
+    }
+
+    fn method_mut<A: FromValues<'s>, R: IntoValues<'s>>(
+        &self,
+        body: impl Fn(&Scope<'s>, &mut T, A) -> Result<R> + Send + 'static,
+    ) -> Result<Function<'s>> {
+        self.cx
+            .typed_function::<UserDataRef<'s, T>, A, R>(move |cx| {
+                let mut this: UserDataRefMut<T> = cx.check(1)?;
+                body(cx, &mut this, A::from_args(cx, 1)?)
+            })
+    }
+
+    /// `object:name(...)`
+    pub fn add_method<A: FromValues<'s>, R: IntoValues<'s>>(
+        &mut self,
+        name: &str,
+        body: impl Fn(&Scope<'s>, &T, A) -> Result<R> + Send + 'static,
+    ) {
+        self.add(self.members, name, self.method(body));
+    }
+
+    /// `object:name(...)`, which changes the object.
+    pub fn add_method_mut<A: FromValues<'s>, R: IntoValues<'s>>(
+        &mut self,
+        name: &str,
+        body: impl Fn(&Scope<'s>, &mut T, A) -> Result<R> + Send + 'static,
+    ) {
+        self.add(self.members, name, self.method_mut(body));
+    }
+
+    /// `object.name(...)`
+    pub fn add_function<A: FromValues<'s>, R: IntoValues<'s>>(
+        &mut self,
+        name: &str,
+        body: impl Fn(&Scope<'s>, A) -> Result<R> + Send + 'static,
+    ) {
+        self.add(self.members, name, self.cx.create_function(body));
+    }
+
+    /// `object.name`, the same for all objects.
+    pub fn add_field(&mut self, name: &str, value: impl IntoValue<'s>) {
+        self.add(self.members, name, Ok(value));
+    }
+
+    /// `object.name`
+    pub fn add_field_method_get<R: IntoValue<'s>>(
+        &mut self,
+        name: &str,
+        body: impl Fn(&Scope<'s>, &T) -> Result<R> + Send + 'static,
+    ) {
+        let getter = self
+            .method(move |cx, this, ()| body(cx, this))
+            .inspect(|getter| {
+                if let Some(closure) = getter.0.raw.as_native_closure() {
+                    closure.is_getter.set(true);
+                }
+            });
+        self.add(self.members, name, getter);
+    }
+
+    /// `object.name = value`. For an opaque handle, `body` gets a copy.
+    pub fn add_field_method_set<V: FromValue<'s>>(
+        &mut self,
+        name: &str,
+        body: impl Fn(&Scope<'s>, &mut T, V) -> Result<()> + Send + 'static,
+    ) {
+        let field = format!("value for field '{}.{name}'", T::NAME);
+        let setter = self
+            .cx
+            .create_function(move |cx, (this, value): (Value<'s>, Value<'s>)| {
+                let value = V::from_value(value, cx)
+                    .map_err(|error| error.about(format_args!("{field}")))?;
+                match cx.decode::<T>(this.within(cx)?) {
+                    Some(mut handle) => body(cx, &mut handle, value),
+                    None => body(cx, &mut *UserDataRefMut::from_value(this, cx)?, value),
+                }
+            });
+        self.add(self.setters, name, setter);
+    }
+
+    /// A metamethod whose first operand is the object, such as `__tostring`, `__len` or `__call`.
+    /// `__index` and `__newindex` get the keys that are no member's.
+    pub fn add_meta_method<A: FromValues<'s>, R: IntoValues<'s>>(
+        &mut self,
+        name: &str,
+        body: impl Fn(&Scope<'s>, &T, A) -> Result<R> + Send + 'static,
+    ) {
+        self.add(self.metatable, name, self.method(body));
+    }
+
+    /// Like [`UserDataRegistry::add_meta_method`], for one that changes the object.
+    pub fn add_meta_method_mut<A: FromValues<'s>, R: IntoValues<'s>>(
+        &mut self,
+        name: &str,
+        body: impl Fn(&Scope<'s>, &mut T, A) -> Result<R> + Send + 'static,
+    ) {
+        self.add(self.metatable, name, self.method_mut(body));
+    }
+
+    /// A metamethod that gets its operands as the script wrote them, so the object may be either.
+    pub fn add_meta_function<A: FromValues<'s>, R: IntoValues<'s>>(
+        &mut self,
+        name: &str,
+        body: impl Fn(&Scope<'s>, A) -> Result<R> + Send + 'static,
+    ) {
+        self.add(self.metatable, name, self.cx.create_function(body));
+    }
+
+    /// A binary operator, such as `__mul`, that does the same with its operands in either order.
+    pub fn add_commutative_operator<V: FromValue<'s>, R: IntoValue<'s>>(
+        &mut self,
+        name: &str,
+        body: impl Fn(&Scope<'s>, &T, V) -> Result<R> + Send + 'static,
+    ) {
+        let operator = self
+            .cx
+            .typed_function::<UserDataRef<'s, T>, V, R>(move |cx| {
+                let own = if cx.holds::<T>(cx.arg(1)) { 1 } else { 2 };
+                let this: UserDataRef<T> = cx.check(own)?;
+                body(cx, &this, cx.check(3 - own)?)
+            });
+        self.add(self.metatable, name, operator);
+    }
+}

@@ -1,0 +1,165 @@
+//! Calls between the host and scripts, with Rust types on the host's side.
+
+use std::cell::RefCell;
+
+use super::convert::Results;
+use super::{
+    FromValue, FromValues, Function, Handle, IntoValue, IntoValues, Scope, Thread, Value, builtins,
+};
+use crate::error::{Error, Result};
+use crate::raw::FrameKind;
+
+/// The types of a host function, as the Lua language server spells them. A variadic one starts
+/// with `...`.
+#[doc(hidden)]
+pub struct Signature {
+    pub parameters: Vec<String>,
+    pub results: Vec<String>,
+}
+
+impl Signature {
+    fn of<'s, This: FromValues<'s>, A: FromValues<'s>, R: IntoValues<'s>>() -> Signature {
+        let mut results = Vec::new();
+        R::annotate(&mut results);
+        Signature {
+            parameters: [This::parameters(), A::parameters()].concat(),
+            results,
+        }
+    }
+}
+
+impl<'s> Scope<'s> {
+    /// A function that runs a Rust closure. The closure's types check the arguments, with Lua's
+    /// "bad argument" errors, and a panic in it becomes a script error.
+    pub fn create_function<A, R>(
+        &self,
+        body: impl Fn(&Scope<'s>, A) -> Result<R> + Send + 'static,
+    ) -> Result<Function<'s>>
+    where
+        A: FromValues<'s>,
+        R: IntoValues<'s>,
+    {
+        self.typed_function::<(), A, R>(move |cx| body(cx, A::from_args(cx, 0)?))
+    }
+
+    /// Like [`Scope::create_function`], for a closure that changes what it has captured. Calling it
+    /// while it runs is an error.
+    pub fn create_function_mut<A, R>(
+        &self,
+        body: impl FnMut(&Scope<'s>, A) -> Result<R> + Send + 'static,
+    ) -> Result<Function<'s>>
+    where
+        A: FromValues<'s>,
+        R: IntoValues<'s>,
+    {
+        let body = RefCell::new(body);
+        self.create_function(move |cx, args| {
+            let mut body = body
+                .try_borrow_mut()
+                .map_err(|_| cx.error("host function is running already"))?;
+            body(cx, args)
+        })
+    }
+
+    /// A function that reads its own arguments, and is described as taking `This` and then `A`.
+    pub(super) fn typed_function<This: FromValues<'s>, A: FromValues<'s>, R: IntoValues<'s>>(
+        &self,
+        body: impl Fn(&Scope<'s>) -> Result<R> + Send + 'static,
+    ) -> Result<Function<'s>> {
+        let function = self.function(Scope::in_any_scope(move |cx: &Scope<'s>| {
+            cx.finish(body(cx)?)
+        }))?;
+        if let Some(closure) = function.0.raw.as_native_closure() {
+            closure.signature.set(Some(Signature::of::<This, A, R>));
+        }
+        Ok(function)
+    }
+}
+
+impl<'s> Function<'s> {
+    /// Calls it. It cannot yield, and an error carries a traceback.
+    #[inline]
+    pub fn call<R: FromValues<'s>>(self, cx: &Scope<'s>, args: impl IntoValues<'s>) -> Result<R> {
+        cx.call_as(FrameKind::Traced, self.into(), args, |results| {
+            R::from_results(cx, &results)
+        })
+    }
+
+    #[doc(hidden)]
+    pub fn signature(self) -> Option<Signature> {
+        Some(self.0.raw.as_native_closure()?.signature.get()?())
+    }
+
+    /// Whether it reads a field of a userdata.
+    #[doc(hidden)]
+    pub fn is_getter(self) -> bool {
+        self.0.raw.as_getter().is_some()
+    }
+}
+
+impl<'s> Thread<'s> {
+    /// Runs the coroutine until it yields or returns, and gives the values that it passed.
+    /// [`Thread::status`] tells which it did. An error carries the coroutine's traceback.
+    pub fn resume<R: FromValues<'s>>(self, cx: &Scope<'s>, args: impl IntoValues<'s>) -> Result<R> {
+        let resume = (&builtins::RESUME).into_value(cx)?;
+        cx.call_as(FrameKind::Traced, resume, (self, args), |results| {
+            if results.get(cx, 1).is_truthy() {
+                return R::from_results(cx, &Results(results.0.start + 1..results.0.end));
+            }
+            let thrown = results.get(cx, 2);
+            let is_memory = thrown.within(cx)? == cx.state().memory_message.into();
+            let mut error = if is_memory {
+                Error::memory()
+            } else {
+                cx.throw(thrown)
+            };
+            error.0.traceback = Some(self.traceback(cx, 0));
+            Err(error)
+        })
+    }
+}
+
+/// A function that the host keeps from scope to scope. It is only valid with the VM that made it.
+#[derive(Clone, Debug)]
+pub struct Callback(Handle);
+
+impl Callback {
+    /// Like [`Function::call`].
+    #[inline]
+    pub fn call<'s, R: FromValues<'s>>(
+        &self,
+        cx: &Scope<'s>,
+        args: impl IntoValues<'s>,
+    ) -> Result<R> {
+        // The handle outlives the call, so the function needs no root.
+        let function = Value::borrowed(self.0.packed(cx)?, cx.owner());
+        cx.call_as(FrameKind::Traced, function, args, |results| {
+            R::from_results(cx, &results)
+        })
+    }
+}
+
+impl<'s> FromValue<'s> for Callback {
+    fn from_value(value: Value<'s>, cx: &Scope<'s>) -> Result<Self> {
+        Function::from_value(value, cx)?;
+        Handle::from_value(value, cx).map(Callback)
+    }
+
+    fn annotation() -> String {
+        "function".into()
+    }
+
+    fn is_natural(value: Value<'s>) -> bool {
+        Function::is_natural(value)
+    }
+}
+
+impl<'s> IntoValue<'s> for &Callback {
+    fn into_value(self, cx: &Scope<'s>) -> Result<Value<'s>> {
+        self.0.get(cx)
+    }
+
+    fn annotation() -> String {
+        "function".into()
+    }
+}
