@@ -53,7 +53,7 @@ local routes = {
 for _, store in ipairs(routes) do
   for n = 1, 3 do store(n) end
   store(7.0)
-  fails(function() store(2.5) end, "Zeros", "'i'", "int")
+  fails(function() store(2.5) end, "Zeros.i", "int")
   fails(function() store("8") end, "string")
   fails(function() store(nil) end, "nil")
   assert(z.i == 7 and math.type(z.i) == "integer")
