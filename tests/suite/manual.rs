@@ -12,9 +12,6 @@ const PAGES: [&str; 5] = ["vectors", "arrays", "records", "references", "saving"
 fn every_example_runs() {
     for page in PAGES {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("spec/{page}.md"));
-        if !path.exists() {
-            continue;
-        }
         let text = fs::read_to_string(path).unwrap();
         assert!(text.contains("```lua\n"), "{page} has no examples");
         let mut folder = Folder::new();
