@@ -85,3 +85,19 @@ weak[1] = kept[600]
 kept:pop()
 collectgarbage()
 assert(weak[1] == nil)
+
+record Unit { hp: int = 5 }
+record Scout : Unit {}
+record Rock {}
+local units = array.new(Unit, 1)
+assert(units:kind() == Unit and units[1] == nil and #array.from(Unit, { Unit(), Scout() }) == 2)
+for i = 1, 5 do units[i] = Scout() end
+fails("Unit expected, got Rock", units.push, units, Rock())
+fails("Unit expected, got table", units.push, units, {})
+fails("array of Unit expected, got array of Rock", units.copy, units, array.new(Rock))
+local orphans = load "record Orphan { n: int } return array.new(Orphan)" ()
+collectgarbage()
+orphans:push(orphans:kind() { n = 1 })
+local places = array.from("ref", { &units[1] })
+assert(orphans[1].n == 1 and places[1][].hp == 5)
+fails("ref expected, got table", places.push, places, {})

@@ -1,4 +1,4 @@
--- Typed arrays hold one kind, packed.
+-- only: 64-bit. Typed arrays hold one kind, packed.
 local ids = array.from("i32", { 15, 4, 8 })
 assert(type(ids) == "array" and ids:kind() == "i32" and #ids == 3 and ids[1] == 15 and ids[0] == nil and ids[4] == nil)
 ids[4] = 16

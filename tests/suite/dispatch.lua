@@ -137,3 +137,25 @@ a:normalize()
 a:lerp(b, 0.5)
 a:min(b)
 a:max(b)]])
+
+local q, m3, m4 = quat.from_rotation_x(1), mat3.from_angle(1), mat4.from_translation(v3)
+each({{q, q}, {q, v3}, {m3, m3}, {m3, v3}, {m4, m4}, {m4, v4}, {m4, 2}}, "r = a * b r = a.x")
+calls({{q, v3}}, [[
+quat.identity()
+quat.from_axis_angle(b, 1)
+a:inverse()
+a:slerp(a, 0.5)
+mat4.identity()
+mat4.from_translation(b)
+mat4.from_rotation_translation(a, b)
+mat4.from_scale_rotation_translation(b, a, b)]])
+calls({{m4, v3}}, "a:inverse()\na:transform_point3(b)\na:transform_vector3(b)")
+
+local arrays = {}
+for kind, element in pairs {u8 = 1, i32 = 1, int = 1, f32 = 1, float = 1, vec3 = v3, vec4 = v4, quat = q, table = {}} do
+  arrays[#arrays + 1] = {array.new(kind, 3):fill(element), element}
+end
+each(arrays, [[
+r = a[1] r = a[#a] r = a[9] a[1] = b a[#a] = b a[#a + 1] = b a:pop() a:push(b) a:pop()
+for _, element in ipairs(a) do r = element end for _, element in pairs(a) do r = element end]])
+each({{array.new("f32", 1)}, {array.new("any", 1)}, {{}}}, "a[1] = 1")

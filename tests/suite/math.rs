@@ -153,7 +153,7 @@ fn matrices_match_glam() -> Result<()> {
             "a:transform_point3(v)" => Vec3A::from(a.transform_point3(v.into())),
             "a:transform_vector3(v)" => Vec3A::from(a.transform_vector3(v.into())),
             "array.from('vec3', { v, v, v, v, v }):transform_points(a)[3]" => a.transform_point3a(v),
-            "array.from('vec3', { v }):transform_vectors(a)[1]" => a.transform_vector3a(v);
+            "array.new('vec3', 4):fill(v):transform_vectors(a)[2]" => a.transform_vector3a(v);
         (s: Vec3A, q: Quat, t: Vec3A)
             "mat4.identity()" => Mat4::IDENTITY,
             "mat4.from_translation(t)" => Mat4::from_translation(t.into()),
