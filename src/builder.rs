@@ -2,7 +2,7 @@
 
 use perilune_vm::Vm;
 
-use crate::{Dispatch, Libraries, Lua, Result};
+use crate::{Dispatch, Libraries, Lua, RecordLayout, Result, layout};
 #[cfg(feature = "compiler")]
 use crate::{OptLevel, compiler::Settings};
 
@@ -13,6 +13,7 @@ pub struct Builder {
     libraries: Libraries,
     #[cfg(feature = "compiler")]
     compiler: Settings,
+    records: Vec<RecordLayout>,
     plain: bool,
     dispatch: Dispatch,
     gc_stress: bool,
@@ -25,6 +26,7 @@ impl Default for Builder {
             libraries: Libraries::all(),
             #[cfg(feature = "compiler")]
             compiler: Settings::default(),
+            records: Vec::new(),
             plain: false,
             dispatch: Dispatch::fastest(),
             gc_stress: false,
@@ -63,6 +65,27 @@ impl Builder {
         self
     }
 
+    /// Prescribes a record that is declared in Rust, after those of the [layouts](Builder::layouts)
+    /// file. This needs no compiler.
+    pub fn prescribe(mut self, record: RecordLayout) -> Self {
+        self.records.push(record);
+        self
+    }
+
+    /// The declarations of all prescribed records, as the command's `--layouts` takes them.
+    pub fn layouts_file(&self) -> Vec<u8> {
+        let mut file = Vec::new();
+        #[cfg(feature = "compiler")]
+        if let Some((source, _)) = &self.compiler.layouts {
+            file.extend(perilune_stdlib::load::strip_file_prefix(source));
+            file.push(b'\n');
+        }
+        for record in &self.records {
+            file.extend(record.to_string().bytes());
+        }
+        file
+    }
+
     /// Leaves out all that Lua 5.4's library lacks: the vector types, `array`, `table.clone` and
     /// the `perilune.*` modules.
     pub fn plain(mut self, on: bool) -> Self {
@@ -98,7 +121,10 @@ impl Builder {
         };
         vm.scope(|cx| perilune_stdlib::open(cx, self.libraries, &options))?;
         #[cfg(feature = "compiler")]
-        self.compiler.install(&mut vm)?;
+        vm.scope(|cx| self.compiler.prescribe(cx))?;
+        vm.scope(|cx| layout::prescribe(cx, &self.records))?;
+        #[cfg(feature = "compiler")]
+        self.compiler.install(&mut vm, &self.layouts_file())?;
         Ok(Lua { vm })
     }
 }

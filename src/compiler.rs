@@ -18,16 +18,23 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
-    /// Gives `vm`, whose libraries are open, its prescribed records and its compiler.
-    pub fn install(self, vm: &mut Vm) -> Result<()> {
-        let Self {
-            opt_level,
-            checked,
-            layouts,
-        } = self;
+    /// Prescribes the records of the layouts file, once the libraries are open.
+    pub fn prescribe(&self, cx: &Scope) -> Result<()> {
+        self.layouts
+            .as_ref()
+            .map_or(Ok(()), |(source, name)| prescribe(cx, source, name))
+    }
+
+    /// Gives `vm` its compiler. `layouts` declares all its prescribed records.
+    pub fn install(&self, vm: &mut Vm, layouts: &[u8]) -> Result<()> {
+        let (opt_level, checked) = (self.opt_level, self.checked);
         let layouts = match layouts {
-            Some((source, name)) => vm.scope(|cx| prescribe(cx, &source, &name))?,
-            None => Layouts::default(),
+            [] => Layouts::default(),
+            source => {
+                perilune_compiler::compile_layouts(source, b"=layouts")
+                    .map_err(syntax_error)?
+                    .0
+            }
         };
         vm.set_compiler(Arc::new(move |source, chunk_name, resolver| {
             let options = Options {
@@ -44,10 +51,9 @@ impl Settings {
     }
 }
 
-fn prescribe(cx: &Scope, source: &[u8], name: &[u8]) -> Result<Layouts> {
+fn prescribe(cx: &Scope, source: &[u8], name: &[u8]) -> Result<()> {
     let source = perilune_stdlib::load::strip_file_prefix(source);
-    let (layouts, module) =
-        perilune_compiler::compile_layouts(source, name).map_err(syntax_error)?;
+    let (_, module) = perilune_compiler::compile_layouts(source, name).map_err(syntax_error)?;
     // Defaults have globals of their own, so that a script may define another `vec3`.
     let globals = cx.table()?;
     for name in CONSTANT_GLOBALS {
@@ -61,7 +67,7 @@ fn prescribe(cx: &Scope, source: &[u8], name: &[u8]) -> Result<Layouts> {
             cx.prescribe(record)?;
         }
     }
-    Ok(layouts)
+    Ok(())
 }
 
 fn syntax_error(details: SyntaxError) -> Error {

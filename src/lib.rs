@@ -3,10 +3,11 @@
 //! A [`Lua`] is one virtual machine. Its values are reached through a [`Scope`], which keeps them
 //! alive; a [`Handle`] keeps one from scope to scope.
 //!
-//! | Feature (both are on by default) | Adds |
+//! | Feature | Adds |
 //! | --- | --- |
-//! | `compiler` | Loading source text. Without it only bytecode loads. |
-//! | `cli` | The `perilune` command. |
+//! | `compiler` (default) | Loading source text. Without it only bytecode loads. |
+//! | `cli` (default) | The `perilune` command. |
+//! | `serde` | The module `serde`, which converts tables to and from Rust structs. |
 //!
 #![cfg_attr(feature = "compiler", doc = include_str!("../spec/embedding.md"))]
 #![forbid(unsafe_code)]
@@ -15,18 +16,25 @@
 mod builder;
 #[cfg(feature = "compiler")]
 mod compiler;
+mod definitions;
+mod layout;
 mod lua;
+mod module;
+#[cfg(feature = "serde")]
+pub mod serde;
 
 pub use builder::Builder;
+pub use layout::{FieldDefault, RecordLayout};
 pub use lua::{Lua, load};
+pub use module::Module;
 #[cfg(feature = "compiler")]
 pub use perilune_compiler::{OptLevel, SyntaxError};
 pub use perilune_stdlib::Libraries;
 pub use perilune_vm::{
-    Array, Callback, Dispatch, Either, Elements, Error, ErrorKind, Float, FromValue, FromValues,
-    Function, Handle, Inline, Int, Interrupter, IntoValue, IntoValues, Number, Opaque, Record, Ref,
-    Result, Scope, Str, Table, Thread, ThreadStatus, Transform, Type, TypeKind, UserData,
-    UserDataRef, UserDataRefMut, UserDataRegistry, Userdata, Value, Variadic, glam,
+    Array, Callback, Dispatch, Either, Element, Elements, Error, ErrorKind, Float, FromValue,
+    FromValues, Function, Handle, Inline, Int, Interrupter, IntoValue, IntoValues, Number, Opaque,
+    Record, Ref, Result, Scope, Slot, Str, Table, Thread, ThreadStatus, Transform, Type, TypeKind,
+    UserData, UserDataRef, UserDataRefMut, UserDataRegistry, Userdata, Value, Variadic, glam,
 };
 // The low-level way to write a function, which the libraries use.
 #[doc(hidden)]

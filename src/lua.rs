@@ -5,7 +5,7 @@ use std::{fmt, io::Write};
 
 use perilune_vm::{GcSettings, Vm};
 
-use crate::{Builder, Dispatch, Function, Interrupter, Result, Scope};
+use crate::{Builder, Dispatch, FromValues, Function, Interrupter, IntoValues, Result, Scope};
 
 /// A virtual machine with its own heap and globals.
 ///
@@ -39,6 +39,36 @@ impl Lua {
         });
         self.flush_output();
         result
+    }
+
+    /// Calls the function that [`Scope::global`] finds at `path`. To call one often, keep a
+    /// [`Callback`](crate::Callback).
+    pub fn call<R: for<'s> FromValues<'s>>(
+        &mut self,
+        path: &str,
+        args: impl for<'s> IntoValues<'s>,
+    ) -> Result<R> {
+        self.scope(|cx| cx.global::<Function>(path)?.call(cx, args))
+    }
+
+    /// Has `require` and `record ... from` ask `loader` for a module's source or bytecode before
+    /// they look for a file. `None` says that it has no such module.
+    pub fn set_module_loader(
+        &mut self,
+        loader: impl Fn(&str) -> Result<Option<Vec<u8>>> + Send + 'static,
+    ) -> Result<()> {
+        self.scope(|cx| {
+            let loader = cx.create_function(move |_, name: &[u8]| {
+                str::from_utf8(name).map_or(Ok(None), &loader)
+            })?;
+            perilune_stdlib::set_module_loader(cx, loader)
+        })
+    }
+
+    /// A definitions file for the Lua language server, of Perilune's libraries and all that the
+    /// host has registered so far.
+    pub fn definitions(&mut self) -> Result<String> {
+        self.scope(crate::definitions::write)
     }
 
     /// Sends `print` and `io.stdout` to `output` instead of the process's standard output.

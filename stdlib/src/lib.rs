@@ -21,6 +21,7 @@ mod utf8;
 mod vector;
 
 pub use io::standard::{flush_output, set_output};
+pub use package::host::set_module_loader;
 use perilune_vm::{Result, Scope, Table, Value};
 
 bitflags::bitflags! {

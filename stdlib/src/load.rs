@@ -59,7 +59,7 @@ pub fn chunk<'s>(
     cx.instantiate(Arc::new(module), env)
 }
 
-/// Compiles text, whose imported records are read from the files that `package.path` finds.
+/// Compiles text, whose imported records come from the host's loader or by `package.path`.
 fn compile(cx: &Scope<'_>, source: &[u8], chunk_name: &[u8]) -> Result<Verified> {
     // A limit that the search meets must reach the caller as itself.
     let limit = Cell::new(None);
@@ -76,10 +76,17 @@ fn compile(cx: &Scope<'_>, source: &[u8], chunk_name: &[u8]) -> Result<Verified>
 }
 
 fn module_source(cx: &Scope<'_>, name: &[u8]) -> Result<ModuleSource> {
-    let path = package::find_source(cx, name)?;
-    let bytes = read_file(cx, Some(&path))?;
+    let file;
+    let (path, bytes) = match package::host::find_chunk(cx, name)? {
+        Some(chunk) => (cx.str(name)?, chunk.as_bytes()),
+        None => {
+            let path = package::find_source(cx, name)?;
+            file = read_file(cx, Some(&path))?;
+            (path, &file[..])
+        }
+    };
     cx.charge(bytes.len())?;
-    let source = strip_file_prefix(&bytes);
+    let source = strip_file_prefix(bytes);
     if is_bytecode(source) {
         return Err(plain_error(
             cx,

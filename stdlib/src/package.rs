@@ -1,5 +1,6 @@
 //! `require` and the `package` library, manual §6.3.
 
+pub(crate) mod host;
 mod path;
 
 use perilune_vm::{Error, ErrorKind, Flow, Native, Result, Scope, Str, Table, Value, native};

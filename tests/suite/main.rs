@@ -6,7 +6,10 @@ mod diagnostics;
 mod dispatch;
 mod generated;
 mod host;
+mod host_data;
 mod host_functions;
+#[cfg(feature = "serde")]
+mod host_serde;
 mod host_types;
 mod limits;
 mod manual;

@@ -45,6 +45,7 @@ impl<'s> Scope<'s> {
     }
 
     /// Like [`Scope::array`], also for elements that are optional or arrays themselves.
+    #[doc(hidden)]
     pub fn array_of(&self, ty: Type, record: Option<Table<'s>>, len: usize) -> Result<Array<'s>> {
         let record = record.map(|record| record.0.within(self)).transpose()?;
         let array = self.rooted(|state| {
@@ -77,11 +78,13 @@ impl<'s> Array<'s> {
     }
 
     /// The type of the elements as a script spells it.
+    #[doc(hidden)]
     pub fn kind_name(self, cx: &Scope<'s>) -> Result<Vec<u8>> {
         let element = self.0.within(cx)?.element;
         Ok(cx.state().heap.type_text(element))
     }
 
+    #[doc(hidden)]
     pub fn has_kind_of(self, other: Array<'s>) -> bool {
         self.0.raw.element == other.0.raw.element
     }
@@ -111,6 +114,7 @@ impl<'s> Array<'s> {
     }
 
     /// Like [`Table::next`], with the keys that scripts use. It passes over nil elements.
+    #[doc(hidden)]
     pub fn next(self, cx: &Scope<'s>, key: Value<'s>) -> Result<Option<(Value<'s>, Value<'s>)>> {
         let from = match key {
             Value::Nil => Some(0),
@@ -149,6 +153,7 @@ impl<'s> Array<'s> {
     }
 
     /// Raises the error that storing the value would.
+    #[doc(hidden)]
     pub fn check_element(self, cx: &Scope<'s>, value: Value<'s>) -> Result<()> {
         let (array, value) = (self.0.within(cx)?, value.within(cx)?);
         cx.state().admit_element(array, value).map(drop)

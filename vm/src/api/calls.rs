@@ -15,6 +15,7 @@ fn first_pushed(stack: &Stack) -> usize {
 impl<'s> Scope<'s> {
     /// How many arguments the running native has, trailing nils included.
     #[inline]
+    #[doc(hidden)]
     pub fn arg_count(&self) -> usize {
         self.state().thread.stack.frame().extra.get() as usize
     }
@@ -26,36 +27,42 @@ impl<'s> Scope<'s> {
 
     /// An argument, counting from 1; nil if there is none.
     #[inline(always)]
+    #[doc(hidden)]
     pub fn arg(&self, position: usize) -> Value<'s> {
         self.root(self.packed_arg(position))
     }
 
     /// An argument as a `T`, or Lua's "bad argument" error.
     #[inline(always)]
+    #[doc(hidden)]
     pub fn check<T: FromArg<'s>>(&self, position: usize) -> Result<T> {
         T::from_arg(self, position)
     }
 
     /// Appends one result of the running native.
     #[inline(always)]
+    #[doc(hidden)]
     pub fn push(&self, value: impl IntoValue<'s>) -> Result<()> {
         let value = value.into_value(self)?.within(self)?;
         self.state().push(value)
     }
 
     /// Whether the stack limit allows `count` more values to be pushed.
+    #[doc(hidden)]
     pub fn has_room(&self, count: usize) -> bool {
         self.state().thread.stack.top.get().saturating_add(count) <= MAX_STACK
     }
 
     /// Returns what has been pushed, and then `values`.
     #[inline(always)]
+    #[doc(hidden)]
     pub fn finish(&self, values: impl IntoValues<'s>) -> Result<Flow> {
         values.push_all(self).map(|()| Flow(FlowKind::Return))
     }
 
     /// Ends the native with a call that may yield. `then` runs afterwards with the same arguments,
     /// and with the call's results in place of anything pushed.
+    #[doc(hidden)]
     pub fn call_then(
         &self,
         function: Value<'s>,
@@ -68,12 +75,14 @@ impl<'s> Scope<'s> {
     }
 
     /// How many values the running native has pushed.
+    #[doc(hidden)]
     pub fn pushed_count(&self) -> usize {
         let stack = &self.state().thread.stack;
         stack.top.get() - first_pushed(stack)
     }
 
     /// A pushed value, counting from 1; nil if there is none.
+    #[doc(hidden)]
     pub fn pushed(&self, position: usize) -> Value<'s> {
         let thread = self.state().thread;
         let index =
@@ -82,6 +91,7 @@ impl<'s> Scope<'s> {
     }
 
     /// Keeps only the first `count` pushed values.
+    #[doc(hidden)]
     pub fn truncate_pushed(&self, count: usize) {
         let stack = &self.state().thread.stack;
         stack.top.set(
@@ -116,6 +126,7 @@ impl<'s> Scope<'s> {
 
     /// An upvalue of the running native, counting from 0; nil if there is none.
     #[inline]
+    #[doc(hidden)]
     pub fn upvalue(&self, index: usize) -> Value<'s> {
         self.root(
             self.with_upvalue(index, |_, place| place.get())
@@ -125,6 +136,7 @@ impl<'s> Scope<'s> {
 
     /// Does nothing if there is no such upvalue, or the value is another VM's.
     #[inline]
+    #[doc(hidden)]
     pub fn set_upvalue(&self, index: usize, value: Value<'s>) {
         self.with_upvalue(index, |closure, place| {
             closure
@@ -227,6 +239,7 @@ impl<'s> Scope<'s> {
 
     /// "bad argument #n to 'name' (message)".
     #[cold]
+    #[doc(hidden)]
     pub fn arg_error(&self, position: usize, message: impl AsRef<[u8]>) -> Error {
         let message = message.as_ref();
         self.state().arg_error(position, message)
@@ -234,11 +247,13 @@ impl<'s> Scope<'s> {
 
     /// "bad argument #n to 'name' (T expected, got U)".
     #[cold]
+    #[doc(hidden)]
     pub fn type_error(&self, position: usize, expected: &str) -> Error {
         self.state().arg_type_error(position, expected)
     }
 
     /// "file:line: " for a level of the stack, where 0 is the running native; empty if it has none.
+    #[doc(hidden)]
     pub fn location(&self, level: usize) -> Vec<u8> {
         self.state().location(level)
     }

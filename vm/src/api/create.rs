@@ -47,6 +47,7 @@ impl<'s> Scope<'s> {
     }
 
     /// A table that has each function under its short name.
+    #[doc(hidden)]
     pub fn library(&self, functions: &'static [Native]) -> Result<Table<'s>> {
         // With a private layout, adding a function does not invalidate the caches of the others.
         let table = self.rooted(|state| {
@@ -71,6 +72,7 @@ impl<'s> Scope<'s> {
     }
 
     /// A native with values that it can reach through [`Scope::upvalue`].
+    #[doc(hidden)]
     pub fn closure(&self, native: &'static Native, upvalues: &[Value<'s>]) -> Result<Function<'s>> {
         let upvalues = upvalues
             .iter()
@@ -80,6 +82,7 @@ impl<'s> Scope<'s> {
     }
 
     /// A function that runs a Rust closure. A panic in it becomes a script error.
+    #[doc(hidden)]
     pub fn function(
         &self,
         body: impl for<'n> Fn(&Scope<'n>) -> Result<Flow> + Send + 'static,
@@ -88,6 +91,7 @@ impl<'s> Scope<'s> {
     }
 
     /// A userdata that owns `data`, and drops it when it is freed.
+    #[doc(hidden)]
     pub fn userdata<T: Any + Send>(
         &self,
         data: T,

@@ -41,6 +41,7 @@ impl<'s> Function<'s> {
     }
 
     /// How many upvalues it has.
+    #[doc(hidden)]
     pub fn upvalue_count(self) -> usize {
         let of_native = || {
             self.0
@@ -55,6 +56,7 @@ impl<'s> Function<'s> {
     }
 
     /// An upvalue, counting from 0.
+    #[doc(hidden)]
     pub fn upvalue(self, cx: &Scope<'s>, index: usize) -> Option<Value<'s>> {
         with_upvalue(self.0.within(cx).ok()?, index, |_, place| {
             cx.root(place.get())
@@ -62,6 +64,7 @@ impl<'s> Function<'s> {
     }
 
     /// False if there is no such upvalue.
+    #[doc(hidden)]
     pub fn set_upvalue(self, cx: &Scope<'s>, index: usize, value: Value<'s>) -> bool {
         let stored = self.0.within(cx).ok().and_then(|function| {
             if function.as_closure().is_some() {

@@ -90,6 +90,7 @@ impl<'s> Scope<'s> {
 
     /// [`Scope::get`], quick for the items of a plain table.
     #[inline(always)]
+    #[doc(hidden)]
     pub fn get_int(&self, object: Value<'s>, key: Int) -> Result<Value<'s>> {
         let Some(table) = self.plain_table(object) else {
             return self.get(object, key);
@@ -100,6 +101,7 @@ impl<'s> Scope<'s> {
 
     /// [`Scope::set`], quick for the items of a plain table.
     #[inline]
+    #[doc(hidden)]
     pub fn set_int(&self, object: Value<'s>, key: Int, value: Value<'s>) -> Result<()> {
         let Some(table) = self.plain_table(object) else {
             return self.set(object, key, value);
@@ -194,6 +196,7 @@ impl<'s> Scope<'s> {
     }
 
     /// A raw field of the value's metatable, or nil.
+    #[doc(hidden)]
     pub fn metafield(&self, value: Value<'s>, name: &str) -> Value<'s> {
         let field = value.within(self).ok().and_then(|value| {
             let state = self.state();

@@ -13,7 +13,7 @@ pub struct Ref<'s>(pub(super) Rooted<'s, Packed>);
 
 /// A record: the declaration of a kind of table, and the metatable of its instances.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Record<'s>(Table<'s>);
+pub struct Record<'s>(pub(super) Table<'s>);
 
 /// A declared field of a record.
 #[derive(Clone, Copy, Debug)]
@@ -73,6 +73,7 @@ impl<'s> Table<'s> {
 }
 
 impl<'s> Record<'s> {
+    /// The table that holds its methods.
     pub fn table(self) -> Table<'s> {
         self.0
     }
@@ -88,10 +89,11 @@ impl<'s> Record<'s> {
             .copied()
     }
 
-    fn declared_fields(self, cx: &Scope<'s>) -> impl Iterator<Item = record::Field> {
+    pub(super) fn declared_fields(self, cx: &Scope<'s>) -> impl Iterator<Item = record::Field> {
         (0..).map_while(move |index| self.field(cx, index))
     }
 
+    /// The name that it was declared with.
     pub fn name(self, cx: &Scope<'s>) -> Str<'s> {
         let (record, state) = (self.0.0.within(cx).ok(), cx.state());
         let declared = record
@@ -116,6 +118,7 @@ impl<'s> Record<'s> {
     }
 
     /// An instance whose fields are all still to be set.
+    #[doc(hidden)]
     pub fn blank(self, cx: &Scope<'s>) -> Result<Table<'s>> {
         let record = self.0.0.within(cx)?;
         let instance = cx.rooted(|state| {
@@ -128,6 +131,7 @@ impl<'s> Record<'s> {
     }
 
     /// Gives its default to each field whose index, counting from 0, is not given.
+    #[doc(hidden)]
     pub fn fill_defaults(
         self,
         cx: &Scope<'s>,
@@ -223,10 +227,7 @@ fn initialise(
 impl<'s> Scope<'s> {
     /// Makes a record a global, and a type for every script that is compiled against it.
     pub fn prescribe(&self, record: Record<'s>) -> Result<()> {
-        let (name, prescribed) = (
-            record.name(self),
-            Table(Rooted::new(self.state().prescribed, self.owner())),
-        );
+        let (name, prescribed) = (record.name(self), self.prescribed());
         // Linked code holds on to a prescribed record, so none can be replaced.
         if !prescribed.get(self, name)?.is_nil() {
             return Err(self.error([b"record '", &name[..], b"' is already prescribed"].concat()));

@@ -37,6 +37,14 @@ impl<'s> Scope<'s> {
         }
     }
 
+    /// Has `require(name)` give `module`.
+    pub fn register_module(&self, name: &str, module: impl IntoValue<'s>) -> Result<()> {
+        match self.registry().get(self, "_LOADED")? {
+            Value::Table(loaded) => loaded.set(self, name, module),
+            _ => Err(crate::Error::runtime("the VM has no table of modules")),
+        }
+    }
+
     /// A table with these items, from key 1 on.
     pub fn create_sequence_from<T: IntoValue<'s>>(
         &self,

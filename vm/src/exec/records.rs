@@ -263,6 +263,30 @@ impl State {
         Ok(())
     }
 
+    /// Makes `record` a record with the fields of `parent` and its own. The caller roots them all.
+    pub fn declare_for_host(
+        &mut self,
+        record: Gc<Table>,
+        name: Gc<Str>,
+        parent: Option<Gc<Table>>,
+        own_fields: &[Field],
+    ) -> Result<()> {
+        if self.heap.is_record(record) {
+            return Err(self.record_error(name, &[b"is declared twice"]));
+        }
+        let inherited = parent.map_or(Some(&[][..]), |parent| {
+            Some(&self.heap.declaration(parent)?.fields[..])
+        });
+        let inherited = inherited
+            .ok_or_else(|| self.record_error(name, &[b"has a parent that is no record"]))?;
+        let fields = [inherited, own_fields].concat();
+        self.check_declaration(name, parent, &fields)?;
+        let meta_class =
+            self.allocating(&[], |heap| heap.declare(record, name, parent, &fields))?;
+        self.set_class(record.into(), meta_class);
+        Ok(())
+    }
+
     fn check_declaration(
         &mut self,
         name: Gc<Str>,

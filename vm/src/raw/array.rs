@@ -1,6 +1,9 @@
 //! The object of a typed array. `crate::array` gives it its meaning.
 
 use std::cell::{Cell, RefCell};
+use std::slice;
+
+use glam::{Vec2, Vec3};
 
 use super::{Gc, Kind, Object, OutOfMemory, Pages};
 use crate::array::Storage;
@@ -37,4 +40,19 @@ impl Pages {
         // SAFETY: the cell is fresh, with room for an array.
         Ok(unsafe { Gc::initialise(cell, array) })
     }
+}
+
+macro_rules! lanes_as {
+    ($($function:ident $type:ident $lanes:literal;)*) => {$(
+        pub fn $function(lanes: &mut [[f32; $lanes]]) -> &mut [$type] {
+            const { assert!(size_of::<$type>() == size_of::<[f32; $lanes]>() && align_of::<$type>() == align_of::<f32>()) };
+            // SAFETY: the type is a `repr(C)` struct of that many `f32`s, with their size and alignment.
+            unsafe { slice::from_raw_parts_mut(lanes.as_mut_ptr().cast(), lanes.len()) }
+        }
+    )*};
+}
+
+lanes_as! {
+    lanes_as_vec2 Vec2 2;
+    lanes_as_vec3 Vec3 3;
 }

@@ -20,7 +20,7 @@ mod transform;
 mod userdata;
 mod value;
 
-pub use array::Array;
+pub use array::{Array, lanes_as_vec2, lanes_as_vec3};
 pub use function::{Closure, NativeBody, NativeClosure, Upvalue};
 pub use memory::{Allocator, Charge, HeapVec, OutOfMemory, try_push};
 pub use object::{Gc, Header, Kind, Object, View};
