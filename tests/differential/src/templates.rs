@@ -99,7 +99,7 @@ const NUMBERS: &[&str] = &[
     "($o.x + $o.y * $n)",
     "($N `// %` `2 (-3) 0.5 (-2.5) math.huge`)",
     "($N `// %` ($N + 0.0))",
-    "($N ^ `2 0.5 (-1) 3 $n`)",
+    "(($N) ^ `2 0.5 (-1) 3 $n`)",
     "(- $N)",
     "($B and $N or $N)",
     "math.`abs floor ceil sqrt sin cos`($N)",
