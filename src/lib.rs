@@ -6,6 +6,7 @@
 //! | Feature | Adds |
 //! | --- | --- |
 //! | `compiler` (default) | Loading source text. Without it only bytecode loads. |
+//! | `manifest` (default) | Reading the `mod.toml` of [mods]. |
 //! | `cli` (default) | The `perilune` command. |
 //! | `serde` | The module `serde`, which converts tables to and from Rust structs. |
 //!
@@ -19,6 +20,7 @@ mod compiler;
 mod definitions;
 mod layout;
 mod lua;
+pub mod mods;
 mod module;
 #[cfg(feature = "serde")]
 pub mod serde;
@@ -33,8 +35,9 @@ pub use perilune_stdlib::Libraries;
 pub use perilune_vm::{
     Array, Callback, Dispatch, Either, Element, Elements, Error, ErrorKind, Float, FromValue,
     FromValues, Function, Handle, Inline, Int, Interrupter, IntoValue, IntoValues, Number, Opaque,
-    Record, Ref, Result, Scope, Slot, Str, Table, Thread, ThreadStatus, Transform, Type, TypeKind,
-    UserData, UserDataRef, UserDataRefMut, UserDataRegistry, Userdata, Value, Variadic, glam,
+    Progress, Record, Ref, Result, Scope, Slot, Str, Table, Task, Thread, ThreadStatus, Transform,
+    Type, TypeKind, UserData, UserDataRef, UserDataRefMut, UserDataRegistry, Userdata, Value,
+    Variadic, glam,
 };
 // The low-level way to write a function, which the libraries use.
 #[doc(hidden)]

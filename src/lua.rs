@@ -116,6 +116,16 @@ impl Lua {
         });
     }
 
+    #[doc(hidden)]
+    pub fn fail_allocations(&mut self, successes: usize, failures: usize) -> usize {
+        self.vm.fail_allocations(successes, failures)
+    }
+
+    /// Runs the remaining finalizers as dropping the VM does, but tells if a limit cut one short.
+    pub fn close(self) -> Result<()> {
+        self.vm.close()
+    }
+
     /// Stops the running script from another thread or from a signal handler.
     pub fn interrupter(&self) -> Interrupter {
         self.vm.interrupter()

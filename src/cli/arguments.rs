@@ -37,6 +37,9 @@ pub struct Arguments<'a> {
     pub plain: bool,
     pub dispatch: Dispatch,
     pub gc_stress: bool,
+    pub sandbox: bool,
+    pub max_memory: Option<usize>,
+    pub max_steps: Option<u64>,
 }
 
 impl<'a> Arguments<'a> {
@@ -55,6 +58,9 @@ impl<'a> Arguments<'a> {
             plain: false,
             dispatch: Dispatch::fastest(),
             gc_stress: false,
+            sandbox: false,
+            max_memory: None,
+            max_steps: None,
         };
         let mut verb = None;
         let mut options_ended = false;
@@ -116,10 +122,19 @@ impl<'a> Arguments<'a> {
             b"-O1" => self.opt_level = OptLevel::O1,
             b"-O2" => self.opt_level = OptLevel::O2,
             b"--gc-stress" => self.gc_stress = true,
+            b"--sandbox" => (self.sandbox, self.ignore_environment) = (true, true),
+            b"--max-memory" => self.max_memory = Some(size(value(b"")?)?),
+            b"--max-steps" => self.max_steps = Some(steps(value(b"")?)?),
             b"--checked" => self.checked = true,
             b"--plain" => self.plain = true,
             b"--layouts" => self.set_layouts(value(b"")?)?,
             b"--dispatch" => self.dispatch = dispatch(value(b"")?)?,
+            _ if let Some(attached) = word.strip_prefix(b"--max-memory=") => {
+                self.max_memory = Some(size(attached)?)
+            }
+            _ if let Some(attached) = word.strip_prefix(b"--max-steps=") => {
+                self.max_steps = Some(steps(attached)?)
+            }
             _ if let Some(attached) = word.strip_prefix(b"--layouts=") => {
                 self.set_layouts(attached)?
             }
@@ -161,6 +176,26 @@ fn require(value: &[u8]) -> Step<'_> {
         None => (&value[..find(b'-').unwrap_or(value.len())], value),
     };
     Step::Require { global, module }
+}
+
+fn size(text: &[u8]) -> Result<usize, String> {
+    let (digits, unit) = match text {
+        [digits @ .., b'K' | b'k'] => (digits, 1 << 10),
+        [digits @ .., b'M' | b'm'] => (digits, 1 << 20),
+        [digits @ .., b'G' | b'g'] => (digits, 1 << 30),
+        digits => (digits, 1),
+    };
+    let bytes = str::from_utf8(digits)
+        .ok()
+        .and_then(|digits| digits.parse::<usize>().ok()?.checked_mul(unit));
+    bytes.ok_or_else(|| "'--max-memory' takes a size, such as 64M".into())
+}
+
+fn steps(text: &[u8]) -> Result<u64, String> {
+    let steps = str::from_utf8(text)
+        .ok()
+        .and_then(|digits| digits.parse().ok());
+    steps.ok_or_else(|| "'--max-steps' takes a whole number".into())
 }
 
 fn dispatch(name: &[u8]) -> Result<Dispatch, String> {

@@ -11,7 +11,7 @@ use perilune::{Builder, Error, Function, Lua, Scope};
 use perilune_stdlib::load;
 
 use super::{
-    excerpt,
+    environment, excerpt,
     failure::{Failure, Outcome},
 };
 
@@ -52,7 +52,7 @@ impl Chunk {
 
     /// Like `load`, for callers that may have no use for the explanation.
     pub fn try_load<'s>(&self, cx: &Scope<'s>) -> Result<Function<'s>, Error> {
-        load::chunk(cx, &self.bytes, &self.name, b"bt", cx.globals().into())
+        environment::load(cx, &self.bytes, &self.name)
     }
 
     /// Makes a VM whose prescribed records this chunk declares.

@@ -8,6 +8,7 @@ use super::{
     VERSION,
     arguments::{Arguments, Step, path_of},
     chunk::Chunk,
+    environment,
     failure::{Failure, Outcome},
     prompt, signals, write_output,
 };
@@ -67,7 +68,7 @@ impl<'s> Interpreter<'_, 's> {
     /// Taken from `arg`, which earlier code may have changed.
     fn script_arguments(&self) -> Outcome<Vec<Value<'s>>> {
         let cx = self.cx;
-        let table @ Value::Table(_) = cx.get(cx.globals().into(), "arg")? else {
+        let table @ Value::Table(_) = cx.get(environment::globals(cx)?.into(), "arg")? else {
             return Err(Failure::message("'arg' is not a table"));
         };
         let count = cx.len(table)?;
@@ -86,11 +87,11 @@ fn set_arg_table(cx: &Scope, arguments: &Arguments) -> Outcome {
     for (index, word) in (first..).zip(arguments.words) {
         table.set(cx, index, word.as_encoded_bytes())?;
     }
-    Ok(cx.globals().set_field(cx, "arg", table)?)
+    Ok(environment::globals(cx)?.set_field(cx, "arg", table)?)
 }
 
 fn run_step(cx: &Scope, step: &Step) -> Outcome {
-    let globals = cx.globals().into();
+    let globals = environment::globals(cx)?.into();
     match *step {
         Step::Execute(code) => execute(cx, Chunk::new("=(command line)", code))?,
         Step::Require { global, module } => {

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod chunk;
+mod environment;
 mod excerpt;
 mod failure;
 mod interpreter;
@@ -13,7 +14,7 @@ use std::{
     io::{self, Write},
 };
 
-use perilune::{Lua, Value};
+use perilune::{ErrorKind, Lua, Value};
 
 use arguments::{Arguments, Mode};
 use chunk::Chunk;
@@ -54,6 +55,11 @@ fn new_vm(arguments: &Arguments) -> Outcome<Lua> {
 fn run(arguments: &Arguments) -> Outcome {
     let mut lua = new_vm(arguments)?;
     signals::set_interrupter(lua.interrupter());
+    if arguments.sandbox {
+        lua.scope(|cx| environment::enter_sandbox(cx, arguments.script_path()))?;
+    }
+    lua.set_memory_limit(arguments.max_memory);
+    lua.set_step_limit(arguments.max_steps);
     let outcome = lua.scope(|cx| Interpreter { cx, arguments }.run());
     lua.flush_output();
     match outcome {
@@ -61,6 +67,10 @@ fn run(arguments: &Arguments) -> Outcome {
             std::mem::forget(lua);
             outcome
         }
+        Ok(()) => match lua.close() {
+            Err(error) if error.kind() == ErrorKind::StepLimit => Err(error.into()),
+            _ => Ok(()),
+        },
         // The error comes before whatever finalizers print.
         _ => outcome.map_err(|failure| Failure::Exit(failure.report())),
     }

@@ -11,6 +11,7 @@ use rustyline::{DefaultEditor, error::ReadlineError};
 
 use super::{
     chunk::Chunk,
+    environment,
     failure::{Failure, Outcome, write_error},
     interpreter::call,
     write_output,
@@ -42,7 +43,7 @@ fn evaluate_entry(cx: &Scope, input: &mut Input) -> Outcome<ControlFlow<()>> {
     if let Some(function) = compiled? {
         let results = call(cx, function.into(), ())?;
         if !results.is_empty() {
-            let print = cx.get(cx.globals().into(), "print")?;
+            let print = cx.get(environment::globals(cx)?.into(), "print")?;
             call(cx, print, &results[..]).map_err(blame_print)?;
         }
     }
@@ -90,7 +91,9 @@ fn blame_print(failure: Failure) -> Failure {
 
 /// A prompt that cannot be shown falls back to the default, so that the user can still repair it.
 fn prompt(cx: &Scope, global: &str, default: &str) -> Vec<u8> {
-    let value = cx.globals().get(cx, global).ok();
+    let value = environment::globals(cx)
+        .and_then(|globals| globals.get(cx, global))
+        .ok();
     let text = value
         .filter(|value| !value.is_nil())
         .and_then(|value| cx.to_str(value).ok());

@@ -33,7 +33,7 @@ pub fn interruptible<R>(body: impl FnOnce() -> R) -> R {
 extern "C" fn on_interrupt(signal: c_int) {
     set_handler(signal, None);
     if let Some(interrupter) = INTERRUPTER.get() {
-        interrupter.interrupt();
+        interrupter.raise_error();
     }
 }
 

@@ -1,8 +1,8 @@
 //! The basic functions, manual §6.1.
 
 mod collector;
-mod loaders;
-mod warning;
+pub(crate) mod loaders;
+pub(crate) mod warning;
 
 use perilune_vm::{
     Error, Flow, Int, Intrinsic, Native, Result, Scope, Str, Table, Value, builtins, native,

@@ -11,6 +11,7 @@ mod math;
 mod os;
 mod package;
 mod reflect;
+pub mod sandbox;
 mod serial;
 mod string;
 mod support;

@@ -1,6 +1,6 @@
 //! Turns source text and stored bytecode, in memory or in files, into functions.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use perilune_bytecode::{ModuleSource, Verified, format};
@@ -18,6 +18,13 @@ const MAX_NESTING: usize = 250;
 /// How many frames are searched for those calls.
 const NESTING_WINDOW: usize = 4000;
 
+/// What dense code costs for each of its bytes: memory to compile or decode it, and steps.
+const COMPILER_BYTES: usize = 64;
+const DECODER_BYTES: usize = 16;
+const COMPILER_STEPS: usize = 8;
+const CHUNK_STEPS: usize = 256;
+const MAX_UNTRUSTED_NAME: usize = 1024;
+
 /// Loads text or bytecode. `mode` holds `t`, `b` or both, and `env` becomes the first upvalue.
 pub fn chunk<'s>(
     cx: &Scope<'s>,
@@ -25,6 +32,51 @@ pub fn chunk<'s>(
     chunk_name: &[u8],
     mode: &[u8],
     env: Value<'s>,
+) -> Result<Function<'s>> {
+    chunk_with(cx, bytes, chunk_name, mode, env, &|name| {
+        cx.nested(|cx| module_source(cx, name))
+    })
+}
+
+/// Finds the source of a module whose records are imported.
+pub type Finder<'f> = &'f dyn Fn(&[u8]) -> Result<ModuleSource>;
+
+/// Like [`chunk`], for code that must not get past the limits by keeping the compiler busy.
+pub fn untrusted<'s>(
+    cx: &Scope<'s>,
+    bytes: &[u8],
+    chunk_name: &[u8],
+    mode: &[u8],
+    env: Value<'s>,
+    find: Finder,
+) -> Result<Function<'s>> {
+    let loans = RefCell::new(Vec::new());
+    let afford = |source: &[u8]| {
+        let bytes_per_byte = if is_bytecode(source) {
+            DECODER_BYTES
+        } else {
+            COMPILER_BYTES
+        };
+        loans
+            .borrow_mut()
+            .push(cx.reserve_memory(source.len().saturating_mul(bytes_per_byte))?);
+        cx.charge(source.len().saturating_mul(COMPILER_STEPS) + CHUNK_STEPS)
+    };
+    afford(bytes)?;
+    // Every error message searches the name.
+    let chunk_name = &chunk_name[..chunk_name.len().min(MAX_UNTRUSTED_NAME)];
+    chunk_with(cx, bytes, chunk_name, mode, env, &|name| {
+        find(name).and_then(|module| afford(&module.source).map(|()| module))
+    })
+}
+
+fn chunk_with<'s>(
+    cx: &Scope<'s>,
+    bytes: &[u8],
+    chunk_name: &[u8],
+    mode: &[u8],
+    env: Value<'s>,
+    find: Finder,
 ) -> Result<Function<'s>> {
     let (letter, kind) = if is_bytecode(bytes) {
         (b'b', "binary")
@@ -54,17 +106,16 @@ pub fn chunk<'s>(
             plain_error(cx, ErrorKind::Syntax, &[name, problem.as_bytes()])
         })?
     } else {
-        compile(cx, bytes, chunk_name)?
+        compile(cx, bytes, chunk_name, find)?
     };
     cx.instantiate(Arc::new(module), env)
 }
 
-/// Compiles text, whose imported records come from the host's loader or by `package.path`.
-fn compile(cx: &Scope<'_>, source: &[u8], chunk_name: &[u8]) -> Result<Verified> {
+fn compile(cx: &Scope<'_>, source: &[u8], chunk_name: &[u8], find: Finder) -> Result<Verified> {
     // A limit that the search meets must reach the caller as itself.
     let limit = Cell::new(None);
     let module = cx.compile(source, chunk_name, &|name| {
-        cx.nested(|cx| module_source(cx, name)).map_err(|error| {
+        find(name).map_err(|error| {
             let reason = error.to_string();
             if error.kind() != ErrorKind::Runtime {
                 limit.set(Some(error));
@@ -75,6 +126,7 @@ fn compile(cx: &Scope<'_>, source: &[u8], chunk_name: &[u8]) -> Result<Verified>
     limit.take().map_or(module, Err)
 }
 
+/// Asks the host's loader, or else reads the file that `package.path` finds.
 fn module_source(cx: &Scope<'_>, name: &[u8]) -> Result<ModuleSource> {
     let file;
     let (path, bytes) = match package::host::find_chunk(cx, name)? {

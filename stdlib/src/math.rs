@@ -1,6 +1,6 @@
 //! The `math` library (manual §6.7), with the functions that Lua 5.4 keeps for older scripts.
 
-mod random;
+pub(crate) mod random;
 
 use perilune_bytecode::number::{float_to_int, widen_int};
 use perilune_vm::{Float, Int, Intrinsic, Native, Number, Result, Scope, Table, Value, native};
@@ -159,8 +159,8 @@ fn min<'s>(cx: &Scope<'s>, first: Value<'s>) -> Result<Value<'s>> {
     best(cx, first, |rival, best| cx.less_than(rival, best))
 }
 
-fn tointeger<'s>(_: &Scope<'s>, value: Value<'s>) -> Result<Option<Int>> {
-    Ok(value.to_int())
+fn tointeger<'s>(cx: &Scope<'s>, value: Value<'s>) -> Result<Option<Int>> {
+    Ok(cx.charged(value)?.to_int())
 }
 
 fn number_type<'s>(_: &Scope<'s>, value: Value<'s>) -> Result<Option<&'static str>> {

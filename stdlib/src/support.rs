@@ -1,6 +1,6 @@
 //! Argument, string and registry helpers that several libraries share.
 
-use perilune_vm::{Error, ErrorKind, Int, Result, Scope, Str, Table, Value};
+use perilune_vm::{Error, Int, Result, Scope, Str, Table, Value};
 
 /// How many bytes of work make one step of the budget.
 const BYTES_PER_STEP: usize = 16;
@@ -94,9 +94,10 @@ pub(crate) fn push_args(cx: &Scope<'_>, first: usize) -> Result<()> {
 
 /// The value of an error that scripts may see. The others must reach the host.
 pub(crate) fn catch<'s>(cx: &Scope<'s>, error: Error) -> Result<Value<'s>> {
-    match error.kind() {
-        ErrorKind::StepLimit | ErrorKind::Exit(_) => Err(error),
-        _ => error.to_value(cx),
+    if error.is_catchable() {
+        error.to_value(cx)
+    } else {
+        Err(error)
     }
 }
 

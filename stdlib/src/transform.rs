@@ -154,7 +154,8 @@ impl<const LANES: usize> Argument for [f32; LANES] {
         for (lane, index) in lanes.iter_mut().zip(1..) {
             let item = cx.get_int(list, index)?;
             let problem = || format!("number expected at index {index}, got {}", item.type_name());
-            *lane = item
+            *lane = cx
+                .charged(item)?
                 .to_float()
                 .map(float_to_lane)
                 .ok_or_else(|| cx.arg_error(position, problem()))?;

@@ -112,7 +112,7 @@ fn codes<'s>(cx: &Scope<'s>, (text, lax): (Str<'s>, bool)) -> Result<Flow> {
 
 fn next_code<'s, const LAX: bool>(cx: &Scope<'s>, text: Str<'s>) -> Result<Flow> {
     // The position of the character before is the offset of its second byte.
-    let Ok(from) = usize::try_from(cx.arg(2).to_int().unwrap_or(0)) else {
+    let Ok(from) = usize::try_from(cx.charged(cx.arg(2))?.to_int().unwrap_or(0)) else {
         return cx.finish(());
     };
     let at = skip_continuations(&text, from);

@@ -73,7 +73,7 @@ fn new<V: From<[f32; LANES]>, const LANES: usize>(cx: &Scope, (): ()) -> Result<
                         field.type_name()
                     )
                 };
-                field
+                cx.charged(field)?
                     .to_float()
                     .ok_or_else(|| bad_argument(cx, type_name, 1, &problem()))?
             }
@@ -87,7 +87,7 @@ fn new<V: From<[f32; LANES]>, const LANES: usize>(cx: &Scope, (): ()) -> Result<
 /// `position` is the one that the script sees.
 pub(crate) fn lane_argument(cx: &Scope, type_name: &str, position: usize) -> Result<Float> {
     let value = cx.arg(position + 1);
-    value.to_float().ok_or_else(|| {
+    cx.charged(value)?.to_float().ok_or_else(|| {
         let given = if position < cx.arg_count() {
             value.type_name()
         } else {

@@ -1,5 +1,7 @@
 //! All tests of the command and the public API, in one binary so that it links once.
 
+mod blocks;
+mod budgets;
 mod collector;
 mod command;
 mod diagnostics;
@@ -14,8 +16,10 @@ mod host_types;
 mod limits;
 mod manual;
 mod math;
+mod mods;
 mod record_programs;
 mod records;
+mod reloading;
 mod saving;
 mod scripts;
 mod support;

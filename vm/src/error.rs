@@ -25,6 +25,8 @@ pub enum ErrorKind {
     Handler,
     /// The step limit was reached. No script can catch this.
     StepLimit,
+    /// The host stopped the script through an [`Interrupter`](crate::Interrupter). No script can catch this.
+    Interrupted,
     /// The script asked to end the program with this status. No script can catch this.
     Exit(i32),
 }
@@ -111,8 +113,12 @@ impl Error {
         self.0.traceback.as_deref()
     }
 
-    pub(crate) fn is_catchable(&self) -> bool {
-        !matches!(self.kind(), ErrorKind::StepLimit | ErrorKind::Exit(_))
+    /// Whether `pcall` would stop it.
+    pub fn is_catchable(&self) -> bool {
+        !matches!(
+            self.kind(),
+            ErrorKind::StepLimit | ErrorKind::Interrupted | ErrorKind::Exit(_)
+        )
     }
 }
 

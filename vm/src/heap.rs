@@ -3,6 +3,7 @@
 //! Nothing here starts a collection, so an operation may hold new objects unrooted. One that fails
 //! changes nothing that a script can see, which lets `State::allocating` collect and try it again.
 
+use std::cell::Cell;
 use std::hash::BuildHasher;
 
 use crate::collector::Marker;
@@ -21,6 +22,8 @@ pub struct Heap {
     pub marker: Marker,
     /// Keeps scripts from choosing keys that collide.
     pub seed: u64,
+    /// How many values have been passed over that the step budget has not yet paid for.
+    pub scanned: Cell<usize>,
     pub pages: Pages,
     pub indexes: Indexes,
     pub layouts: Layouts,
@@ -60,6 +63,7 @@ impl Heap {
             epoch: 1,
             marker: Marker::new(),
             seed: foldhash::fast::RandomState::default().hash_one(0),
+            scanned: Cell::new(0),
             pages: Pages::new(&allocator),
             indexes: Indexes {
                 strings: Interner::new(&allocator),
@@ -75,6 +79,12 @@ impl Heap {
         };
         heap.event_names = heap.intern_all(Event::NAMES)?;
         Ok(heap)
+    }
+
+    #[inline(always)]
+    pub fn note_scanned(&self, values: usize) {
+        self.scanned
+            .update(|scanned| scanned.saturating_add(values));
     }
 
     #[inline(always)]

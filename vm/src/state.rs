@@ -3,7 +3,7 @@
 use crate::api::{Compiler, Dispatch, Handles, HostTypes, ThreadStatus};
 use crate::collector::Collector;
 use crate::error::{Error, Result};
-use crate::exec::{Budget, Next};
+use crate::exec::{Budget, Next, Reload};
 use crate::heap::Heap;
 use crate::link::Trust;
 use crate::raw::{Gc, OutOfMemory, Packed, Str, TYPE_COUNT, Table, Thread};
@@ -45,6 +45,7 @@ pub struct State {
     /// Buffers that natives have finished with.
     pub spare_buffers: Vec<Vec<u8>>,
     pub trust: Trust,
+    pub reload: Option<Box<Reload>>,
     pub compiler: Option<Compiler>,
     pub warning_handler: Option<WarningHandler>,
 }
@@ -81,6 +82,7 @@ impl State {
             memory_message: heap.intern(Error::memory().message())?,
             spare_buffers: Vec::new(),
             trust: Trust::default(),
+            reload: None,
             compiler: None,
             warning_handler: None,
             heap,

@@ -13,6 +13,9 @@ use crate::literal::Literal;
 use crate::records::{NamedRecord, is_flag};
 use crate::resolve::{Attribute, Binding, Scope};
 
+/// Each function that uses an inlined string stores a copy of it.
+const MAX_INLINED_BYTES: usize = 1024;
+
 pub(super) fn chunk<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<&'a Function<'a>> {
     let body = block(input)?;
     if input.kind() != Kind::Eof {
@@ -308,6 +311,11 @@ fn local<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<StatementKind<'a>> {
     if let ([others @ .., last], [before @ .., value]) = (variables, values)
         && let Some(literal) = value.literal().filter(|_| others.len() == before.len())
         && !is_tested(input, *last)
+        && input
+            .shared()
+            .literals
+            .string(literal)
+            .is_none_or(|text| text.len() <= MAX_INLINED_BYTES)
         && let attribute @ Attribute::Const = &mut input.resolver().names.variables[*last].attribute
     {
         *attribute = Attribute::Inlined(literal);

@@ -1,27 +1,33 @@
 //! `load`, `loadfile` and `dofile`.
 
-use perilune_vm::{Flow, Function, Result, Scope, Str, Value};
+use perilune_vm::{Buffer, Flow, Function, Result, Scope, Str, Value};
 
 use crate::load::{self, ANY_MODE};
-use crate::support::{catch, charge_bytes, coerce_to_str, text_or};
+use crate::support::{catch, coerce_to_str, text_or};
 
 pub(super) fn load(cx: &Scope<'_>, (): ()) -> Result<Flow> {
-    let (name, mode): (Option<Str>, _) = (cx.check(2)?, text_or(cx.check(3)?, ANY_MODE));
-    let env = environment(cx, 4);
-    let loaded = match coerce_to_str(cx, cx.arg(1))? {
-        Some(source) => load::chunk(cx, &source, &name.unwrap_or(source), mode, env),
-        None => load_pieces(cx, cx.check(1)?, text_or(name, "=(load)"), mode, env),
-    };
-    report(cx, loaded)
+    let (mode, env) = (text_or(cx.check(3)?, ANY_MODE), environment(cx, 4));
+    report(
+        cx,
+        with_source(cx, |source, name| load::chunk(cx, source, name, mode, env))?,
+    )
 }
 
-fn load_pieces<'s>(
+/// Gives `compile` the source and the name that are the first arguments of a `load`. The outer
+/// error is a bad argument, and the inner one is for `load` to return.
+pub(crate) fn with_source<'s>(
     cx: &Scope<'s>,
-    reader: Function<'s>,
-    name: &[u8],
-    mode: &[u8],
-    env: Value<'s>,
-) -> Result<Function<'s>> {
+    compile: impl Fn(&[u8], &[u8]) -> Result<Function<'s>>,
+) -> Result<Result<Function<'s>>> {
+    let name: Option<Str> = cx.check(2)?;
+    Ok(match coerce_to_str(cx, cx.arg(1))? {
+        Some(source) => compile(&source, &name.unwrap_or(source)),
+        None => read_pieces(cx, cx.check(1)?)
+            .and_then(|source| compile(&source, text_or(name, "=(load)"))),
+    })
+}
+
+fn read_pieces<'s>(cx: &Scope<'s>, reader: Function<'s>) -> Result<Buffer<'s>> {
     let mut source = cx.buffer();
     let mut more = true;
     while more {
@@ -30,7 +36,7 @@ fn load_pieces<'s>(
             let piece = results.first().copied().unwrap_or_default();
             match coerce_to_str(cx, piece)? {
                 Some(piece) => {
-                    charge_bytes(cx, piece.len())?;
+                    cx.charge(4 + piece.len() / 16)?;
                     source.extend(&piece).map(|()| !piece.is_empty())
                 }
                 None if piece.is_nil() => Ok(false),
@@ -38,7 +44,7 @@ fn load_pieces<'s>(
             }
         })?;
     }
-    load::chunk(cx, &source, name, mode, env)
+    Ok(source)
 }
 
 pub(super) fn load_file<'s>(
@@ -79,7 +85,7 @@ fn environment<'s>(cx: &Scope<'s>, position: usize) -> Value<'s> {
     }
 }
 
-fn report<'s>(cx: &Scope<'s>, loaded: Result<Function<'s>>) -> Result<Flow> {
+pub(crate) fn report<'s>(cx: &Scope<'s>, loaded: Result<Function<'s>>) -> Result<Flow> {
     match loaded {
         Ok(chunk) => cx.finish(chunk),
         Err(error) => cx.finish((Value::Nil, catch(cx, error)?)),

@@ -30,7 +30,7 @@ pub(super) fn install(cx: &Scope<'_>) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn warn<'s>(cx: &Scope<'s>, first: Str<'s>) -> Result<()> {
+pub(crate) fn warn<'s>(cx: &Scope<'s>, first: Str<'s>) -> Result<()> {
     let is_control = cx.arg_count() == 1 && first.starts_with(b"@");
     if is_control && ![ON, OFF].contains(&first.as_bytes()) {
         return Ok(());

@@ -53,7 +53,7 @@ fn unpredictable_seed() -> (Int, Int) {
     (hasher.hash_one(0) as Int, hasher.hash_one(1) as Int)
 }
 
-pub(super) fn install<'s>(cx: &Scope<'s>, library: Table<'s>) -> Result<()> {
+pub(crate) fn install<'s>(cx: &Scope<'s>, library: Table<'s>) -> Result<()> {
     let generator = cx.userdata(Generator::new(unpredictable_seed()), None, 0)?;
     FUNCTIONS.iter().try_for_each(|native| {
         library.set_field(

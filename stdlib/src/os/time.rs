@@ -79,7 +79,7 @@ fn read_field<'s>(
     base: i64,
 ) -> Result<i64> {
     let value = cx.get(table.into(), name)?;
-    let problem = match (value.to_int().map(widen_int), default) {
+    let problem = match (cx.charged(value)?.to_int().map(widen_int), default) {
         (Some(number), _) if i32::try_from(number.saturating_sub(base)).is_ok() => {
             return Ok(number);
         }

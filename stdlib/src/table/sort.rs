@@ -10,8 +10,6 @@ use crate::support::charge_bytes;
 
 /// Lua never finds fault with the order of a list shorter than this.
 const SHORTEST_CHECKED: usize = 4;
-/// The copy of a list up to this long is too small to matter to the memory limit.
-const LONGEST_UNCOUNTED: usize = 1024;
 
 pub(super) fn sort(cx: &Scope, (): ()) -> Result<()> {
     let list = check_list(cx, 1, EDIT)?;
@@ -23,6 +21,8 @@ pub(super) fn sort(cx: &Scope, (): ()) -> Result<()> {
         return Err(cx.arg_error(1, "array too big"));
     }
     let comparator: Option<Function> = cx.check(2)?;
+    // `__len` or holes can claim any length at no cost, and comparators can sort in turn.
+    let _copy = cx.reserve_memory((length as usize).saturating_mul(size_of::<Value>()))?;
     let items = read_all(cx, list, length)?;
     cx.charge(items.len().saturating_mul(items.len().ilog2() as usize))?;
 
@@ -77,11 +77,7 @@ fn with_capacity<T>(capacity: usize) -> Result<Vec<T>> {
 
 fn read_all<'s>(cx: &Scope<'s>, list: Value<'s>, length: Int) -> Result<Vec<Value<'s>>> {
     let count = length as usize;
-    if count > LONGEST_UNCOUNTED {
-        // `__len` or holes can claim any length at no cost, so ask whether the copy is affordable.
-        cx.buffer()
-            .reserve(count.saturating_mul(size_of::<Value>()))?;
-    }
+
     let mut items = with_capacity(count)?;
     for batch in batches(cx, 1, length) {
         for index in batch? {

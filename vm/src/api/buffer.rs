@@ -5,6 +5,7 @@ use std::ops::Deref;
 
 use super::{Scope, Str};
 use crate::error::{Error, Result};
+use crate::raw::Loan;
 
 /// Larger buffers are not kept for reuse.
 const MAX_SPARE_BYTES: usize = 1 << 16;
@@ -13,7 +14,7 @@ const MAX_SPARE_BUFFERS: usize = 8;
 /// Bytes on their way to becoming a string. Growing fails rather than pass the memory limit.
 pub struct Buffer<'s> {
     bytes: Vec<u8>,
-    limit: usize,
+    loan: Loan,
     lifetime: PhantomData<&'s ()>,
 }
 
@@ -24,7 +25,7 @@ impl<'s> Scope<'s> {
         let mut state = self.state();
         Buffer {
             bytes: state.spare_buffers.pop().unwrap_or_default(),
-            limit: state.heap.allocator().limit(),
+            loan: Loan::new(state.heap.allocator()),
             lifetime: PhantomData,
         }
     }
@@ -42,13 +43,13 @@ impl<'s> Buffer<'s> {
 
     #[cold]
     fn grow(&mut self, additional: usize) -> Result<()> {
-        let room = self.limit.saturating_sub(self.bytes.len());
+        let room = self.loan.ceiling().saturating_sub(self.bytes.len());
         if additional > room {
             return Err(Error::memory());
         }
-        Ok(self
-            .bytes
-            .try_reserve_exact(additional.max(self.bytes.len()).max(128).min(room))?)
+        let growth = additional.max(self.bytes.len()).max(128).min(room);
+        self.bytes.try_reserve_exact(growth)?;
+        Ok(self.loan.resize(self.bytes.len() + growth)?)
     }
 
     /// Appends a byte.

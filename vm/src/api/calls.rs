@@ -3,7 +3,7 @@
 use super::convert::Results;
 use super::{Flow, FlowKind, FromArg, Function, IntoValue, IntoValues, NativeFn, Scope, Value};
 use crate::error::{Error, Result};
-use crate::exec::MAX_STACK;
+use crate::exec::{MAX_STACK, STEP_LENGTH};
 use crate::raw::{Callee, FrameKind, Packed, Place, Stack};
 
 /// Where the running native's pushed values start.
@@ -255,7 +255,10 @@ impl<'s> Scope<'s> {
     /// "file:line: " for a level of the stack, where 0 is the running native; empty if it has none.
     #[doc(hidden)]
     pub fn location(&self, level: usize) -> Vec<u8> {
-        self.state().location(level)
+        let mut state = self.state();
+        let passed = level.min(state.thread.stack.frames().len());
+        state.budget.spend(passed / STEP_LENGTH);
+        state.location(level)
     }
 
     /// Charges work to the step budget, at about a step for each element or 16 bytes. Fails if the

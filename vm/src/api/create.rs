@@ -21,7 +21,10 @@ impl<'s> Scope<'s> {
     pub fn str(&self, bytes: impl AsRef<[u8]>) -> Result<Str<'s>> {
         let bytes = bytes.as_ref();
         Ok(Str(Rooted::new(
-            self.rooted(|state| state.intern(bytes))?,
+            self.rooted(|state| {
+                state.budget.spend(bytes.len() / 64);
+                state.intern(bytes)
+            })?,
             self.owner(),
         )))
     }

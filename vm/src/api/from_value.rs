@@ -147,7 +147,7 @@ macro_rules! numbers {
         impl<'s> FromValue<'s> for $type {
             #[inline(always)]
             fn from_value(value: Value<'s>, cx: &Scope<'s>) -> Result<Self> {
-                match value.to_number() {
+                match cx.charged(value)?.to_number() {
                     Some(number) => $convert(number),
                     None => Err(cx.conversion_error("number", value)),
                 }

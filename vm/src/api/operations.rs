@@ -118,9 +118,11 @@ impl<'s> Scope<'s> {
         let length = self
             .state()
             .resolve(|state| state.length(object, Origin::Unknown))?;
-        length
-            .as_int()
-            .or_else(|| self.root(length).to_int())
+        if let Some(length) = length.as_int() {
+            return Ok(length);
+        }
+        self.charged(self.root(length))?
+            .to_int()
             .ok_or_else(|| self.error("object length is not an integer"))
     }
 
@@ -186,6 +188,9 @@ impl<'s> Scope<'s> {
             metatable.map(|table| table.0.within(self)).transpose()?,
         );
         let mut state = self.state();
+        if let Some(table) = value.as_table() {
+            state.check_writable(table, Packed::NIL)?;
+        }
         let class = state.allocating(&[], |heap| {
             metatable.map_or(Ok(ClassId::NONE), |table| {
                 heap.indexes.classes.define(table)

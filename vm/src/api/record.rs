@@ -65,7 +65,9 @@ impl<'s> Table<'s> {
             state
                 .budget
                 .spend((table.slots().len() + table.items().len() + entries).max(bytes / 1024));
-            state.set_class(copy.into(), table.class.get());
+            if table.has_metatable() {
+                state.set_class(copy.into(), table.class.get());
+            }
             Ok(copy)
         })?;
         Ok(Table(Rooted::new(copy, cx.owner())))
@@ -170,7 +172,9 @@ fn copy_keys(cx: &Scope<'_>, from: Gc<raw::Table>, instance: Gc<raw::Table>) -> 
     let mut cursor = Cursor::START;
     loop {
         let mut state = cx.state();
-        let Some((key, value, next)) = state.heap.advance(from, cursor) else {
+        let found = state.heap.advance(from, cursor);
+        state.pay_for_scanning();
+        let Some((key, value, next)) = found else {
             return Ok(());
         };
         cursor = next;
@@ -197,7 +201,7 @@ fn copy_keys(cx: &Scope<'_>, from: Gc<raw::Table>, instance: Gc<raw::Table>) -> 
 }
 
 /// Stores a field's first value. For an array field that may be a plain sequence.
-fn initialise(
+pub(super) fn initialise(
     cx: &Scope<'_>,
     instance: Gc<raw::Table>,
     field: record::Field,

@@ -4,7 +4,7 @@ use super::value::Rooted;
 use super::{IntoValue, Scope, Value};
 use crate::error::{Error, ErrorKind, Result};
 use crate::raw::{self, Gc};
-use crate::table::{ClassId, Spelling};
+use crate::table::Spelling;
 
 /// A table. Its methods are raw; [`Scope::get`] and [`Scope::set`] respect metamethods.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,7 +70,20 @@ impl<'s> Table<'s> {
     /// Whether it has a metatable.
     #[inline]
     pub fn has_metatable(self) -> bool {
-        self.0.raw.class.get() != ClassId::NONE
+        self.0.raw.has_metatable()
+    }
+
+    /// Whether every change to it is an error.
+    pub fn is_read_only(self) -> bool {
+        self.0.raw.is_read_only()
+    }
+
+    /// Makes every change to its keys, values and metatable an error, for Rust code too, or allows
+    /// changes again. The tables that it holds are not affected.
+    pub fn set_read_only(self, cx: &Scope<'s>, on: bool) -> Result<()> {
+        let table = self.0.within(cx)?;
+        cx.state()
+            .allocating(&[], |heap| heap.set_read_only(table, on))
     }
 
     /// The key and value after `key`, or the first if `key` is nil.
@@ -80,6 +93,7 @@ impl<'s> Table<'s> {
         let cursor =
             cursor.ok_or_else(|| Error::new(ErrorKind::Runtime, "invalid key to 'next'"))?;
         let pair = cx.state().heap.advance(table, cursor);
+        cx.state().pay_for_scanning();
         Ok(pair.map(|(key, value, _)| (cx.root(key), cx.root(value))))
     }
 

@@ -1,12 +1,13 @@
 //! The VM as its host owns it.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicU8, Ordering};
 
 use perilune_bytecode::{Resolver, Verified};
 
 use super::Scope;
 use crate::error::Result;
+use crate::exec::Request;
 use crate::state::State;
 
 /// Turns source and a chunk name into a module. The resolver finds what the source imports.
@@ -47,17 +48,22 @@ pub struct GcSettings {
 
 /// Stops a running script from another thread or a signal handler.
 #[derive(Clone, Debug)]
-pub struct Interrupter(Arc<AtomicBool>);
+pub struct Interrupter(Arc<AtomicU8>);
 
 impl Interrupter {
-    /// Makes the script raise "interrupted!" soon. This is one atomic store.
+    /// Ends the script soon, with an error that it cannot catch. This is one atomic store.
     pub fn interrupt(&self) {
-        self.0.store(true, Ordering::Relaxed);
+        self.0.store(Request::Stop as u8, Ordering::Relaxed);
+    }
+
+    /// Makes the script raise the ordinary error "interrupted!" soon, as Ctrl-C does in `lua`.
+    pub fn raise_error(&self) {
+        self.0.store(Request::RaiseError as u8, Ordering::Relaxed);
     }
 
     /// Withdraws an interrupt that no script has seen yet.
     pub fn clear(&self) {
-        self.0.store(false, Ordering::Relaxed);
+        self.0.store(Request::Nothing as u8, Ordering::Relaxed);
     }
 }
 
@@ -113,14 +119,25 @@ impl Vm {
     }
 
     pub fn interrupter(&self) -> Interrupter {
-        Interrupter(self.0.budget.interrupt.clone())
+        Interrupter(self.0.budget.request.clone())
+    }
+
+    /// Runs the remaining finalizers as dropping does, and tells if a limit cut one short.
+    pub fn close(mut self) -> Result<()> {
+        self.0.finalize_all()
+    }
+
+    /// For testing: after `successes` more requests for memory, `failures` are refused.
+    /// Returns how many refusals were left of the plan before.
+    pub fn fail_allocations(&mut self, successes: usize, failures: usize) -> usize {
+        self.0.heap.allocator().plan_failures(successes, failures)
     }
 }
 
 impl Drop for Vm {
     fn drop(&mut self) {
         if !std::thread::panicking() {
-            self.0.finalize_all();
+            self.0.finalize_all().ok();
         }
     }
 }

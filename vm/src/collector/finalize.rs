@@ -1,9 +1,12 @@
 //! Finalizers. They run between instructions, never inside an allocation.
 
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::raw::{FrameKind, Packed};
 use crate::state::State;
 use crate::table::Event;
+
+/// What listing, resurrecting and calling cost for one object.
+const FINALIZER_STEPS: usize = 16;
 
 /// Sets whether the object is listed as finalizable, and returns whether it was.
 fn replace_listed(object: Packed, listed: bool) -> bool {
@@ -41,6 +44,27 @@ impl State {
 
     /// Runs the queued finalizers. Their errors become warnings, unless they end the script.
     pub fn run_finalizers(&mut self) -> Result<()> {
+        if self.collector.to_finalize.is_empty() {
+            return Ok(());
+        }
+        let outer = self.budget.narrow(self.collector.finalizer_steps);
+        let outcome = self.finalize_queued();
+        self.budget.widen(outer);
+        match outcome {
+            // Running out of their own steps is no fault of the script that happens to be running.
+            Err(error) if error.kind() == ErrorKind::StepLimit && !self.budget.is_spent() => {
+                self.warn_of_finalizer(&error);
+                Ok(())
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn warn_of_finalizer(&mut self, error: &Error) {
+        self.warn(&[b"error in __gc (", error.message(), b")"].concat());
+    }
+
+    fn finalize_queued(&mut self) -> Result<()> {
         if self.collector.in_finalizer || !self.has_room_for_finalizer() {
             return Ok(());
         }
@@ -53,6 +77,7 @@ impl State {
             let Some(finalizer) = self.metamethod(object, Event::Gc) else {
                 continue;
             };
+            self.budget.spend(FINALIZER_STEPS);
             self.collector.in_finalizer = true;
             let was_in_hook = self.thread.in_hook.replace(true);
             self.thread.refresh_hooked();
@@ -62,20 +87,23 @@ impl State {
             self.collector.in_finalizer = false;
             match outcome {
                 Err(error) if !error.is_catchable() => return Err(error),
-                Err(error) => self.warn(&[b"error in __gc (", error.message(), b")"].concat()),
+                Err(error) => self.warn_of_finalizer(&error),
                 Ok(()) => {}
             }
         }
         Ok(())
     }
 
-    /// Runs every finalizer, as the VM closes.
-    pub fn finalize_all(&mut self) {
+    /// Runs every finalizer, as the VM closes. Gives the first error that no script can catch.
+    pub fn finalize_all(&mut self) -> Result<()> {
         self.collector.is_closing = true;
         self.collector
             .to_finalize
             .extend(self.collector.finalizable.drain(..).rev());
+        self.budget.narrow(self.collector.finalizer_steps);
+        let outcome = self.finalize_queued();
         // One that exits or spends the step budget must not keep the others from closing files.
-        while self.run_finalizers().is_err() {}
+        while self.finalize_queued().is_err() {}
+        outcome
     }
 }

@@ -58,6 +58,8 @@ pub struct Collector {
     finalizable: Vec<Packed>,
     to_finalize: VecDeque<Packed>,
     pub in_finalizer: bool,
+    /// The steps that the finalizers of one turn share.
+    pub finalizer_steps: u64,
     is_closing: bool,
 }
 
@@ -82,6 +84,7 @@ impl Collector {
             finalizable: Vec::new(),
             to_finalize: VecDeque::new(),
             in_finalizer: false,
+            finalizer_steps: u64::MAX,
             is_closing: false,
         }
     }
@@ -137,6 +140,7 @@ impl State {
             self.propagate(usize::MAX);
             return;
         }
+        self.budget.spend(STEP_WORK / 8);
         let debt = self.heap.pages.used() - self.collector.threshold;
         self.work(self.step_work(debt / BULK_BYTES_PER_STEP + 1));
     }
@@ -191,7 +195,7 @@ impl State {
         self.work(usize::MAX);
         self.heap.indexes.strings.shrink_all();
         self.heap.pages.release_spare(0, usize::MAX);
-        self.budget.spend(self.heap.pages.used() / 64);
+        self.budget.spend(self.heap.pages.used() / 8);
         self.schedule();
     }
 

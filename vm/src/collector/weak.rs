@@ -20,6 +20,10 @@ impl Weakness {
             .metamethod(table.class.get(), Event::Mode)?
             .as_str()?
             .bytes();
+        // As in Lua, a long string is no mode. Searching one for every table could take minutes.
+        if mode.len() > 40 {
+            return None;
+        }
         let weakness = Weakness {
             keys: mode.contains(&b'k'),
             values: mode.contains(&b'v'),
@@ -125,10 +129,18 @@ impl State {
             let mut next = 0;
             while let Some(&(table, weakness)) = self.collector.weak_tables.get(next) {
                 if weakness.keys && !weakness.values {
+                    // A shuffled chain takes the square of its length, so a spent budget keeps it all.
+                    if self.budget.is_spent()
+                        && let Some(hash) = table.hash()
+                    {
+                        for entry in hash.borrow().entries() {
+                            self.heap.marker.shade(entry.value.get());
+                        }
+                    }
                     progress |= trace_entries(&mut self.heap.marker, table, weakness, backwards);
                     self.propagate(usize::MAX);
                     self.budget
-                        .spend(table.hash().map_or(0, |hash| hash.borrow().entries().len()) / 16);
+                        .spend(table.hash().map_or(0, |hash| hash.borrow().entries().len()) / 4);
                 }
                 next += 1;
             }

@@ -18,7 +18,7 @@ use glam::Vec3A;
 use super::{Op, ops};
 use crate::api::Dispatch;
 use crate::error::Result;
-use crate::exec::Next;
+use crate::exec::{Next, STEP_LENGTH};
 use crate::heap::Heap;
 use crate::link::{Code, Operands, Proto, REGISTER_BYTES};
 use crate::raw::{
@@ -447,10 +447,10 @@ impl Cx {
         K::Mode::dispatch(self)
     }
 
-    /// Burns one step, then dispatches unless that ends the slice.
+    /// Burns fuel, then dispatches unless that ends the slice.
     #[inline(always)]
-    fn dispatch_fuelled<K: Then>(self) -> Exit {
-        let cx = self.spend(1);
+    fn dispatch_fuelled<K: Then>(self, steps: usize) -> Exit {
+        let cx = self.spend(steps);
         if cx.fuel < 0 {
             cold_path();
             return cx.divert::<ops::EndSlice, K>();
@@ -468,7 +468,9 @@ impl Cx {
             ..self
         };
         if BACK {
-            cx.dispatch_fuelled::<K>()
+            const SHIFT: u32 = (size_of::<Code>() * STEP_LENGTH).ilog2();
+            // The shift rounds down, so this is at least one step.
+            cx.dispatch_fuelled::<K>(-((self.op().c as i32 as isize - 1) >> SHIFT) as usize)
         } else {
             cx.dispatch::<K>()
         }
@@ -570,7 +572,7 @@ impl Cx {
             frame,
             ..self
         }
-        .dispatch_fuelled::<K>()
+        .dispatch_fuelled::<K>(closure.proto.steps as usize)
     }
 
     /// Saves, and pushes a frame for the native at `R[a]` with `args` arguments, if there is room.
@@ -603,7 +605,7 @@ impl Cx {
             base,
             ..self
         }
-        .dispatch_fuelled::<K>()
+        .dispatch_fuelled::<K>(closure.proto.steps as usize)
     }
 
     /// The frame below, which every script frame has.

@@ -56,6 +56,7 @@ impl State {
                 .ok_or_else(|| self.call_error(value))?;
             count += 1;
             if count > MAX_CALL_CHAIN {
+                self.budget.spend(count);
                 return Err(self.runtime_error("'__call' chain too long; stack overflow"));
             }
         }
@@ -124,7 +125,7 @@ impl State {
         }
         let frame = stack.push_frame(kind, Callee::Script(closure), func + 1 + shift, wanted);
         frame.extra.set(shift as u32);
-        self.budget.fuel -= 1;
+        self.budget.spend(closure.proto.steps as usize);
         if thread.hooked.get() {
             self.call_hook(params)?;
         }
@@ -139,7 +140,9 @@ impl State {
             return false;
         };
         let has_entered = self.can_dispatch() && stack.push_exact_call(closure, func);
-        self.budget.fuel -= isize::from(has_entered);
+        if has_entered {
+            self.budget.fuel -= closure.proto.steps as isize;
+        }
         has_entered
     }
 
@@ -178,6 +181,7 @@ impl State {
             .stack
             .push_frame(FrameKind::Native, callee, func + 1, wanted);
         frame.extra.set(args as u32);
+        self.budget.fuel -= 1;
         if thread.hooked.get() {
             self.call_hook(args)?;
         }

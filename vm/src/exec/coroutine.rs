@@ -11,7 +11,7 @@ const MAX_RESUME_DEPTH: usize = 1000;
 
 impl State {
     #[inline(always)]
-    fn switch_to(&mut self, thread: Gc<Thread>, leaving_status: ThreadStatus) {
+    pub(super) fn switch_to(&mut self, thread: Gc<Thread>, leaving_status: ThreadStatus) {
         if self.heap.marker.is_marking() {
             self.touch(self.thread);
             self.touch(thread);
@@ -56,7 +56,7 @@ impl State {
 
     /// Copies the running thread's values from `first` to another's stack at `to`, if they fit.
     #[inline(always)]
-    fn transfer(&mut self, first: usize, target: Gc<Thread>, to: usize) -> Result<bool> {
+    pub(super) fn transfer(&mut self, first: usize, target: Gc<Thread>, to: usize) -> Result<bool> {
         let source = self.thread;
         let end = to + source.stack.top.get() - first;
         if end > target.stack.values().len() {

@@ -16,13 +16,16 @@ mod inspect;
 mod loops;
 mod operators;
 mod records;
+mod redeclare;
 mod references;
+mod reload;
 mod rust_calls;
 mod step;
+mod task;
 mod unwind;
 
 pub use arrays::element_index;
-pub use budget::Budget;
+pub use budget::{Budget, Request, STEP_LENGTH};
 pub use call::Control;
 pub use coroutine::wrapped_coroutine;
 pub use faults::Origin;
@@ -30,6 +33,7 @@ pub use frames::MAX_STACK;
 pub use inspect::FrameRef;
 pub use loops::{next_count, start_cursor};
 pub use operators::{Outcome, arithmetic, lane_index, named_lanes, order};
+pub use reload::Reload;
 pub use rust_calls::{After, rust_body};
 pub use step::Activation;
 
@@ -117,6 +121,9 @@ impl State {
         if self.budget.fuel < 0 {
             self.refuel()?;
             self.run_finalizers()?;
+            if self.can_pause() {
+                return Ok(Next::Done);
+            }
         }
         self.instruction_hooks()?;
         self.step()
@@ -164,6 +171,9 @@ impl State {
         };
         thread.protected_calls.set(protected_calls);
         self.host_depth -= 1;
+        if self.budget.pause_is_due {
+            self.budget.end_slice();
+        }
         thread.host_calls.set(thread.host_calls.get() - 1);
         thread.stack.pop_frame();
         outcome

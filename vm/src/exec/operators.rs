@@ -113,6 +113,7 @@ impl State {
                     return Err(self.type_error("index", object, origin));
                 }
                 Some(Some(handler)) if handler.is_function() => {
+                    self.budget.spend(hops);
                     return Ok(Outcome::Call(handler, [object, key], None));
                 }
                 Some(Some(next)) => (object, origin) = (next, Origin::Unknown),
@@ -120,11 +121,12 @@ impl State {
                     return Ok(Outcome::Call(own, [receiver, key], None));
                 }
                 _ => {
-                    self.budget.spend(hops / 4);
+                    self.budget.spend(hops);
                     return Ok(Outcome::Value(own));
                 }
             }
         }
+        self.budget.spend(MAX_INDEX_CHAIN);
         Err(self.runtime_error("'__index' chain too long; possible loop"))
     }
 
@@ -145,12 +147,13 @@ impl State {
             let handler = self.metamethod(object, Event::NewIndex);
             match (object.as_table(), handler) {
                 (Some(table), _) if handler.is_none() || !self.heap.get(table, key).is_nil() => {
-                    self.budget.spend(hops / 4);
+                    self.budget.spend(hops);
                     return self
                         .raw_set(table, key, value, spelling)
                         .map(|()| Outcome::Value(value));
                 }
                 (_, Some(handler)) if handler.is_function() => {
+                    self.budget.spend(hops);
                     return Ok(Outcome::Call(handler, [object, key], Some(value)));
                 }
                 (_, Some(next)) => (object, origin) = (next, Origin::Unknown),
@@ -160,6 +163,7 @@ impl State {
                 _ => return Err(self.type_error("index", object, origin)),
             }
         }
+        self.budget.spend(MAX_INDEX_CHAIN);
         Err(self.runtime_error("'__newindex' chain too long; possible loop"))
     }
 
@@ -171,6 +175,7 @@ impl State {
         value: Packed,
         spelling: Spelling,
     ) -> Result<()> {
+        self.check_writable(table, key)?;
         let Some(key) = key.to_key() else {
             if let Some(transform) = key.as_transform().filter(|_| key.raw_equal(key)) {
                 let key = self.allocating(&[table.into(), key, value], |heap| {

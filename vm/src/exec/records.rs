@@ -203,7 +203,7 @@ impl State {
         ))
     }
 
-    fn record_error(&self, name: Gc<Str>, complaint: &[&[u8]]) -> Error {
+    pub(super) fn record_error(&self, name: Gc<Str>, complaint: &[&[u8]]) -> Error {
         self.runtime_error([b"record '", name.bytes(), b"' ", &complaint.concat()].concat())
     }
 
@@ -222,6 +222,9 @@ impl State {
             .as_table()
             .filter(|&table| !self.heap.is_record(table));
         let record = record.ok_or_else(|| self.record_error(name, &[b"is declared twice"]))?;
+        self.check_writable(record, Packed::NIL)?;
+        let earlier = self.earlier_record(frame, name, record)?;
+        let record = earlier.unwrap_or(record);
         let mut roots = vec![record.into()];
         let mut operand = || {
             roots.push(frame.get(Reg(first.0 + roots.len() as u16 - 1)));
@@ -257,9 +260,13 @@ impl State {
             });
         }
         self.check_declaration(name, parent, &fields)?;
+        if earlier.is_some() {
+            return self.redefine(record, parent, fields);
+        }
         let meta_class =
             self.allocating(&roots, |heap| heap.declare(record, name, parent, &fields))?;
         self.set_class(record.into(), meta_class);
+        self.note_record(record);
         Ok(())
     }
 
@@ -293,7 +300,7 @@ impl State {
         parent: Option<Gc<Table>>,
         fields: &[Field],
     ) -> Result<()> {
-        self.budget.spend(fields.len());
+        self.budget.spend(8 + fields.len());
         if fields.len() > Layouts::MAX_NAMES || self.heap.lineage(parent).count() > MAX_ANCESTORS {
             let limits = format!(
                 "is too large (limits are {} fields and {MAX_ANCESTORS} ancestors)",

@@ -82,6 +82,7 @@ impl State {
     /// Runs the top frame, which a call instruction has just pushed.
     #[inline(never)]
     pub fn run_rust(&mut self, body: RustBody) -> After {
+        self.budget.fuel -= 1;
         let stack = &self.thread.stack;
         let target = (stack.frame().wanted.get().0 <= 1).then(|| stack.base() - 1);
         let outcome = self.invoke_body(body);

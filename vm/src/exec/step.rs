@@ -5,7 +5,7 @@ use perilune_bytecode::{
 };
 
 use super::loops::{next_count, start_cursor};
-use super::{Next, Origin, Outcome};
+use super::{Next, Origin, Outcome, STEP_LENGTH};
 use crate::error::Result;
 use crate::heap::Heap;
 use crate::link::Proto;
@@ -143,6 +143,7 @@ impl State {
     pub fn step(&mut self) -> Result<Next> {
         let frame = Activation::current(self);
         let (instr, proto) = (frame.instr(), frame.closure.proto);
+        self.pay_for_scanning();
         let outcome = match instr {
             Instr::GetUpField { table, key, .. } => self.index(
                 frame.upvalue(table).place().get(),
@@ -274,6 +275,10 @@ impl State {
                     let child = heap.child_proto(proto, child)?;
                     heap.instantiate_child(child, frame.closure, frame.thread, frame.base)
                 })?;
+                // Capturing a local searches the open upvalues above it.
+                let captures = closure.upvalues().len();
+                self.budget
+                    .spend(captures * usize::from(proto.registers) / (8 * STEP_LENGTH));
                 Outcome::Value(closure.into())
             }
             _ => return self.step_statement(frame, instr),
@@ -372,7 +377,9 @@ impl State {
         } else {
             frame.pc + 1
         };
-        self.budget.fuel -= isize::from(pc <= frame.pc);
+        if pc <= frame.pc {
+            self.budget.spend(1 + (frame.pc - pc) / STEP_LENGTH);
+        }
         frame.thread.stack.frame().jump(pc);
         Next::Script
     }
@@ -381,9 +388,12 @@ impl State {
     fn step_statement(&mut self, frame: Activation, instr: Instr) -> Result<Next> {
         let stack = &frame.thread.stack;
         match instr {
-            Instr::LoadNil { dst, count } => frame.places(dst)[..count.into()]
-                .iter()
-                .for_each(|place| place.set(Packed::NIL)),
+            Instr::LoadNil { dst, count } => {
+                self.budget.spend(usize::from(count) / (2 * STEP_LENGTH));
+                frame.places(dst)[..count.into()]
+                    .iter()
+                    .for_each(|place| place.set(Packed::NIL));
+            }
             Instr::SetUpvalue { upvalue, src } => {
                 self.heap
                     .marker
@@ -397,6 +407,7 @@ impl State {
                     .filter(|table| usize::from(slot) < table.slots().len());
                 let table =
                     table.ok_or_else(|| self.runtime_error("constructor has no such slot"))?;
+                self.check_writable(table, Packed::NIL)?;
                 self.heap.marker.barrier(table, frame.read(src));
                 table.slots()[usize::from(slot)].set(frame.read(src));
             }
@@ -410,6 +421,7 @@ impl State {
                     .get(table)
                     .as_table()
                     .ok_or_else(|| self.runtime_error("constructor has no table"))?;
+                self.check_writable(table, Packed::NIL)?;
                 let run = frame.index(first)..frame.end_of(frame.index(first), count);
                 self.budget.spend(run.len() / 8);
                 self.allocating(&[table.into()], |heap| {
@@ -451,6 +463,11 @@ impl State {
                 return Ok(Next::returning(frame.index(first)));
             }
             Instr::ForPrep { base, exit } => {
+                let texts = frame.loop_places(base)[..3]
+                    .iter()
+                    .filter_map(|place| place.get().as_str());
+                self.budget
+                    .spend_bytes(texts.map(|text| text.bytes().len()).sum());
                 let runs = self.start_count(frame.loop_places(base))?;
                 return Ok(self.branch(frame, !runs, exit));
             }

@@ -7,6 +7,9 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::raw::{FrameKind, Packed};
 use crate::state::State;
 
+const ERROR_STEPS: usize = 32;
+const MAX_UNCOUNTED_MESSAGE: usize = 16 << 10;
+
 impl State {
     /// An error that carries `value`.
     #[cold]
@@ -19,9 +22,10 @@ impl State {
     fn replace_thrown(&mut self, error: &mut Error, value: Packed) {
         let mut text = Vec::new();
         if let Some(string) = value.as_str() {
-            self.budget.spend_bytes(string.bytes().len());
-            if text.try_reserve(string.bytes().len()).is_ok() {
-                text.extend_from_slice(string.bytes());
+            let shown = &string.bytes()[..string.bytes().len().min(self.longest_message())];
+            self.budget.spend_bytes(shown.len());
+            if text.try_reserve(shown.len()).is_ok() {
+                text.extend_from_slice(shown);
             } else {
                 *error = Error::memory();
                 return;
@@ -31,8 +35,34 @@ impl State {
         } else {
             text = format!("(error object is a {} value)", value.type_name()).into();
         }
+        let is_whole = value
+            .as_str()
+            .is_some_and(|string| string.bytes().len() == text.len());
         error.0.message = Cow::Owned(text);
-        error.0.value = value.as_str().is_none().then(|| self.handles.keep(value));
+        error.0.value = (!is_whole).then(|| self.handles.keep(value));
+    }
+
+    /// Handlers and closers nest, each holding an error, so a long one must stay in the counted heap.
+    fn longest_message(&self) -> usize {
+        if self.heap.allocator().limit() == usize::MAX {
+            usize::MAX
+        } else {
+            MAX_UNCOUNTED_MESSAGE
+        }
+    }
+
+    /// Charges for making an error, which searches the code of the top two frames for names.
+    fn account_for(&mut self, error: &mut Error) {
+        let frames = self.thread.stack.frames().iter().rev().take(2);
+        let searched: usize = frames
+            .filter_map(|frame| Some(frame.position()?.0.proto.steps as usize))
+            .sum();
+        self.budget
+            .spend(ERROR_STEPS + searched + error.message().len() / 8);
+        if error.message().len() > self.longest_message() {
+            let value = self.caught_value(error);
+            self.replace_thrown(error, value);
+        }
     }
 
     /// The value that a script sees.
@@ -58,6 +88,7 @@ impl State {
     #[inline(never)]
     pub(super) fn recover(&mut self, mut error: Error) -> Result<Next> {
         loop {
+            self.account_for(&mut error);
             if !error.0.is_handled {
                 error = self.run_handler(error);
                 error.0.is_handled = true;

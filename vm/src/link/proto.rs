@@ -10,6 +10,7 @@ use super::{Code, Operands};
 use crate::api::Dispatch;
 use crate::collector::Marker;
 use crate::dispatch::{Form, Holds, remembered_table};
+use crate::exec::STEP_LENGTH;
 use crate::heap::Heap;
 use crate::raw::{Charge, Gc, HeapVec, Object, OutOfMemory, Packed, Place, Table, TableSize};
 use crate::table::{LayoutId, Layouts};
@@ -25,9 +26,14 @@ pub struct Proto {
     pub upvalue_count: u16,
     pub is_vararg: bool,
     pub index: u32,
+    /// What a call costs.
+    pub steps: u32,
     /// The size of the module, which any one of its functions keeps alive.
     charge: Rc<Charge>,
     pub module: Arc<Verified>,
+
+    /// For the entry function of a file that may be reloaded, the table of its records.
+    pub known_records: Place,
     linked: OnceCell<Linked>,
 }
 
@@ -82,6 +88,7 @@ impl Proto {
 
     /// Marks what the linked form refers to, and returns the work done.
     pub fn trace(&self, marker: &mut Marker, layouts: &Layouts, forget_epochs: bool) -> usize {
+        marker.shade(self.known_records.get());
         let Some(linked) = self.linked() else {
             return 0;
         };
@@ -132,7 +139,20 @@ fn stored_bytes(function: &Function) -> usize {
     let lists = size_of_val(&function.code[..])
         + size_of_val(&function.constants[..])
         + size_of_val(&function.debug.lines[..]);
-    size_of::<Function>() + lists + function.constants.iter().map(text).sum::<usize>()
+    let locals = function
+        .debug
+        .locals
+        .iter()
+        .map(|local| size_of_val(local) + local.name.len());
+    let upvalues = function
+        .debug
+        .upvalue_names
+        .iter()
+        .map(|name| size_of_val(name) + name.len());
+    size_of::<Function>()
+        + lists
+        + locals.chain(upvalues).sum::<usize>()
+        + function.constants.iter().map(text).sum::<usize>()
 }
 
 impl Heap {
@@ -151,7 +171,10 @@ impl Heap {
             is_vararg: function.is_vararg,
             index,
             charge,
+            steps: (1 + (function.code.len() + usize::from(function.registers) / 2) / STEP_LENGTH)
+                as u32,
             module: module.clone(),
+            known_records: Place::new(Packed::NIL),
             linked: OnceCell::new(),
         })
     }

@@ -12,6 +12,8 @@ use crate::state::State;
 
 /// After this many visits to the linker, an instruction gets a form that never comes back.
 const SETTLED: u8 = 7;
+/// An instruction that works on more values is left to `step`, which charges for them.
+const MAX_UNCHARGED: usize = 128;
 
 pub(super) struct Choice(pub &'static Form, pub Operands);
 
@@ -163,6 +165,7 @@ impl Selector<'_> {
             Instr::LoadNil { dst, count: 1 } => {
                 choose::<ops::LoadConst>(Self::with_constant(Operands::of(dst), Packed::NIL))
             }
+            Instr::LoadNil { count, .. } if usize::from(count) > MAX_UNCHARGED => self.generic(),
             Instr::LoadNil { dst, count } => choose::<ops::LoadNil>(Operands {
                 b: count,
                 ..Operands::of(dst)
@@ -289,6 +292,13 @@ impl Selector<'_> {
             }
             Instr::Closure { dst, child } => {
                 match self.state.heap.child_proto(frame.closure.proto, child) {
+                    Ok(child)
+                        if usize::from(child.upvalue_count)
+                            * usize::from(frame.closure.proto.registers)
+                            > 8 * MAX_UNCHARGED =>
+                    {
+                        self.generic()
+                    }
                     Ok(child) => choose::<ops::NewClosure>(Operands {
                         x: child.address() as u64,
                         ..Operands::of(dst)

@@ -154,7 +154,7 @@ impl Selector<'_> {
         let (heap, layout) = (&mut self.state.heap, table.layout());
         // Asking records that the class has no such metamethod, which the fast forms test.
         heap.metamethod(table.class.get(), Event::NewIndex);
-        if heap.declared_field(table, name.into()).is_some() {
+        if table.is_read_only() || heap.declared_field(table, name.into()).is_some() {
             return None;
         }
         if let Some(slot) = heap.layouts.slot(layout, name) {

@@ -40,6 +40,52 @@ means_out_of_memory!(
 struct Account {
     reserved: Cell<usize>,
     limit: Cell<usize>,
+    /// The bytes of [`Loan`]s.
+    lent: Cell<usize>,
+    /// For testing: how many requests succeed, and how many then fail.
+    planned: Cell<(usize, usize)>,
+}
+
+/// Working memory that Rust code holds outside the heap. All of it together is kept within the
+/// limit, apart from the heap, since no collection can be started to make room for it.
+pub struct Loan {
+    allocator: Allocator,
+    bytes: usize,
+}
+
+impl Loan {
+    pub fn new(allocator: &Allocator) -> Loan {
+        Loan {
+            allocator: allocator.clone(),
+            bytes: 0,
+        }
+    }
+
+    /// The most that this loan could be.
+    pub fn ceiling(&self) -> usize {
+        self.allocator
+            .limit()
+            .saturating_sub(self.allocator.0.lent.get() - self.bytes)
+    }
+
+    pub fn resize(&mut self, bytes: usize) -> Result<(), OutOfMemory> {
+        if bytes > self.ceiling() {
+            return Err(OutOfMemory);
+        }
+        self.allocator
+            .0
+            .lent
+            .update(|lent| lent - self.bytes + bytes);
+        self.bytes = bytes;
+        Ok(())
+    }
+}
+
+impl Drop for Loan {
+    #[inline]
+    fn drop(&mut self) {
+        self.allocator.0.lent.update(|lent| lent - self.bytes);
+    }
 }
 
 #[derive(Clone)]
@@ -66,6 +112,8 @@ impl Allocator {
         Allocator(Rc::new(Account {
             reserved: Cell::new(0),
             limit: Cell::new(usize::MAX),
+            lent: Cell::new(0),
+            planned: Cell::new((0, 0)),
         }))
     }
 
@@ -87,9 +135,25 @@ impl Allocator {
         self.0.limit.set(bytes);
     }
 
+    /// Returns the failures that were left.
+    pub fn plan_failures(&self, successes: usize, failures: usize) -> usize {
+        self.0.planned.replace((successes, failures)).1
+    }
+
+    fn failure_is_due(&self) -> bool {
+        let (successes, failures @ 1..) = self.0.planned.get() else {
+            return false;
+        };
+        self.plan_failures(
+            successes.saturating_sub(1),
+            failures - usize::from(successes == 0),
+        );
+        successes == 0
+    }
+
     /// Counts memory that the VM keeps alive, whoever allocated it.
     pub fn charge(&self, bytes: usize) -> Result<(), AllocError> {
-        if bytes > self.headroom() {
+        if bytes > self.headroom() || self.failure_is_due() {
             return Err(AllocError);
         }
         self.0.reserved.set(self.reserved() + bytes);

@@ -285,6 +285,25 @@ impl Pages {
         true
     }
 
+    /// Every object. Just after a full collection, all are alive.
+    pub fn objects(&self) -> impl Iterator<Item = Gc<Header>> {
+        let cells = self
+            .classes
+            .iter()
+            .enumerate()
+            .flat_map(|(class, SizeClass { pages, .. })| {
+                pages.iter().flat_map(move |page| {
+                    (0..PAGE_GRAINS / class)
+                        .map(move |index| page.start.as_ptr().wrapping_add(index * class))
+                })
+            });
+        let blocks = self.large.iter().map(|(block, _)| block.as_ptr());
+        cells.chain(blocks).map(|start| {
+            // SAFETY: every cell and every large block starts with a header.
+            unsafe { Gc::from_address(start.expose_provenance()) }
+        })
+    }
+
     /// Gives back up to `most` empty pages, but keeps `keep_bytes` of them for reuse.
     pub fn release_spare(&mut self, keep_bytes: usize, most: usize) {
         let keep = (keep_bytes / PAGE_BYTES).max(self.spare.len().saturating_sub(most));

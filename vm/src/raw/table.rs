@@ -21,7 +21,8 @@ const FINALIZABLE: u32 = 4;
 const OWNS_BLOCK: u32 = 8;
 const WATCHED: u32 = 16;
 const INSTANCE: u32 = 32;
-const OWN_CLASS_SHIFT: u32 = 6;
+const READ_ONLY: u32 = 64;
+const OWN_CLASS_SHIFT: u32 = 7;
 const OWN_CLASS: u32 = !0 << OWN_CLASS_SHIFT;
 
 /// A buffer's header takes the room of one value.
@@ -119,6 +120,11 @@ impl Table {
     pub fn set_layout(&self, layout: LayoutId, names: usize) {
         assert!(names <= self.slots().len());
         self.layout.set(layout);
+    }
+
+    #[inline(always)]
+    pub fn has_metatable(&self) -> bool {
+        self.class.get().0 > ClassId::READ_ONLY.0
     }
 
     /// The layout and the class as one word, which one comparison can check.
@@ -307,6 +313,15 @@ impl Table {
         self.has_flag(INSTANCE)
     }
 
+    #[inline(always)]
+    pub fn is_read_only(&self) -> bool {
+        self.has_flag(READ_ONLY)
+    }
+
+    pub fn set_read_only(&self, on: bool) {
+        self.set_flag(READ_ONLY, on);
+    }
+
     pub fn set_instance(&self) {
         self.set_flag(INSTANCE, true);
     }
@@ -315,7 +330,8 @@ impl Table {
     #[inline(always)]
     pub fn can_replace(&self, old: Packed, new: Packed) -> bool {
         !old.is_nil()
-            && (old.has_type_of(new) && new.as_container().is_none() || !self.is_instance())
+            && (!self.has_flag(INSTANCE | READ_ONLY)
+                || old.has_type_of(new) && new.as_container().is_none() && !self.is_read_only())
     }
 
     pub fn replace_finalizable(&self, finalizable: bool) -> bool {

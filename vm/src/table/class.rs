@@ -11,13 +11,15 @@ use crate::heap::Heap;
 use crate::raw::{Allocator, Gc, HeapVec, OutOfMemory, Packed, Str, Table, try_push};
 use crate::record::Declaration;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(transparent)]
 pub struct ClassId(pub u32);
 
 impl ClassId {
     /// No metatable.
     pub const NONE: ClassId = ClassId(0);
+    /// No metatable, and the table is read-only.
+    pub const READ_ONLY: ClassId = ClassId(1);
 }
 
 macro_rules! events {
@@ -69,6 +71,8 @@ struct Class {
     /// A bit for each event that the metatable is known to lack. While the class is unused, the
     /// next unused class.
     absent: Cell<u32>,
+    /// A read-only table has had this class, so `__newindex` is never known to be absent.
+    guards_stores: bool,
     /// If the metatable is a record.
     declaration: Option<Box<Declaration>>,
 }
@@ -78,21 +82,24 @@ pub struct Classes {
     all: HeapVec<Class>,
     unused: ClassId,
     /// The records that have a parent. They inherit metamethods, so what they lack depends on others.
-    children: Vec<ClassId>,
+    children: hashbrown::HashSet<ClassId>,
 }
 
 impl Classes {
     pub fn new(allocator: &Allocator) -> Result<Classes, OutOfMemory> {
         let mut all = allocator.vec(8)?;
-        all.push(Class {
-            metatable: None,
-            absent: Cell::new(!0),
-            declaration: None,
-        });
+        for absent in [!0, !(1 << Event::NewIndex as u32)] {
+            all.push(Class {
+                metatable: None,
+                absent: Cell::new(absent),
+                guards_stores: false,
+                declaration: None,
+            });
+        }
         Ok(Classes {
             all,
             unused: ClassId::NONE,
-            children: Vec::new(),
+            children: hashbrown::HashSet::new(),
         })
     }
 
@@ -114,6 +121,11 @@ impl Classes {
         }
     }
 
+    pub(super) fn guard_stores(&mut self, class: ClassId) {
+        self.all[class.0 as usize].guards_stores = true;
+        self.forget_absences(class);
+    }
+
     /// The class of the tables that have this metatable.
     pub fn define(&mut self, metatable: Gc<Table>) -> Result<ClassId, OutOfMemory> {
         if metatable.own_class() != ClassId::NONE {
@@ -123,6 +135,7 @@ impl Classes {
             Class {
                 metatable: Some(metatable),
                 absent: Cell::new(0),
+                guards_stores: false,
                 declaration: None,
             },
             self.unused,
@@ -150,19 +163,36 @@ impl Classes {
         self.all.get(class.0 as usize)?.declaration.as_deref()
     }
 
+    pub fn declaration_mut(&mut self, class: ClassId) -> Option<&mut Declaration> {
+        self.all
+            .get_mut(class.0 as usize)?
+            .declaration
+            .as_deref_mut()
+    }
+
+    /// Every record, dead ones too until a collection has ended.
+    pub fn records(&self) -> impl Iterator<Item = Gc<Table>> {
+        self.all
+            .iter()
+            .filter(|class| class.declaration.is_some())
+            .filter_map(|class| class.metatable)
+    }
+
     pub fn declare(&mut self, class: ClassId, declaration: Declaration) -> Result<(), OutOfMemory> {
         if declaration.parent.is_some() {
             self.children.try_reserve(1)?;
-            self.children.push(class);
+            self.children.insert(class);
         }
         self.all[class.0 as usize].declaration = Some(Box::new(declaration));
         Ok(())
     }
 
-    pub(super) fn forget_inherited_absences(&self) {
+    /// Returns how many records that took.
+    pub(super) fn forget_inherited_absences(&self) -> usize {
         self.children
             .iter()
             .for_each(|&child| self.forget_absences(child));
+        self.children.len()
     }
 
     pub fn remove(&mut self, class: ClassId) {
@@ -170,11 +200,12 @@ impl Classes {
             .declaration(class)
             .is_some_and(|declaration| declaration.parent.is_some())
         {
-            self.children.retain(|&child| child != class);
+            self.children.remove(&class);
         }
         self.all[class.0 as usize] = Class {
             metatable: None,
             absent: Cell::new(self.unused.0),
+            guards_stores: false,
             declaration: None,
         };
         self.unused = class;
@@ -215,7 +246,9 @@ impl Heap {
         let class = &self.indexes.classes.all[class.0 as usize];
         let method = self.metafield(class.metatable?, self.event_names[event as usize]);
         if method.is_nil() {
-            class.absent.set(class.absent.get() | 1 << event as u32);
+            if event != Event::NewIndex || !class.guards_stores {
+                class.absent.set(class.absent.get() | 1 << event as u32);
+            }
             return None;
         }
         Some(method)

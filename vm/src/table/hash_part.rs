@@ -63,6 +63,12 @@ impl HashPart {
         self.integer_keys as usize
     }
 
+    /// Where a search for a live entry starts.
+    #[inline(always)]
+    pub fn first_live(&self) -> usize {
+        self.first_live.get() as usize
+    }
+
     /// How many more entries fit.
     #[inline(always)]
     pub fn room(&self) -> usize {

@@ -88,6 +88,7 @@ impl Heap {
             let Some(metatable) = self.indexes.classes.metatable(class) else {
                 return Some(Inherited::Absent);
             };
+            self.note_scanned(4);
             metatable.replace_watched(true);
             let Some(next) = self.metamethod(class, Event::Index) else {
                 return Some(Inherited::Absent);

@@ -169,7 +169,7 @@ impl Heap {
     #[inline]
     pub fn move_items(&mut self, table: Gc<Table>, from: usize, to: usize, count: usize) -> bool {
         let items = table.items();
-        if from.max(to).saturating_add(count) > items.len() {
+        if from.max(to).saturating_add(count) > items.len() || table.is_read_only() {
             return false;
         }
         if count > 0 && to + count == items.len() && items[from + count - 1].get().is_nil() {

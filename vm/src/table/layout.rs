@@ -242,7 +242,7 @@ impl Layouts {
         }
     }
 
-    fn private_copy(
+    pub fn private_copy(
         &mut self,
         from: LayoutId,
         more: &[Gc<Str>],

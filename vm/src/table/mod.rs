@@ -12,6 +12,7 @@ mod inherited;
 mod items;
 mod layout;
 mod read;
+mod read_only;
 mod write;
 
 pub use class::{ClassId, Classes, Event};

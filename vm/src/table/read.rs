@@ -91,6 +91,7 @@ impl Heap {
                 if !item.get().is_nil() {
                     return Some((Packed::int(at as Int), item.get(), Cursor(at)));
                 }
+                self.note_scanned(1);
             }
             at = SLOTS;
         }
@@ -106,12 +107,19 @@ impl Heap {
                     };
                     return Some((name.into(), slot.get(), Cursor(at + 1)));
                 }
+                self.note_scanned(1);
                 at += 1;
             }
             at = ENTRIES;
         }
         let hash = table.hash()?.borrow();
-        let (position, entry) = hash.next_live((at - ENTRIES) as usize)?;
+        let from = (at - ENTRIES) as usize;
+        let (start, found) = (from.max(hash.first_live()), hash.next_live(from));
+        let end = found.map_or(hash.entries().len(), |(position, _)| position);
+        if end > start {
+            self.note_scanned(end - start);
+        }
+        let (position, entry) = found?;
         Some((
             entry.key,
             entry.value.get(),

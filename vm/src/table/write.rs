@@ -74,7 +74,7 @@ impl Heap {
         self.indexes.classes.forget_absences(table.own_class());
         let is_record = self.is_record(table);
         if is_record {
-            self.indexes.classes.forget_inherited_absences();
+            self.note_scanned(self.indexes.classes.forget_inherited_absences());
         }
         if table.replace_watched(false) || is_record {
             self.advance_epoch();

@@ -96,7 +96,7 @@ op! {
         let Some(table) = cx.get(C).as_table() else { return cx.step::<K>() };
         let (values, count) = (cx.places(A, cx.count::<OPEN>(0)), table.items().len());
         let fits = count as u64 == cx.op().x && count + values.len() <= table.item_capacity();
-        if !fits || table.hash().is_some() || cx.heap().marker.has_reached(table) {
+        if !fits || table.is_read_only() || table.hash().is_some() || cx.heap().marker.has_reached(table) {
             return cx.step::<K>();
         }
         for value in values {

@@ -3,7 +3,7 @@
 use super::items::lacks;
 use super::{call_script, op};
 use crate::dispatch::{A, Cx, Exit, Op, Then};
-use crate::exec::{Next, next_count, start_cursor};
+use crate::exec::{Next, STEP_LENGTH, next_count, start_cursor};
 use crate::raw::{Packed, Wanted};
 use crate::table::{Cursor, Event};
 
@@ -82,8 +82,11 @@ op! {
         let (Some(table), Some(at), true) = (table.get().as_table(), cursor.get().as_light(), function.get() == cx.constant()) else {
             return cx.miss::<K>();
         };
-        let Some((key, value, Cursor(next))) = cx.heap().advance(table, Cursor(at)) else { return cx.skip(2).dispatch::<K>() };
+        let Some((key, value, Cursor(next))) = cx.heap().advance(table, Cursor(at)) else {
+            return cx.spend(cx.heap().scanned.take() / STEP_LENGTH).skip(2).dispatch::<K>();
+        };
         cursor.set(Packed::light(next));
+        let cx = if next == at.wrapping_add(1) { cx } else { cx.spend(cx.heap().scanned.take() / STEP_LENGTH) };
         go_round::<K>(cx, key, value)
     }
 

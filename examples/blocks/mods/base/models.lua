@@ -1,0 +1,5 @@
+local models = {}
+
+function models.cube(texture) return "cube/" .. texture end
+
+return models

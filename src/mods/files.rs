@@ -1,0 +1,77 @@
+//! Where a mod's files come from.
+
+use std::{
+    collections::HashMap,
+    fs::File,
+    io::{self, Read},
+    path::PathBuf,
+};
+
+const MAX_FILE_BYTES: u64 = 64 << 20;
+
+/// The files of one mod: a [`Folder`], an archive, or a bundle of bytecode under the sources' names.
+pub trait Files: Send + Sync + 'static {
+    /// The contents of a file, or `None` if there is none. `path` is relative, with `/` between
+    /// parts, and no part is empty or starts with a dot.
+    fn read(&self, path: &str) -> io::Result<Option<Vec<u8>>>;
+}
+
+/// Files in memory, by path.
+impl Files for HashMap<String, Vec<u8>> {
+    fn read(&self, path: &str) -> io::Result<Option<Vec<u8>>> {
+        Ok(self.get(path).cloned())
+    }
+}
+
+/// The ordinary files in a folder. A link that leads out of it is an error.
+#[derive(Clone, Debug)]
+pub struct Folder(PathBuf);
+
+impl Folder {
+    /// The folder at `path`, which need not exist yet.
+    pub fn new(path: impl Into<PathBuf>) -> Folder {
+        Folder(path.into())
+    }
+}
+
+impl Files for Folder {
+    fn read(&self, path: &str) -> io::Result<Option<Vec<u8>>> {
+        let file = match self.0.join(path).canonicalize() {
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+                ) =>
+            {
+                return Ok(None);
+            }
+            file => file?,
+        };
+        if !file.starts_with(self.0.canonicalize()?) {
+            return Err(io::Error::other("it leads outside the mod's folder"));
+        }
+        // Opening a pipe would wait for ever.
+        let metadata = file.metadata()?;
+        if !metadata.is_file() {
+            return Ok(None);
+        } else if metadata.len() > MAX_FILE_BYTES {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        let mut bytes = Vec::new();
+        File::open(file)?
+            .take(MAX_FILE_BYTES)
+            .read_to_end(&mut bytes)?;
+        Ok(Some(bytes))
+    }
+}
+
+/// Whether `name` means the same on every system, as a mod's name or as part of a path.
+pub(super) fn is_plain(name: &str) -> bool {
+    let is_allowed = |letter: char| letter.is_alphanumeric() || matches!(letter, '_' | '-');
+    (1..=255).contains(&name.len()) && name.chars().all(is_allowed)
+}
+
+/// Whether `path` is as [`Files::read`] is promised.
+pub(super) fn is_inside(path: &str) -> bool {
+    path.len() <= 1024 && path.split(['/', '.']).all(is_plain)
+}

@@ -1,0 +1,273 @@
+//! A sandbox's state inside the VM, and its `require`.
+//!
+//! The state is a userdata that `require` holds, so the collector frees a sandbox that nobody uses.
+
+use std::{cell::RefCell, sync::Arc};
+
+use perilune_bytecode::ModuleSource;
+use perilune_stdlib::{load, sandbox};
+
+use super::files::{self, Files};
+use crate::{
+    Error, ErrorKind, Function, Native, Result, Scope, Str, Table, Userdata, Value, native,
+};
+
+/// What looking for a file costs, since it may take calls to the system.
+const SEARCH_STEPS: usize = 1000;
+
+static REQUIRE: Native = native!("require", require);
+
+/// The user values of a [`Home`]. All but the last are tables.
+#[derive(Clone, Copy)]
+pub enum Part {
+    Globals,
+    /// By path, what each file returned; false while it runs.
+    Loaded,
+    /// By path, the records that each file has declared.
+    Records,
+    /// By name, the homes of other mods.
+    Dependencies,
+    /// By name, the host's and the library's modules.
+    Modules,
+    /// As weak keys, what the entry script returned before each reload.
+    EarlierExports,
+    Exports,
+}
+
+#[derive(Clone)]
+pub struct Origin {
+    name: Arc<str>,
+    entry: Arc<str>,
+    files: Arc<dyn Files>,
+}
+
+impl Origin {
+    pub fn chunk_name(&self, path: &str) -> String {
+        format!("@{}/{path}", self.name)
+    }
+
+    fn read(&self, cx: &Scope<'_>, path: &str) -> Result<Option<Vec<u8>>> {
+        cx.charge(SEARCH_STEPS)?;
+        self.files
+            .read(path)
+            .map_err(|error| cx.error(format!("cannot read '{}/{path}': {error}", self.name)))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Home<'s>(Userdata<'s>);
+
+impl<'s> Home<'s> {
+    pub fn new(cx: &Scope<'s>, name: &str, files: Arc<dyn Files>) -> Result<Home<'s>> {
+        let origin = Origin {
+            name: name.into(),
+            entry: "".into(),
+            files,
+        };
+        let home = Home(cx.userdata(origin, None, Part::Exports as usize + 1)?);
+        let globals = sandbox::globals(cx)?;
+        globals.set_field(cx, "require", cx.closure(&REQUIRE, &[home.value()])?)?;
+        home.set(cx, Part::Globals, globals.into());
+        for part in [
+            Part::Loaded,
+            Part::Records,
+            Part::Dependencies,
+            Part::Modules,
+            Part::EarlierExports,
+        ] {
+            home.set(cx, part, cx.table()?.into());
+        }
+        let weak = cx.table()?;
+        weak.set_field(cx, "__mode", "k")?;
+        cx.set_metatable(home.get(cx, Part::EarlierExports), Some(weak))?;
+        Ok(home)
+    }
+
+    pub fn of(value: Value<'s>) -> Result<Home<'s>> {
+        match value {
+            Value::Userdata(userdata) => Ok(Home(userdata)),
+            _ => Err(damaged()),
+        }
+    }
+
+    pub fn value(self) -> Value<'s> {
+        self.0.into()
+    }
+
+    pub fn origin(self) -> Result<Origin> {
+        self.0
+            .borrow_mut::<Origin>()
+            .map(|origin| origin.clone())
+            .ok_or_else(damaged)
+    }
+
+    pub fn set_entry(self, cx: &Scope<'s>, entry: &str, exports: Value<'s>) -> Result<()> {
+        self.0.borrow_mut::<Origin>().ok_or_else(damaged)?.entry = entry.into();
+        self.set(cx, Part::Exports, exports);
+        Ok(())
+    }
+
+    pub fn get(self, cx: &Scope<'s>, part: Part) -> Value<'s> {
+        self.0.user_value(cx, part as usize).unwrap_or_default()
+    }
+
+    pub fn set(self, cx: &Scope<'s>, part: Part, value: Value<'s>) {
+        self.0.set_user_value(cx, part as usize, value);
+    }
+
+    pub fn table(self, cx: &Scope<'s>, part: Part) -> Result<Table<'s>> {
+        match self.get(cx, part) {
+            Value::Table(table) => Ok(table),
+            _ => Err(damaged()),
+        }
+    }
+
+    fn dependency(self, cx: &Scope<'s>, name: &str) -> Result<Option<Home<'s>>> {
+        Ok(Home::of(self.table(cx, Part::Dependencies)?.get(cx, name)?).ok())
+    }
+
+    pub fn load(self, cx: &Scope<'s>, chunk: &[u8], name: &[u8]) -> Result<Function<'s>> {
+        // A dependency's source imports from its own files in turn.
+        let visited = RefCell::new(vec![self]);
+        let resolver = |name: &[u8]| {
+            let missing = || {
+                Error::new(
+                    ErrorKind::Runtime,
+                    "module not found in the mod or its dependencies",
+                )
+            };
+            let name = module_name(name).ok_or_else(missing)?;
+            let homes = visited.borrow().clone();
+            for home in homes {
+                if let Some((owner, source)) = home.source(cx, name)? {
+                    visited
+                        .borrow_mut()
+                        .extend(Some(owner).filter(|owner| owner.0 != home.0));
+                    return Ok(source);
+                }
+            }
+            Err(missing())
+        };
+        load::untrusted(
+            cx,
+            load::strip_file_prefix(chunk),
+            name,
+            b"bt",
+            self.get(cx, Part::Globals),
+            &resolver,
+        )
+    }
+
+    /// The source that `require(name)` would run, and the mod that has it.
+    fn source(self, cx: &Scope<'s>, name: &str) -> Result<Option<(Home<'s>, ModuleSource)>> {
+        let (owner, paths): (_, Vec<_>) = match self.dependency(cx, name)? {
+            Some(other) => (other, vec![other.origin()?.entry.to_string()]),
+            None => (self, paths_of(name).into()),
+        };
+        let origin = owner.origin()?;
+        for path in paths {
+            if let Some(bytes) = origin.read(cx, &path)? {
+                let (chunk_name, source) = (
+                    origin.chunk_name(&path).into(),
+                    load::strip_file_prefix(&bytes).into(),
+                );
+                return Ok(Some((owner, ModuleSource { chunk_name, source })));
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn load_file(self, cx: &Scope<'s>, path: &str) -> Result<Option<Function<'s>>> {
+        let origin = self.origin()?;
+        let bytes = origin.read(cx, path)?;
+        bytes
+            .map(|bytes| self.load(cx, &bytes, origin.chunk_name(path).as_bytes()))
+            .transpose()
+    }
+
+    /// What a file returns, if there is such a file. It runs unless it has run before.
+    pub fn run_once(
+        self,
+        cx: &Scope<'s>,
+        path: &str,
+        is_for_host: bool,
+    ) -> Result<Option<Value<'s>>> {
+        let loaded = self.table(cx, Part::Loaded)?;
+        match loaded.get(cx, path)? {
+            Value::Nil => {}
+            Value::Bool(false) => {
+                return Err(cx.error(format!("'{path}' is required while it is loading")));
+            }
+            module => return Ok(Some(module)),
+        }
+        let Some(file) = self.load_file(cx, path)? else {
+            return Ok(None);
+        };
+        let records = self.table(cx, Part::Records)?;
+        let known = match records.get(cx, path)? {
+            Value::Table(known) => known,
+            _ => cx.table()?,
+        };
+        records.set(cx, path, known)?;
+        cx.track_records(file, known)?;
+        loaded.set(cx, path, false)?;
+        let name = path
+            .trim_end_matches(".lua")
+            .trim_end_matches("/init")
+            .replace('/', ".");
+        let results = if is_for_host {
+            cx.protected_call(file.into(), name, true)
+        } else {
+            cx.call(file.into(), name)
+        };
+        let module = results.map(|results| {
+            results
+                .first()
+                .copied()
+                .filter(|module| module.is_truthy())
+                .unwrap_or(Value::Bool(true))
+        });
+        loaded.set(cx, path, module.as_ref().ok().copied())?;
+        module.map(Some)
+    }
+}
+
+/// Only the `debug` library can cause this.
+fn damaged() -> Error {
+    Error::new(ErrorKind::Runtime, "the sandbox has been tampered with")
+}
+
+fn module_name(name: &[u8]) -> Option<&str> {
+    std::str::from_utf8(name.get(..name.len().min(2048))?)
+        .ok()
+        .filter(|name| files::is_inside(name))
+}
+
+fn paths_of(name: &str) -> [String; 2] {
+    let stem = name.replace('.', "/");
+    [format!("{stem}.lua"), format!("{stem}/init.lua")]
+}
+
+fn require<'s>(cx: &Scope<'s>, name: Str<'s>) -> Result<Value<'s>> {
+    let home = Home::of(cx.upvalue(0))?;
+    cx.charge(8 + name.len() / 4)?;
+    let name =
+        module_name(&name).ok_or_else(|| cx.arg_error(1, "no name of a module inside the mod"))?;
+    if let Some(other) = home.dependency(cx, name)? {
+        return Ok(other.get(cx, Part::Exports));
+    }
+    let modules = home.table(cx, Part::Modules)?;
+    if modules.get(cx, name)?.is_nil() {
+        modules.set(cx, name, sandbox::module(cx, name)?)?;
+    }
+    let mut module = Some(modules.get(cx, name)?).filter(|module| !module.is_nil());
+    let [file, folder] = paths_of(name);
+    // Asking the cache for the second path first saves searching for the first every time.
+    let is_folder = !home.table(cx, Part::Loaded)?.get(cx, &*folder)?.is_nil();
+    for path in [&file, &folder].into_iter().skip(is_folder.into()) {
+        if module.is_none() {
+            module = home.run_once(cx, path, false)?;
+        }
+    }
+    module.ok_or_else(|| cx.error(format!("module '{name}' not found: no dependency of that name, and no file '{file}' or '{folder}'")))
+}

@@ -1,0 +1,1 @@
+assert(load(function() return "a=1 " end))

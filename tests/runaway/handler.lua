@@ -1,0 +1,2 @@
+local function spin() while true do xpcall(error, spin) end end
+spin()

@@ -1,0 +1,1 @@
+assert(load(("a=1 "):rep(4e6)))

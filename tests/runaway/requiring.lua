@@ -1,0 +1,1 @@
+while true do pcall(require, "missing") end

@@ -1,0 +1,69 @@
+//! Budgets for one call, and what a sandbox needs of the VM.
+
+use super::{Scope, Value};
+use crate::error::Result;
+use crate::raw::Loan;
+
+/// Lifts a call's budget, also when the call panics.
+struct Narrowed<'a, 's> {
+    cx: &'a Scope<'s>,
+    outer: u64,
+}
+
+impl Drop for Narrowed<'_, '_> {
+    fn drop(&mut self) {
+        self.cx.state().budget.widen(self.outer);
+    }
+}
+
+impl<'s> Scope<'s> {
+    /// Lets the scripts that `body` calls take `steps` steps in all. After that they fail with
+    /// [`ErrorKind::StepLimit`](crate::ErrorKind::StepLimit). The VM's limit, and any enclosing
+    /// budget, still apply.
+    pub fn with_step_budget<R>(&self, steps: u64, body: impl FnOnce() -> R) -> R {
+        let outer = self.state().budget.narrow(steps);
+        let _narrowed = Narrowed { cx: self, outer };
+        body()
+    }
+
+    /// How many steps the VM has taken since it was made.
+    pub fn steps_taken(&self) -> u64 {
+        self.state().budget.now()
+    }
+
+    /// Limits the steps of the finalizers that run at one time, whatever is running then.
+    #[doc(hidden)]
+    pub fn set_finalizer_budget(&self, steps: u64) {
+        self.state().collector.finalizer_steps = steps;
+    }
+
+    /// Counts `bytes` of working memory against the limit, until the result is dropped.
+    #[doc(hidden)]
+    pub fn reserve_memory(&self, bytes: usize) -> Result<impl Sized + use<'s>> {
+        let mut loan = Loan::new(self.state().heap.allocator());
+        loan.resize(bytes)?;
+        Ok(loan)
+    }
+
+    /// The value, once it has been paid for that a string may be read as a number.
+    #[doc(hidden)]
+    #[inline]
+    pub fn charged(&self, value: Value<'s>) -> Result<Value<'s>> {
+        if let Value::Str(text) = value {
+            self.charge(text.len() / 16)?;
+        }
+        Ok(value)
+    }
+
+    /// The metatables that whole types share, such as that of strings.
+    #[doc(hidden)]
+    pub fn type_metatables(&self) -> Vec<Value<'s>> {
+        let classes = self.state().type_classes;
+        let metatable = |class| self.state().heap.indexes.classes.metatable(class);
+        classes
+            .into_iter()
+            .filter_map(metatable)
+            .map(|table| self.root(table.into()))
+            .collect()
+    }
+}
