@@ -1,7 +1,7 @@
 //! Reloading mods.
 
 use perilune::mods::Mods;
-use perilune::{Lua, Scope};
+use perilune::{Lua, Scope, Table};
 
 use crate::mods::{add, check, load};
 
@@ -78,6 +78,9 @@ fn records_keep_their_identity() {
             for _ = 1, 9 do rage(boss) end";
         add(mods, "user", &["base"], user);
         assert_eq!(load(cx, mods), [""; 0]);
+        let globals = mods.get("base").unwrap().globals(cx).unwrap();
+        let unit: Table = globals.field(cx, "unit").unwrap();
+        let hp = unit.record(cx).unwrap().slot::<i32>(cx, "hp").unwrap();
         files.write(
             "main.lua",
             "record Unit { mana: float = 2, name: string, armour: int = 1, hp: int = 20, friend: Pet,
@@ -90,6 +93,7 @@ fn records_keep_their_identity() {
             return { Unit = Unit }",
         );
         mods.reload(cx, "base").unwrap();
+        assert_eq!(hp.get(cx, unit).unwrap(), 10);
         check(
             cx,
             mods,

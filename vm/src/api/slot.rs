@@ -89,8 +89,14 @@ impl<'s> Record<'s> {
                 .concat(),
             )
         };
+        let is_prescribed = cx.prescribed().get(cx, self.name(cx))? == self.table().into();
         Ok(Slot {
             index: index.ok_or_else(missing)?,
+            name: if is_prescribed {
+                None
+            } else {
+                Some(cx.keep(cx.str(name)?.into()))
+            },
             record: cx.keep(self.table().into()),
             holds: PhantomData,
         })
@@ -117,6 +123,8 @@ impl<'s> Record<'s> {
 pub struct Slot<T> {
     record: Handle,
     index: usize,
+    /// For a record that is not prescribed, whose fields a reload may move, the name to go by.
+    name: Option<Handle>,
     holds: PhantomData<fn(T) -> T>,
 }
 
@@ -144,6 +152,9 @@ impl<T> Slot<T> {
         T: FromValue<'s>,
     {
         let (table, _) = self.check(cx, instance)?;
+        if let Some(name) = &self.name {
+            return T::from_value(instance.get(cx, name.get(cx)?)?, cx);
+        }
         T::from_value(cx.root(table.slots()[self.index].get()), cx)
     }
 
@@ -154,7 +165,12 @@ impl<T> Slot<T> {
         T: IntoValue<'s>,
     {
         let value = value.into_value(cx)?.within(cx)?;
-        let ((table, record), mut state) = (self.check(cx, instance)?, cx.state());
+        let (table, record) = self.check(cx, instance)?;
+        if let Some(name) = &self.name {
+            let name = name.packed(cx)?;
+            return cx.state().raw_set(table, name, value, Spelling::Name);
+        }
+        let mut state = cx.state();
         let place = &table.slots()[self.index];
         if !table.is_observed() && table.can_replace(place.get(), value) {
             state.heap.marker.barrier(table, value);
@@ -181,6 +197,7 @@ impl<T> Clone for Slot<T> {
     fn clone(&self) -> Self {
         Slot {
             record: self.record.clone(),
+            name: self.name.clone(),
             ..*self
         }
     }
