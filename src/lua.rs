@@ -26,6 +26,7 @@ impl Lua {
     }
 
     /// Gives `body` access to the VM's values, which stay alive until it returns.
+    #[inline]
     pub fn scope<R>(&mut self, body: impl for<'s> FnOnce(&Scope<'s>) -> R) -> R {
         self.vm.scope(body)
     }

@@ -76,16 +76,21 @@ pub struct Results(pub(super) Range<usize>);
 impl Results {
     /// A result, counting from 1. A conversion may have taken it off the stack, and then it is nil.
     #[inline(always)]
-    pub(super) fn get<'s>(&self, cx: &Scope<'s>, position: usize) -> Value<'s> {
+    fn packed(&self, cx: &Scope<'_>, position: usize) -> Packed {
         let (thread, index) = (
             cx.state().thread,
             self.0.start.saturating_add(position.wrapping_sub(1)),
         );
         if index < self.0.end.min(thread.stack.top.get()) {
-            cx.root(thread.stack.get(index))
+            thread.stack.get(index)
         } else {
-            Value::Nil
+            Packed::NIL
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn get<'s>(&self, cx: &Scope<'s>, position: usize) -> Value<'s> {
+        cx.root(self.packed(cx, position))
     }
 }
 
@@ -241,7 +246,11 @@ impl<'s, T: FromValue<'s>> FromArg<'s> for T {
 
     #[inline(always)]
     fn from_result(cx: &Scope<'s>, results: &Results, position: usize) -> Result<T> {
-        T::from_value(results.get(cx, position), cx)
+        let result = results.packed(cx, position);
+        if let Some(number) = result.as_number().and_then(T::from_number) {
+            return Ok(number);
+        }
+        T::from_value(cx.root(result), cx)
             .map_err(|error| error.about(format_args!("result #{position}")))
     }
 

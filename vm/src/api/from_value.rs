@@ -23,6 +23,13 @@ pub trait FromValue<'s>: Sized {
         true
     }
 
+    /// The quick case of a numeric type.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn from_number(_: Number) -> Option<Self> {
+        None
+    }
+
     /// Converts an argument of the running native, counting from 1.
     #[doc(hidden)]
     #[inline(always)]
@@ -163,10 +170,15 @@ macro_rules! numbers {
 
             #[inline(always)]
             fn from_position(cx: &Scope<'s>, position: usize) -> Result<Self> {
-                match cx.packed_arg(position).as_number().and_then($quick) {
+                match cx.packed_arg(position).as_number().and_then(Self::from_number) {
                     Some(number) => Ok(number),
                     None => coerce_argument(cx, position),
                 }
+            }
+
+            #[inline(always)]
+            fn from_number(number: Number) -> Option<Self> {
+                $quick(number)
             }
         }
     )*)*};
@@ -174,8 +186,8 @@ macro_rules! numbers {
 
 numbers! {
     Number: "number", Some, Ok;
-    f32, f64: "number", |number| Some(number.to_float() as Self), |number: Number| Ok(number.to_float() as Self);
-    i8, i16, i32, i64, isize, u8, u16, u32, u64, usize: "integer", |number| whole(number).ok(), |number| whole(number).map_err(Error::conversion);
+    f32, f64: "number", |number: Number| Some(number.to_float() as Self), |number: Number| Ok(number.to_float() as Self);
+    i8, i16, i32, i64, isize, u8, u16, u32, u64, usize: "integer", |number| if let Number::Int(_) = number { whole(number).ok() } else { None }, |number| whole(number).map_err(Error::conversion);
 }
 
 #[inline(always)]

@@ -84,6 +84,7 @@ impl Vm {
         self.0.dispatch
     }
 
+    #[inline]
     pub fn scope<R>(&mut self, body: impl for<'s> FnOnce(&Scope<'s>) -> R) -> R {
         let result = Scope::enter(&mut self.0, body);
         self.0.roots.clear();

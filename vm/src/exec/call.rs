@@ -205,14 +205,28 @@ impl State {
 
     /// Runs Rust code in the top frame.
     #[inline(always)]
-    pub(super) fn invoke<F>(&mut self, function: &F) -> Result<Next>
+    fn invoke<F>(&mut self, function: &F) -> Result<Next>
+    where
+        F: for<'s> Fn(&Scope<'s>) -> Result<Flow> + ?Sized,
+    {
+        let flow = self.run_body(function)?;
+        self.follow(flow)
+    }
+
+    #[inline(always)]
+    pub(super) fn run_body<F>(&mut self, function: &F) -> Result<Flow>
     where
         F: for<'s> Fn(&Scope<'s>) -> Result<Flow> + ?Sized,
     {
         let roots = self.roots.len();
         let outcome = catch_unwind(AssertUnwindSafe(|| Scope::enter(self, function)));
         self.roots.truncate(roots);
-        let flow = outcome.unwrap_or_else(|panic| Err(self.panic_error(panic)))?;
+        outcome.unwrap_or_else(|panic| Err(self.panic_error(panic)))
+    }
+
+    /// What comes after the top frame's Rust code.
+    #[inline(always)]
+    pub(super) fn follow(&mut self, flow: Flow) -> Result<Next> {
         let stack = &self.thread.stack;
         let pushed = stack.base() + stack.frame().extra.get() as usize;
         match flow.0 {
@@ -271,8 +285,7 @@ impl State {
     /// An argument of the running native, counting from 1.
     #[inline(always)]
     pub fn arg(&self, position: usize) -> Option<Packed> {
-        let (stack, index) = (&self.thread.stack, position.wrapping_sub(1));
-        (index < stack.frame().extra.get() as usize).then(|| stack.get(stack.base() + index))
+        self.thread.stack.argument(position.wrapping_sub(1))
     }
 
     /// Returns the values from `first` to the top, from the top frame.

@@ -1,7 +1,6 @@
 //! The short way from a script into a Rust function and back, which the handlers take.
 
-use super::Next;
-use crate::api::{Body, NativeFn};
+use crate::api::{Body, Flow, FlowKind, NativeFn};
 use crate::error::Result;
 use crate::raw::{Callee, FrameKind, Gc, NativeBody, NativeClosure, Packed, Wanted};
 use crate::state::State;
@@ -45,34 +44,41 @@ pub enum After {
 
 impl State {
     #[inline(always)]
-    fn invoke_body(&mut self, body: RustBody) -> Result<Next> {
+    fn invoke_body(&mut self, body: RustBody) -> Result<Flow> {
         match body {
-            RustBody::Function(function) => self.invoke(&function),
+            RustBody::Function(function) => self.run_body(&function),
             RustBody::Boxed(closure) => match &closure.body {
-                NativeBody::Boxed(function) => self.invoke(function),
+                NativeBody::Boxed(function) => self.run_body(&**function),
                 NativeBody::Static(_) => unreachable!("the body is boxed"),
             },
         }
     }
 
-    /// Stores the first result at `target` and pops the frame, if nothing more is to be done.
+    /// Stores the first result at `target`, or in the function's place, and pops the frame, if nothing
+    /// more is to be done.
     #[inline(always)]
-    fn leave_with_one(&mut self, outcome: Result<Next>, target: Option<usize>) -> After {
-        if let (Ok(Next::Return { first }), Some(target)) = (&outcome, target)
-            && self.can_dispatch()
-        {
-            let (stack, first) = (&self.thread.stack, *first as usize);
-            stack.set(
-                target,
-                if first < stack.top.get() {
-                    stack.get(first)
-                } else {
-                    Packed::NIL
-                },
-            );
-            stack.pop_frame();
-            After::Next
-        } else if self.run_slow(|state| state.settle(outcome?)) {
+    fn leave_with_one(&mut self, outcome: Result<Flow>, target: Option<usize>) -> After {
+        let stack = &self.thread.stack;
+        let takes_one = target.is_some() || stack.frame().wanted.get().0 <= 1;
+        if !(matches!(outcome, Ok(Flow(FlowKind::Return))) && takes_one && self.can_dispatch()) {
+            std::hint::cold_path();
+            return self.leave_in_full(outcome);
+        }
+        let first = stack.base() + stack.frame().extra.get() as usize;
+        let result = if first < stack.top.get() {
+            stack.get(first)
+        } else {
+            Packed::NIL
+        };
+        stack.set(target.unwrap_or(stack.base() - 1), result);
+        stack.pop_frame();
+        After::Next
+    }
+
+    #[inline(never)]
+    fn leave_in_full(&mut self, outcome: Result<Flow>) -> After {
+        let next = outcome.and_then(|flow| self.follow(flow));
+        if self.run_slow(|state| state.settle(next?)) {
             After::Current
         } else {
             After::Leave
@@ -83,10 +89,8 @@ impl State {
     #[inline(never)]
     pub fn run_rust(&mut self, body: RustBody) -> After {
         self.budget.fuel -= 1;
-        let stack = &self.thread.stack;
-        let target = (stack.frame().wanted.get().0 <= 1).then(|| stack.base() - 1);
         let outcome = self.invoke_body(body);
-        self.leave_with_one(outcome, target)
+        self.leave_with_one(outcome, None)
     }
 
     /// Calls the getter of the running instruction, whose result goes to the stack's index `target`.

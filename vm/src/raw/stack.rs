@@ -362,6 +362,19 @@ impl Stack {
         self.values()[index].set(value);
     }
 
+    /// An argument of the top frame, which is a native's, counting from 0.
+    #[inline(always)]
+    pub fn argument(&self, index: usize) -> Option<Packed> {
+        let frame = self.frame();
+        let place = frame.base.get().as_ptr().wrapping_add(index);
+        if index < frame.extra.get() as usize && place < self.values_end.get().as_ptr() {
+            // SAFETY: a base is within the values, and this place lies between it and their end.
+            Some(unsafe { (*place).get() })
+        } else {
+            None
+        }
+    }
+
     #[inline(always)]
     pub fn index_of(&self, place: NonNull<Place>) -> usize {
         (place.addr().get() - self.values.get().addr().get()) / size_of::<Place>()

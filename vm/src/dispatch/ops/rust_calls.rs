@@ -10,8 +10,14 @@ use crate::raw::{FrameKind, Packed};
 fn go_on<K: Then>(cx: Cx, after: After) -> Exit {
     match after {
         After::Next => cx.reload_next::<K>(),
-        After::Current => cx.reload::<K>(),
-        After::Leave => Exit::Leave,
+        After::Current => {
+            std::hint::cold_path();
+            cx.reload::<K>()
+        }
+        After::Leave => {
+            std::hint::cold_path();
+            Exit::Leave
+        }
     }
 }
 
