@@ -8,7 +8,7 @@
 //! | `compiler` (default) | Loading source text. Without it only bytecode loads. |
 //! | `manifest` (default) | Reading the `mod.toml` of [mods]. |
 //! | `cli` (default) | The `perilune` command. |
-//! | `serde` | The module `serde`, which converts tables to and from Rust structs. |
+//! | `serde` (default) | The module `serde`, which converts tables to and from Rust structs. |
 //!
 #![cfg_attr(feature = "compiler", doc = include_str!("../spec/embedding.md"))]
 #![forbid(unsafe_code)]
