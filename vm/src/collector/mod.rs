@@ -97,7 +97,7 @@ impl Collector {
 impl State {
     #[inline(always)]
     pub fn collection_is_due(&self) -> bool {
-        self.heap.pages.used() > self.collector.threshold
+        self.heap.pages.used() + self.heap.pages.swept_on_demand > self.collector.threshold
     }
 
     /// Runs an operation that allocates. The collector may run first, and runs in full if the
@@ -141,7 +141,11 @@ impl State {
             return;
         }
         self.budget.spend(STEP_WORK / 8);
-        let debt = self.heap.pages.used() - self.collector.threshold;
+        let debt = self
+            .heap
+            .pages
+            .used()
+            .saturating_sub(self.collector.threshold);
         self.work(self.step_work(debt / BULK_BYTES_PER_STEP + 1));
     }
 
@@ -222,7 +226,7 @@ impl State {
                         work
                     })
                     .min(work);
-                if !self.heap.marker.has_work() && self.collector.dirty_threads.is_empty() {
+                if !self.heap.marker.has_work() {
                     self.finish_marking();
                 }
             }
@@ -288,6 +292,7 @@ impl State {
         };
         // Near the memory limit, cycles come sooner rather than as emergencies.
         let growth = growth.min((self.heap.allocator().headroom() / 2).max(STEP_BYTES));
+        self.heap.pages.swept_on_demand = 0;
         self.collector.early_start = used.saturating_add(growth / 2);
         self.collector.threshold = match (settings.running, stress) {
             (false, _) => usize::MAX,

@@ -46,10 +46,13 @@ impl State {
         }
     }
 
-    /// Lists what changes without a barrier: the roots and the running thread.
+    /// Lists what changes without a barrier: the roots, and the threads that have run.
     pub(super) fn rescan(&mut self) {
         self.touch(self.thread);
         self.mark_roots();
+        // Threads that run meanwhile wait for the next round, or busy ones would keep marking going.
+        let dirty = self.collector.dirty_threads.drain(..).map(Gc::erase);
+        self.heap.marker.gray.extend(dirty);
     }
 
     /// The barrier for a thread whose stack has changed or is about to.
@@ -72,9 +75,6 @@ impl State {
                 let key = self.heap.selectors.mark(selector, self.heap.marker.current);
                 self.heap.marker.shade(key.unwrap_or(Packed::NIL));
                 1
-            } else if let Some(thread) = self.collector.dirty_threads.pop() {
-                thread.dirty.set(false);
-                self.trace_thread(thread)
             } else {
                 break;
             };
@@ -211,6 +211,7 @@ impl State {
     /// Marks the live part of a stack and clears the rest, which would otherwise dangle.
     #[inline(never)]
     fn trace_thread(&mut self, thread: Gc<Thread>) -> usize {
+        thread.dirty.set(false);
         let (marker, stack) = (&mut self.heap.marker, &thread.stack);
         let (live, dead) = stack
             .values()

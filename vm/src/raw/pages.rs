@@ -51,6 +51,9 @@ pub struct Pages {
     live_mark: u8,
     /// Makes every allocation a refill, so that a collection can come before each.
     pub one_at_a_time: bool,
+    /// The bytes that allocations have swept up since the collector last cleared this. They hide
+    /// as much allocation from [`Pages::used`].
+    pub swept_on_demand: usize,
     /// The bytes of pages that are not in use as cells.
     idle_bytes: usize,
     classes: [SizeClass; CLASSES],
@@ -72,6 +75,7 @@ impl Pages {
             new_mark: 0,
             live_mark: 0,
             one_at_a_time: false,
+            swept_on_demand: 0,
             idle_bytes: 0,
             classes: std::array::from_fn(class),
             spare: Vec::new(),
@@ -172,7 +176,9 @@ impl Pages {
                 return Ok(());
             } else if *swept < pages.len() && sweeps < SWEEPS_PER_REFILL {
                 sweeps += 1;
+                let used = self.used();
                 self.sweep_page(class, remains);
+                self.swept_on_demand += used - self.used();
             } else {
                 self.add_page(class)?;
             }
