@@ -7,10 +7,13 @@ use std::{ffi::OsString, path::Path};
 
 use perilune::{Dispatch, OptLevel};
 
-#[derive(Clone, Copy, PartialEq)]
+use super::tools::{self, Tool};
+
+#[derive(Clone, Copy)]
 pub enum Mode {
     Run,
-    Disassemble,
+    /// With the position of its name.
+    Tool(Tool, usize),
     Help,
 }
 
@@ -74,15 +77,13 @@ impl<'a> Arguments<'a> {
                     parsed.option(word, || rest.next().map(|(_, value)| value))?;
                 }
                 b"run" if may_be_verb => verb = Some("run"),
-                b"disasm" if may_be_verb => {
-                    verb = Some("disasm");
-                    parsed.mode = Mode::Disassemble;
+                _ if may_be_verb && let Some(tool) = tools::find(word) => {
+                    parsed.mode = Mode::Tool(tool, position);
                 }
-                _ if parsed.script.is_some() => return Err("'disasm' takes one file".into()),
                 _ => parsed.script = Some(position),
             }
             match parsed.mode {
-                Mode::Help => return Ok(parsed),
+                Mode::Help | Mode::Tool(..) => return Ok(parsed),
                 Mode::Run if parsed.script.is_some() => break,
                 _ => {}
             }
@@ -90,9 +91,6 @@ impl<'a> Arguments<'a> {
         match verb {
             Some(verb) if parsed.script.is_none() && !parsed.executes_code() => {
                 Err(format!("'{verb}' needs a file"))
-            }
-            _ if parsed.mode == Mode::Disassemble && !parsed.steps.is_empty() => {
-                Err("'disasm' runs nothing, so it takes no -e, -l or -W".into())
             }
             _ => Ok(parsed),
         }

@@ -8,6 +8,7 @@ mod failure;
 mod interpreter;
 mod prompt;
 mod signals;
+mod tools;
 
 use std::{
     ffi::OsString,
@@ -30,7 +31,7 @@ pub fn main() -> i32 {
     let outcome = match Arguments::parse(&words) {
         Ok(arguments) => match arguments.mode {
             Mode::Help => write_output(HELP),
-            Mode::Disassemble => disassemble(&arguments),
+            Mode::Tool(tool, position) => tools::run(tool, &words, position),
             Mode::Run => run(&arguments),
         },
         Err(problem) => Err(Failure::message(format!("{problem}\n{}", HELP.trim_end()))),
@@ -82,14 +83,6 @@ fn closes_on_exit(lua: &mut Lua) -> bool {
         let flag = cx.registry().get(cx, "_CLOSE_ON_EXIT");
         flag.is_ok_and(Value::is_truthy)
     })
-}
-
-fn disassemble(arguments: &Arguments) -> Outcome {
-    let mut lua = new_vm(arguments)?;
-    let chunk = Chunk::read(arguments.script_path())?;
-    let code = lua.scope(|cx| chunk.load(cx).map(|function| function.code()))?;
-    let (module, _) = code.ok_or_else(|| Failure::message("the chunk has no bytecode"))?;
-    write_output(perilune_bytecode::disassemble(&module))
 }
 
 /// Writes the command's own text at once, so that it keeps its place among a script's output.

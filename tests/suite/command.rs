@@ -71,7 +71,7 @@ fn bad_command_lines_are_explained() {
         (&["-l", "-v"], "'-l' needs argument"),
         (&["--dispatch", "jit"], "'threaded' or 'loop'"),
         (&["run"], "'run' needs a file"),
-        (&["disasm", "a", "b"], "takes one file"),
+        (&["disasm", "a", "b"], "unexpected argument 'b'"),
     ] {
         run(words).fails_with(&["perilune: ", problem, "usage: "]);
     }

@@ -1,0 +1,77 @@
+//! The command's tools, each picked by its name in place of a script's.
+
+mod disasm;
+
+use std::{ffi::OsString, path::PathBuf};
+
+use clap::{Args, Parser};
+use perilune::{Builder, Lua, OptLevel};
+
+use super::{
+    chunk::Chunk,
+    failure::{Failure, Outcome},
+    write_output,
+};
+
+/// Takes its name, as messages show it, and then its arguments.
+pub type Tool = fn(Vec<OsString>) -> Outcome;
+
+pub fn find(word: &[u8]) -> Option<Tool> {
+    Some(match word {
+        b"disasm" => |words| disasm::run(parse(words)?),
+        _ => return None,
+    })
+}
+
+/// Runs the tool whose name is at `position`. Its options may stand on both sides of the name.
+pub fn run(tool: Tool, words: &[OsString], position: usize) -> Outcome {
+    let mut name = OsString::from("perilune ");
+    name.push(&words[position]);
+    tool([&[name], &words[1..position], &words[position + 1..]].concat())
+}
+
+fn parse<T: Parser>(words: Vec<OsString>) -> Outcome<T> {
+    T::try_parse_from(words).or_else(|problem| {
+        let text = problem.to_string().replace("Usage: ", "usage: ");
+        if problem.use_stderr() {
+            let text = text.strip_prefix("error: ").unwrap_or(&text);
+            return Err(Failure::message(text.trim_end()));
+        }
+        write_output(text)?;
+        Err(Failure::Exit(0))
+    })
+}
+
+/// The options of every tool that compiles source.
+#[derive(Args)]
+struct SourceOptions {
+    /// Optimisation level: 0, 1 or 2
+    #[arg(short = 'O', value_name = "LEVEL", default_value = "2", value_parser = opt_level, overrides_with = "opt_level")]
+    opt_level: OptLevel,
+    /// Test each store to a flag, such as bAlive
+    #[arg(long)]
+    checked: bool,
+    /// Make the records in FILE globals and types in every script
+    #[arg(long, value_name = "FILE")]
+    layouts: Option<PathBuf>,
+}
+
+impl SourceOptions {
+    /// Makes a VM that compiles with these options.
+    fn build(&self, builder: Builder) -> Outcome<Lua> {
+        let builder = builder.opt_level(self.opt_level).checked(self.checked);
+        match &self.layouts {
+            Some(path) => Chunk::read(Some(path))?.prescribe(builder),
+            None => Ok(builder.build()?),
+        }
+    }
+}
+
+fn opt_level(level: &str) -> Result<OptLevel, &'static str> {
+    match level {
+        "0" => Ok(OptLevel::O0),
+        "1" => Ok(OptLevel::O1),
+        "2" => Ok(OptLevel::O2),
+        _ => Err("the levels are 0, 1 and 2"),
+    }
+}
