@@ -2,10 +2,12 @@
 
 use crate::api::{Compiler, Dispatch, Handles, HostTypes, ThreadStatus};
 use crate::collector::Collector;
+use crate::dispatch::Form;
 use crate::error::{Error, Result};
 use crate::exec::{Budget, Next, Reload};
 use crate::heap::Heap;
 use crate::link::Trust;
+use crate::profile::Profiler;
 use crate::raw::{Gc, OutOfMemory, Packed, Str, TYPE_COUNT, Table, Thread};
 use crate::table::{ClassId, Event, LayoutId};
 
@@ -48,6 +50,10 @@ pub struct State {
     pub reload: Option<Box<Reload>>,
     pub compiler: Option<Compiler>,
     pub warning_handler: Option<WarningHandler>,
+    pub profiler: Option<Box<Profiler>>,
+    pub profiles_started: u32,
+    /// The last operation that a handler of the portable loop handed its instruction to.
+    pub diverted_to: Option<&'static Form>,
 }
 
 impl State {
@@ -85,6 +91,9 @@ impl State {
             reload: None,
             compiler: None,
             warning_handler: None,
+            profiler: None,
+            profiles_started: 0,
+            diverted_to: None,
             heap,
         }))
     }

@@ -195,7 +195,7 @@ impl<'s> Scope<'s> {
     /// Frees everything unreachable, and runs the finalizers that are due.
     pub fn collect(&self) -> Result<()> {
         let mut state = self.state();
-        state.collect();
+        state.as_pause(|state| state.collect());
         state.run_finalizers()
     }
 

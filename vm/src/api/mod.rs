@@ -16,6 +16,7 @@ mod host_type;
 mod limits;
 mod native;
 mod operations;
+mod profile;
 mod record;
 mod registry;
 mod reload;

@@ -26,7 +26,7 @@ pub(crate) enum Body {
 
 /// A function without state. Its identity is its address, so keep it in a `static`.
 pub struct Native {
-    name: &'static str,
+    pub(crate) name: &'static str,
     pub(crate) body: Body,
     pub(crate) intrinsic: Option<Intrinsic>,
 }

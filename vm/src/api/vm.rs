@@ -116,7 +116,7 @@ impl Vm {
 
     /// Collects while `has_time` allows, and says whether a cycle ended.
     pub fn collect_while(&mut self, has_time: impl FnMut() -> bool) -> bool {
-        self.0.collect_while(has_time)
+        self.0.as_pause(|state| state.collect_while(has_time))
     }
 
     pub fn interrupter(&self) -> Interrupter {

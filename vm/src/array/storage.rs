@@ -113,6 +113,13 @@ impl Storage {
         }
     }
 
+    pub fn bytes(&self) -> usize {
+        fn reserved<T>(list: &HeapVec<T>) -> usize {
+            list.capacity() * size_of::<T>()
+        }
+        with_list!(self, |list| reserved(list))
+    }
+
     pub fn copy_within(&mut self, from: Range<usize>, to: usize) {
         with_list!(self, |list| list.copy_within(from, to));
     }

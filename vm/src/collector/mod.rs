@@ -127,7 +127,7 @@ impl State {
     fn with_roots(&mut self, values: &[Packed], work: fn(&mut State)) {
         let mark = self.roots.len();
         self.roots.extend_from_slice(values);
-        work(self);
+        self.as_pause(work);
         self.roots.truncate(mark);
     }
 
@@ -158,7 +158,7 @@ impl State {
 
     /// Works as if `bytes` had been allocated, and says whether a cycle ended.
     pub fn collect_step(&mut self, bytes: usize) -> bool {
-        self.work(self.step_work(bytes / STEP_BYTES + 1))
+        self.as_pause(|state| state.work(state.step_work(bytes / STEP_BYTES + 1)))
     }
 
     /// Works in small steps while `has_time` allows and there is work worth doing, and says whether
@@ -271,6 +271,7 @@ impl State {
             self.heap.restart_epochs();
         }
         self.heap.pages.new_mark = mark;
+        self.note_marked(mark);
         self.heap.pages.start_sweep(mark);
         self.collector.phase = Phase::Sweep;
     }

@@ -9,13 +9,14 @@
 //! (rule V2), an upvalue exists, and a jump or a step lands on an instruction.
 #![allow(unsafe_code)]
 
+use std::any::TypeId;
 use std::hint::{black_box, cold_path};
 use std::ptr::NonNull;
 use std::slice;
 
 use glam::Vec3A;
 
-use super::{Op, ops};
+use super::{Form, Op, ops};
 use crate::api::Dispatch;
 use crate::error::Result;
 use crate::exec::{Next, STEP_LENGTH};
@@ -71,6 +72,10 @@ handler_signature!("C-unwind");
 /// A way of getting to the handler of `cx`'s instruction.
 pub trait Mode: 'static {
     fn dispatch(cx: Cx) -> Exit;
+
+    /// The instruction is being handed to `O`.
+    #[inline(always)]
+    fn diverting<O: Op>(_: Cx) {}
 }
 
 /// What runs after an operation has fallen through to the next instruction.
@@ -96,6 +101,13 @@ impl Mode for Looped {
         cx.save();
         Exit::Continue
     }
+
+    #[inline(always)]
+    fn diverting<O: Op>(cx: Cx) {
+        if TypeId::of::<O>() != TypeId::of::<ops::EndSlice>() {
+            cx.state().diverted_to = Some(Form::of::<O>());
+        }
+    }
 }
 
 impl<M: Mode> Then for M {
@@ -118,6 +130,12 @@ pub fn enter(state: &mut State) -> Exit {
         }
         debug_assert!(state.dispatch == Dispatch::Loop);
     }
+}
+
+/// Runs the top frame's instruction, which is linked for `form`, and no other. The profiler does so.
+#[inline(always)]
+pub fn run_alone(state: &mut State, form: &Form) -> Exit {
+    Cx::load(NonNull::from(state)).call_handler(form.looped)
 }
 
 /// The table whose address is in `x`, if no collection has finished since the epoch in `c`.
@@ -479,6 +497,7 @@ impl Cx {
     /// Hands the instruction to another operation that reads the same operands.
     #[inline(always)]
     pub fn divert<O: Op, K: Then>(self) -> Exit {
+        K::Mode::diverting::<O>(self);
         self.call_handler(handler::<O, K::Mode>)
     }
 

@@ -1,6 +1,6 @@
 //! Forms: the operations as values that the linker can choose among.
 
-use std::any::TypeId;
+use std::any::{TypeId, type_name};
 
 use super::context::{Handler, Looped, Threaded, handler};
 use super::{Op, ops};
@@ -16,9 +16,23 @@ pub enum Holds {
     Epoch,
 }
 
+/// How an operation finds a named field.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    /// It compares no name and no layout.
+    Static,
+    /// A guard confirms a remembered place.
+    Cached,
+    /// By name, or it is no field access at all.
+    Lookup,
+}
+
 pub struct Form {
     pub holds: Holds,
-    looped: Handler,
+    pub access: Access,
+    /// The operation's type, with its paths.
+    pub type_name: fn() -> &'static str,
+    pub(super) looped: Handler,
     threaded: Handler,
     pub(super) op: TypeId,
 }
@@ -28,6 +42,8 @@ impl Form {
         const {
             &Form {
                 holds: O::HOLDS,
+                access: O::ACCESS,
+                type_name: type_name::<O>,
                 looped: handler::<O, Looped>,
                 threaded: if cfg!(threaded) {
                     handler::<O, Threaded>

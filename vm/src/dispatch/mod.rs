@@ -9,8 +9,8 @@ mod form;
 mod fuse;
 pub mod ops;
 
-pub use context::{A, B, C, Cx, Exit, Handler, enter, remembered_table};
-pub use form::{Form, Holds};
+pub use context::{A, B, C, Cx, Exit, Handler, enter, remembered_table, run_alone};
+pub use form::{Access, Form, Holds};
 pub use fuse::MAX_FUSED;
 
 use context::Then;
@@ -18,6 +18,8 @@ use context::Then;
 pub trait Op: 'static {
     /// What the collector must know about the operands.
     const HOLDS: Holds = Holds::Nothing;
+    /// How a named field is found if this operation finishes the access, for the profiler.
+    const ACCESS: Access = Access::Lookup;
 
     fn run<K: Then>(cx: Cx) -> Exit;
 }

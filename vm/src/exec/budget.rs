@@ -139,11 +139,13 @@ impl State {
         budget.pause_is_due = now > pause;
         // A native that charges must not use up the slice's end that the run loop is waiting for.
         if !self.can_pause() {
+            let profiler = self.profiler.as_mut();
+            let longest = profiler.map_or(SLICE, |it| it.longest_slice(now).min(SLICE));
             let budget = &mut self.budget;
             let until_pause = pause.checked_sub(now).unwrap_or(SLICE);
             let slice = (budget.vm_limit.min(budget.call_limit) - now)
                 .min(until_pause)
-                .min(SLICE);
+                .min(longest);
             (budget.fuel, budget.granted) = (slice as isize, slice as isize);
         }
         let request = &self.budget.request;

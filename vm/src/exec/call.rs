@@ -8,6 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use super::Next;
 use crate::api::{Body, Flow, FlowKind, NativeFn, Scope};
 use crate::error::Result;
+use crate::profile::Spent;
 use crate::raw::{Callee, Closure, FrameKind, Gc, NativeBody, Packed, Place, Wanted};
 use crate::state::State;
 use crate::table::Event;
@@ -219,7 +220,9 @@ impl State {
         F: for<'s> Fn(&Scope<'s>) -> Result<Flow> + ?Sized,
     {
         let roots = self.roots.len();
+        self.time_passes(Spent::InScripts);
         let outcome = catch_unwind(AssertUnwindSafe(|| Scope::enter(self, function)));
+        self.time_passes(Spent::InTopFrame);
         self.roots.truncate(roots);
         outcome.unwrap_or_else(|panic| Err(self.panic_error(panic)))
     }

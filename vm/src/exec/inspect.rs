@@ -27,6 +27,10 @@ impl FrameRef {
         }
     }
 
+    pub fn at(thread: Gc<Thread>, index: usize) -> FrameRef {
+        FrameRef { thread, index }
+    }
+
     /// The frames that scripts can see, innermost first.
     fn levels(thread: Gc<Thread>) -> impl Iterator<Item = FrameRef> + Clone {
         let frames = (0..thread.stack.frames().len())
@@ -186,7 +190,7 @@ impl State {
     }
 
     /// The name of a function among the loaded modules, such as "print" or "string.rep".
-    pub(super) fn global_name(&self, function: Packed) -> Option<Vec<u8>> {
+    pub fn global_name(&self, function: Packed) -> Option<Vec<u8>> {
         let loaded = self
             .heap
             .get_text(self.registry, b"_LOADED")

@@ -15,6 +15,7 @@ mod hooks;
 mod inspect;
 mod loops;
 mod operators;
+mod profiled;
 mod records;
 mod redeclare;
 mod references;
@@ -99,6 +100,7 @@ impl State {
         loop {
             next = match next {
                 Ok(Next::Done) => return Ok(()),
+                _ if self.profiler.is_some() => return self.run_profiled(next),
                 Ok(Next::Script) if self.can_dispatch() => match dispatch::enter(self) {
                     Exit::Done => return Ok(()),
                     _ => self.take_exit(),
@@ -118,15 +120,21 @@ impl State {
     #[cold]
     #[inline(never)]
     fn attend(&mut self) -> Result<Next> {
-        if self.budget.fuel < 0 {
-            self.refuel()?;
-            self.run_finalizers()?;
-            if self.can_pause() {
-                return Ok(Next::Done);
-            }
+        if self.start_slice()? {
+            return Ok(Next::Done);
         }
         self.instruction_hooks()?;
         self.step()
+    }
+
+    /// Starts a slice if the last has ended, and says whether the running task is to pause.
+    fn start_slice(&mut self) -> Result<bool> {
+        if self.budget.fuel >= 0 {
+            return Ok(false);
+        }
+        self.refuel()?;
+        self.run_finalizers()?;
+        Ok(self.can_pause())
     }
 
     /// Calls a function from Rust, above everything that is live, and gives its results to `read`.
@@ -161,7 +169,9 @@ impl State {
         self.host_depth += 1;
         // An error that scripts cannot catch passes their protected calls by.
         let protected_calls = thread.protected_calls.get();
-        let outcome = if !self.enter_directly(func) {
+        let outcome = if self.profiler.is_some() {
+            self.call_profiled(func)
+        } else if !self.enter_directly(func) {
             self.run(Ok(Next::call(func, Wanted::NATIVE)))
         } else if dispatch::enter(self) == Exit::Done {
             Ok(())

@@ -48,7 +48,7 @@ impl State {
     /// The size of the game's heap is not for the mod's budget to pay.
     fn collect_for_reload(&mut self) {
         let start = self.budget.now();
-        self.collect();
+        self.as_pause(State::collect);
         self.budget.forgive_since(start);
     }
 

@@ -139,8 +139,16 @@ impl Heap {
 
 impl State {
     /// Runs the top frame's current instruction.
-    #[inline(never)]
+    #[inline(always)]
     pub fn step(&mut self) -> Result<Next> {
+        if self.profiler.is_some() {
+            return self.step_profiled();
+        }
+        self.step_unwatched()
+    }
+
+    #[inline(never)]
+    pub(super) fn step_unwatched(&mut self) -> Result<Next> {
         let frame = Activation::current(self);
         let (instr, proto) = (frame.instr(), frame.closure.proto);
         self.pay_for_scanning();

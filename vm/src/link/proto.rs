@@ -35,6 +35,8 @@ pub struct Proto {
     /// For the entry function of a file that may be reloaded, the table of its records.
     pub known_records: Place,
     linked: OnceCell<Linked>,
+    /// The number of the last profile that met it, and its index there.
+    pub profiled: Cell<(u32, u32)>,
 }
 
 /// What the linker knows of one instruction.
@@ -79,6 +81,11 @@ impl Proto {
         let code = &self.running().code;
         assert!(pc < code.len());
         code.as_ptr().wrapping_add(pc)
+    }
+
+    #[inline(always)]
+    pub fn form(&self, pc: usize) -> &'static Form {
+        self.running().sites[pc].get().form
     }
 
     #[inline(always)]
@@ -176,6 +183,7 @@ impl Heap {
             module: module.clone(),
             known_records: Place::new(Packed::NIL),
             linked: OnceCell::new(),
+            profiled: Cell::default(),
         })
     }
 

@@ -36,7 +36,7 @@ impl Pages {
             length: Cell::new(0),
             storage: RefCell::new(Storage::new(element.ty, &self.allocator)),
         };
-        let cell = self.take(size_of::<Array>())?;
+        let cell = self.take(Kind::Array, size_of::<Array>())?;
         // SAFETY: the cell is fresh, with room for an array.
         Ok(unsafe { Gc::initialise(cell, array) })
     }

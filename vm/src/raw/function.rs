@@ -170,7 +170,7 @@ const _: () = assert!(size_of::<NativeClosure>().is_multiple_of(align_of::<Place
 impl Pages {
     #[inline(always)]
     pub fn new_upvalue(&mut self, value: Packed) -> Result<Gc<Upvalue>, OutOfMemory> {
-        let cell = self.take(size_of::<Upvalue>())?;
+        let cell = self.take(Kind::Upvalue, size_of::<Upvalue>())?;
         let object = Object::new(Kind::Upvalue, self.new_mark);
         let location = Cell::new(NonNull::dangling());
         // SAFETY: the cell is fresh and large enough.
@@ -192,7 +192,7 @@ impl Pages {
     #[inline(always)]
     pub fn new_closure(&mut self, proto: Gc<Proto>) -> Result<Gc<Closure>, OutOfMemory> {
         let count = usize::from(proto.upvalue_count);
-        let cell = self.take(Closure::size(count))?;
+        let cell = self.take(Kind::Closure, Closure::size(count))?;
         let closure = Closure {
             object: Object::new(Kind::Closure, self.new_mark),
             upvalue_count: proto.upvalue_count,
@@ -223,7 +223,7 @@ impl Pages {
     ) -> Result<Gc<NativeClosure>, OutOfMemory> {
         let upvalue_count = u32::try_from(upvalues.len())?;
         assert!(body.is_some());
-        let cell = self.take(NativeClosure::size(upvalues.len()))?;
+        let cell = self.take(Kind::NativeClosure, NativeClosure::size(upvalues.len()))?;
         let body = body.take().ok_or(OutOfMemory)?;
         let object = Object::new(Kind::NativeClosure, self.new_mark);
         // SAFETY: the cell is fresh, with room for the closure and its upvalues.
@@ -251,7 +251,7 @@ impl Pages {
         &mut self,
         build: impl FnOnce(Object<Proto>) -> Proto,
     ) -> Result<Gc<Proto>, OutOfMemory> {
-        let cell = self.take(size_of::<Proto>())?;
+        let cell = self.take(Kind::Proto, size_of::<Proto>())?;
         // SAFETY: the cell is fresh and large enough, and `Proto` starts with its header.
         Ok(unsafe { Gc::initialise(cell, build(Object::new(Kind::Proto, self.new_mark))) })
     }

@@ -37,7 +37,41 @@ means_out_of_memory!(
     hashbrown::TryReserveError
 );
 
+/// A number of allocations, and their size.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Amount {
+    pub count: u64,
+    pub bytes: u64,
+}
+
+impl Amount {
+    #[inline(always)]
+    pub(crate) fn one(bytes: usize) -> Amount {
+        Amount {
+            count: 1,
+            bytes: bytes as u64,
+        }
+    }
+
+    pub(crate) fn since(self, earlier: Amount) -> Amount {
+        Amount {
+            count: self.count.wrapping_sub(earlier.count),
+            bytes: self.bytes.wrapping_sub(earlier.bytes),
+        }
+    }
+}
+
+impl std::ops::AddAssign for Amount {
+    #[inline(always)]
+    fn add_assign(&mut self, more: Amount) {
+        self.count = self.count.wrapping_add(more.count);
+        self.bytes = self.bytes.wrapping_add(more.bytes);
+    }
+}
+
 struct Account {
+    /// All that has ever been charged, but for the blocks that hold objects.
+    charged: Cell<Amount>,
     reserved: Cell<usize>,
     limit: Cell<usize>,
     /// The bytes of [`Loan`]s.
@@ -110,6 +144,7 @@ impl Drop for Charge {
 impl Allocator {
     pub fn new() -> Allocator {
         Allocator(Rc::new(Account {
+            charged: Cell::default(),
             reserved: Cell::new(0),
             limit: Cell::new(usize::MAX),
             lent: Cell::new(0),
@@ -157,7 +192,21 @@ impl Allocator {
             return Err(AllocError);
         }
         self.0.reserved.set(self.reserved() + bytes);
+        if bytes > 0 {
+            let mut charged = self.charged();
+            charged += Amount::one(bytes);
+            self.0.charged.set(charged);
+        }
         Ok(())
+    }
+
+    pub fn charged(&self) -> Amount {
+        self.0.charged.get()
+    }
+
+    /// Takes a block out of [`Allocator::charged`], since the objects in it are counted instead.
+    pub(super) fn leave_uncounted(&self, bytes: usize) {
+        self.0.charged.update(|all| all.since(Amount::one(bytes)));
     }
 
     pub fn refund(&self, bytes: usize) {

@@ -26,6 +26,10 @@ pub enum Kind {
     Array,
 }
 
+impl Kind {
+    pub const COUNT: usize = Kind::Array as usize + 1;
+}
+
 #[repr(C)]
 pub struct Header {
     pub(super) kind: Kind,
@@ -109,6 +113,10 @@ impl<T> Gc<T> {
 }
 
 impl Gc<Header> {
+    pub fn kind(self) -> Kind {
+        self.kind
+    }
+
     /// For assertions: no reachable object is.
     #[inline(always)]
     pub fn is_freed(self) -> bool {

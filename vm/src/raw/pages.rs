@@ -8,7 +8,7 @@
 use std::cell::Cell;
 use std::ptr::NonNull;
 
-use super::{Allocator, Gc, Header, HeapVec, Kind, OutOfMemory, Remains};
+use super::{Allocator, Amount, Gc, Header, HeapVec, Kind, OutOfMemory, Remains};
 
 /// Larger objects get a block of their own.
 pub const MAX_CELL: usize = 512;
@@ -61,6 +61,8 @@ pub struct Pages {
     large: HeapVec<(NonNull<Grain>, usize)>,
     large_swept: usize,
     pub allocator: Allocator,
+    /// The objects of each kind that have ever been made.
+    pub made: [Amount; Kind::COUNT],
 }
 
 impl Pages {
@@ -82,6 +84,7 @@ impl Pages {
             large: HeapVec::new_in(allocator.clone()),
             large_swept: 0,
             allocator: allocator.clone(),
+            made: Default::default(),
         }
     }
 
@@ -104,11 +107,12 @@ impl Pages {
 
     /// A cell of at least `bytes` if one is at hand. The caller writes an object into it at once.
     #[inline(always)]
-    pub(super) fn pop(&mut self, bytes: usize) -> Option<NonNull<u8>> {
+    pub(super) fn pop(&mut self, kind: Kind, bytes: usize) -> Option<NonNull<u8>> {
         let list = self.free.get_mut(bytes.div_ceil(GRAIN))?;
         let cell = (*list)?;
         // SAFETY: a free list links only free cells of pages that are still allocated.
         *list = unsafe { cell.as_ref().next };
+        self.made[kind as usize] += Amount::one(bytes.next_multiple_of(GRAIN));
         Some(cell.cast())
     }
 
@@ -123,21 +127,23 @@ impl Pages {
 
     /// Like [`Pages::pop`], after [`Pages::prepare`], and for any size.
     #[inline(always)]
-    pub(super) fn take(&mut self, bytes: usize) -> Result<NonNull<u8>, OutOfMemory> {
+    pub(super) fn take(&mut self, kind: Kind, bytes: usize) -> Result<NonNull<u8>, OutOfMemory> {
         match bytes {
-            ..=MAX_CELL => self.pop(bytes).ok_or(OutOfMemory),
-            _ => self.take_large(bytes.div_ceil(GRAIN)),
+            ..=MAX_CELL => self.pop(kind, bytes).ok_or(OutOfMemory),
+            _ => self.take_large(kind, bytes.div_ceil(GRAIN)),
         }
     }
 
     #[inline(never)]
-    fn take_large(&mut self, grains: usize) -> Result<NonNull<u8>, OutOfMemory> {
+    fn take_large(&mut self, kind: Kind, grains: usize) -> Result<NonNull<u8>, OutOfMemory> {
         self.large.try_reserve(1)?;
         // SAFETY: the old length is zero.
         let block = unsafe {
             self.allocator
                 .resize_array(NonNull::dangling(), 0, grains)?
         };
+        self.allocator.leave_uncounted(grains * GRAIN);
+        self.made[kind as usize] += Amount::one(grains * GRAIN);
         self.large.push((block, grains));
         let last = self.large.len() - 1;
         self.large.swap(self.large_swept, last);
@@ -196,6 +202,7 @@ impl Pages {
                     self.allocator
                         .resize_array(NonNull::dangling(), 0, PAGE_GRAINS)?
                 };
+                self.allocator.leave_uncounted(PAGE_BYTES);
                 self.idle_bytes += PAGE_BYTES;
                 start
             }
@@ -293,6 +300,11 @@ impl Pages {
 
     /// Every object. Just after a full collection, all are alive.
     pub fn objects(&self) -> impl Iterator<Item = Gc<Header>> {
+        self.cells().map(|(object, _)| object)
+    }
+
+    /// Every cell and large block, with its size.
+    pub fn cells(&self) -> impl Iterator<Item = (Gc<Header>, usize)> {
         let cells = self
             .classes
             .iter()
@@ -300,13 +312,17 @@ impl Pages {
             .flat_map(|(class, SizeClass { pages, .. })| {
                 pages.iter().flat_map(move |page| {
                     (0..PAGE_GRAINS / class)
-                        .map(move |index| page.start.as_ptr().wrapping_add(index * class))
+                        .map(move |index| (page.start.as_ptr().wrapping_add(index * class), class))
                 })
             });
-        let blocks = self.large.iter().map(|(block, _)| block.as_ptr());
-        cells.chain(blocks).map(|start| {
+        let blocks = self
+            .large
+            .iter()
+            .map(|&(block, grains)| (block.as_ptr(), grains));
+        cells.chain(blocks).map(|(start, grains)| {
             // SAFETY: every cell and every large block starts with a header.
-            unsafe { Gc::from_address(start.expose_provenance()) }
+            let object = unsafe { Gc::from_address(start.expose_provenance()) };
+            (object, grains * GRAIN)
         })
     }
 

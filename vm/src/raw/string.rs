@@ -86,7 +86,7 @@ impl Interner {
         Int::try_from(bytes.len())?;
         let shard = &mut self.shards[hash as usize % SHARDS];
         shard.try_reserve(1, |string| widen(string.hash))?;
-        let cell = pages.take(Str::size(bytes.len()))?;
+        let cell = pages.take(Kind::Str, Str::size(bytes.len()))?;
         let object = Object::new(Kind::Str, pages.new_mark);
         // SAFETY: the cell is fresh, with room for the header, the bytes and the NUL.
         let string = unsafe {

@@ -79,7 +79,7 @@ impl Pages {
     /// A table with nil in every slot, if a cell is at hand. `size` must cover the layout's names.
     #[inline(always)]
     pub fn new_table(&mut self, layout: LayoutId, size: TableSize) -> Option<Gc<Table>> {
-        let cell = self.pop(size.bytes())?;
+        let cell = self.pop(Kind::Table, size.bytes())?;
         // SAFETY: the cell is fresh, with room for the table, then its slots, then its items.
         unsafe {
             let slots = cell.add(size_of::<Table>()).cast::<Place>();
@@ -251,7 +251,7 @@ impl Table {
         // buffer has room for `capacity` values, which is at least `count`.
         unsafe {
             if fits_cell {
-                let cell = pages.take(Table::buffer_bytes(capacity))?;
+                let cell = pages.take(Kind::Buffer, Table::buffer_bytes(capacity))?;
                 // The table may have been traversed already, so the buffer shares its fate.
                 let mark = NonNull::from(self).cast::<Header>().as_ref().mark.get();
                 cell.cast().write(Object::<Place>::new(Kind::Buffer, mark));

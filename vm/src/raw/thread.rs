@@ -48,7 +48,7 @@ impl Thread {
 impl Pages {
     pub fn new_thread(&mut self) -> Result<Gc<Thread>, OutOfMemory> {
         let stack = Stack::new(&self.allocator)?;
-        let Some(cell) = self.pop(size_of::<Thread>()) else {
+        let Some(cell) = self.pop(Kind::Thread, size_of::<Thread>()) else {
             // SAFETY: the stack is not used again.
             unsafe { stack.release(&self.allocator) };
             return Err(OutOfMemory);

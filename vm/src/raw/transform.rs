@@ -101,7 +101,7 @@ impl Pages {
             is_key: key_hash.is_some(),
             key_hash: key_hash.unwrap_or(0),
         };
-        let cell = self.take(Transform::size(lanes.len()))?;
+        let cell = self.take(Kind::Transform, Transform::size(lanes.len()))?;
         // SAFETY: the cell is fresh, with room for the transform and its lanes.
         unsafe {
             let transform = Gc::initialise(cell, transform);

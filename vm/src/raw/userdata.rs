@@ -54,7 +54,7 @@ impl Userdata {
             .saturating_add(size_of::<Userdata>())
     }
 
-    pub(super) fn data_bytes(&self) -> usize {
+    pub fn data_bytes(&self) -> usize {
         self.data_bytes
     }
 }
@@ -143,7 +143,7 @@ impl Pages {
         user_values: usize,
     ) -> Result<Gc<Userdata>, OutOfMemory> {
         self.allocator.charge(size_of::<T>())?;
-        let cell = self.take(Userdata::size(user_values));
+        let cell = self.take(Kind::Userdata, Userdata::size(user_values));
         let cell = cell.inspect_err(|_| self.allocator.refund(size_of::<T>()))?;
         let userdata = Userdata {
             object: Object::new(Kind::Userdata, self.new_mark),

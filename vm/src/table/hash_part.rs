@@ -53,6 +53,12 @@ impl HashPart {
         &self.entries
     }
 
+    pub fn bytes(&self) -> usize {
+        size_of::<HashPart>()
+            + self.entries.capacity() * size_of::<Entry>()
+            + self.index.allocation_size()
+    }
+
     pub fn live_count(&self) -> usize {
         self.live as usize
     }

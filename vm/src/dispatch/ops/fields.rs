@@ -4,7 +4,7 @@
 use perilune_bytecode::Float;
 
 use super::op;
-use crate::dispatch::{A, B, Cx, Exit, Holds, Op, Then};
+use crate::dispatch::{A, Access, B, Cx, Exit, Holds, Op, Then};
 use crate::exec::named_lanes;
 use crate::raw::{Gc, Packed, Table, TableSize};
 use crate::table::{ClassId, Event, LayoutId, Spelling};
@@ -36,17 +36,19 @@ impl Holder for InUpvalue {
 /// A guess about where a field is.
 pub trait Guess: 'static {
     const HOLDS: Holds;
+    const ACCESS: Access = Access::Cached;
 
     fn find(cx: Cx, object: Packed) -> Option<Packed>;
 }
 
 macro_rules! guesses {
-    ($($(#[$doc:meta])* $name:ident $(<$lane:ident>)? holds $holds:ident |$cx:pat_param, $object:ident| $find:block)*) => {$(
+    ($($(#[$doc:meta])* $name:ident $(<$lane:ident>)? holds $holds:ident $(finds $access:ident)? |$cx:pat_param, $object:ident| $find:block)*) => {$(
         $(#[$doc])*
         pub struct $name $(<const $lane: usize>)?;
 
         impl $(<const $lane: usize>)? Guess for $name $(<$lane>)? {
             const HOLDS: Holds = Holds::$holds;
+            $(const ACCESS: Access = Access::$access;)?
 
             #[inline(always)]
             fn find($cx: Cx, $object: Packed) -> Option<Packed> $find
@@ -103,7 +105,7 @@ guesses! {
         if matches && cx.heap().epoch == cx.op().c { present(cx.indirect()) } else { None }
     }
 
-    Lane<LANE> holds Nothing |_, object| {
+    Lane<LANE> holds Nothing finds Static |_, object| {
         let (lanes, size) = named_lanes(object)?;
         (LANE < size).then(|| Packed::float(lanes.to_array()[LANE] as Float))
     }
@@ -123,6 +125,7 @@ pub struct Get<H, G, const METHOD: bool>(std::marker::PhantomData<(H, G)>);
 
 impl<H: Holder, G: Guess, const METHOD: bool> Op for Get<H, G, METHOD> {
     const HOLDS: Holds = G::HOLDS;
+    const ACCESS: Access = G::ACCESS;
 
     #[inline(always)]
     fn run<K: Then>(cx: Cx) -> Exit {
@@ -163,7 +166,7 @@ pub(super) fn store_slowly<K: Then>(
 
 op! {
     /// Reads the field `x` through the shared caches.
-    GetAny<H: Holder>[METHOD](cx, K) {
+    GetAny<H: Holder>[METHOD](cx, K) finds Cached {
         let (object, heap) = (H::get(cx), cx.heap());
         let cached = object.as_table().and_then(|table| {
             if METHOD {
@@ -190,7 +193,7 @@ op! {
     }
 
     /// Stores in slot `c` of the layout `x`.
-    SetSlot<H: Holder>[CONSTANT](cx, K) holds Layouts {
+    SetSlot<H: Holder>[CONSTANT](cx, K) holds Layouts finds Cached {
         let Some(table) = H::get(cx).as_table() else { return cx.miss::<K>() };
         let Some(slot) = cx.guarded_slot(&table) else { return cx.miss::<K>() };
         if slot.get().is_nil() {
@@ -208,7 +211,7 @@ op! {
     }
 
     /// Adds slot `c`, going from the layout in the low half of `x` to the one in the high half.
-    AddSlot<H: Holder>[CONSTANT](cx, K) holds Layouts {
+    AddSlot<H: Holder>[CONSTANT](cx, K) holds Layouts finds Cached {
         let Some(table) = H::get(cx).as_table().filter(|table| table.layout().0 == cx.op().x as u32 && table.hash().is_none()) else {
             return cx.miss::<K>();
         };
@@ -223,7 +226,7 @@ op! {
     }
 
     /// Stores in the field `x` through the shared cache.
-    SetAny<H: Holder>[CONSTANT](cx, K) {
+    SetAny<H: Holder>[CONSTANT](cx, K) finds Cached {
         let Some(table) = H::get(cx).as_table() else { return cx.step::<K>() };
         let value = cx.source::<CONSTANT>();
         match cx.heap().layouts.cached_slot(table.layout(), cx.name()).and_then(|slot| table.slots().get(slot)) {

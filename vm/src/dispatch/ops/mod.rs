@@ -34,16 +34,18 @@ pub use typed::*;
 use super::{Cx, Exit, Holds, Op, Then};
 
 /// Declares operations: `op! { Name<generics>(cx, K) { body } }`, where `K` is what follows.
+/// One that finishes a named field access without a lookup says how: `finds Static` or `finds Cached`.
 macro_rules! op {
     ($(
         $(#[$doc:meta])*
-        $name:ident $(<$($type:ident: $bound:path),*>)? $([$($flag:ident),*])? ($cx:ident, $then:ident) $(holds $holds:ident)? $body:block
+        $name:ident $(<$($type:ident: $bound:path),*>)? $([$($flag:ident),*])? ($cx:ident, $then:ident) $(holds $holds:ident)? $(finds $access:ident)? $body:block
     )*) => {$(
         $(#[$doc])*
         pub struct $name<$($($type,)*)? $($(const $flag: bool,)*)?>(std::marker::PhantomData<($($($type,)*)?)>);
 
         impl<$($($type: $bound,)*)? $($(const $flag: bool,)*)?> Op for $name<$($($type,)*)? $($($flag,)*)?> {
             $(const HOLDS: Holds = Holds::$holds;)?
+            $(const ACCESS: $crate::dispatch::Access = $crate::dispatch::Access::$access;)?
 
             #[inline(always)]
             fn run<$then: Then>($cx: Cx) -> Exit $body

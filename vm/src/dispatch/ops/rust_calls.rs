@@ -36,7 +36,7 @@ op! {
     }
 
     /// Reads a field by calling the getter that [`FromType`] finds.
-    CallGetter<H: Holder>(cx, K) holds Epoch {
+    CallGetter<H: Holder>(cx, K) holds Epoch finds Cached {
         let object = H::get(cx);
         let Some(getter) = FromType::find(cx, object).and_then(Packed::as_getter) else { return cx.miss::<K>() };
         cx.save();

@@ -18,7 +18,7 @@ impl Test for IsInstance {
 
 op! {
     /// Reads slot `c`, whose name is `x`. No layout and no name is compared.
-    GetStatic<H: Holder>(cx, K) {
+    GetStatic<H: Holder>(cx, K) finds Static {
         if let Some(table) = H::get(cx).as_table()
             && let Some(slot) = table.slots().get(cx.op().c as usize)
             && !slot.get().is_nil()
@@ -41,7 +41,7 @@ op! {
     }
 
     /// Stores in slot `c`, whose name is `x`. No layout and no name is compared.
-    SetStatic<H: Holder>[CONSTANT](cx, K) {
+    SetStatic<H: Holder>[CONSTANT](cx, K) finds Static {
         let value = cx.source::<CONSTANT>();
         if let Some(table) = H::get(cx).as_table()
             && let Some(slot) = table.slots().get(cx.op().c as usize)

@@ -1,0 +1,147 @@
+//! What an instruction costs in the handlers, from timings of it alone.
+//!
+//! Most of a timing is the clock and the way in and out. That part is the same for the simplest
+//! instructions, whose true cost a short loop measures. So an instruction costs as much as those,
+//! plus what its timings exceed theirs by.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use perilune_bytecode::{
+    BinaryOp, Const, Constant, Count, Function, Instr, Int, Module, Reg, Src, Target,
+};
+
+use crate::api::{Dispatch, Vm};
+
+/// The cost of a simple instruction if it cannot be measured, for lack of memory.
+const USUAL_COST: f64 = 1.0;
+/// A longer timing has most likely met an interrupt.
+const MAX_SIMPLE_TIMING: f64 = 400.0;
+const MAX_TIMING: f64 = 5000.0;
+/// The mean of few timings is drawn towards a simple instruction's, as if by this many of those.
+const DOUBT: f64 = 2.0;
+/// What getting to a native or to a stored instruction costs, in simple instructions.
+const EXCURSION: f64 = 5.0;
+
+#[derive(Default)]
+pub struct Mean {
+    sum: f64,
+    count: f64,
+}
+
+impl Mean {
+    fn add(&mut self, value: f64) {
+        self.sum += value;
+        self.count += 1.0;
+    }
+}
+
+pub struct Costs {
+    simple_cost: f64,
+    simple_timings: Mean,
+}
+
+impl Costs {
+    pub fn new(dispatch: Dispatch) -> Costs {
+        Costs {
+            simple_cost: measure_simple_cost(dispatch).unwrap_or(USUAL_COST),
+            simple_timings: Mean::default(),
+        }
+    }
+
+    pub fn add_timing(&mut self, timings: &mut Mean, instr: Instr, time: f64, was_diverted: bool) {
+        let is_simple = matches!(
+            instr,
+            Instr::Move { .. }
+                | Instr::GetUpvalue { .. }
+                | Instr::Jump { .. }
+                | Instr::JumpIf { .. }
+                | Instr::ForLoop { .. }
+                | Instr::Binary {
+                    op: BinaryOp::Add | BinaryOp::Sub,
+                    ..
+                }
+        );
+        if !is_simple || was_diverted {
+            timings.add(time.min(MAX_TIMING));
+        } else if time < MAX_SIMPLE_TIMING {
+            self.simple_timings.add(time);
+        }
+    }
+
+    /// An instruction that left the handlers has no timing, and the clock sees most of its cost.
+    pub fn of(&self, timings: Option<&Mean>) -> f64 {
+        let Some(Mean { sum, count }) = timings else {
+            return EXCURSION * self.simple_cost;
+        };
+        let overhead = self.simple_timings.sum / self.simple_timings.count;
+        // With no simple timing yet this is not a number, which `max` passes over.
+        self.simple_cost + ((sum - count * overhead) / (count + DOUBT)).max(0.0)
+    }
+}
+
+/// Times a loop of moves and additions in a VM of its own.
+fn measure_simple_cost(dispatch: Dispatch) -> Option<f64> {
+    const PASSES: Int = 1000;
+    const BODY: usize = 12;
+    let set = |dst, src| Instr::Move { dst: Reg(dst), src };
+    let register = |index| Src::Reg(Reg(index));
+    let mut code = [0, 1, 0]
+        .into_iter()
+        .zip(0..)
+        .map(|(constant, dst)| set(dst, Src::Const(Const(constant))))
+        .collect::<Vec<_>>();
+    code.push(Instr::ForPrep {
+        base: Reg(0),
+        exit: Target(BODY as u32 + 5),
+    });
+    code.extend((0..BODY).map(|index| match index % 3 {
+        0 => set(4, register(3)),
+        1 => Instr::Binary {
+            op: BinaryOp::Add,
+            dst: Reg(5),
+            lhs: register(4),
+            rhs: register(3),
+        },
+        _ => Instr::Binary {
+            op: BinaryOp::BitXor,
+            dst: Reg(6),
+            lhs: register(5),
+            rhs: register(3),
+        },
+    }));
+    code.push(Instr::ForLoop {
+        base: Reg(0),
+        body: Target(4),
+    });
+    code.push(Instr::Return {
+        first: Reg(0),
+        count: Count::Fixed(0),
+        close: false,
+    });
+    let function = Function {
+        registers: 7,
+        live: vec![7; code.len()],
+        code,
+        constants: vec![Constant::Int(1), Constant::Int(PASSES)],
+        ..Function::default()
+    };
+    let module = Module {
+        functions: vec![function],
+        ..Module::default()
+    };
+    let module = Arc::new(module.verify().ok()?);
+    Vm::new(dispatch).ok()?.scope(|cx| {
+        let function = cx.instantiate(module, crate::Value::Nil).ok()?;
+        let timings = (0..6).map(|_| {
+            let start = Instant::now();
+            function.call::<()>(cx, ()).ok().map(|()| start.elapsed())
+        });
+        Some(timings.min()??.as_nanos() as f64 / (PASSES as f64 * (BODY + 1) as f64))
+    })
+}
+
+#[test]
+fn the_measuring_loop_runs() {
+    assert!(measure_simple_cost(Dispatch::Loop).is_some());
+}

@@ -1,0 +1,111 @@
+//! Classifies named field accesses, by the operation that finished each.
+
+use perilune_bytecode::Instr;
+
+use super::recording::{FieldSite, MAX_LAYOUTS, Miss};
+use crate::dispatch::{Access, Exit, Form, Holds};
+use crate::exec::Activation;
+use crate::link::Code;
+use crate::state::State;
+
+/// What was so before an access. The object itself may be dead afterwards.
+#[derive(Clone, Copy)]
+pub struct Probe {
+    /// The layout and class, if the object is a table.
+    identity: Option<u64>,
+    has_hash_part: bool,
+    is_store: bool,
+    is_proved: bool,
+    is_stale: bool,
+    next: *const Code,
+}
+
+impl Probe {
+    #[inline(always)]
+    pub fn of(state: &State, frame: Activation, instr: Instr, form: &Form) -> Option<Probe> {
+        let object = match instr {
+            Instr::GetField { table, .. }
+            | Instr::SetField { table, .. }
+            | Instr::GetSlot { table, .. }
+            | Instr::SetSlot { table, .. }
+            | Instr::GetMethod { object: table, .. } => frame.get(table),
+            Instr::GetUpField { table, .. }
+            | Instr::SetUpField { table, .. }
+            | Instr::GetUpSlot { table, .. }
+            | Instr::SetUpSlot { table, .. } => frame.upvalue(table).place().get(),
+            _ => return None,
+        };
+        let (table, code) = (
+            object.as_table(),
+            &frame.closure.proto.linked()?.code[frame.pc],
+        );
+        Some(Probe {
+            identity: table.map(|table| table.identity()),
+            has_hash_part: table.is_some_and(|table| table.hash().is_some()),
+            is_store: matches!(
+                instr,
+                Instr::SetField { .. }
+                    | Instr::SetSlot { .. }
+                    | Instr::SetUpField { .. }
+                    | Instr::SetUpSlot { .. }
+            ),
+            is_proved: matches!(
+                instr,
+                Instr::GetSlot { .. }
+                    | Instr::SetSlot { .. }
+                    | Instr::GetUpSlot { .. }
+                    | Instr::SetUpSlot { .. }
+            ),
+            is_stale: form.holds == Holds::Epoch && code.operands().c != state.heap.epoch,
+            next: std::ptr::from_ref(code).wrapping_add(1),
+        })
+    }
+
+    #[inline(always)]
+    pub fn classify(self, state: &State, form: &Form, exit: Exit, site: &mut FieldSite) {
+        if let Some(identity) = self.identity
+            && site.layouts.len() < MAX_LAYOUTS
+            && !site.layouts.contains(&identity)
+        {
+            site.layouts.push(identity);
+        }
+        match state.diverted_to.unwrap_or(form).access {
+            Access::Static => site.statics += 1,
+            Access::Cached => site.cached += 1,
+            Access::Lookup => site.lookups[self.miss(state, form, exit, site) as usize] += 1,
+        }
+    }
+
+    #[cold]
+    fn miss(self, state: &State, form: &Form, exit: Exit, site: &FieldSite) -> Miss {
+        let has_called = exit == Exit::Continue && state.thread.stack.frame().ip.get() != self.next;
+        let is_unlinked = (form.type_name)() == (Form::unspecialised().type_name)();
+        if state.thread.hooked.get() {
+            Miss::Hooked
+        } else if has_called {
+            Miss::Metamethod
+        } else if is_unlinked {
+            Miss::FirstRuns
+        } else if self.is_stale {
+            Miss::Stale
+        } else if self.identity.is_none() {
+            Miss::NotTable
+        } else if self.is_proved && form.access == Access::Static {
+            if self.is_store {
+                Miss::CheckedStore
+            } else {
+                Miss::NilField
+            }
+        } else if self.has_hash_part {
+            Miss::HashPart
+        } else if self.is_store && state.heap.marker.is_marking() {
+            Miss::Barrier
+        } else if site.layouts.len() > 1 {
+            Miss::Layouts
+        } else if self.is_store {
+            Miss::NewField
+        } else {
+            Miss::NilField
+        }
+    }
+}

@@ -1,0 +1,252 @@
+//! The profiler. No handler knows of it: it runs instructions one at a time, each in the form that
+//! the linker gave it, wherever it wants to see them. `spec/profiling.md` explains the method.
+//!
+//! - Natives, stored instructions and the collector run at full speed, and the [`clock`] is looked
+//!   at as they begin and end. So their time is known, and so is that of all handlers together.
+//! - Short [`windows`] of instructions are timed one by one, which tells how the handlers' time is
+//!   spread. While counting, all instructions are slow, so the windows give its amount too.
+//! - It keeps no object alive, and takes no steps and none of the VM's memory.
+
+mod clock;
+mod cost;
+mod counts;
+mod fields;
+mod memory;
+pub mod recording;
+mod routines;
+mod samples;
+mod windows;
+
+use std::time::Instant;
+
+use crate::dispatch::{Exit, Form};
+use crate::exec::Activation;
+use crate::raw::{Closure, Gc};
+use crate::state::State;
+use clock::Clock;
+use recording::{Pauses, Recording};
+use routines::Routines;
+
+/// An instruction: the index of its routine, and its position.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+struct Spot {
+    routine: u32,
+    pc: u32,
+}
+
+/// Where the time has gone since the profiler was last told.
+#[derive(Clone, Copy)]
+pub enum Spent {
+    /// In handlers.
+    InScripts,
+    /// In whatever is on top of the stack, or in the host if that is empty.
+    InTopFrame,
+    /// In this instruction, which the top frame may have left by now.
+    InInstruction(Gc<Closure>, usize),
+}
+
+pub struct Profiler {
+    clock: Clock,
+    /// Changes whenever time is spent outside the handlers.
+    excursions: u32,
+    /// `None` if it only samples.
+    counter: Option<counts::Counter>,
+    windows: windows::Windows,
+    routines: Routines,
+    samples: samples::Samples,
+    memory: memory::Memory,
+    pauses: Pauses,
+    is_in_pause: bool,
+}
+
+impl Profiler {
+    /// How many steps may pass before the run loop must look in.
+    pub fn longest_slice(&mut self, now: u64) -> u64 {
+        self.windows.steps_until_open(now).saturating_sub(1)
+    }
+}
+
+impl State {
+    pub fn start_profile(&mut self, counts: bool) {
+        self.profiles_started = self.profiles_started.wrapping_add(1);
+        self.profiler = Some(Box::new(Profiler {
+            samples: samples::Samples::new(cost::Costs::new(self.dispatch), counts),
+            counter: counts.then(counts::Counter::default),
+            windows: windows::Windows::new(self.budget.now(), counts),
+            routines: Routines::new(self.profiles_started),
+            memory: memory::Memory::new(&self.heap),
+            pauses: Pauses::default(),
+            is_in_pause: false,
+            excursions: 0,
+            clock: Clock::start(),
+        }));
+        self.budget.end_slice();
+    }
+
+    pub fn stop_profile(&mut self) -> Option<Recording> {
+        let mut profiler = *self.profiler.take()?;
+        let elapsed = profiler.clock.elapsed();
+        let stacks = profiler.samples.finish(&mut profiler.routines);
+        let (forms, sequences) = profiler.counter.take().map(counts::Counter::finish).unzip();
+        let mut recording = Recording {
+            is_counted: forms.is_some(),
+            elapsed,
+            routines: profiler.routines.all,
+            stacks,
+            forms: forms.unwrap_or_default(),
+            sequences: sequences.unwrap_or_default(),
+            pauses: profiler.pauses,
+            ..Recording::default()
+        };
+        profiler.memory.finish(self, &mut recording);
+        Some(recording)
+    }
+
+    /// Whether the next instruction is to go through [`State::observe`].
+    #[inline(always)]
+    pub fn is_observing(&mut self) -> bool {
+        self.profiler.as_mut().is_some_and(|profiler| {
+            profiler.counter.is_some() || profiler.windows.is_open(self.budget.now())
+        })
+    }
+
+    /// Lends out the profiler together with the rest of the VM.
+    #[inline(always)]
+    fn with_profiler<R>(&mut self, body: impl FnOnce(&mut Profiler, &State) -> R) -> Option<R> {
+        let mut profiler = self.profiler.take()?;
+        let result = body(&mut profiler, self);
+        // The place is known to be empty, which saves the code to drop what it holds.
+        std::mem::forget(self.profiler.replace(profiler));
+        Some(result)
+    }
+
+    /// Has `run` run the current instruction in `form`, and counts it or times it as is due.
+    #[inline(always)]
+    pub fn observe(
+        &mut self,
+        frame: Activation,
+        form: &'static Form,
+        run: impl FnOnce(&mut State) -> Exit,
+    ) -> Exit {
+        let profile = self.profiles_started;
+        let before = self.with_profiler(|profiler, state| {
+            let spot = profiler.routines.spot(frame.closure.proto, frame.pc);
+            let is_timed = profiler.windows.is_open(state.budget.now());
+            if is_timed {
+                profiler.prepare_timing(state, frame);
+            }
+            (
+                spot,
+                profiler.count_before(state, frame, form, spot),
+                is_timed,
+                profiler.excursions,
+            )
+        });
+        let Some((spot, counted, is_timed, excursions)) = before else {
+            return run(self);
+        };
+        self.diverted_to = None;
+        let start = is_timed.then(Instant::now);
+        let exit = run(self);
+        let time = start.map(|start| start.elapsed());
+        // A native may have started another profile.
+        if profile == self.profiles_started {
+            self.with_profiler(|profiler, state| {
+                if let Some(time) = time.filter(|_| excursions == profiler.excursions) {
+                    profiler.samples.add_timing(
+                        &mut profiler.routines,
+                        spot,
+                        time,
+                        state.diverted_to.is_some(),
+                    );
+                }
+                if let Some(counted) = counted {
+                    profiler.count_after(state, counted, exit);
+                }
+            });
+        }
+        exit
+    }
+
+    fn observation_is_interrupted(&mut self) -> Option<counts::Position> {
+        let profiler = self.profiler.as_mut()?;
+        let position = profiler.counter.as_mut()?.interrupt();
+        profiler
+            .memory
+            .charge(&self.heap, &mut profiler.routines, position.spot());
+        Some(position)
+    }
+
+    /// Runs a run loop, for the host or in the middle of an instruction.
+    #[inline(always)]
+    pub fn as_script_time<R>(&mut self, run: impl FnOnce(&mut State) -> R) -> R {
+        self.time_passes(Spent::InTopFrame);
+        let is_counting = self
+            .profiler
+            .as_ref()
+            .is_some_and(|it| it.counter.is_some());
+        let outer = is_counting
+            .then(|| self.observation_is_interrupted())
+            .flatten();
+        let (profile, diverted_to) = (self.profiles_started, self.diverted_to);
+        let result = run(self);
+        self.diverted_to = diverted_to;
+        if let Some(outer) = outer.filter(|_| profile == self.profiles_started) {
+            self.observation_is_interrupted();
+            if let Some(counter) = self.profiler.as_mut().and_then(|it| it.counter.as_mut()) {
+                counter.resume(outer);
+            }
+        }
+        self.time_passes(Spent::InScripts);
+        result
+    }
+
+    /// Marks the end of a stretch of time.
+    #[inline(always)]
+    pub fn time_passes(&mut self, spent: Spent) {
+        if let Some(profiler) = &mut self.profiler {
+            std::hint::cold_path();
+            profiler.excursions = profiler.excursions.wrapping_add(1);
+            if profiler.clock.has_news() {
+                self.take_sample(spent);
+            }
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn take_sample(&mut self, spent: Spent) {
+        self.with_profiler(|profiler, state| {
+            let time = profiler.clock.take_time();
+            match spent {
+                Spent::InScripts => profiler.samples.add_script_time(time),
+                _ => profiler.add_sample(state, spent, time, false),
+            }
+            profiler.clock.skip_own_work();
+        });
+    }
+
+    /// Runs the collector, for one pause that the profiler times in full.
+    #[inline]
+    pub fn as_pause<R>(&mut self, collect: impl FnOnce(&mut State) -> R) -> R {
+        if self.profiler.as_ref().is_none_or(|it| it.is_in_pause) {
+            return collect(self);
+        }
+        self.time_passes(Spent::InTopFrame);
+        self.with_profiler(|profiler, _| profiler.is_in_pause = true);
+        let start = Instant::now();
+        let result = collect(self);
+        let time = start.elapsed();
+        self.with_profiler(|profiler, state| {
+            let time = time.saturating_sub(std::mem::take(&mut profiler.memory.census_time));
+            let (time, pauses) = (time.as_nanos() as f64, &mut profiler.pauses);
+            pauses.count += 1;
+            pauses.total += time;
+            pauses.longest = pauses.longest.max(time);
+            profiler.is_in_pause = false;
+            profiler.add_sample(state, Spent::InTopFrame, time, true);
+            profiler.clock.take_time();
+        });
+        result
+    }
+}

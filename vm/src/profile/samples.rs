@@ -1,0 +1,268 @@
+//! Turns ticks and timings into the time of stacks, lines and instructions.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use hashbrown::HashMap;
+
+use super::cost::Costs;
+use super::recording::Origin;
+use super::routines::{COLLECTOR, Routines};
+use super::{Profiler, Spent, Spot};
+use crate::exec::Activation;
+use crate::state::State;
+
+/// The handlers' time is spread over this many windows at once. More would even out their chance
+/// differences, and fewer keep a rare slow instruction's time closer to it.
+const BATCH_WINDOWS: u64 = 32;
+/// Beyond this many distinct stacks, a new one is cut down to its two ends.
+const MAX_STACKS: usize = 1 << 17;
+/// How many frames take as long to read and record as one instruction takes to time.
+const FRAMES_PER_TIMING: f64 = 4.0;
+
+/// The instructions that a window saw under one stack.
+struct Visit {
+    /// In `Samples::frames`. The position of the last is that of each instruction in turn.
+    frames: Range<usize>,
+    weight: f64,
+    first_instruction: usize,
+}
+
+pub struct Samples {
+    costs: Costs,
+    /// The handlers' time is the sum of their costs, since counting has slowed them.
+    is_estimated: bool,
+    /// The handlers' time since the batch began.
+    script_time: f64,
+    batch_start: u64,
+    visits: Vec<Visit>,
+    frames: Vec<Spot>,
+    /// Each has its position, and whether it was timed.
+    instructions: Vec<(u32, bool)>,
+    /// The window, thread, depth and function of the last visit.
+    last_visit: (u64, usize, usize, usize),
+    totals: Totals,
+}
+
+#[derive(Default)]
+struct Totals {
+    stacks: HashMap<Vec<u32>, f64>,
+    key: Vec<u32>,
+    samples: u64,
+}
+
+impl Totals {
+    /// Adds time to a stack, and to the total of each line on it. Gives the number of the sample.
+    fn add(&mut self, routines: &mut Routines, callers: &[Spot], routine: u32, time: f64) -> u64 {
+        self.samples += 1;
+        for spot in callers {
+            let line = routines.site(*spot).line as usize;
+            let line = &mut routines.all[spot.routine as usize].lines[line];
+            if std::mem::replace(&mut line.last_sample, self.samples) != self.samples {
+                line.total_time += time;
+            }
+        }
+        self.key.clear();
+        self.key
+            .extend(callers.iter().map(|spot| spot.routine).chain([routine]));
+        if self.stacks.len() >= MAX_STACKS
+            && self.key.len() > 2
+            && !self.stacks.contains_key(&self.key[..])
+        {
+            self.key.drain(1..self.key.len() - 1);
+        }
+        *self.stacks.entry_ref(&self.key[..]).or_default() += time;
+        self.samples
+    }
+}
+
+/// Adds to an instruction's own time, once its callers have had theirs.
+fn add_own_time(routines: &mut Routines, spot: Spot, time: f64, sample: u64) {
+    let site = routines.site(spot);
+    site.time += time;
+    let line = site.line as usize;
+    let line = &mut routines.all[spot.routine as usize].lines[line];
+    line.own_time += time;
+    if line.last_sample != sample {
+        line.total_time += time;
+    }
+}
+
+impl Samples {
+    pub fn new(costs: Costs, is_estimated: bool) -> Samples {
+        Samples {
+            costs,
+            is_estimated,
+            script_time: 0.0,
+            batch_start: 0,
+            visits: Vec::new(),
+            frames: Vec::new(),
+            instructions: Vec::new(),
+            last_visit: Default::default(),
+            totals: Totals::default(),
+        }
+    }
+
+    pub fn add_script_time(&mut self, time: f64) {
+        self.script_time += time;
+    }
+
+    /// For the instruction of the last [`Profiler::prepare_timing`].
+    pub fn add_timing(
+        &mut self,
+        routines: &mut Routines,
+        spot: Spot,
+        time: Duration,
+        was_diverted: bool,
+    ) {
+        if let (Some(instr), Some((_, is_timed))) =
+            (routines.instr(spot), self.instructions.last_mut())
+        {
+            let timings = &mut routines.site(spot).timings;
+            self.costs
+                .add_timing(timings, instr, time.as_nanos() as f64, was_diverted);
+            *is_timed = true;
+        }
+    }
+
+    /// Spreads the handlers' time over the batch.
+    fn end_batch(&mut self, routines: &mut Routines) {
+        let ends = self
+            .visits
+            .iter()
+            .skip(1)
+            .map(|visit| visit.first_instruction);
+        let visits = self
+            .visits
+            .iter()
+            .zip(ends.chain([self.instructions.len()]));
+        let mut costs = Vec::with_capacity(self.instructions.len());
+        for (visit, end) in visits.clone() {
+            let routine = self.frames[visit.frames.end - 1].routine;
+            costs.extend(self.instructions[visit.first_instruction..end].iter().map(
+                |&(pc, is_timed)| {
+                    let timings = &routines.site(Spot { routine, pc }).timings;
+                    visit.weight * self.costs.of(is_timed.then_some(timings))
+                },
+            ));
+        }
+        let scale = if self.is_estimated {
+            1.0
+        } else {
+            self.script_time / costs.iter().sum::<f64>()
+        };
+        for (visit, end) in visits.filter(|_| scale > 0.0 && scale.is_finite()) {
+            let (range, top) = (visit.first_instruction..end, visit.frames.end - 1);
+            let (time, routine) = (
+                scale * costs[range.clone()].iter().sum::<f64>(),
+                self.frames[top].routine,
+            );
+            let sample = self.totals.add(
+                routines,
+                &self.frames[visit.frames.start..top],
+                routine,
+                time,
+            );
+            for (&(pc, _), cost) in self.instructions[range.clone()].iter().zip(&costs[range]) {
+                add_own_time(routines, Spot { routine, pc }, scale * cost, sample);
+            }
+        }
+        self.script_time = 0.0;
+        self.visits.clear();
+        self.frames.clear();
+        self.instructions.clear();
+    }
+
+    pub fn finish(&mut self, routines: &mut Routines) -> Vec<(Vec<u32>, f64)> {
+        self.end_batch(routines);
+        self.totals.stacks.drain().collect()
+    }
+}
+
+impl Profiler {
+    /// Notes an instruction of a window, and its stack unless that is the last one's.
+    #[inline(never)]
+    pub(super) fn prepare_timing(&mut self, state: &State, frame: Activation) {
+        let (samples, window) = (&mut self.samples, self.windows.number);
+        let visit = (
+            window,
+            state.thread.address(),
+            state.thread.stack.frames().len(),
+            frame.closure.address(),
+        );
+        if visit != samples.last_visit {
+            if self.clock.has_news() {
+                samples.script_time += self.clock.take_time();
+            }
+            let batch = window - samples.batch_start;
+            let has_time = samples.is_estimated || samples.script_time > 0.0;
+            if !samples.visits.is_empty()
+                && (batch >= BATCH_WINDOWS && has_time || batch >= 64 * BATCH_WINDOWS)
+            {
+                samples.end_batch(&mut self.routines);
+                samples.batch_start = window;
+            }
+            let start = samples.frames.len();
+            self.routines.read_stack(state, &mut samples.frames);
+            self.windows.work += (samples.frames.len() - start) as f64 / FRAMES_PER_TIMING;
+            samples.last_visit = visit;
+            samples.visits.push(Visit {
+                frames: start..samples.frames.len(),
+                weight: self.windows.weight(),
+                first_instruction: samples.instructions.len(),
+            });
+            self.clock.skip_own_work();
+        }
+        self.windows.work += 1.0;
+        samples
+            .instructions
+            .push((self.routines.spot(frame.closure.proto, frame.pc).pc, false));
+    }
+
+    /// Adds time to the stack as it is now, or to the collector on top of it.
+    pub(super) fn add_sample(&mut self, state: &State, spent: Spent, time: f64, is_pause: bool) {
+        let (routines, mut stack) = (&mut self.routines, Vec::new());
+        routines.read_stack(state, &mut stack);
+        if let (Spent::InInstruction(closure, pc), Some(top)) = (spent, stack.last_mut()) {
+            // After a tail call the closure may be dead, so only its address is looked at.
+            if let Some((running, _)) = state
+                .thread
+                .stack
+                .frame()
+                .position()
+                .filter(|it| it.0 == closure)
+            {
+                *top = routines.spot(
+                    running.proto,
+                    pc.min(running.proto.function().code.len() - 1),
+                );
+            }
+        }
+        stack.extend(is_pause.then_some(Spot {
+            routine: COLLECTOR,
+            pc: 0,
+        }));
+        let Some((&top, callers)) = stack.split_last() else {
+            return;
+        };
+        let sample = self
+            .samples
+            .totals
+            .add(routines, callers, top.routine, time);
+        add_own_time(routines, top, time, sample);
+        let is_script = |spot: &&Spot| {
+            matches!(
+                routines.all[spot.routine as usize].origin,
+                Origin::Script(..)
+            )
+        };
+        if let Some(&caller) = stack
+            .iter()
+            .rfind(is_script)
+            .filter(|&&caller| caller != top)
+        {
+            let line = routines.site(caller).line as usize;
+            routines.all[caller.routine as usize].lines[line].native_time += time;
+        }
+    }
+}
