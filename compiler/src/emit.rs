@@ -3,7 +3,7 @@
 use crate::allocate::Registers;
 use crate::ast::{self, Tree};
 use crate::error::{Fault, too_many};
-use crate::ir::{Block, Body, Declaration, Op, Operand, Purpose, Var};
+use crate::ir::{Above, Block, Body, Declaration, Op, Operand, Purpose, Var};
 use crate::limits::MAX_CODE;
 use crate::literal::{Literal, Literals};
 use crate::records::{Field, Records};
@@ -11,7 +11,7 @@ use crate::resolve::Binding;
 use cranelift_entity::SecondaryMap;
 use perilune_bytecode::{
     Capture, Const, DebugInfo, FieldDecl, FieldDefault, Function, Instr, Local, RecordDecl, Reg,
-    Src, StrConst, Target,
+    Src, StrConst, Target, Text,
 };
 
 /// Emits the functions of a chunk, parents first.
@@ -100,7 +100,7 @@ impl Emitter {
             ));
         }
         let name_of = |binding: Binding| {
-            Box::from(
+            Text::from(
                 literals
                     .string(names.variables[binding].name)
                     .unwrap_or_default(),
@@ -244,6 +244,12 @@ impl Select<Reg> for Option<Var> {
     }
 }
 
+impl Select<Reg> for Above {
+    fn select(self, selector: &mut Selector) -> Reg {
+        Reg(selector.registers.in_use(self.0.into()))
+    }
+}
+
 impl Select<StrConst> for Literal {
     fn select(self, selector: &mut Selector) -> StrConst {
         selector.constants.name(self)
@@ -295,7 +301,7 @@ impl Selector<'_> {
             GetSlot { dst, table, slot, key } SetSlot { table, slot, key, src }
             GetUpSlot { dst, table, slot, key } SetUpSlot { table, slot, key, src }
             DefineRecord { record, decl, first } CheckRecord { record, decl }
-            FieldRecord { dst, record, slot } GetPrescribed { dst, decl }
+            FieldRecord { dst, record, key } GetPrescribed { dst, decl }
             CheckType { reg, ty, record, name } JumpIs { src, record, when, target }
             CheckFlag { src, name } RefLocal { dst, local, ty, record }
             RefUpvalue { dst, upvalue, ty, record } RefIndex { dst, object, key }

@@ -223,7 +223,7 @@ pub enum Op {
         reg: Var,
     },
     Close {
-        from: Var,
+        from: Above,
     },
     GetSlot {
         dst: Var,
@@ -261,7 +261,7 @@ pub enum Op {
     FieldRecord {
         dst: Var,
         record: Var,
-        slot: u16,
+        key: Literal,
     },
     GetPrescribed {
         dst: Var,
@@ -389,3 +389,7 @@ impl Op {
         }
     }
 }
+
+/// The register after a variable's, or the first.
+#[derive(Clone, Copy)]
+pub struct Above(pub Option<Var>);

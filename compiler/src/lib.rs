@@ -93,6 +93,7 @@ fn generate<'a>(
     }
     Ok(Module {
         source: Some(chunk_name.into()),
+        stamp: None,
         functions,
     })
 }

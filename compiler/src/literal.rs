@@ -103,8 +103,13 @@ impl<'a> Literals<'a> {
     }
 
     /// `lhs op rhs`, unless it fails or is a NaN, whose sign depends on the machine that runs it.
+    /// So does the last bit of a power, unless that is exact.
     pub fn binary(&self, op: BinaryOp, lhs: Literal, rhs: Literal) -> Option<Number> {
-        let result = number::binary(op, self.number(lhs)?, self.number(rhs)?).ok()?;
+        let (lhs, rhs) = (self.number(lhs)?, self.number(rhs)?);
+        let result = match op {
+            BinaryOp::Pow => Number::Float(number::exact_pow(lhs.to_float(), rhs.to_float())?),
+            _ => number::binary(op, lhs, rhs).ok()?,
+        };
         (!result.to_float().is_nan()).then_some(result)
     }
 

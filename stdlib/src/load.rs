@@ -20,7 +20,7 @@ const NESTING_WINDOW: usize = 4000;
 
 /// What dense code costs for each of its bytes: memory to compile or decode it, and steps.
 const COMPILER_BYTES: usize = 64;
-const DECODER_BYTES: usize = 16;
+const DECODER_BYTES: usize = 24;
 const COMPILER_STEPS: usize = 8;
 const CHUNK_STEPS: usize = 256;
 const MAX_UNTRUSTED_NAME: usize = 1024;
@@ -232,7 +232,7 @@ pub(crate) fn check_nesting(cx: &Scope<'_>, name: &str) -> Result<()> {
 }
 
 fn is_bytecode(bytes: &[u8]) -> bool {
-    bytes.first() == format::MAGIC.first()
+    format::is_binary(bytes)
 }
 
 /// An error with no position, whose message is `pieces` joined.

@@ -120,15 +120,22 @@ fn loading_checks_an_import_against_what_was_compiled() {
         .with("items.lua", &grown)
         .run(&["main.bin"])
         .prints("items ran\n5\n");
-    let child = compile("record Item from 'items' record Sword : Item {}");
+    let child = compile(
+        "record Item from 'items' record Sword : Item { edge: int = 3 }
+        for _ = 1, 3 do local sword: Sword = Sword {} io.write(sword.edge) end",
+    );
     child
         .with("items.lua", &grown)
         .run(&["main.bin"])
-        .fails_with(&["Item"]);
+        .prints("items ran\n333");
     for (from, to, culprit) in [
-        ("name: string", "id: int, name: string", "Item"),
+        (
+            "name: string",
+            "id: string",
+            "'Item' has changed at field 'name'",
+        ),
         ("weight: float", "weight: int", "Item"),
-        ("gold:", "age: int, gold:", "Owner"),
+        ("gold:", "silver:", "'Owner' has changed at field 'gold'"),
     ] {
         compile(user)
             .with("items.lua", ITEMS.replace(from, to))
@@ -196,9 +203,18 @@ fn loading_checks_prescribed_layouts() {
             .run(&["--layouts=new.lua", "main.bin"])
     };
     run_with(&LAYOUTS.replace("squad: Squad", "squad: Squad, rank: int")).prints("started\n-1.0\n");
+    for field in ["hp:", "turn:"] {
+        run_with(&LAYOUTS.replace(field, &format!("id: int, {field}"))).prints("started\n-1.0\n");
+    }
     for (layouts, culprit) in [
-        (LAYOUTS.replace("hp:", "id: int, hp:"), "Unit"),
-        (LAYOUTS.replace("turn:", "id: int, turn:"), "Squad"),
+        (
+            LAYOUTS.replace("hp:", "id:"),
+            "'Unit' has changed at field 'hp'",
+        ),
+        (
+            LAYOUTS.replace("turn:", "id:"),
+            "'Squad' has changed at field 'turn'",
+        ),
         (String::new(), "Unit"),
     ] {
         let ran = run_with(&layouts);

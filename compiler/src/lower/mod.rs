@@ -15,7 +15,9 @@ mod table;
 
 use crate::Options;
 use crate::ast::{Function, Link, Tree};
-use crate::ir::{Block, BlockData, Body, Declaration, Inst, Op, Operand, Role, Top, Var, VarData};
+use crate::ir::{
+    Above, Block, BlockData, Body, Declaration, Inst, Op, Operand, Role, Top, Var, VarData,
+};
 use crate::literal::{Literal, Literals};
 use crate::records::Records;
 use crate::resolve::{Attribute, Binding, Label, Names};
@@ -97,8 +99,6 @@ pub fn lower<'a>(
 /// A local that a closure captures, or that is to be closed.
 struct Closable {
     binding: Binding,
-    /// The register to close from.
-    var: Var,
     /// This or an outer one has a `__close` to run, which rules out tail calls.
     has_handler: bool,
 }
@@ -286,7 +286,6 @@ impl Lowering<'_, '_> {
         if is_handler || variable.is_captured {
             self.closable.push(Closable {
                 binding,
-                var,
                 has_handler: is_handler || self.has_handler(),
             });
         }
@@ -304,8 +303,12 @@ impl Lowering<'_, '_> {
     }
 
     fn close(&mut self, kept: Option<Binding>, line: u32) {
-        if let Some(&Closable { var, .. }) = self.closable_inside(kept).first() {
-            self.emit(Op::Close { from: var }, line);
+        let outer = self.closable.len() - self.closable_inside(kept).len();
+        if outer < self.closable.len() {
+            // The verifier takes all below `from` to be still open, so it is as low as it can be.
+            let stays = self.closable[..outer].last();
+            let from = Above(stays.map(|local| self.local(local.binding)));
+            self.emit(Op::Close { from }, line);
         }
     }
 

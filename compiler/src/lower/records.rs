@@ -71,7 +71,7 @@ impl<'a> Lowering<'_, 'a> {
         }
         let floor = self.top;
         if let Some(parent) = declared.parent {
-            // The child's slots follow the parent's, so the parent may not have gained any.
+            // The child's slots follow the parent's, so they move if the parent has gained any.
             let var = self.push_record(parent, line);
             if parent
                 .binding
@@ -143,10 +143,10 @@ impl<'a> Lowering<'_, 'a> {
         let floor = self.top;
         let mut waiting = Vec::from_iter(seen.insert(root).then_some((var, root)));
         while let Some((record, id)) = waiting.pop() {
-            let fields = self.records.fields(id).zip(0..);
-            for (named, slot) in fields.filter_map(|(field, slot)| Some((field.record?, slot))) {
+            let fields = self.records.fields(id);
+            for (named, key) in fields.filter_map(|field| Some((field.record?, field.name))) {
                 let below = self.top;
-                let var = self.define(below, line, |dst| Op::FieldRecord { dst, record, slot });
+                let var = self.define(below, line, |dst| Op::FieldRecord { dst, record, key });
                 self.check_record(var, named, Purpose::Check, line);
                 if seen.insert(named) {
                     waiting.push((var, named));

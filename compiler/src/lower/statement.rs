@@ -207,10 +207,6 @@ impl<'a> Lowering<'_, 'a> {
             self.declare(binding, var, do_line);
         }
         let (base, hidden) = (state[0], self.innermost());
-        if !is_numeric && let Some(closing_value) = self.closable.last_mut() {
-            // The state of a generic loop is closed as a whole.
-            closing_value.var = base;
-        }
         let target = self.new_block();
         self.emit(
             if is_numeric {

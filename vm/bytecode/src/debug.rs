@@ -2,7 +2,7 @@
 //!
 //! The name of a temporary is not stored: it is read off the instruction that last wrote it.
 
-use crate::{Const, Constant, Count, Function, Instr, Local, Reg, Src, StrConst, Upvalue};
+use crate::{Const, Constant, Count, Function, Instr, Local, Module, Reg, Src, StrConst, Upvalue};
 
 /// Shortens a chunk's name to the form that starts an error message.
 pub fn chunk_id(source: &[u8]) -> Vec<u8> {
@@ -25,6 +25,17 @@ pub fn chunk_id(source: &[u8]) -> Vec<u8> {
                 b"\"]",
             ]
             .concat()
+        }
+    }
+}
+
+impl Module {
+    /// What messages call the source of a function. In a stamped module they give its instruction
+    /// in place of a line, and [`DebugFile::translate`](crate::DebugFile::translate) reads both.
+    pub fn short_source(&self, function: u32) -> Vec<u8> {
+        match self.stamp {
+            Some(stamp) => format!("?{stamp:08x}.{function}").into(),
+            None => chunk_id(self.source.as_deref().unwrap_or(b"=?")),
         }
     }
 }

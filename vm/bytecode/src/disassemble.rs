@@ -4,24 +4,49 @@ use crate::instr::Operand;
 use crate::number::{self, Number};
 use crate::{
     Capture, Constant, Count, FieldDefault, Function, Instr, Module, RecordDecl, Src, StrConst,
-    chunk_id,
 };
 use std::collections::HashMap;
 
 /// Lists every function: a row has the position, `[line]`, mnemonic and operands.
 pub fn disassemble(module: &Module) -> String {
-    let source = chunk_id(module.source.as_deref().unwrap_or(b"=?"));
-    let source = String::from_utf8_lossy(&source);
+    disassemble_with_source(module, b"")
+}
+
+/// Like [`disassemble`], with each line of `text`, the module's source, before its instructions.
+pub fn disassemble_with_source(module: &Module, text: &[u8]) -> String {
+    let lines = source_lines(text);
     let listings = module.functions.iter().enumerate().map(|(index, function)| {
         let Function { params, registers, first_line, last_line, .. } = function;
+        let source = printable(&module.short_source(index as u32));
         let extra = if function.is_vararg { "+" } else { "" };
         format!(
             "function f{index} <{source}:{first_line}-{last_line}> params={params}{extra} registers={registers}\n{}{}",
             variables(function),
-            code(function),
+            code(function, &lines),
         )
     });
     listings.collect::<Vec<_>>().join("\n")
+}
+
+/// CR, LF, CRLF and LFCR are each one break.
+fn source_lines(mut text: &[u8]) -> Vec<&[u8]> {
+    let mut lines = Vec::new();
+    while !text.is_empty() {
+        let end = text.iter().position(|byte| matches!(byte, b'\r' | b'\n'));
+        let (line, rest) = text.split_at(end.unwrap_or(text.len()));
+        lines.push(line.trim_ascii());
+        text = match rest {
+            [b'\r', b'\n', rest @ ..] | [b'\n', b'\r', rest @ ..] | [_, rest @ ..] | rest => rest,
+        };
+    }
+    lines
+}
+
+/// The start of `bytes`, with nothing that would steer a terminal.
+fn printable(bytes: &[u8]) -> String {
+    const SHOWN: usize = 100;
+    let text = String::from_utf8_lossy(&bytes[..bytes.len().min(SHOWN)]);
+    text.replace(char::is_control, " ") + if bytes.len() > SHOWN { "..." } else { "" }
 }
 
 fn variables(function: &Function) -> String {
@@ -48,10 +73,16 @@ fn variables(function: &Function) -> String {
     upvalues.chain(locals).collect()
 }
 
-fn code(function: &Function) -> String {
-    let mut out = String::new();
+fn code(function: &Function, lines: &[&[u8]]) -> String {
+    let (mut out, mut shown) = (String::new(), None);
     let mut constructors = HashMap::new();
     for (pc, instr) in function.code.iter().enumerate() {
+        if let Some(line) = function.line_at(pc)
+            && shown.replace(line) != Some(line)
+            && let Some(text) = lines.get((line as usize).wrapping_sub(1))
+        {
+            out += &format!("  -- {line}: {}\n", printable(text));
+        }
         let line = function
             .line_at(pc)
             .map_or("[-]".into(), |line| format!("[{line}]"));

@@ -1,13 +1,35 @@
-//! Compiled files: a header that identifies and guards the module, then the module.
+//! Compiled files: a header that identifies and guards the body, then the body.
 
 use crate::number::NUMBER_BITS;
-use crate::wire::{Reader, Wire};
+use crate::wire::{Reader, Wire, Writer};
 use crate::{Module, Verified, VerifyError};
 
-/// The first bytes of a compiled chunk. No Lua source starts with the first.
+/// The first bytes of a compiled file. No Lua source starts with the first.
 pub const MAGIC: &[u8] = b"\x1bPeri";
 /// The version that is written, and the newest that is read.
 pub const VERSION: u8 = 1;
+/// The magic number, version, width of numbers, length and checksum.
+pub const HEADER_BYTES: usize = MAGIC.len() + 14;
+
+/// What a file holds, as the first byte of its body says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Kind {
+    #[error("a single chunk")]
+    Chunk = 1,
+    #[error("a bundle")]
+    Bundle,
+    #[error("a debug file")]
+    DebugFile,
+}
+
+impl Kind {
+    /// What a file claims to be. Nothing else is checked.
+    pub fn of(file: &[u8]) -> Option<Kind> {
+        let code = *file.get(HEADER_BYTES).filter(|_| file.starts_with(MAGIC))?;
+        let kinds = [Kind::Chunk, Kind::Bundle, Kind::DebugFile];
+        kinds.into_iter().find(|&kind| kind as u8 == code)
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum FormatError {
@@ -21,42 +43,103 @@ pub enum FormatError {
     PucLua,
     #[error("chunk was compiled by LuaJIT; use its source instead")]
     LuaJit,
+    #[error("chunk was compiled by Luau; use its source instead")]
+    Luau,
     #[error("chunk is in format version {0}, newer than this release's {VERSION}")]
     NewerVersion(u8),
     #[error(
         "chunk has {0}-bit numbers, and this build has {NUMBER_BITS}-bit numbers; compile its source again"
     )]
     NumberWidth(u8),
+    #[error("this is {found}, not {wanted}")]
+    WrongKind { found: Kind, wanted: Kind },
     #[error("invalid bytecode: {0}")]
     Invalid(#[from] VerifyError),
 }
 
+/// Whether `bytes` are compiled code, ours or another's. No source that compiles is.
+pub fn is_binary(bytes: &[u8]) -> bool {
+    bytes.first() == MAGIC.first() || is_luau(bytes) || has_damaged_magic(bytes)
+}
+
+/// Luau has no magic number. It starts with its version, and from 4 on with that of its types.
+fn is_luau(bytes: &[u8]) -> bool {
+    match bytes {
+        [3, rest @ ..] => rest.contains(&0),
+        [first, 1..=8, ..] => (4..MAGIC[0]).contains(first),
+        _ => false,
+    }
+}
+
+/// Whether one byte of the magic number is wrong, and the version follows it.
+fn has_damaged_magic(bytes: &[u8]) -> bool {
+    let pairs = bytes.iter().zip(MAGIC);
+    pairs.filter(|(byte, wanted)| byte != wanted).count() == 1
+        && bytes.get(MAGIC.len()..MAGIC.len() + 2) == Some(&[VERSION, NUMBER_BITS])
+}
+
 pub fn encode(module: &Module) -> Vec<u8> {
-    let mut body = Vec::new();
-    module.write(&mut body);
-    let length = (body.len() as u64).to_le_bytes();
-    let checksum = crc32fast::hash(&body).to_le_bytes();
-    [MAGIC, &[VERSION, NUMBER_BITS], &length, &checksum, &body].concat()
+    write(Kind::Chunk, |out| module.write(out))
 }
 
 pub fn decode(bytes: &[u8]) -> Result<Verified, FormatError> {
-    let mut input = Reader(after_magic(bytes)?);
-    match input.array().ok_or(FormatError::Truncated)? {
-        [0, _] => return Err(FormatError::Corrupt),
-        [version, _] if version > VERSION => return Err(FormatError::NewerVersion(version)),
-        [_, bits] if bits != NUMBER_BITS => return Err(FormatError::NumberWidth(bits)),
-        _ => {}
+    Ok(read(bytes, Kind::Chunk, Module::read)?.verify()?)
+}
+
+/// The file whose body is `body`, whatever that holds.
+pub fn seal(body: &[u8]) -> Vec<u8> {
+    let length = (body.len() as u64).to_le_bytes();
+    let checksum = crc32fast::hash(body).to_le_bytes();
+    [MAGIC, &[VERSION, NUMBER_BITS], &length, &checksum, body].concat()
+}
+
+pub(crate) fn write(kind: Kind, contents: impl FnOnce(&mut Writer)) -> Vec<u8> {
+    let mut body = Writer::default();
+    body.push(kind as u8);
+    contents(&mut body);
+    // The count of notes, in which later releases can add what this one may ignore.
+    body.push(0);
+    seal(&body.bytes)
+}
+
+pub(crate) fn read<'b, T>(
+    bytes: &'b [u8],
+    wanted: Kind,
+    contents: impl FnOnce(&mut Reader<'b>) -> Option<T>,
+) -> Result<T, FormatError> {
+    let mut input = Reader::new(body(bytes, wanted)?);
+    let found = Kind::of(bytes).ok_or(FormatError::Corrupt)?;
+    if found != wanted {
+        return Err(FormatError::WrongKind { found, wanted });
+    }
+    let value = input.byte().and_then(|_| contents(&mut input));
+    let value = value.ok_or(FormatError::Corrupt)?;
+    let notes = input.list(2, |note| note.blob().and(note.blob()).map(drop));
+    match (notes, input.rest) {
+        (Some(_), []) => Ok(value),
+        _ => Err(FormatError::Corrupt),
+    }
+}
+
+fn body(bytes: &[u8], wanted: Kind) -> Result<&[u8], FormatError> {
+    let mut input = Reader::new(after_magic(bytes)?);
+    let [version, bits] = input.array().ok_or(FormatError::Truncated)?;
+    if version > VERSION {
+        return Err(FormatError::NewerVersion(version));
+    } else if version == 0 || !matches!(bits, 32 | 64) {
+        return Err(FormatError::Corrupt);
+    } else if bits != NUMBER_BITS && wanted != Kind::DebugFile {
+        return Err(FormatError::NumberWidth(bits));
     }
     let length = u64::from_le_bytes(input.array().ok_or(FormatError::Truncated)?);
     let checksum = u32::from_le_bytes(input.array().ok_or(FormatError::Truncated)?);
-    if (input.0.len() as u64) < length {
-        return Err(FormatError::Truncated);
+    let (body, present) = (input.rest, input.rest.len() as u64);
+    // A body that has its checksum is whole, and then it is the length that is damaged.
+    match crc32fast::hash(body) == checksum {
+        true if present == length => Ok(body),
+        false if present < length => Err(FormatError::Truncated),
+        _ => Err(FormatError::Corrupt),
     }
-    if input.0.len() as u64 > length || crc32fast::hash(input.0) != checksum {
-        return Err(FormatError::Corrupt);
-    }
-    let module = Module::read(&mut input).filter(|_| input.0.is_empty());
-    Ok(module.ok_or(FormatError::Corrupt)?.verify()?)
 }
 
 fn after_magic(bytes: &[u8]) -> Result<&[u8], FormatError> {
@@ -64,6 +147,8 @@ fn after_magic(bytes: &[u8]) -> Result<&[u8], FormatError> {
         [0x1b, b'L', b'u', b'a', ..] => FormatError::PucLua,
         [0x1b, b'L', b'J', ..] => FormatError::LuaJit,
         _ if MAGIC.starts_with(bytes) => FormatError::Truncated,
+        _ if has_damaged_magic(bytes) => FormatError::Corrupt,
+        _ if is_luau(bytes) => FormatError::Luau,
         _ => FormatError::NotBytecode,
     })
 }

@@ -1,7 +1,7 @@
 //! The stored instruction set. `R` are the registers, `K` the constants and `U` the upvalues.
 
 use crate::Type;
-use crate::wire::{Reader, Wire};
+use crate::wire::{Reader, Wire, Writer};
 
 /// A register of the running frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -59,6 +59,9 @@ macro_rules! operators {
         pub enum $set { $($name),* }
 
         impl $set {
+            /// In the order of their stored numbers.
+            pub const ALL: &[$set] = &[$(Self::$name),*];
+
             /// The operator as Lua writes it.
             pub fn symbol(self) -> &'static str {
                 match self { $(Self::$name => $text),* }
@@ -66,12 +69,13 @@ macro_rules! operators {
         }
 
         impl Wire for $set {
-            fn write(&self, out: &mut Vec<u8>) {
+            fn write(&self, out: &mut Writer) {
                 out.push(*self as u8);
             }
 
+            #[inline(always)]
             fn read(input: &mut Reader) -> Option<Self> {
-                [$(Self::$name),*].get(usize::from(input.byte()?)).copied()
+                Self::ALL.get(usize::from(input.byte()?)).copied()
             }
         }
     };
@@ -101,6 +105,15 @@ macro_rules! operands {
         #[derive(Clone, Copy)]
         pub(crate) enum Operand { $($name($kind)),* }
 
+        /// The same, to be changed.
+        pub enum OperandMut<'i> { $($name(&'i mut $kind)),* }
+
+        $(impl<'i> From<&'i mut $kind> for OperandMut<'i> {
+            fn from(field: &'i mut $kind) -> Self {
+                Self::$name(field)
+            }
+        })*
+
         $(impl From<$kind> for Operand {
             fn from(field: $kind) -> Self {
                 Self::$name(field)
@@ -113,6 +126,14 @@ operands! {
     Reg(Reg), Src(Src), Name(StrConst), Upvalue(Upvalue), Target(Target), Shape(Shape),
     Child(Child), Count(Count), Short(u16), Long(u32), Flag(bool), Binary(BinaryOp),
     Unary(UnaryOp), Compare(CompareOp), Decl(Decl), Type(Type)
+}
+
+/// A row of the instruction table, as the manual shows it.
+pub struct Definition {
+    pub mnemonic: &'static str,
+    /// The name and type of each, in stored order.
+    pub operands: &'static [(&'static str, &'static str)],
+    pub meaning: &'static str,
 }
 
 /// A row's position is its stored opcode, so new rows go at the end.
@@ -128,13 +149,24 @@ macro_rules! instructions {
         enum Opcode { $($name),* }
 
         impl Instr {
+            /// By opcode.
+            pub const DEFINITIONS: &[Definition] = &[$(Definition {
+                mnemonic: $text,
+                operands: &[$((stringify!($field), stringify!($kind))),*],
+                meaning: concat!($($doc),+),
+            }),*];
+
+            pub fn operands_mut(&mut self) -> Vec<OperandMut<'_>> {
+                match self { $(Self::$name { $($field),* } => vec![$($field.into()),*]),* }
+            }
+
             /// The name in listings.
             pub fn mnemonic(&self) -> &'static str {
                 match self { $(Self::$name { .. } => $text),* }
             }
 
             /// Visits the fields in order, with their names.
-            #[inline]
+            #[inline(always)]
             pub(crate) fn for_each_operand(&self, mut visit: impl FnMut(&'static str, Operand)) {
                 match *self {
                     $(Self::$name { $($field),* } => {
@@ -145,7 +177,9 @@ macro_rules! instructions {
         }
 
         impl Wire for Instr {
-            fn write(&self, out: &mut Vec<u8>) {
+            const FEWEST_BYTES: usize = 2;
+
+            fn write(&self, out: &mut Writer) {
                 match self {
                     $(Self::$name { $($field),* } => {
                         out.push(Opcode::$name as u8);
@@ -154,8 +188,10 @@ macro_rules! instructions {
                 }
             }
 
+            #[inline(always)]
             fn read(input: &mut Reader) -> Option<Self> {
-                Some(match [$(Opcode::$name),*].get(usize::from(input.byte()?))? {
+                const OPCODES: &[Opcode] = &[$(Opcode::$name),*];
+                Some(match OPCODES.get(usize::from(input.byte()?))? {
                     $(Opcode::$name => Self::$name { $($field: Wire::read(input)?),* },)*
                 })
             }
@@ -188,7 +224,7 @@ instructions! {
     GetMethod "getmethod" { dst: Reg, object: Reg, key: StrConst }
     /// `R[dst] = {}`, with a nil slot for each name of `shape` and room for `items` list items.
     NewTable "newtable" { dst: Reg, shape: Shape, items: u32 }
-    /// Stores `src` in slot `slot` of `R[table]`, a table under construction.
+    /// Stores `src` in slot `slot` of `R[table]`, a table under construction, raw.
     InitSlot "initslot" { table: Reg, slot: u16, src: Src }
     /// Stores `count` registers from `R[first]` at the keys `offset + 1`, ... of `R[table]`, raw.
     InitList "initlist" { table: Reg, first: Reg, count: Count, offset: u32 }
@@ -227,13 +263,13 @@ instructions! {
     IterCall "itercall" { base: Reg, vars: u16 }
     /// Unless `R[base + 4]` is nil, copies it to `R[base + 2]` and jumps to `body`.
     IterLoop "iterloop" { base: Reg, body: Target }
-    /// `R[dst]` = a new closure of the function `child`.
+    /// `R[dst]` = a new closure of the function `child`, whose upvalues are that function's captures.
     Closure "closure" { dst: Reg, child: Child }
-    /// Copies `count` of the extra arguments to the registers from `R[dst]`.
+    /// Copies `count` of the extra arguments to the registers from `R[dst]`, with nil for any lacking.
     Vararg "vararg" { dst: Reg, count: Count }
-    /// Marks `R[reg]` as to-be-closed.
+    /// Marks `R[reg]` as to-be-closed. It must be nil or false, or have `__close`.
     MarkClose "markclose" { reg: Reg }
-    /// Closes the upvalues and to-be-closed values in `R[from]` and above.
+    /// Closes the upvalues in `R[from]` and above, then the to-be-closed values there, latest first.
     Close "close" { from: Reg }
     /// `getfield`, with the compiler's proof that if `R[table]` is a table, `key` has slot `slot`.
     GetSlot "getslot" { dst: Reg, table: Reg, slot: u16, key: StrConst }
@@ -246,7 +282,8 @@ instructions! {
     /// Turns the empty table in `R[record]` into a record. The registers from `R[first]` hold the
     /// parent if there is one, then for each field its record and its default if it has them.
     DefineRecord "definerecord" { record: Reg, decl: Decl, first: Reg }
-    /// Fails unless `R[record]` is a record whose fields start with those of `decl`.
+    /// Fails unless `R[record]` is a record that has each field of `decl`, with its type. If one is
+    /// in another slot, or a parent has gained fields, slot instructions go by name from then on.
     CheckRecord "checkrecord" { record: Reg, decl: Decl }
     /// `R[dst]` = the prescribed record that `decl` names, checked as by `checkrecord`.
     GetPrescribed "getprescribed" { dst: Reg, decl: Decl }
@@ -268,8 +305,8 @@ instructions! {
     GetRef "getref" { dst: Reg, reference: Reg }
     /// `R[reference][] = src`
     SetRef "setref" { reference: Reg, src: Src }
-    /// `R[dst]` = the record that the type of field `slot` of the record `R[record]` names, or nil.
-    FieldRecord "fieldrecord" { dst: Reg, record: Reg, slot: u16 }
+    /// `R[dst]` = the record that the type of the field `K[key]` of the record `R[record]` names, or nil.
+    FieldRecord "fieldrecord" { dst: Reg, record: Reg, key: StrConst }
 }
 
 impl Instr {

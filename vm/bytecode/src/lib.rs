@@ -1,7 +1,9 @@
 //! Perilune's stored bytecode. Internal: use the `perilune` crate.
 #![forbid(unsafe_code)]
 
+pub mod bundle;
 mod debug;
+mod debug_file;
 mod disassemble;
 pub mod format;
 mod instr;
@@ -13,7 +15,8 @@ mod verify;
 mod wire;
 
 pub use debug::{NameKind, chunk_id};
-pub use disassemble::disassemble;
+pub use debug_file::DebugFile;
+pub use disassemble::{disassemble, disassemble_with_source};
 pub use format::FormatError;
 pub use instr::*;
 pub use module::*;

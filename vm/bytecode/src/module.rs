@@ -1,5 +1,7 @@
 //! A compiled chunk in its stored form: portable, immutable and shared between VMs.
 
+use std::sync::Arc;
+
 use crate::{Float, Instr, Int, RecordDecl, Reg, StrConst, Upvalue};
 
 /// The most registers in a frame. Linked code addresses them by 16-bit byte offsets.
@@ -10,6 +12,9 @@ pub const MAX_SHAPE_NAMES: usize = 1024;
 pub const MAX_UPVALUES: usize = 4000;
 /// The most instructions in a function.
 pub const MAX_CODE: usize = (1 << 25) - 1;
+
+/// A string or a name. Equal ones that are read from one file share their bytes.
+pub type Text = Arc<[u8]>;
 
 /// The source of a module, without any byte-order mark or `#!` line.
 #[derive(Clone, Debug)]
@@ -24,7 +29,9 @@ pub type Resolver<'r> = &'r dyn Fn(&[u8]) -> Result<ModuleSource, String>;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Module {
     /// The chunk's name as `load` takes it, such as `@main.lua`; `None` once stripped.
-    pub source: Option<Box<[u8]>>,
+    pub source: Option<Text>,
+    /// For a stripped module, the number under which a debug file has its name and lines.
+    pub stamp: Option<u32>,
     /// The first is the entry. A function comes before its children.
     pub functions: Vec<Function>,
 }
@@ -60,7 +67,7 @@ pub enum Constant {
     Bool(bool),
     Int(Int),
     Float(Float),
-    Str(Box<[u8]>),
+    Str(Text),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,13 +83,13 @@ pub struct DebugInfo {
     pub lines: Vec<u32>,
     /// In order of declaration, with the hidden state of loops as `(for state)`.
     pub locals: Vec<Local>,
-    pub upvalue_names: Vec<Box<[u8]>>,
+    pub upvalue_names: Vec<Text>,
 }
 
 /// A variable that is in scope for the instructions `start..end`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Local {
-    pub name: Box<[u8]>,
+    pub name: Text,
     pub reg: Reg,
     pub start: u32,
     pub end: u32,
@@ -108,6 +115,42 @@ impl Module {
             functions.push(copy);
         }
         let source = if strip { None } else { self.source.clone() };
-        Module { source, functions }
+        // A debug file knows the functions by their numbers in the whole module.
+        let stamp = self
+            .stamp
+            .filter(|_| !strip && order.iter().copied().eq(0..order.len() as u32));
+        Module {
+            source,
+            stamp,
+            functions,
+        }
+    }
+
+    /// About how much memory the module takes.
+    pub fn footprint(&self) -> usize {
+        let functions = self.functions.iter().map(Function::footprint);
+        functions.sum::<usize>() + self.source.as_ref().map_or(0, |name| name.len())
+    }
+}
+
+impl Function {
+    fn footprint(&self) -> usize {
+        fn of<T>(list: &[T], held: impl Fn(&T) -> usize) -> usize {
+            size_of_val(list) + list.iter().map(held).sum::<usize>()
+        }
+        let text = |constant: &Constant| match constant {
+            Constant::Str(text) => text.len(),
+            _ => 0,
+        };
+        size_of::<Function>()
+            + size_of_val(&self.code[..])
+            + size_of_val(&self.live[..])
+            + size_of_val(&self.captures[..])
+            + size_of_val(&self.debug.lines[..])
+            + of(&self.constants, text)
+            + of(&self.shapes, |names| size_of_val(&names[..]))
+            + of(&self.records, |decl| size_of_val(&decl.fields[..]))
+            + of(&self.debug.locals, |local| local.name.len())
+            + of(&self.debug.upvalue_names, |name| name.len())
     }
 }

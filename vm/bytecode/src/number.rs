@@ -89,6 +89,22 @@ pub fn float_pow(a: Float, b: Float) -> Float {
     if b == 2.0 { a * a } else { a.powf(b) }
 }
 
+/// [`float_pow`] where every machine agrees on it: a square, or a whole power that needs no rounding.
+pub fn exact_pow(a: Float, b: Float) -> Option<Float> {
+    const EXACT_END: Float = (1_u64 << Float::MANTISSA_DIGITS) as Float;
+    if b == 2.0 {
+        return Some(a * a);
+    }
+    let exponent =
+        float_to_int(b).filter(|exponent| exponent.unsigned_abs() < Float::MAX_EXP as UInt - 1)?;
+    let power = (0..exponent.abs()).fold(1.0, |power, _| power * a);
+    match a {
+        2.0 if exponent < 0 => Some(1.0 / power),
+        2.0 => Some(power),
+        _ => (a.floor() == a && exponent >= 0 && power.abs() < EXACT_END).then_some(power),
+    }
+}
+
 /// A logical shift; a negative `b` shifts right.
 #[inline]
 pub fn shift_left(a: Int, b: Int) -> Int {

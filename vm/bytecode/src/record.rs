@@ -7,7 +7,7 @@ use crate::{StrConst, Type, TypeKind};
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct RecordDecl {
     pub name: StrConst,
-    /// In a check: the record is used as a parent, so it may have no further fields.
+    /// In a check: the record is used as a parent, so any further fields move its child's slots.
     pub has_parent: bool,
     pub fields: Vec<FieldDecl>,
 }

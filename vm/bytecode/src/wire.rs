@@ -1,48 +1,83 @@
 //! The encoding of each stored type: base-128 integers, little-endian floats, counted lists.
 
+use std::collections::HashMap;
+
 use crate::*;
 
-pub(crate) struct Reader<'b>(pub &'b [u8]);
+/// The longest text that is stored once and then referred to. Sharing longer ones would let a
+/// small file ask for much work.
+const MAX_SHARED_TEXT: usize = 64;
 
-impl<'b> Reader<'b> {
-    pub fn byte(&mut self) -> Option<u8> {
-        self.0.split_off_first().copied()
+#[derive(Default)]
+pub(crate) struct Writer {
+    pub bytes: Vec<u8>,
+    shared: HashMap<Text, u64>,
+}
+
+impl Writer {
+    pub fn push(&mut self, byte: u8) {
+        self.bytes.push(byte);
     }
 
-    pub fn take(&mut self, length: usize) -> Option<&'b [u8]> {
-        self.0.split_off(..length)
+    pub fn blob(&mut self, bytes: &[u8]) {
+        (bytes.len() as u64).write(self);
+        self.bytes.extend_from_slice(bytes);
+    }
+}
+
+pub(crate) struct Reader<'b> {
+    pub rest: &'b [u8],
+    shared: Vec<Text>,
+}
+
+impl<'b> Reader<'b> {
+    pub fn new(rest: &'b [u8]) -> Self {
+        let shared = Vec::new();
+        Self { rest, shared }
+    }
+
+    #[inline(always)]
+    pub fn byte(&mut self) -> Option<u8> {
+        self.rest.split_off_first().copied()
+    }
+
+    fn take(&mut self, length: u64) -> Option<&'b [u8]> {
+        self.rest.split_off(..length.try_into().ok()?)
     }
 
     pub fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
-        self.take(N)?.try_into().ok()
+        self.take(N as u64)?.try_into().ok()
     }
 
-    fn narrow<T: TryFrom<u64>>(&mut self) -> Option<T> {
-        u64::read(self)?.try_into().ok()
+    pub fn blob(&mut self) -> Option<&'b [u8]> {
+        let length = u64::read(self)?;
+        self.take(length)
     }
-}
 
-/// A type with a stored form of at least one byte.
-pub(crate) trait Wire: Sized {
-    fn write(&self, out: &mut Vec<u8>);
-    /// `None` if the input is not such a value.
-    fn read(input: &mut Reader) -> Option<Self>;
-}
-
-impl Wire for u64 {
-    fn write(&self, out: &mut Vec<u8>) {
-        let mut rest = *self;
-        while rest >= 0x80 {
-            out.push(rest as u8 | 0x80);
-            rest >>= 7;
+    /// A counted list whose items take at least `item_bytes` each, which bounds a false count.
+    #[inline(always)]
+    pub fn list<T>(
+        &mut self,
+        item_bytes: usize,
+        mut item: impl FnMut(&mut Self) -> Option<T>,
+    ) -> Option<Vec<T>> {
+        let count = usize::try_from(u64::read(self)?).ok()?;
+        let mut items = Vec::new();
+        if count > self.rest.len() / item_bytes {
+            return None;
         }
-        out.push(rest as u8);
+        items.try_reserve_exact(count).ok()?;
+        for _ in 0..count {
+            items.push(item(self)?);
+        }
+        Some(items)
     }
 
-    fn read(input: &mut Reader) -> Option<Self> {
-        let mut value = 0;
-        for shift in (0..u64::BITS).step_by(7) {
-            let byte = input.byte()?;
+    #[inline(never)]
+    fn long_integer(&mut self, first: u8) -> Option<u64> {
+        let mut value = u64::from(first & 0x7f);
+        for shift in (7..u64::BITS).step_by(7) {
+            let byte = self.byte()?;
             value |= u64::from(byte & 0x7f).checked_mul(1 << shift)?;
             if byte < 0x80 {
                 return Some(value);
@@ -52,15 +87,44 @@ impl Wire for u64 {
     }
 }
 
+/// A type with a stored form.
+pub(crate) trait Wire: Sized {
+    const FEWEST_BYTES: usize = 1;
+
+    fn write(&self, out: &mut Writer);
+    /// `None` if the input is not such a value.
+    fn read(input: &mut Reader) -> Option<Self>;
+}
+
+impl Wire for u64 {
+    fn write(&self, out: &mut Writer) {
+        let mut rest = *self;
+        while rest >= 0x80 {
+            out.push(rest as u8 | 0x80);
+            rest >>= 7;
+        }
+        out.push(rest as u8);
+    }
+
+    #[inline(always)]
+    fn read(input: &mut Reader) -> Option<Self> {
+        match input.byte()? {
+            small @ ..0x80 => Some(small.into()),
+            first => input.long_integer(first),
+        }
+    }
+}
+
 /// Stores a type as one integer, given the conversions to and from it.
 macro_rules! as_integer {
     ($($kind:ty: $to:expr, $from:expr;)*) => {$(
         impl Wire for $kind {
-            fn write(&self, out: &mut Vec<u8>) {
+            fn write(&self, out: &mut Writer) {
                 let to: fn($kind) -> u64 = $to;
                 to(*self).write(out);
             }
 
+            #[inline(always)]
             fn read(input: &mut Reader) -> Option<Self> {
                 let from: fn(u64) -> Option<$kind> = $from;
                 from(u64::read(input)?)
@@ -108,10 +172,13 @@ as_integer! {
 macro_rules! as_fields {
     ($($kind:ident { $($field:tt),* })*) => {$(
         impl Wire for $kind {
-            fn write(&self, out: &mut Vec<u8>) {
+            const FEWEST_BYTES: usize = [$(stringify!($field)),*].len();
+
+            fn write(&self, out: &mut Writer) {
                 $(self.$field.write(out);)*
             }
 
+            #[inline(always)]
             fn read(input: &mut Reader) -> Option<Self> {
                 Some(Self { $($field: Wire::read(input)?),* })
             }
@@ -125,46 +192,79 @@ as_fields! {
     FieldDecl { name, ty, default, is_transient }
     RecordDecl { name, has_parent, fields }
     Local { name, reg, start, end }
-    DebugInfo { lines, locals, upvalue_names }
     Function {
         params, is_vararg, registers, code, live, constants, shapes, records, captures,
         children, first_line, last_line, debug
     }
-    Module { source, functions }
+    Module { source, stamp, functions }
 }
 
-impl Wire for Box<[u8]> {
-    fn write(&self, out: &mut Vec<u8>) {
-        (self.len() as u64).write(out);
-        out.extend_from_slice(self);
+impl Wire for DebugInfo {
+    fn write(&self, out: &mut Writer) {
+        (self.lines.len() as u64).write(out);
+        let mut last = 0;
+        for &line in &self.lines {
+            let change = i64::from(line) - std::mem::replace(&mut last, line.into());
+            ((change << 1 ^ change >> 63) as u64).write(out);
+        }
+        self.locals.write(out);
+        self.upvalue_names.write(out);
     }
 
     fn read(input: &mut Reader) -> Option<Self> {
-        let length = input.narrow()?;
-        input.take(length).map(Box::from)
+        let mut line = 0_i64;
+        let lines = input.list(1, |input| {
+            line = line.checked_add(number::unzigzag(u64::read(input)?))?;
+            line.try_into().ok()
+        })?;
+        Some(Self {
+            lines,
+            locals: Wire::read(input)?,
+            upvalue_names: Wire::read(input)?,
+        })
+    }
+}
+
+impl Wire for Text {
+    fn write(&self, out: &mut Writer) {
+        if self.len() <= MAX_SHARED_TEXT {
+            if let Some(&index) = out.shared.get(self) {
+                return (index << 1 | 1).write(out);
+            }
+            out.shared.insert(self.clone(), out.shared.len() as u64);
+        }
+        ((self.len() as u64) << 1).write(out);
+        out.bytes.extend_from_slice(self);
+    }
+
+    #[inline]
+    fn read(input: &mut Reader) -> Option<Self> {
+        let code = u64::read(input)?;
+        if code & 1 == 1 {
+            return input.shared.get(usize::try_from(code >> 1).ok()?).cloned();
+        }
+        let text = Text::from(input.take(code >> 1)?);
+        if text.len() <= MAX_SHARED_TEXT {
+            input.shared.try_reserve(1).ok()?;
+            input.shared.push(text.clone());
+        }
+        Some(text)
     }
 }
 
 impl<T: Wire> Wire for Vec<T> {
-    fn write(&self, out: &mut Vec<u8>) {
+    fn write(&self, out: &mut Writer) {
         (self.len() as u64).write(out);
         self.iter().for_each(|item| item.write(out));
     }
 
     fn read(input: &mut Reader) -> Option<Self> {
-        // The list grows as items arrive, so a false length allocates nothing.
-        let mut items = Vec::new();
-        for _ in 0..u64::read(input)? {
-            items.try_reserve(1).ok()?;
-            items.push(T::read(input)?);
-        }
-        items.shrink_to_fit();
-        Some(items)
+        input.list(T::FEWEST_BYTES, T::read)
     }
 }
 
 impl<T: Wire> Wire for Option<T> {
-    fn write(&self, out: &mut Vec<u8>) {
+    fn write(&self, out: &mut Writer) {
         self.is_some().write(out);
         self.iter().for_each(|item| item.write(out));
     }
@@ -179,7 +279,7 @@ impl<T: Wire> Wire for Option<T> {
 }
 
 impl Wire for Constant {
-    fn write(&self, out: &mut Vec<u8>) {
+    fn write(&self, out: &mut Writer) {
         match self {
             Self::Nil => out.push(0),
             Self::Bool(value) => out.push(1 + u8::from(*value)),
@@ -189,7 +289,7 @@ impl Wire for Constant {
             }
             Self::Float(float) => {
                 out.push(4);
-                out.extend_from_slice(&float.to_le_bytes());
+                out.bytes.extend_from_slice(&float.to_le_bytes());
             }
             Self::Str(bytes) => {
                 out.push(5);
@@ -198,6 +298,7 @@ impl Wire for Constant {
         }
     }
 
+    #[inline(always)]
     fn read(input: &mut Reader) -> Option<Self> {
         Some(match input.byte()? {
             0 => Self::Nil,

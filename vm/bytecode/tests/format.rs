@@ -2,14 +2,13 @@
 
 mod common;
 
-use perilune_bytecode::format::{MAGIC, decode, encode};
+use perilune_bytecode::bundle::{self, Bundle};
+use perilune_bytecode::format::{HEADER_BYTES as HEADER, MAGIC, decode, encode, is_binary, seal};
 use perilune_bytecode::*;
-
-const HEADER: usize = MAGIC.len() + 14;
 
 fn sample() -> Module {
     let (dst, target) = (Reg(7), Target(0));
-    common::module(&[
+    let mut module = common::module(&[
         Instr::Binary {
             op: BinaryOp::Shr,
             dst,
@@ -40,22 +39,9 @@ fn sample() -> Module {
             args: Count::Open,
             results: Count::Fixed(1),
         },
-    ])
-}
-
-/// A file with a correct header around any `body`.
-fn sealed(body: &[u8]) -> Vec<u8> {
-    let (length, checksum) = (
-        (body.len() as u64).to_le_bytes(),
-        crc32fast::hash(body).to_le_bytes(),
-    );
-    [
-        &encode(&sample())[..MAGIC.len() + 2],
-        &length,
-        &checksum,
-        body,
-    ]
-    .concat()
+    ]);
+    module.functions[0].live[5] = 7;
+    module
 }
 
 #[test]
@@ -82,8 +68,17 @@ fn every_changed_byte_is_noticed() {
     for at in 0..bytes.len() {
         let mut changed = bytes.clone();
         changed[at] ^= 0x10;
-        let error = decode(&changed).unwrap_err();
-        assert!(at < HEADER || error == FormatError::Corrupt);
+        let is_version = at == MAGIC.len();
+        let wanted = if is_version {
+            FormatError::NewerVersion(0x11)
+        } else {
+            FormatError::Corrupt
+        };
+        assert_eq!(
+            (is_binary(&changed), decode(&changed)),
+            (true, Err(wanted)),
+            "byte {at}"
+        );
     }
 }
 
@@ -92,9 +87,18 @@ fn other_formats_are_named() {
     let with_header = |rest: &[u8]| decode(&[MAGIC, rest].concat());
     assert_eq!(decode(b"\x1bLuaT\0"), Err(FormatError::PucLua));
     assert_eq!(decode(b"\x1bLJ\x02"), Err(FormatError::LuaJit));
+    for luau in [&b"\x03\x00"[..], b"\x06\x03\x01", b"\n\x03\x01"] {
+        assert_eq!(
+            (is_binary(luau), decode(luau)),
+            (true, Err(FormatError::Luau))
+        );
+    }
+    for source in [&b"\n\treturn"[..], b"\x03", b"aPeri = 1", b""] {
+        assert!(!is_binary(source));
+    }
     assert_eq!(decode(b"return"), Err(FormatError::NotBytecode));
     assert_eq!(with_header(&[2, 64]), Err(FormatError::NewerVersion(2)));
-    assert_eq!(with_header(&[1, 16]), Err(FormatError::NumberWidth(16)));
+    assert_eq!(with_header(&[1, 16]), Err(FormatError::Corrupt));
 }
 
 #[test]
@@ -119,15 +123,15 @@ fn a_constant_beyond_the_width_never_wraps() {
     // One more bit in the last group of seven.
     let last = &mut bytes[start + Int::BITS as usize / 7];
     *last = *last << 1 | 1;
-    assert_eq!(decode(&sealed(&bytes[HEADER..])), Err(FormatError::Corrupt));
+    assert_eq!(decode(&seal(&bytes[HEADER..])), Err(FormatError::Corrupt));
 }
 
 #[test]
 fn a_false_size_is_corrupt() {
     let huge = [0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0x7f];
-    for has_source in [0, 1] {
+    for start in [&[1, 0, 0][..], &[1, 1]] {
         assert_eq!(
-            decode(&sealed(&[&[has_source][..], &huge].concat())),
+            decode(&seal(&[start, &huge].concat())),
             Err(FormatError::Corrupt)
         );
     }
@@ -140,7 +144,7 @@ fn whatever_decodes_can_be_inspected() {
     for (at, byte) in (0..body.len()).flat_map(|at| (0..=255).map(move |byte| (at, byte))) {
         let mut changed = body.to_vec();
         changed[at] = byte;
-        let Ok(module) = decode(&sealed(&changed)) else {
+        let Ok(module) = decode(&seal(&changed)) else {
             continue;
         };
         accepted += 1;
@@ -192,4 +196,58 @@ fn chunk_names_are_shortened() {
     assert_eq!(id("x = 1"), r#"[string "x = 1"]"#);
     assert_eq!(id("x = 1\n"), r#"[string "x = 1..."]"#);
     assert_eq!(id(&long(45)), format!(r#"[string "{}..."]"#, long(45)));
+}
+
+#[test]
+fn notes_are_skipped() {
+    let bytes = encode(&sample());
+    let with_notes =
+        |notes: &[u8]| decode(&seal(&[&bytes[HEADER..bytes.len() - 1], notes].concat()));
+    assert_eq!(*with_notes(b"\x01\x04name\x02hi").unwrap(), sample());
+    assert_eq!(with_notes(b"\x01\x04name\x03hi"), Err(FormatError::Corrupt));
+}
+
+#[test]
+fn a_bundle_has_sorted_paths_and_only_chunks_as_modules() {
+    let chunk = encode(&common::module(&[]));
+    let bundle = |files: &[(&str, &[u8])]| {
+        let mut body = vec![2, files.len() as u8];
+        for part in files
+            .iter()
+            .flat_map(|&(path, contents)| [path.as_bytes(), contents])
+        {
+            body.extend([part.len() as u8 | 0x80, (part.len() >> 7) as u8]);
+            body.extend(part);
+        }
+        body.push(0);
+        seal(&body)
+    };
+    let good = bundle(&[("a.lua", &chunk), ("mod.toml", b"text")]);
+    let again = Bundle::decode(&good).unwrap().encode();
+    assert_eq!(bundle::files(&again), bundle::files(&good));
+    assert_eq!(
+        decode(&good).unwrap_err().to_string(),
+        "this is a bundle, not a single chunk"
+    );
+    for files in [
+        &[("b.lua", &chunk[..]), ("a.lua", &chunk)][..],
+        &[("a.lua", &chunk), ("a.lua", &chunk)],
+        &[("a.lua", b"return 1")],
+        &[("a.lua", &good)],
+        &[("", b"")],
+    ] {
+        assert_eq!(bundle::files(&bundle(files)), Err(FormatError::Corrupt));
+    }
+}
+
+#[test]
+fn a_debug_file_restores_and_translates() {
+    let mut debug_file = DebugFile::default();
+    let stripped = debug_file.strip(&sample().verify().unwrap());
+    let debug_file = DebugFile::decode(&debug_file.encode()).unwrap();
+    assert_eq!(debug_file.restore(&stripped), Some(sample()));
+    let place = String::from_utf8(stripped.short_source(0)).unwrap();
+    let text = format!("{place}:3: in <{place}:7> {place}:99: ?00000000.0:1: ?");
+    let wanted = format!("test:1: in <test:7> {place}:99: ?00000000.0:1: ?");
+    assert_eq!(debug_file.translate(text.as_bytes()), (wanted.into(), 2));
 }

@@ -172,3 +172,26 @@ fn narrowing_refuses_what_is_out_of_range() {
     assert_eq!(number::narrow_float(f64::INFINITY), Some(Float::INFINITY));
     assert!(number::narrow_float(f64::NAN).unwrap().is_nan());
 }
+
+#[test]
+fn only_powers_that_need_no_rounding_are_exact() {
+    for (a, b) in [
+        (0.1, 2.0),
+        (2.0, 100.0),
+        (2.0, -100.0),
+        (-3.0, 5.0),
+        (10.0, 7.0),
+        (0.0, 0.0),
+    ] {
+        assert_eq!(number::exact_pow(a, b), Some(number::float_pow(a, b)));
+    }
+    for (a, b) in [
+        (2.0, 0.5),
+        (1.1, 3.0),
+        (10.0, 30.0),
+        (10.0, -1.0),
+        (2.0, 5000.0),
+    ] {
+        assert_eq!(number::exact_pow(a, b), None);
+    }
+}

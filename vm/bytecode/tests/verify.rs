@@ -7,11 +7,47 @@ use perilune_bytecode::Count::{Fixed, Open};
 use perilune_bytecode::Instr::*;
 use perilune_bytecode::{
     Capture, Child, Const, Constant, Function, Instr, Local, MAX_REGISTERS, MAX_SHAPE_NAMES,
-    MAX_UPVALUES, Module, Reg, Rule, Shape, Src, StrConst, Target, Upvalue,
+    MAX_UPVALUES, Module, Reg, Rule, Shape, Src, StrConst, Target, Text, Upvalue,
 };
 
+/// Leaves V18 and V19, which are checked last, to `broken_with_live`.
 fn broken_by(code: &[Instr]) -> Option<Rule> {
-    module(code).verify().err().map(|error| error.rule)
+    let rule = module(code).verify().err().map(|error| error.rule);
+    rule.filter(|rule| !matches!(rule, Rule::Unset | Rule::Unclosed))
+}
+
+/// Each instruction comes with its count of live registers. There are two parameters, and the child
+/// captures the second.
+fn broken_with_live(rows: &[(u16, Instr)]) -> Option<Rule> {
+    let (live, code): (Vec<_>, Vec<_>) = rows.iter().copied().unzip();
+    let mut module = module(&code);
+    module.functions[0].params = 2;
+    module.functions[0].live = [live, vec![0]].concat();
+    module.functions[1].captures = vec![Capture::Register(Reg(1))];
+    module.verify().err().map(|error| error.rule)
+}
+
+fn copy(dst: u16, src: u16) -> Instr {
+    Move {
+        dst: Reg(dst),
+        src: Src::Reg(Reg(src)),
+    }
+}
+
+fn call(func: u16, args: u16, results: u16) -> Instr {
+    Call {
+        func: Reg(func),
+        args: Fixed(args),
+        results: Fixed(results),
+    }
+}
+
+fn give(first: u16, count: u16, close: bool) -> Instr {
+    Return {
+        first: Reg(first),
+        count: Fixed(count),
+        close,
+    }
 }
 
 fn broken_after(change: impl FnOnce(&mut Function)) -> Option<Rule> {
@@ -339,12 +375,12 @@ fn v14_capture() {
 fn v15_debug() {
     assert_eq!(broken_after(|f| f.debug.lines.push(1)), Some(Rule::Debug));
     assert_eq!(
-        broken_after(|f| f.debug.upvalue_names = vec![Box::default(); 2]),
+        broken_after(|f| f.debug.upvalue_names = vec![Text::default(); 2]),
         Some(Rule::Debug)
     );
     for (reg, start, end) in [(8, 0, 1), (0, 1, 0), (0, 0, 2)] {
         let local = Local {
-            name: Box::default(),
+            name: Text::default(),
             reg: Reg(reg),
             start,
             end,
@@ -353,5 +389,105 @@ fn v15_debug() {
             broken_after(|f| f.debug.locals.push(local)),
             Some(Rule::Debug)
         );
+    }
+}
+
+#[test]
+fn v18_unset() {
+    let skip = JumpIf {
+        src: Reg(0),
+        when: true,
+        target: Target(2),
+    };
+    let extra = Vararg {
+        dst: Reg(3),
+        count: Open,
+    };
+    let give_all = Return {
+        first: Reg(0),
+        count: Open,
+        close: false,
+    };
+    assert_eq!(
+        broken_with_live(&[(2, copy(2, 0)), (3, call(1, 1, 3)), (4, give(0, 4, false))]),
+        None
+    );
+    for rows in [
+        &[(3, copy(0, 0))][..],
+        &[(2, copy(0, 2))],
+        &[(2, copy(3, 0)), (4, copy(0, 3))],
+        &[(2, call(1, 1, 0))],
+        &[(2, call(0, 1, 1)), (2, copy(0, 1))],
+        &[(2, give(1, 2, false))],
+        &[(2, skip), (2, copy(2, 0)), (3, copy(0, 2))],
+        &[(2, extra), (2, give_all)],
+        &[(
+            2,
+            ForPrep {
+                base: Reg(0),
+                exit: Target(1),
+            },
+        )],
+        &[
+            (
+                2,
+                Concat {
+                    dst: Reg(0),
+                    first: Reg(0),
+                    count: 2,
+                },
+            ),
+            (2, copy(0, 1)),
+        ],
+    ] {
+        assert_eq!(broken_with_live(rows), Some(Rule::Unset), "{rows:?}");
+    }
+}
+
+#[test]
+fn v19_unclosed() {
+    let close = |from| Close { from: Reg(from) };
+    let skip = JumpIf {
+        src: Reg(0),
+        when: true,
+        target: Target(3),
+    };
+    let nil = Src::Const(Const(3));
+    for opener in [
+        Closure {
+            dst: Reg(0),
+            child: Child(0),
+        },
+        MarkClose { reg: Reg(1) },
+        RefLocal {
+            dst: Reg(0),
+            local: Reg(1),
+            ty: perilune_bytecode::Type::ANY,
+            record: nil,
+        },
+    ] {
+        let broken = |rest: &[_]| broken_with_live(&[&[(2, opener)], rest].concat());
+        assert_eq!(broken(&[(2, close(0)), (2, call(0, 1, 0))]), None);
+        assert_eq!(
+            broken(&[(2, copy(2, 0)), (3, call(2, 0, 0)), (2, give(0, 0, true))]),
+            None
+        );
+        for rest in [
+            &[(2, give(0, 0, false))][..],
+            &[(2, call(1, 0, 1)), (2, close(0))],
+            &[(1, copy(1, 0)), (2, close(0))],
+            &[(2, close(2))],
+            &[(2, skip), (2, close(0))],
+            &[(
+                2,
+                TailCall {
+                    func: Reg(0),
+                    args: Fixed(0),
+                    close: false,
+                },
+            )],
+        ] {
+            assert_eq!(broken(rest), Some(Rule::Unclosed), "{rest:?}");
+        }
     }
 }

@@ -151,6 +151,10 @@ impl State {
     pub fn tail_call(&mut self, func: usize, close: bool) -> Result<Next> {
         let thread = self.thread;
         let stack = &thread.stack;
+        // Only edited code makes a tail call with variables still to be closed.
+        if stack.next_to_close(stack.base()).is_some() {
+            return Err(self.runtime_error("tail call while a variable is to be closed"));
+        }
         while !stack.get(func).is_function() {
             self.insert_call_handlers(func)?;
         }

@@ -30,6 +30,10 @@ impl State {
                 [b"variable '", &name()[..], b"' got a non-closable value"].concat(),
             ));
         }
+        // Closing stops at the first variable that is too low, so only edited code is refused here.
+        if thread.stack.next_to_close(index).is_some() {
+            return Err(self.runtime_error("variables to be closed are out of order"));
+        }
         self.allocating(&[], |_| {
             try_push(&mut thread.stack.closing.borrow_mut(), index as u32)
         })

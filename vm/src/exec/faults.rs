@@ -28,7 +28,7 @@ impl State {
     /// "file:line: " for a frame of the running thread, or nothing if it is no script's.
     pub fn location(&self, level: usize) -> Vec<u8> {
         let frame =
-            FrameRef::at_level(self.thread, level).filter(|frame| frame.current_line().is_some());
+            FrameRef::at_level(self.thread, level).filter(|frame| frame.shown_line().is_some());
         frame.map_or(Vec::new(), |frame| {
             [&frame.source_and_line()[..], b" "].concat()
         })

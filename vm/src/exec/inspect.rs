@@ -1,6 +1,6 @@
 //! Looking at call stacks: names, lines, locals and tracebacks.
 
-use perilune_bytecode::{CompareOp, Instr, Int, Src, UnaryOp, chunk_id};
+use perilune_bytecode::{CompareOp, Instr, Int, Src, UnaryOp};
 
 use crate::raw::{Frame, FrameKind, Gc, Packed, Table, Thread};
 use crate::state::State;
@@ -73,17 +73,24 @@ impl FrameRef {
         closure.proto.function().line_at(pc)
     }
 
+    /// The line, or in a stamped module the instruction, which its debug file maps to the line.
+    pub(super) fn shown_line(self) -> Option<u32> {
+        let (closure, pc) = self.record().position()?;
+        let instruction = closure.proto.module.stamp.map(|_| pc as u32);
+        instruction.or_else(|| self.current_line())
+    }
+
     fn short_source(self) -> Vec<u8> {
         let Some((closure, _)) = self.record().position() else {
             return b"[C]".to_vec();
         };
-        chunk_id(closure.proto.module.source.as_deref().unwrap_or(b"=?"))
+        closure.proto.module.short_source(closure.proto.index)
     }
 
     /// "file:line:", or "file:" without a line.
     pub(super) fn source_and_line(self) -> Vec<u8> {
         let line = self
-            .current_line()
+            .shown_line()
             .map_or(":".into(), |line| format!(":{line}:"));
         [self.short_source(), line.into()].concat()
     }

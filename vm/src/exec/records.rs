@@ -2,7 +2,7 @@
 
 use perilune_bytecode::{Decl, FieldDefault, Reg, Src, StrConst, Type, TypeKind};
 
-use super::{Activation, Origin, Outcome};
+use super::{Activation, Origin, Outcome, STEP_LENGTH};
 use crate::api::builtins;
 use crate::error::{Error, Result};
 use crate::heap::Heap;
@@ -324,13 +324,26 @@ impl State {
         Ok(())
     }
 
-    /// Checks that a record has the slots that the running function was compiled for.
+    /// Checks that a record has the fields that the running function was compiled for, and has all
+    /// code go by name if their slots are not the same.
     pub(super) fn check_record(
-        &self,
+        &mut self,
         frame: Activation,
         record: Packed,
-        Decl(decl): Decl,
+        decl: Decl,
     ) -> Result<Packed> {
+        let fields = frame.closure.proto.function().records[decl.0 as usize]
+            .fields
+            .len();
+        self.budget.spend(fields / STEP_LENGTH);
+        if !self.has_same_slots(frame, record, decl)? {
+            self.distrust_slots();
+        }
+        Ok(record)
+    }
+
+    /// An error if a field is missing or has another type.
+    fn has_same_slots(&self, frame: Activation, record: Packed, Decl(decl): Decl) -> Result<bool> {
         let proto = frame.closure.proto;
         let decl = &proto.function().records[decl as usize];
         let name = frame.text(decl.name);
@@ -357,26 +370,31 @@ impl State {
                 ],
             )
         };
+        // A child's own slots were numbered from the end of its parent's.
+        let mut is_same = !decl.has_parent || actual.fields.len() == decl.fields.len();
         for (index, expected) in decl.fields.iter().enumerate() {
-            let field = actual
-                .fields
-                .get(index)
-                .map(|field| (field.name, field.ty.ty));
-            if field != Some((frame.text(expected.name), expected.ty)) {
-                return Err(changed(frame.text(expected.name)));
+            let name = frame.text(expected.name);
+            match self.field_named(actual, name) {
+                Some((slot, field)) if field.ty.ty == expected.ty => is_same &= slot == index,
+                _ => return Err(changed(name)),
             }
         }
-        // A child's own slots were numbered from the end of its parent's.
-        match actual.fields.get(decl.fields.len()) {
-            Some(appended) if decl.has_parent => Err(changed(appended.name)),
-            _ => Ok(record),
-        }
+        Ok(is_same)
+    }
+
+    fn field_named<'d>(
+        &self,
+        record: &'d Declaration,
+        name: Gc<Str>,
+    ) -> Option<(usize, &'d Field)> {
+        let slot = self.heap.layouts.slot(record.layout, name)?;
+        Some((slot, record.fields.get(slot)?))
     }
 
     /// The record that the type of a record's field names.
-    pub(super) fn field_record(&self, record: Packed, slot: u16) -> Option<Gc<Table>> {
-        let fields = &self.heap.declaration(record.as_table()?)?.fields;
-        fields.get(usize::from(slot))?.ty.record
+    pub(super) fn field_record(&self, record: Packed, name: Packed) -> Option<Gc<Table>> {
+        let record = self.heap.declaration(record.as_table()?)?;
+        self.field_named(record, name.as_str()?)?.1.ty.record
     }
 
     /// Reads a field whose slot, and perhaps whose type, the compiler has proved.
@@ -391,8 +409,15 @@ impl State {
         Ok(outcome)
     }
 
-    pub fn prescribed_record(&self, frame: Activation, decl: Decl) -> Result<Packed> {
+    /// What is prescribed under the name in `decl`, unchecked.
+    pub(super) fn find_prescribed(&self, frame: Activation, decl: Decl) -> Packed {
         let name = frame.name(frame.closure.proto.function().records[decl.0 as usize].name);
-        self.check_record(frame, self.heap.get(self.prescribed, name), decl)
+        self.heap.get(self.prescribed, name)
+    }
+
+    /// For the linker, which sees an instruction only after it has run.
+    pub fn prescribed_record(&self, frame: Activation, decl: Decl) -> Result<Packed> {
+        let record = self.find_prescribed(frame, decl);
+        self.has_same_slots(frame, record, decl).map(|_| record)
     }
 }

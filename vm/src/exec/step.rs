@@ -243,12 +243,12 @@ impl State {
                     Ok(frame.upvalue(upvalue))
                 })?)
             }
-            Instr::FieldRecord { record, slot, .. } => Outcome::Value(
-                self.field_record(frame.get(record), slot)
+            Instr::FieldRecord { record, key, .. } => Outcome::Value(
+                self.field_record(frame.get(record), frame.name(key))
                     .map_or(Packed::NIL, Packed::from),
             ),
             Instr::GetPrescribed { decl, .. } => {
-                Outcome::Value(self.prescribed_record(frame, decl)?)
+                Outcome::Value(self.check_record(frame, self.find_prescribed(frame, decl), decl)?)
             }
             Instr::CheckType {
                 reg,
@@ -409,15 +409,20 @@ impl State {
                 frame.upvalue(upvalue).place().set(frame.read(src));
             }
             Instr::InitSlot { table, slot, src } => {
-                let table = frame
-                    .get(table)
-                    .as_table()
-                    .filter(|table| usize::from(slot) < table.slots().len());
-                let table =
-                    table.ok_or_else(|| self.runtime_error("constructor has no such slot"))?;
-                self.check_writable(table, Packed::NIL)?;
-                self.heap.marker.barrier(table, frame.read(src));
-                table.slots()[usize::from(slot)].set(frame.read(src));
+                // Edited code may give any table, so the store goes by name, with every check.
+                let place = frame.get(table).as_table().and_then(|table| {
+                    Some((
+                        table,
+                        *self
+                            .heap
+                            .layouts
+                            .names(table.layout())
+                            .get(usize::from(slot))?,
+                    ))
+                });
+                let (table, name) =
+                    place.ok_or_else(|| self.runtime_error("constructor has no such slot"))?;
+                self.raw_set(table, name.into(), frame.read(src), Spelling::Name)?;
             }
             Instr::InitList {
                 table,
@@ -431,7 +436,10 @@ impl State {
                     .ok_or_else(|| self.runtime_error("constructor has no table"))?;
                 self.check_writable(table, Packed::NIL)?;
                 let run = frame.index(first)..frame.end_of(frame.index(first), count);
-                self.budget.spend(run.len() / 8);
+                let gap = (offset as usize)
+                    .min(table.item_capacity())
+                    .saturating_sub(table.items().len());
+                self.budget.spend((gap + run.len()) / 8);
                 self.allocating(&[table.into()], |heap| {
                     heap.init_items(table, offset as usize, &stack.values()[run.clone()])
                 })?;

@@ -135,33 +135,6 @@ pub(super) fn shade_layouts(marker: &mut Marker, layouts: &Layouts, operands: Op
     }
 }
 
-fn stored_bytes(function: &Function) -> usize {
-    let text = |constant: &Constant| {
-        if let Constant::Str(text) = constant {
-            text.len()
-        } else {
-            0
-        }
-    };
-    let lists = size_of_val(&function.code[..])
-        + size_of_val(&function.constants[..])
-        + size_of_val(&function.debug.lines[..]);
-    let locals = function
-        .debug
-        .locals
-        .iter()
-        .map(|local| size_of_val(local) + local.name.len());
-    let upvalues = function
-        .debug
-        .upvalue_names
-        .iter()
-        .map(|name| size_of_val(name) + name.len());
-    size_of::<Function>()
-        + lists
-        + locals.chain(upvalues).sum::<usize>()
-        + function.constants.iter().map(text).sum::<usize>()
-}
-
 impl Heap {
     fn new_proto(
         &mut self,
@@ -188,8 +161,7 @@ impl Heap {
     }
 
     pub fn entry_proto(&mut self, module: &Arc<Verified>) -> Result<Gc<Proto>, OutOfMemory> {
-        let bytes = module.functions.iter().map(stored_bytes).sum::<usize>()
-            + module.source.as_ref().map_or(0, |name| name.len());
+        let bytes = module.footprint();
         self.new_proto(module, 0, Rc::new(Charge::new(self.allocator(), bytes)?))
     }
 

@@ -318,6 +318,12 @@ impl Table {
         self.has_flag(READ_ONLY)
     }
 
+    /// Whether a store to any slot needs no check and concerns no cache.
+    #[inline(always)]
+    pub fn is_unguarded(&self) -> bool {
+        !self.has_flag(READ_ONLY | INSTANCE | WATCHED | OWN_CLASS)
+    }
+
     pub fn set_read_only(&self, on: bool) {
         self.set_flag(READ_ONLY, on);
     }

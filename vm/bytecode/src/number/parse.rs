@@ -95,5 +95,10 @@ fn scale(mantissa: u64, exponent: i64) -> Float {
     let rounded = (wide + (1 << excess) - 1 + odd) >> (excess + 1);
     let exponent = (exponent + excess).min(Float::MAX_EXP.into()) as i32;
     // In halves, as the whole power may be out of range.
-    rounded as Float * Float::powi(2.0, exponent / 2) * Float::powi(2.0, exponent - exponent / 2)
+    rounded as Float * power_of_two(exponent / 2) * power_of_two(exponent - exponent / 2)
+}
+
+/// Made from its bits, since `powi` need not be exact on every machine. The power is a normal number.
+fn power_of_two(exponent: i32) -> Float {
+    super::float_from_bits(((exponent + Float::MAX_EXP - 1) as u64) << (Float::MANTISSA_DIGITS - 1))
 }

@@ -8,13 +8,14 @@ pub const RETURN: Instr = Instr::Return {
     close: false,
 };
 
-/// A vararg function of eight registers with `code` and a return, and its one child.
+/// A vararg function of eight parameters with `code` and a return, and its one child.
 pub fn module(code: &[Instr]) -> Module {
     let function = |code: &[Instr]| Function {
         is_vararg: true,
+        params: 8,
         registers: 8,
         code: [code, &[RETURN]].concat(),
-        live: vec![0; code.len() + 1],
+        live: [vec![8; code.len()], vec![0]].concat(),
         constants: vec![
             Constant::Str(b"x"[..].into()),
             Constant::Int(-7),
@@ -35,6 +36,7 @@ pub fn module(code: &[Instr]) -> Module {
     };
     Module {
         source: Some(b"=test"[..].into()),
+        stamp: None,
         functions: vec![entry, function(&[])],
     }
 }

@@ -256,7 +256,7 @@ op! {
         let Some(table) = cx.get(B).as_table() else { return cx.step::<K>() };
         let value = cx.source::<CONSTANT>();
         match table.slots().get(cx.op().c as usize) {
-            Some(slot) if !table.is_read_only() && !cx.heap().marker.needs_barrier(table, value) => cx.store(slot, value),
+            Some(slot) if table.is_unguarded() && !cx.heap().marker.needs_barrier(table, value) => cx.store(slot, value),
             _ => return cx.step::<K>(),
         }
         cx.next::<K>()

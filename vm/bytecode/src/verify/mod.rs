@@ -1,16 +1,34 @@
 //! The verifier. The VM's memory safety rests on these rules, which `spec/bytecode.md` lists.
 
+mod flow;
+
 use crate::instr::Operand;
 use crate::{
     Capture, Count, Function, Instr, MAX_CODE, MAX_REGISTERS, MAX_SHAPE_NAMES, MAX_UPVALUES,
     Module, Reg, Src, StrConst, Type,
 };
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::fmt;
 
 /// A module that keeps every [`Rule`]. Only [`Module::verify`] makes one.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Verified(Module);
+
+impl Verified {
+    /// Gives the chunk another name, which no rule concerns.
+    pub fn rename(&mut self, chunk_name: &[u8]) {
+        self.0.source = Some(chunk_name.into());
+    }
+
+    pub(crate) fn stripped(&self, stamp: u32) -> Verified {
+        let mut module = self.0.clone();
+        (module.source, module.stamp) = (None, Some(stamp));
+        for function in &mut module.functions {
+            function.debug = Default::default();
+        }
+        Verified(module)
+    }
+}
 
 impl std::ops::Deref for Verified {
     type Target = Module;
@@ -57,6 +75,10 @@ pub enum Rule {
     Record,
     #[error("packed kind is not an array's element")]
     Type,
+    #[error("register is used before it has a value")]
+    Unset,
+    #[error("captured or to-be-closed register is given up without being closed")]
+    Unclosed,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,9 +106,10 @@ impl fmt::Display for VerifyError {
 impl std::error::Error for VerifyError {}
 
 impl Module {
-    /// Checks every rule, in time linear in the module's size.
+    /// Checks every rule, in time that is about linear in the module's size.
     pub fn verify(self) -> Result<Verified, VerifyError> {
         let mut has_parent = vec![false; self.functions.len()];
+        let (mut names, mut flow) = (Names::default(), flow::Flow::default());
         for (index, function) in self.functions.iter().enumerate() {
             let error = |rule, pc| VerifyError {
                 rule,
@@ -94,12 +117,15 @@ impl Module {
                 pc,
             };
             require(index == 0 || has_parent[index], Rule::Tree)
-                .and_then(|()| check_tables(function))
+                .and_then(|()| check_tables(function, &mut names))
                 .and_then(|()| check_children(&self, index, &mut has_parent))
                 .map_err(|rule| error(rule, None))?;
+            flow.start(&self, function);
             for pc in 0..function.code.len() {
-                check_instruction(function, pc).map_err(|rule| error(rule, Some(pc)))?;
+                check_instruction(function, pc, &flow).map_err(|rule| error(rule, Some(pc)))?;
             }
+            flow.check(function)
+                .map_err(|(rule, pc)| error(rule, Some(pc)))?;
         }
         if self.functions.is_empty() {
             return Err(VerifyError {
@@ -116,7 +142,7 @@ fn require(holds: bool, rule: Rule) -> Result<(), Rule> {
     if holds { Ok(()) } else { Err(rule) }
 }
 
-fn check_tables(function: &Function) -> Result<(), Rule> {
+fn check_tables<'m>(function: &'m Function, names: &mut Names<'m>) -> Result<(), Rule> {
     let Function {
         registers,
         code,
@@ -139,12 +165,13 @@ fn check_tables(function: &Function) -> Result<(), Rule> {
         Rule::Live,
     )?;
     require(captures.len() <= MAX_UPVALUES, Rule::Capture)?;
+    names.of_constant.clear();
     for shape in &function.shapes {
-        check_names(function, shape.iter().copied(), Rule::Shape)?;
+        names.check(function, shape.iter().copied(), Rule::Shape)?;
     }
     for decl in &function.records {
         function.string(decl.name).ok_or(Rule::Name)?;
-        check_names(
+        names.check(
             function,
             decl.fields.iter().map(|field| field.name),
             Rule::Record,
@@ -164,16 +191,38 @@ fn check_tables(function: &Function) -> Result<(), Rule> {
     })
 }
 
-/// The names of one layout, which break `rule` if they are too many or not distinct.
-fn check_names(
-    function: &Function,
-    mut names: impl ExactSizeIterator<Item = StrConst>,
-    rule: Rule,
-) -> Result<(), Rule> {
-    require(names.len() <= MAX_SHAPE_NAMES, rule)?;
-    // Two constants may hold the same text, so names are compared by content.
-    let mut seen = HashSet::with_capacity(names.len());
-    names.try_for_each(|name| require(seen.insert(function.string(name).ok_or(Rule::Name)?), rule))
+/// Numbers the texts of names. Two constants may hold the same text, and many lists may name one
+/// long constant, so each constant is hashed once.
+#[derive(Default)]
+struct Names<'m> {
+    numbers: HashMap<&'m [u8], usize>,
+    /// For the function at hand.
+    of_constant: Vec<Option<usize>>,
+    /// By number, the last list that had the name.
+    last_list: Vec<usize>,
+    lists: usize,
+}
+
+impl<'m> Names<'m> {
+    /// The names of one layout, which break `rule` if they are too many or not distinct.
+    fn check(
+        &mut self,
+        function: &'m Function,
+        mut names: impl ExactSizeIterator<Item = StrConst>,
+        rule: Rule,
+    ) -> Result<(), Rule> {
+        require(names.len() <= MAX_SHAPE_NAMES, rule)?;
+        self.of_constant.resize(function.constants.len(), None);
+        self.lists += 1;
+        names.try_for_each(|name| {
+            let (text, next) = (function.string(name).ok_or(Rule::Name)?, self.numbers.len());
+            let number = *self.of_constant[name.0 as usize]
+                .get_or_insert_with(|| *self.numbers.entry(text).or_insert(next));
+            self.last_list.resize(self.numbers.len(), 0);
+            let last = std::mem::replace(&mut self.last_list[number], self.lists);
+            require(last != self.lists, rule)
+        })
+    }
 }
 
 fn check_type(ty: Type) -> Result<(), Rule> {
@@ -201,9 +250,10 @@ fn check_children(module: &Module, index: usize, has_parent: &mut [bool]) -> Res
     Ok(())
 }
 
-fn check_instruction(function: &Function, pc: usize) -> Result<(), Rule> {
+#[inline(always)]
+fn check_instruction(function: &Function, pc: usize, flow: &flow::Flow) -> Result<(), Rule> {
     let instr = &function.code[pc];
-    let run = register_run(function, instr);
+    let run = register_run(instr, flow);
     if let Some((_, first, length)) = run {
         require(
             usize::from(first.0) + length <= function.registers.into(),
@@ -239,12 +289,17 @@ fn check_instruction(function: &Function, pc: usize) -> Result<(), Rule> {
     }
 }
 
-/// The field that starts a run of registers, its value, and the length that must fit the frame.
-fn register_run(function: &Function, instr: &Instr) -> Option<(&'static str, Reg, usize)> {
-    let fixed = |count| match count {
-        Count::Fixed(count) => usize::from(count),
+/// How much of a run is known to be there.
+fn fixed(count: Count) -> usize {
+    match count {
+        Count::Fixed(count) => count.into(),
         Count::Open => 0,
-    };
+    }
+}
+
+/// The field that starts a run of registers, its value, and the length that must fit the frame.
+#[inline(always)]
+fn register_run(instr: &Instr, flow: &flow::Flow) -> Option<(&'static str, Reg, usize)> {
     Some(match *instr {
         Instr::LoadNil { dst, count } => ("dst", dst, count.into()),
         Instr::GetMethod { dst, .. } => ("dst", dst, 2),
@@ -262,15 +317,14 @@ fn register_run(function: &Function, instr: &Instr) -> Option<(&'static str, Reg
         Instr::ForPrep { base, .. } | Instr::ForLoop { base, .. } => ("base", base, 4),
         Instr::IterPrep { base, .. } | Instr::IterLoop { base, .. } => ("base", base, 7),
         Instr::IterCall { base, vars } => ("base", base, 4 + usize::from(vars.max(3))),
-        Instr::DefineRecord { decl, first, .. } => (
-            "first",
-            first,
-            function.records.get(decl.0 as usize)?.operand_count(),
-        ),
+        Instr::DefineRecord { decl, first, .. } => {
+            ("first", first, *flow.record_operands.get(decl.0 as usize)?)
+        }
         _ => return None,
     })
 }
 
+#[inline(always)]
 fn check_operand(function: &Function, operand: Operand) -> Result<(), Rule> {
     let within = |index: u32, length: usize| require((index as usize) < length, Rule::Index);
     match operand {
