@@ -104,18 +104,16 @@ fn pairs<'s>(cx: &Scope<'s>, object: Value<'s>) -> Result<Flow> {
 fn print(cx: &Scope<'_>, (): ()) -> Result<()> {
     let output = standard::output(cx)?;
     // As in Lua, `print` reports no failure of the device.
-    let put = |pieces: &[&[u8]]| write::put(cx, output, pieces).map(drop);
+    let put = |pieces: &[&[u8]], is_last| write::put(cx, output, pieces, is_last).map(drop);
     let count = cx.arg_count();
     if count == 0 {
-        return put(&[b"\n"]);
+        return put(&[b"\n"], true);
     }
     for position in 1..=count {
         let text = cx.to_str(cx.arg(position))?;
-        put(&[
-            if position > 1 { b"\t" } else { b"" },
-            &text,
-            if position == count { b"\n" } else { b"" },
-        ])?;
+        let before: &[u8] = if position > 1 { b"\t" } else { b"" };
+        let after: &[u8] = if position == count { b"\n" } else { b"" };
+        put(&[before, &text, after], position == count)?;
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 mod hook;
 mod info;
-mod variables;
+pub(crate) mod variables;
 
 use std::io::Write;
 

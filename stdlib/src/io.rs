@@ -2,6 +2,7 @@
 
 mod device;
 pub(crate) mod file;
+pub(crate) mod foreign;
 pub(crate) mod read;
 pub(crate) mod standard;
 pub(crate) mod stream;
@@ -223,6 +224,9 @@ fn close(cx: &Scope<'_>, (): ()) -> Result<Flow> {
 }
 
 fn close_file<'s>(cx: &Scope<'s>, file: Userdata<'s>) -> Result<Flow> {
+    if let Some(results) = foreign::close(cx, file)? {
+        return Ok(results);
+    }
     if file::with(cx, file, |stream| stream.device().is_standard())? {
         return cx.finish((Value::Nil, "cannot close standard file"));
     }
@@ -234,7 +238,12 @@ fn close_file<'s>(cx: &Scope<'s>, file: Userdata<'s>) -> Result<Flow> {
 
 /// `__gc` and `__close`, which have nobody to tell of a failure.
 fn release(cx: &Scope<'_>, (): ()) -> Result<()> {
-    file::with(cx, file::check(cx, cx.arg(1))?, |stream| {
+    let file = file::check(cx, cx.arg(1))?;
+    if foreign::close(cx, file)?.is_some() {
+        cx.truncate_pushed(0);
+        return Ok(());
+    }
+    file::with(cx, file, |stream| {
         if !stream.device().is_standard() {
             let _ = stream.close();
         }

@@ -25,6 +25,16 @@ pub use io::standard::{flush_output, set_output};
 pub use package::host::set_module_loader;
 use perilune_vm::{Result, Scope, Table, Value};
 
+/// What the C API needs of the libraries.
+pub mod foreign {
+    pub use crate::base::warning::install as install_warning_handler;
+    pub use crate::debug::variables::{parameter_name, upvalue_name};
+    pub use crate::io::foreign::*;
+    pub use crate::io::stream::{Access, Buffering};
+    pub use crate::os::CLOSE_ON_EXIT;
+    pub use crate::package::binary::set_linker;
+}
+
 bitflags::bitflags! {
     /// The libraries that a host opens.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,26 +63,39 @@ pub struct Options {
     pub plain: bool,
 }
 
-type Opener<'a> = &'a dyn for<'s> Fn(&Scope<'s>) -> Result<Table<'s>>;
+type Opener = for<'s> fn(&Scope<'s>, &Options) -> Result<Table<'s>>;
+
+const OPENERS: [(Libraries, &str, Opener); 10] = [
+    (Libraries::BASE, "_G", |cx, _| base::open(cx)),
+    (Libraries::PACKAGE, "package", package::open),
+    (Libraries::COROUTINE, "coroutine", |cx, _| {
+        coroutine::open(cx)
+    }),
+    (Libraries::TABLE, "table", |cx, _| table::open(cx)),
+    (Libraries::IO, "io", |cx, _| io::open(cx)),
+    (Libraries::OS, "os", |cx, _| os::open(cx)),
+    (Libraries::STRING, "string", |cx, _| string::open(cx)),
+    (Libraries::MATH, "math", |cx, _| math::open(cx)),
+    (Libraries::UTF8, "utf8", |cx, _| utf8::open(cx)),
+    (Libraries::DEBUG, "debug", |cx, _| debug::open(cx)),
+];
+
+/// Makes the table of one of Lua's own libraries, and leaves it to the caller to name it.
+pub fn open_unnamed<'s>(
+    cx: &Scope<'s>,
+    library: Libraries,
+    options: &Options,
+) -> Result<Value<'s>> {
+    let opener = OPENERS.iter().find(|&&(flag, ..)| flag == library);
+    opener.map_or(Ok(Value::Nil), |(.., open)| {
+        open(cx, options).map(Value::from)
+    })
+}
 
 /// Opens each of `libraries` as a global and as an entry of `package.loaded`.
 pub fn open(cx: &Scope<'_>, libraries: Libraries, options: &Options) -> Result<()> {
-    let openers: [(Libraries, &str, Opener<'_>); 10] = [
-        (Libraries::BASE, "_G", &base::open),
-        (Libraries::PACKAGE, "package", &|cx| {
-            package::open(cx, options)
-        }),
-        (Libraries::COROUTINE, "coroutine", &coroutine::open),
-        (Libraries::TABLE, "table", &table::open),
-        (Libraries::IO, "io", &io::open),
-        (Libraries::OS, "os", &os::open),
-        (Libraries::STRING, "string", &string::open),
-        (Libraries::MATH, "math", &math::open),
-        (Libraries::UTF8, "utf8", &utf8::open),
-        (Libraries::DEBUG, "debug", &debug::open),
-    ];
     // Those in the list are Lua's own.
-    let standard = openers.iter().map(|&(flag, ..)| flag).collect();
+    let standard = OPENERS.iter().map(|&(flag, ..)| flag).collect();
     let libraries = if options.plain {
         libraries & standard
     } else {
@@ -80,9 +103,9 @@ pub fn open(cx: &Scope<'_>, libraries: Libraries, options: &Options) -> Result<(
     };
     cx.nested(|cx| {
         let loaded = support::registry_table(cx, package::LOADED)?;
-        for (flag, name, open) in openers {
+        for (flag, name, open) in OPENERS {
             if libraries.contains(flag) {
-                let library = open(cx)?;
+                let library = open(cx, options)?;
                 loaded.set_field(cx, name, library)?;
                 cx.globals().set_field(cx, name, library)?;
             }

@@ -17,7 +17,7 @@ use crate::support::{choice, join, text_or};
 use crate::system;
 
 /// The registry field by which `os.exit` asks the host to drop the VM, and so run finalizers.
-const CLOSE_ON_EXIT: &str = "_CLOSE_ON_EXIT";
+pub const CLOSE_ON_EXIT: &str = "_CLOSE_ON_EXIT";
 
 static FUNCTIONS: &[Native] = &[
     native!("os.clock", clock),

@@ -1,5 +1,6 @@
 //! `require` and the `package` library, manual §6.3.
 
+pub(crate) mod binary;
 pub(crate) mod host;
 mod path;
 
@@ -16,10 +17,9 @@ use crate::support::{
 pub(crate) const LOADED: &str = "_LOADED";
 const PACKAGE: &str = "_PACKAGE";
 pub(crate) const PRELOAD: &str = "_PRELOAD";
-const NO_NATIVE_MODULES: &str = "dynamic libraries not enabled; check your Lua installation";
 
 static FUNCTIONS: &[Native] = &[
-    native!("package.loadlib", load_library),
+    native!("package.loadlib", binary::load_library),
     native!("package.searchpath", search_path),
 ];
 
@@ -28,8 +28,8 @@ static REQUIRE: Native = native!("require", require);
 static SEARCHERS: [Native; 4] = [
     native!("search_preloaded", search_preloaded),
     native!("search_scripts", search_scripts),
-    native!("search_libraries", search_libraries),
-    native!("search_root_libraries", search_root_libraries),
+    native!("search_libraries", binary::search_libraries),
+    native!("search_root_libraries", binary::search_root_libraries),
 ];
 
 pub(crate) fn open<'s>(cx: &Scope<'s>, options: &Options) -> Result<Table<'s>> {
@@ -150,32 +150,6 @@ fn search_scripts<'s>(cx: &Scope<'s>, name: Str<'s>) -> Result<Flow> {
     }
 }
 
-fn search_libraries<'s>(cx: &Scope<'s>, name: Str<'s>) -> Result<Str<'s>> {
-    refuse_library(cx, &name, &name)
-}
-
-/// Looks for `a.b.c` in the library `a`.
-fn search_root_libraries<'s>(cx: &Scope<'s>, name: Str<'s>) -> Result<()> {
-    charge_bytes(cx, name.len())?;
-    match memchr::memchr(b'.', &name) {
-        Some(end) => cx.push(refuse_library(cx, &name, &name[..end])?),
-        None => Ok(()),
-    }
-}
-
-/// Lists where `library` is not. Finding it is an error, which tells the user more than silence.
-fn refuse_library<'s>(cx: &Scope<'s>, module: &[u8], library: &[u8]) -> Result<Str<'s>> {
-    match search_field(cx, library, "cpath")? {
-        Search::Found(file) => Err(loading_error(
-            cx,
-            module,
-            &file,
-            NO_NATIVE_MODULES.as_bytes(),
-        )),
-        Search::Missing(attempts) => Ok(attempts),
-    }
-}
-
 fn search_field<'s>(cx: &Scope<'s>, name: &[u8], field: &str) -> Result<Search<'s>> {
     let templates = coerce_to_str(cx, cx.get(cx.upvalue(0), field)?)?;
     let templates =
@@ -195,10 +169,6 @@ fn loading_error(cx: &Scope<'_>, module: &[u8], file: &[u8], reason: &[u8]) -> E
             reason,
         ],
     )
-}
-
-fn load_library<'s>(cx: &Scope<'s>, (_path, _symbol): (Str<'s>, Str<'s>)) -> Result<Flow> {
-    cx.finish((Value::Nil, NO_NATIVE_MODULES, "absent"))
 }
 
 fn search_path<'s>(cx: &Scope<'s>, (name, templates): (Str<'s>, Str<'s>)) -> Result<Flow> {

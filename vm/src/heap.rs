@@ -57,8 +57,7 @@ impl Remains for Indexes {
 }
 
 impl Heap {
-    pub fn new() -> Result<Heap, OutOfMemory> {
-        let allocator = Allocator::new();
+    pub fn new(allocator: Allocator) -> Result<Heap, OutOfMemory> {
         let mut heap = Heap {
             epoch: 1,
             marker: Marker::new(),
@@ -207,6 +206,15 @@ impl Heap {
     ) -> Result<Gc<Userdata>, OutOfMemory> {
         self.prepare(Userdata::size(user_values))?
             .new_userdata::<T>(user_values)
+    }
+
+    pub fn new_block(
+        &mut self,
+        user_values: usize,
+        bytes: usize,
+    ) -> Result<Gc<Userdata>, OutOfMemory> {
+        self.prepare(Userdata::block_offset(user_values).saturating_add(bytes))?
+            .new_block(user_values, bytes)
     }
 
     pub fn new_thread(&mut self) -> Result<Gc<Thread>, OutOfMemory> {

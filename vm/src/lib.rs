@@ -11,6 +11,8 @@ mod collector;
 mod dispatch;
 mod error;
 mod exec;
+#[doc(hidden)]
+pub mod foreign;
 mod heap;
 mod link;
 mod profile;

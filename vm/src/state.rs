@@ -5,10 +5,11 @@ use crate::collector::Collector;
 use crate::dispatch::Form;
 use crate::error::{Error, Result};
 use crate::exec::{Budget, Next, Reload};
+use crate::foreign::Foreign;
 use crate::heap::Heap;
 use crate::link::Trust;
 use crate::profile::Profiler;
-use crate::raw::{Gc, OutOfMemory, Packed, Str, TYPE_COUNT, Table, Thread};
+use crate::raw::{Allocator, Gc, OutOfMemory, Packed, Str, TYPE_COUNT, Table, Thread};
 use crate::table::{ClassId, Event, LayoutId};
 
 pub type WarningHandler = Box<dyn FnMut(&[u8]) + Send>;
@@ -26,7 +27,7 @@ pub struct State {
     pub dispatch: Dispatch,
     /// Values that Rust code holds, innermost last.
     pub roots: Vec<Packed>,
-    pub handles: Handles,
+    pub(crate) handles: Handles,
     /// How many calls from Rust are under way, on all threads.
     pub host_depth: usize,
     pub running_handlers: usize,
@@ -39,7 +40,7 @@ pub struct State {
     pub prescribed: Gc<Table>,
     /// The metatables of the types whose values share one.
     pub type_classes: [ClassId; TYPE_COUNT],
-    pub host_types: HostTypes,
+    pub(crate) host_types: HostTypes,
     pub type_names: Vec<Gc<Str>>,
     pub status_names: Vec<Gc<Str>>,
     /// Made in advance, since it is needed when nothing can be made.
@@ -54,11 +55,13 @@ pub struct State {
     pub profiles_started: u32,
     /// The last operation that a handler of the portable loop handed its instruction to.
     pub diverted_to: Option<&'static Form>,
+    /// Dropped after the heap, whose objects may need what it owns.
+    pub foreign: Foreign,
 }
 
 impl State {
-    pub fn new(dispatch: Dispatch) -> Result<Box<State>, OutOfMemory> {
-        let mut heap = Heap::new()?;
+    pub fn new(dispatch: Dispatch, allocator: Allocator) -> Result<Box<State>, OutOfMemory> {
+        let mut heap = Heap::new(allocator)?;
         let main_thread = heap.new_thread()?;
         main_thread.status.set(ThreadStatus::Running);
         main_thread.is_main.set(true);
@@ -94,6 +97,7 @@ impl State {
             profiler: None,
             profiles_started: 0,
             diverted_to: None,
+            foreign: Foreign::default(),
             heap,
         }))
     }
@@ -153,7 +157,9 @@ impl State {
     }
 
     pub fn warn(&mut self, message: &[u8]) {
-        if let Some(handler) = &mut self.warning_handler {
+        if let Some(warn) = self.foreign.warn {
+            warn(self, message);
+        } else if let Some(handler) = &mut self.warning_handler {
             // The collector cannot be left part way, so a panic stops here.
             drop(std::panic::catch_unwind(std::panic::AssertUnwindSafe(
                 || handler(message),

@@ -10,7 +10,7 @@ use crate::support::charge_bytes;
 const ON: &[u8] = b"@on";
 const OFF: &[u8] = b"@off";
 
-pub(super) fn install(cx: &Scope<'_>) -> Result<()> {
+pub fn install(cx: &Scope<'_>) -> Result<()> {
     let output = file::share(cx, standard::output(cx)?)?;
     let mut enabled = false;
     cx.set_warning_handler(Box::new(move |message| match message {

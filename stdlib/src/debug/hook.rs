@@ -31,13 +31,19 @@ pub(super) fn set(cx: &Scope<'_>, (): ()) -> Result<()> {
 }
 
 pub(super) fn get(cx: &Scope<'_>, (): ()) -> Result<Flow> {
-    let Some((function, mask)) = thread_arg(cx).0.hook(cx) else {
+    let thread = thread_arg(cx).0;
+    let Some((function, mask)) = thread.hook(cx) else {
         return cx.finish(Value::Nil);
     };
+    if weak_registry_table(cx, HOOKS)?.get(cx, thread)? == function.into() {
+        cx.push(function)?;
+    } else {
+        cx.push("external hook")?;
+    }
     let events = [(mask.call, 'c'), (mask.ret, 'r'), (mask.line, 'l')];
     let events: String = events
         .into_iter()
         .filter_map(|(on, letter)| on.then_some(letter))
         .collect();
-    cx.finish((function, events, mask.count as usize))
+    cx.finish((events, mask.count as usize))
 }

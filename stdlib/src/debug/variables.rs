@@ -29,7 +29,7 @@ fn level_arg<'s>(cx: &Scope<'s>, thread: Thread<'s>, position: usize) -> Result<
         .ok_or_else(|| cx.arg_error(position, "level out of range"))
 }
 
-fn parameter_name(function: Function<'_>, ordinal: Int) -> Option<Vec<u8>> {
+pub fn parameter_name(function: Function<'_>, ordinal: Int) -> Option<Vec<u8>> {
     let (module, index) = function.code()?;
     let function = &module.functions[index as usize];
     let parameter = index_of(ordinal).filter(|&index| index < usize::from(function.params))?;
@@ -87,7 +87,7 @@ fn upvalue_index(function: Function<'_>, ordinal: Int) -> Option<usize> {
 }
 
 /// A native function's upvalues have empty names.
-fn upvalue_name(function: Function<'_>, upvalue: usize) -> Vec<u8> {
+pub fn upvalue_name(function: Function<'_>, upvalue: usize) -> Vec<u8> {
     let Some((module, index)) = function.code() else {
         return Vec::new();
     };

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, Read, Seek, SeekFrom, Write};
 use std::process::Child;
 
+use super::foreign::ForeignFile;
 use crate::system::{self, Errno};
 
 pub(crate) enum Device {
@@ -20,11 +21,22 @@ pub(crate) enum Device {
     StandardErrors,
     /// The host's replacement for standard output.
     Host(Box<dyn Write + Send>),
+    Foreign(Box<dyn ForeignFile>),
 }
 
 impl Device {
     pub(crate) fn is_standard(&self) -> bool {
-        !matches!(self, Self::Closed | Self::File(_) | Self::Process(_))
+        !matches!(
+            self,
+            Self::Closed | Self::File(_) | Self::Process(_) | Self::Foreign(_)
+        )
+    }
+
+    pub(super) fn is_open(&self) -> bool {
+        match self {
+            Self::Foreign(file) => file.is_open(),
+            _ => !matches!(self, Self::Closed),
+        }
     }
 
     pub(super) fn is_standard_output(&self) -> bool {
@@ -42,6 +54,7 @@ impl Device {
         block.try_reserve(limit)?;
         let reader: &mut dyn Read = match self {
             Self::File(file) => file,
+            Self::Foreign(file) => file,
             Self::Process(Child {
                 stdout: Some(pipe), ..
             }) => pipe,
@@ -87,6 +100,7 @@ impl Device {
         };
         match self {
             Self::File(file) => file.seek(behind(unread)),
+            Self::Foreign(file) => file.seek(target),
             Self::StandardInput { waiting } => {
                 let position = system::seek_standard(io::stdin(), behind(unread + *waiting))?;
                 io::stdin().lock().consume(std::mem::take(waiting));

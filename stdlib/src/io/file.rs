@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex, TryLockError};
 use perilune_vm::{Error, ErrorKind, Result, Scope, Userdata, Value};
 
 use super::device::Device;
+use super::foreign;
 use super::stream::{Access, Stream};
 use crate::support::{registry_table, weak_registry_table};
 use crate::system;
@@ -22,7 +23,13 @@ const WRITABLE_FILES: &str = "_IO_writable";
 const BROKEN_PIPE_STATUS: i32 = 141;
 
 /// Shared, because the warning handler flushes standard output without a scope.
-struct File(Arc<Mutex<Stream>>);
+pub(super) struct File(Arc<Mutex<Stream>>);
+
+impl File {
+    pub(super) fn new(stream: Stream) -> File {
+        File(Arc::new(Mutex::new(stream)))
+    }
+}
 
 /// Why an operation on a stream stopped.
 pub(crate) enum Failure {
@@ -123,13 +130,14 @@ pub(super) fn new<'s>(cx: &Scope<'s>, stream: Stream) -> Result<Userdata<'s>> {
     cx.set_metatable(file.into(), Some(registry_table(cx, TYPE_NAME)?))?;
     if is_writable {
         weak_registry_table(cx, WRITABLE_FILES)?.set(cx, file, true)?;
+        foreign::show_to_observer(cx, file)?;
     }
     Ok(file)
 }
 
 /// A file value without methods.
 pub(super) fn wrap<'s>(cx: &Scope<'s>, stream: Stream) -> Result<Userdata<'s>> {
-    cx.userdata(File(Arc::new(Mutex::new(stream))), None, 0)
+    cx.userdata(File::new(stream), None, 0)
 }
 
 pub(super) fn from_value(value: Value<'_>) -> Option<Userdata<'_>> {
@@ -160,7 +168,7 @@ pub(super) fn check_open<'s>(cx: &Scope<'s>) -> Result<Userdata<'s>> {
 }
 
 pub(super) fn is_open(file: Userdata<'_>) -> bool {
-    try_with(file, |stream| !matches!(stream.device(), Device::Closed)).unwrap_or(false)
+    try_with(file, |stream| stream.device().is_open()).unwrap_or(false)
 }
 
 pub(crate) fn share(cx: &Scope<'_>, file: Userdata<'_>) -> Result<Arc<Mutex<Stream>>> {
@@ -169,14 +177,17 @@ pub(crate) fn share(cx: &Scope<'_>, file: Userdata<'_>) -> Result<Arc<Mutex<Stre
         .ok_or_else(|| in_use(cx))
 }
 
-fn try_with<T>(file: Userdata<'_>, action: impl FnOnce(&mut Stream) -> T) -> Option<T> {
+pub(super) fn try_with<T>(file: Userdata<'_>, action: impl FnOnce(&mut Stream) -> T) -> Option<T> {
     let file = file.borrow_mut::<File>()?;
-    match file.0.try_lock() {
-        Ok(mut stream) => Some(action(&mut stream)),
+    let mut stream = match file.0.try_lock() {
+        Ok(stream) => stream,
         // A host's writer that panics leaves the stream sound.
-        Err(TryLockError::Poisoned(poisoned)) => Some(action(&mut poisoned.into_inner())),
-        Err(TryLockError::WouldBlock) => None,
-    }
+        Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
+        Err(TryLockError::WouldBlock) => return None,
+    };
+    let result = action(&mut stream);
+    stream.give_back();
+    Some(result)
 }
 
 fn in_use(cx: &Scope<'_>) -> Error {

@@ -8,12 +8,13 @@ use std::io::{self, SeekFrom};
 use std::process::ExitStatus;
 
 use super::device::Device;
+use super::foreign::ForeignFile;
 use crate::system::Errno;
 
 const BLOCK_SIZE: usize = 16 * 1024;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Access {
+pub enum Access {
     Read,
     Write,
     Both,
@@ -21,7 +22,7 @@ pub(super) enum Access {
 
 /// When written bytes reach the device, at the latest.
 #[derive(Clone, Copy)]
-pub(super) enum Buffering {
+pub enum Buffering {
     None,
     Line,
     Full,
@@ -58,11 +59,44 @@ impl Stream {
         &self.device
     }
 
+    #[inline]
+    pub(super) fn foreign(&mut self) -> Option<&mut dyn ForeignFile> {
+        match &mut self.device {
+            Device::Foreign(file) => Some(&mut **file),
+            _ => None,
+        }
+    }
+
+    /// Changes the device for another on the same file, after settling with it as far as it allows.
+    pub(super) fn replace_device(&mut self, replace: impl FnOnce(Device, Access) -> Device) {
+        let _ = self.flush();
+        if !self.unread().is_empty() {
+            let _ = self.seek(SeekFrom::Current(0));
+        }
+        let old = std::mem::replace(&mut self.device, Device::Closed);
+        self.device = replace(old, self.access);
+    }
+
+    /// Returns to a foreign file what was fetched from it and not used.
+    #[inline]
+    pub(super) fn give_back(&mut self) {
+        if let Device::Foreign(file) = &mut self.device {
+            let unread = self
+                .input
+                .drain(..)
+                .skip(std::mem::take(&mut self.consumed));
+            unread.rev().for_each(|byte| file.unread(byte));
+        }
+    }
+
     pub(super) fn is_writable(&self) -> bool {
         self.access != Access::Read
     }
 
     pub(super) fn set_buffering(&mut self, buffering: Buffering) -> io::Result<()> {
+        if let Some(file) = self.foreign() {
+            return file.set_buffering(buffering);
+        }
         self.buffering = buffering;
         self.flush()
     }
@@ -81,9 +115,10 @@ impl Stream {
         if self.access == Access::Write {
             return Err(Errno::BadDescriptor.into());
         }
-        self.flush()?;
+        self.drain()?;
         self.consumed = 0;
-        let limit = if matches!(self.buffering, Buffering::None) {
+        // A foreign file is sure to take back only one byte.
+        let limit = if matches!(self.buffering, Buffering::None) || self.foreign().is_some() {
             1
         } else {
             BLOCK_SIZE
@@ -94,6 +129,9 @@ impl Stream {
     pub(super) fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
         if !self.is_writable() {
             return Err(Errno::BadDescriptor.into());
+        }
+        if let Some(file) = self.foreign() {
+            return file.write_all(bytes);
         }
         if !self.unread().is_empty() {
             self.seek(SeekFrom::Current(0))?;
@@ -123,6 +161,14 @@ impl Stream {
     }
 
     pub(crate) fn flush(&mut self) -> io::Result<()> {
+        match self.foreign() {
+            Some(file) => file.flush(),
+            None => self.drain(),
+        }
+    }
+
+    /// Writes out our own buffer.
+    fn drain(&mut self) -> io::Result<()> {
         if self.output.is_empty() {
             return Ok(());
         }
@@ -132,7 +178,7 @@ impl Stream {
     }
 
     pub(super) fn seek(&mut self, target: SeekFrom) -> io::Result<u64> {
-        self.flush()?;
+        self.drain()?;
         let position = self.device.seek(target, self.unread().len())?;
         self.consumed = self.input.len();
         Ok(position)
@@ -140,7 +186,7 @@ impl Stream {
 
     /// Releases the device. For a process, waits for it and gives its status.
     pub(super) fn close(&mut self) -> io::Result<Option<ExitStatus>> {
-        let flushed = self.flush();
+        let flushed = self.drain();
         (self.input, self.consumed, self.output) = (Vec::new(), 0, Vec::new());
         match std::mem::replace(&mut self.device, Device::Closed) {
             Device::Process(mut child) => {

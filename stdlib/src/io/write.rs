@@ -10,13 +10,21 @@ use super::{file, standard};
 use crate::os::report_failure;
 use crate::support::charge_bytes;
 
-pub(crate) fn put(cx: &Scope<'_>, file: Userdata<'_>, pieces: &[&[u8]]) -> Result<io::Result<()>> {
+/// As Lua's `print` does, the end of a line from there flushes a file that C code shares.
+pub(crate) fn put(
+    cx: &Scope<'_>,
+    file: Userdata<'_>,
+    pieces: &[&[u8]],
+    ends_print: bool,
+) -> Result<io::Result<()>> {
     charge_bytes(cx, pieces.iter().map(|piece| piece.len()).sum())?;
     file::operate(cx, file, |stream| {
         if matches!(stream.device(), Device::StandardErrors) {
             standard::flush(cx)?;
         }
-        Ok(pieces.iter().try_for_each(|piece| stream.write(piece))?)
+        pieces.iter().try_for_each(|piece| stream.write(piece))?;
+        let shared = stream.foreign().filter(|_| ends_print);
+        Ok(shared.map_or(Ok(()), |file| file.flush())?)
     })
 }
 
@@ -34,7 +42,7 @@ pub(super) fn arguments<'s>(cx: &Scope<'s>, file: Userdata<'s>, first: usize) ->
             }
             _ => cx.check::<Str>(position)?.as_bytes(),
         };
-        if let Err(error) = put(cx, file, &[text])? {
+        if let Err(error) = put(cx, file, &[text], false)? {
             return report_failure(cx, &error, None);
         }
     }

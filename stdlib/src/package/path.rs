@@ -35,6 +35,9 @@ pub(super) const LIBRARIES: Setting = Setting {
     variables: ["LUA_CPATH_5_4", "LUA_CPATH"],
     default: if cfg!(windows) {
         r".\?.dll"
+    } else if cfg!(all(target_os = "linux", target_arch = "x86_64")) {
+        "/usr/local/lib/lua/5.4/?.so;/usr/lib/x86_64-linux-gnu/lua/5.4/?.so;\
+         /usr/lib/lua/5.4/?.so;/usr/local/lib/lua/5.4/loadall.so;./?.so"
     } else {
         "/usr/local/lib/lua/5.4/?.so;/usr/local/lib/lua/5.4/loadall.so;./?.so"
     },

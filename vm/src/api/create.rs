@@ -121,7 +121,7 @@ impl<'s> Scope<'s> {
     /// A coroutine that has not started.
     pub fn thread(&self, body: Function<'s>) -> Result<Thread<'s>> {
         let body = body.0.within(self)?;
-        let thread = self.rooted(|state| state.allocating(&[], |heap| heap.new_thread()))?;
+        let thread = self.rooted(|state| state.new_thread())?;
         thread.stack.set(0, body);
         thread.stack.top.set(1);
         Ok(Thread(Rooted::new(thread, self.owner())))

@@ -57,6 +57,14 @@ pub(crate) struct HostTypes {
     indices: HashMap<TypeId, u32>,
 }
 
+impl HostTypes {
+    pub(super) fn add_foreign(&mut self, class: ClassId) -> u32 {
+        let id = TypeId::of::<HostTypes>();
+        self.all.push(HostType { id, class });
+        self.all.len() as u32 - 1
+    }
+}
+
 impl<'s> Scope<'s> {
     /// Runs [`UserData::register`] now, rather than for the first value of the type.
     pub fn register_userdata_type<T: UserData>(&self) -> Result<()> {

@@ -9,6 +9,7 @@ pub mod builtins;
 mod calls;
 mod convert;
 mod create;
+pub(crate) mod foreign;
 mod from_value;
 mod function;
 mod handle;

@@ -6,7 +6,7 @@ use super::value::Rooted;
 use super::{Function, Scope, Value};
 use crate::error::Result;
 use crate::exec::FrameRef;
-use crate::raw::{self, Gc, HookState};
+use crate::raw::{self, Gc};
 
 /// A coroutine, or the main thread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,8 +63,7 @@ impl<'s> Thread<'s> {
 
     /// False for the main thread, and inside a call from Rust.
     pub fn is_yieldable(self) -> bool {
-        let thread = self.0.raw;
-        !thread.is_main.get() && thread.host_calls.get() == 0
+        self.0.raw.is_yieldable()
     }
 
     /// Closes a suspended or dead coroutine, and gives the error that it is left with, if any.
@@ -141,32 +140,18 @@ impl<'s> Thread<'s> {
         let Ok(thread) = self.0.within(cx) else {
             return;
         };
-        let (last_pc, transfer) = thread
-            .hook
-            .borrow()
-            .as_ref()
-            .map_or((usize::MAX, (0, 0)), |old| (old.last_pc, old.transfer));
-        let hook = hook.and_then(|(function, mask)| {
-            let function = function.0.within(cx).ok()?;
-            Some(Box::new(HookState {
-                function,
-                mask,
-                count_left: mask.count,
-                last_pc,
-                transfer,
-            }))
-        });
+        let hook = hook.and_then(|(function, mask)| Some((function.0.within(cx).ok()?, mask)));
         cx.state().touch(thread);
-        thread.hook.replace(hook);
-        thread.refresh_hooked();
+        thread.foreign.hook.set(0);
+        thread.foreign.hook_is_new.set(false);
+        thread.replace_hook(hook);
     }
 
     #[doc(hidden)]
     pub fn hook(self, cx: &Scope<'s>) -> Option<(Function<'s>, HookMask)> {
-        let (function, mask) = self
-            .0
-            .within(cx)
-            .ok()?
+        let thread = self.0.within(cx).ok()?;
+        cx.state().adopt_hook(thread);
+        let (function, mask) = thread
             .hook
             .borrow()
             .as_ref()

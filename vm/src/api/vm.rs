@@ -8,6 +8,7 @@ use perilune_bytecode::{Resolver, Verified};
 use super::Scope;
 use crate::error::Result;
 use crate::exec::Request;
+use crate::raw::Allocator;
 use crate::state::State;
 
 /// Turns source and a chunk name into a module. The resolver finds what the source imports.
@@ -48,7 +49,7 @@ pub struct GcSettings {
 
 /// Stops a running script from another thread or a signal handler.
 #[derive(Clone, Debug)]
-pub struct Interrupter(Arc<AtomicU8>);
+pub struct Interrupter(pub(super) Arc<AtomicU8>);
 
 impl Interrupter {
     /// Ends the script soon, with an error that it cannot catch. This is one atomic store.
@@ -68,16 +69,17 @@ impl Interrupter {
 }
 
 /// A virtual machine. It is `Send`, not `Sync`. Dropping it runs the remaining finalizers.
-pub struct Vm(Box<State>);
+pub struct Vm(pub(super) Box<State>);
 
 impl Vm {
     /// A VM with no libraries. A build that lacks the dispatch asked for uses the loop.
     pub fn new(dispatch: Dispatch) -> Result<Vm> {
-        Ok(Vm(State::new(if dispatch == Dispatch::Loop {
+        let dispatch = if dispatch == Dispatch::Loop {
             dispatch
         } else {
             Dispatch::fastest()
-        })?))
+        };
+        Ok(Vm(State::new(dispatch, Allocator::new())?))
     }
 
     pub fn dispatch(&self) -> Dispatch {

@@ -17,7 +17,7 @@ use crate::types::ValueType;
 
 impl Gc<Array> {
     #[inline(always)]
-    pub fn len(self) -> usize {
+    pub(crate) fn len(self) -> usize {
         self.length.get()
     }
 

@@ -29,7 +29,8 @@ impl State {
             .flatten()
             .chain(&self.heap.event_names)
             .chain(&self.type_names)
-            .chain(&self.status_names);
+            .chain(&self.status_names)
+            .chain(&self.foreign.names);
         strings.for_each(|&string| marker.shade_object(string));
         fixed
             .iter()

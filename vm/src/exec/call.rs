@@ -327,13 +327,14 @@ impl State {
     fn continue_native(&mut self) -> Result<Next> {
         match self.thread.stack.frame().kind() {
             FrameKind::Bottom => self.finish_coroutine(),
+            FrameKind::Detached => self.continue_detached(),
             kind if kind.is_hidden() => Ok(Next::Done),
             kind => self.continue_visible(kind),
         }
     }
 
     #[inline(never)]
-    fn continue_visible(&mut self, kind: FrameKind) -> Result<Next> {
+    pub(super) fn continue_visible(&mut self, kind: FrameKind) -> Result<Next> {
         if matches!(kind, FrameKind::PcallClosing | FrameKind::XpcallClosing) {
             return self.continue_closing();
         }

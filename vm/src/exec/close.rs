@@ -40,7 +40,7 @@ impl State {
     }
 
     /// Takes the innermost to-be-closed variable at `from` or above: its index, closer and value.
-    fn take_closable(&mut self, from: usize) -> Option<(usize, Packed, Packed)> {
+    pub(super) fn take_closable(&mut self, from: usize) -> Option<(usize, Packed, Packed)> {
         let stack = &self.thread.stack;
         let index = stack.next_to_close(from)?;
         stack.closing.borrow_mut().pop();

@@ -15,7 +15,7 @@ const NUMBER_BYTES: usize = 32;
 const MAX_KEPT_SCRATCH: usize = 1 << 16;
 
 #[inline(always)]
-fn is_text(value: Packed) -> bool {
+pub(super) fn is_text(value: Packed) -> bool {
     value.as_str().is_some() || value.as_number().is_some()
 }
 

@@ -3,7 +3,7 @@
 use super::{MAX_STACK, Next};
 use crate::api::ThreadStatus;
 use crate::error::{Error, Result};
-use crate::raw::{Callee, FrameKind, Gc, Packed, Thread, Wanted};
+use crate::raw::{Callee, FrameKind, Gc, Packed, Thread};
 use crate::state::State;
 
 /// How many coroutines may be waiting for one that they resumed.
@@ -78,22 +78,26 @@ impl State {
     fn resume(&mut self, coroutine: Gc<Thread>, kind: FrameKind) -> Result<Next> {
         let first = self.thread.stack.base() + usize::from(kind == FrameKind::Resume);
         let to = coroutine.stack.top.get();
+        if to == 0 {
+            // Foreign code has taken its function away.
+            coroutine.refresh_status();
+        }
         if !self.can_resume(coroutine) || !self.transfer(first, coroutine, to)? {
             return self.refuse_resume(coroutine, kind);
         }
         self.thread.stack.frame().set_kind(kind);
         self.switch_into(coroutine);
-        let is_new = coroutine.stack.frames().len() == 1;
-        Ok(if is_new {
-            Next::call(0, Wanted::NATIVE)
-        } else {
-            Next::returning(to)
-        })
+        self.resumption(to)
     }
 
     #[cold]
     fn refuse_resume(&mut self, coroutine: Gc<Thread>, kind: FrameKind) -> Result<Next> {
-        let reason = match coroutine.status.get() {
+        self.report_failure(kind, &self.refusal(coroutine))
+    }
+
+    /// Why a coroutine could not be resumed.
+    pub(super) fn refusal(&self, coroutine: Gc<Thread>) -> String {
+        match coroutine.status.get() {
             ThreadStatus::Dead => "cannot resume dead coroutine".into(),
             ThreadStatus::Suspended if self.can_resume(coroutine) => {
                 "too many arguments to resume".into()
@@ -102,8 +106,7 @@ impl State {
                 format!("C stack overflow (limit is {MAX_RESUME_DEPTH} nested coroutines)")
             }
             _ => "cannot resume non-suspended coroutine".into(),
-        };
-        self.report_failure(kind, &reason)
+        }
     }
 
     /// Makes the running `resume` return false and a message, or the wrapped function raise it.
@@ -125,24 +128,26 @@ impl State {
     }
 
     pub(super) fn yield_values(&mut self) -> Result<Next> {
-        if self.thread == self.main_thread {
-            return Err(self.runtime_error("attempt to yield from outside a coroutine"));
-        } else if self.thread.host_calls.get() > 0 {
-            return Err(self.runtime_error("attempt to yield across a C-call boundary"));
-        }
-        self.hand_back(ThreadStatus::Suspended)
+        self.yield_from(self.thread.stack.base())
     }
 
     pub(super) fn finish_coroutine(&mut self) -> Result<Next> {
-        self.hand_back(ThreadStatus::Dead)
+        self.hand_back(ThreadStatus::Dead, 0)
     }
 
-    /// Gives the top frame's values to the resumer, as the results of its call.
+    /// Gives the values from `first` to the resumer, as the results of its call. Foreign code takes
+    /// them from where they are.
     #[inline(never)]
-    fn hand_back(&mut self, status: ThreadStatus) -> Result<Next> {
+    pub(super) fn hand_back(&mut self, status: ThreadStatus, first: usize) -> Result<Next> {
         let coroutine = self.thread;
         let resumer = coroutine.resumer.get().unwrap_or(self.main_thread);
-        let (first, to) = (coroutine.stack.base(), resumer.stack.base());
+        if resumer.stack.frame().kind().is_hidden() {
+            self.foreign.handed_back = coroutine.stack.top.get() - first;
+            coroutine.stack.frame().extra.set(0);
+            self.switch_back(status);
+            return Ok(Next::Done);
+        }
+        let to = resumer.stack.base();
         let fits = self.transfer(first, resumer, to)?;
         coroutine.stack.top.set(first);
         coroutine.stack.frame().extra.set(0);
@@ -164,8 +169,14 @@ impl State {
         let value = self.caught_value(&error);
         coroutine.error.set(value);
         coroutine.failed.set(true);
+        if coroutine.foreign.state.get().is_some() {
+            self.cover_dead(coroutine);
+        }
         self.switch_back(ThreadStatus::Dead);
         let kind = self.thread.stack.frame().kind();
+        if kind.is_hidden() {
+            return Err(error);
+        }
         self.thread.stack.frame().set_kind(FrameKind::Native);
         if !error.is_catchable() {
             error.0.is_handled = false;

@@ -70,7 +70,7 @@ impl State {
     }
 
     #[cold]
-    pub(super) fn panic_error(&self, panic: Box<dyn Any + Send>) -> Error {
+    pub fn panic_error(&self, panic: Box<dyn Any + Send>) -> Error {
         let text = panic
             .downcast_ref::<&str>()
             .copied()
@@ -175,8 +175,13 @@ impl State {
 
     /// "bad argument" for the running native.
     #[cold]
-    pub fn arg_error(&self, mut position: usize, message: &[u8]) -> Error {
-        let frame = FrameRef::top(self.thread);
+    pub fn arg_error(&self, position: usize, message: &[u8]) -> Error {
+        self.arg_error_at(FrameRef::top(self.thread), position as isize, message)
+    }
+
+    /// Foreign code may count its arguments from the top.
+    #[cold]
+    pub fn arg_error_at(&self, frame: FrameRef, mut position: isize, message: &[u8]) -> Error {
         let (kind, name) = frame.name().unwrap_or_else(|| {
             (
                 "",
@@ -184,7 +189,7 @@ impl State {
             )
         });
         if kind == "method" {
-            position = position.saturating_sub(1);
+            position -= 1;
             if position == 0 {
                 return self.library_error(
                     &[b"calling '", &name[..], b"' on bad self (", message, b")"].concat(),

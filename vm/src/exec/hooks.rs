@@ -11,6 +11,9 @@ use crate::state::State;
 impl State {
     /// Updates the running thread's hook, if it is to be called at all.
     fn with_hook<T: Default>(&self, update: impl FnOnce(&mut HookState) -> T) -> T {
+        if self.thread.foreign.hook_is_new.get() {
+            self.adopt_hook(self.thread);
+        }
         let mut hook = self.thread.hook.borrow_mut();
         hook.as_deref_mut()
             .filter(|_| self.thread.hooked.get())
@@ -101,9 +104,11 @@ impl State {
             hook.mask.line && (pc <= last || function.line_at(pc) != function.line_at(last))
         });
         if line_is_new {
-            self.run_hook("line", function.line_at(pc))
-        } else {
-            Ok(())
+            self.run_hook("line", function.line_at(pc))?;
         }
+        if self.thread.foreign.hook_yields.take() {
+            return self.yield_from_hook();
+        }
+        Ok(())
     }
 }

@@ -31,6 +31,10 @@ impl FrameRef {
         FrameRef { thread, index }
     }
 
+    pub fn index(self) -> usize {
+        self.index
+    }
+
     /// The frames that scripts can see, innermost first.
     fn levels(thread: Gc<Thread>) -> impl Iterator<Item = FrameRef> + Clone {
         let frames = (0..thread.stack.frames().len())

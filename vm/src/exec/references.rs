@@ -22,7 +22,7 @@ impl State {
         })
     }
 
-    pub(super) fn refer_to_element(
+    pub fn refer_to_element(
         &mut self,
         object: Packed,
         key: Packed,

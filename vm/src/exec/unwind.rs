@@ -78,7 +78,7 @@ impl State {
         }
     }
 
-    pub(super) fn caught_value(&mut self, error: &Error) -> Packed {
+    pub fn caught_value(&mut self, error: &Error) -> Packed {
         self.error_value(error)
             .unwrap_or(self.memory_message.into())
     }
@@ -88,6 +88,12 @@ impl State {
     #[inline(never)]
     pub(super) fn recover(&mut self, mut error: Error) -> Result<Next> {
         loop {
+            if let Some(first) = self.foreign.yielding.take() {
+                match self.yield_from(first) {
+                    Ok(next) => return Ok(next),
+                    Err(failure) => error = failure,
+                }
+            }
             self.account_for(&mut error);
             if !error.0.is_handled {
                 error = self.run_handler(error);
@@ -109,6 +115,7 @@ impl State {
                 .unwrap_or(0);
             let outcome = match thread.stack.frames()[catcher].kind() {
                 FrameKind::Bottom => self.fail_coroutine(error),
+                FrameKind::Detached => self.fail_detached(catcher, error),
                 kind if kind.is_hidden() => return Err(self.escape(catcher, kind, error)),
                 kind => self.catch(catcher, kind, &error),
             };
@@ -123,7 +130,7 @@ impl State {
     fn run_handler(&mut self, mut error: Error) -> Error {
         let thread = self.thread;
         let passes_errors = |kind: FrameKind| match kind {
-            FrameKind::Host | FrameKind::Hook => true,
+            FrameKind::Host | FrameKind::Hook | FrameKind::Detached => true,
             FrameKind::Pcall
             | FrameKind::PcallClosing
             | FrameKind::Xpcall
@@ -138,14 +145,17 @@ impl State {
         else {
             return error;
         };
-        match frame.kind() {
-            FrameKind::Traced if error.traceback().is_none() => {
+        let (base, extra) = (thread.stack.base_of(frame), frame.extra.get() as usize);
+        let handler = match frame.kind() {
+            FrameKind::Xpcall | FrameKind::XpcallClosing => Some(base),
+            FrameKind::Protected if extra > 0 && error.is_catchable() => Some(base - extra),
+            _ => None,
+        };
+        match handler {
+            None if frame.kind() == FrameKind::Traced && error.traceback().is_none() => {
                 error.0.traceback = Some(self.traceback(thread, 0))
             }
-            FrameKind::Xpcall | FrameKind::XpcallClosing
-                if !matches!(error.kind(), ErrorKind::Memory | ErrorKind::Handler) =>
-            {
-                let slot = thread.stack.base_of(frame);
+            Some(slot) if !matches!(error.kind(), ErrorKind::Memory | ErrorKind::Handler) => {
                 let value = self.caught_value(&error);
                 self.running_handlers += 1;
                 let outcome = self.call_from_host(
@@ -182,7 +192,7 @@ impl State {
         self.continue_closing()
     }
 
-    fn escape(&mut self, catcher: usize, kind: FrameKind, error: Error) -> Error {
+    pub(super) fn escape(&mut self, catcher: usize, kind: FrameKind, error: Error) -> Error {
         self.thread.stack.unwind_to(catcher);
         let mut error = self
             .close_from_host(kind, Some(error))

@@ -5,7 +5,9 @@ use std::cell::Cell;
 use std::ptr::NonNull;
 use std::rc::Rc;
 
-use allocator_api2::alloc::{self, AllocError, Global};
+use allocator_api2::alloc::{self, AllocError};
+
+use super::supply::{Source, Supply};
 
 #[derive(Clone, Copy, Debug)]
 pub struct OutOfMemory;
@@ -78,6 +80,7 @@ struct Account {
     lent: Cell<usize>,
     /// For testing: how many requests succeed, and how many then fail.
     planned: Cell<(usize, usize)>,
+    supply: Supply,
 }
 
 /// Working memory that Rust code holds outside the heap. All of it together is kept within the
@@ -142,13 +145,27 @@ impl Drop for Charge {
 }
 
 impl Allocator {
-    pub fn new() -> Allocator {
+    pub(crate) fn new() -> Allocator {
+        Allocator::with_supply(Supply::new(None))
+    }
+
+    pub fn with_source(source: Source) -> Allocator {
+        Allocator::with_supply(Supply::new(Some(source)))
+    }
+
+    /// The host's function that memory comes from, if there is one.
+    pub fn source(&self) -> &Cell<Option<Source>> {
+        &self.0.supply.source
+    }
+
+    fn with_supply(supply: Supply) -> Allocator {
         Allocator(Rc::new(Account {
             charged: Cell::default(),
             reserved: Cell::new(0),
             limit: Cell::new(usize::MAX),
             lent: Cell::new(0),
             planned: Cell::new((0, 0)),
+            supply,
         }))
     }
 
@@ -252,19 +269,20 @@ impl Allocator {
     }
 }
 
-// SAFETY: every call is passed on to the global allocator with the same arguments.
+// SAFETY: every call is passed on to the supply with the same arguments.
 unsafe impl alloc::Allocator for Allocator {
     fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
         self.charge(layout.size())?;
-        Global
+        self.0
+            .supply
             .allocate(layout)
             .inspect_err(|_| self.refund(layout.size()))
     }
 
     unsafe fn deallocate(&self, block: NonNull<u8>, layout: Layout) {
         self.refund(layout.size());
-        // SAFETY: the caller's promise is the one that `Global` needs.
-        unsafe { Global.deallocate(block, layout) }
+        // SAFETY: the caller's promise is the one that the supply needs.
+        unsafe { self.0.supply.deallocate(block, layout) }
     }
 
     unsafe fn grow(
@@ -275,8 +293,8 @@ unsafe impl alloc::Allocator for Allocator {
     ) -> Result<NonNull<[u8]>, AllocError> {
         let growth = new.size() - old.size();
         self.charge(growth)?;
-        // SAFETY: the caller's promise is the one that `Global` needs.
-        unsafe { Global.grow(block, old, new) }.inspect_err(|_| self.refund(growth))
+        // SAFETY: the caller's promise is the one that the supply needs.
+        unsafe { self.0.supply.resize(block, old, new) }.inspect_err(|_| self.refund(growth))
     }
 
     unsafe fn shrink(
@@ -285,7 +303,8 @@ unsafe impl alloc::Allocator for Allocator {
         old: Layout,
         new: Layout,
     ) -> Result<NonNull<[u8]>, AllocError> {
-        // SAFETY: the caller's promise is the one that `Global` needs.
-        unsafe { Global.shrink(block, old, new) }.inspect(|_| self.refund(old.size() - new.size()))
+        // SAFETY: the caller's promise is the one that the supply needs.
+        unsafe { self.0.supply.resize(block, old, new) }
+            .inspect(|_| self.refund(old.size() - new.size()))
     }
 }

@@ -77,11 +77,13 @@ pub enum FrameKind {
     Resume,
     /// A function made by `coroutine.wrap`, waiting for its coroutine.
     Wrap,
-    /// The rest are hidden from scripts. This is the placeholder at the bottom.
+    /// The rest are hidden from scripts. This is a call from foreign code that a yield has cut short.
+    Detached,
+    /// The placeholder at the bottom.
     Bottom,
     /// A call from Rust, whose errors an enclosing `xpcall` sees.
     Host,
-    /// A call from Rust that deals with errors itself.
+    /// A call from Rust that deals with errors itself. Any message handler is `extra` below its base.
     Protected,
     /// The same, and it wants a traceback.
     Traced,
@@ -102,7 +104,7 @@ impl FrameKind {
 
     #[inline(always)]
     pub fn is_hidden(self) -> bool {
-        self as u8 >= FrameKind::Bottom as u8
+        self as u8 >= FrameKind::Detached as u8
     }
 }
 
@@ -295,6 +297,8 @@ pub struct Stack {
     pub top: Cell<usize>,
     /// A call is being set up, so the values up to `top` are live whatever the top frame is.
     pub top_is_live: Cell<bool>,
+    /// Foreign code has been promised this capacity.
+    pub promised: Cell<u32>,
     open: Cell<Option<Gc<Upvalue>>>,
     /// The indices of the to-be-closed variables, lowest first.
     pub closing: RefCell<HeapVec<u32>>,
@@ -323,6 +327,7 @@ impl Stack {
                 frame: Cell::new(frames),
                 top: Cell::new(0),
                 top_is_live: Cell::new(false),
+                promised: Cell::new(1),
                 open: Cell::new(None),
                 closing: RefCell::new(HeapVec::new_in(allocator.clone())),
             })
@@ -531,7 +536,7 @@ impl Stack {
             .map(frame_end)
             .chain(captured)
             .chain(closing)
-            .fold(1, usize::max)
+            .fold(self.promised.get() as usize, usize::max)
     }
 
     #[cold]

@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 
 use super::{Gc, Kind, Object, OutOfMemory, Packed, Pages, Place, Stack};
 use crate::api::{HookMask, ThreadStatus};
+use crate::foreign::ForeignThread;
 
 #[repr(C)]
 pub struct Thread {
@@ -26,6 +27,7 @@ pub struct Thread {
     pub error: Place,
     pub resumer: Cell<Option<Gc<Thread>>>,
     pub hook: RefCell<Option<Box<HookState>>>,
+    pub foreign: ForeignThread,
 }
 
 pub struct HookState {
@@ -40,8 +42,8 @@ pub struct HookState {
 
 impl Thread {
     pub fn refresh_hooked(&self) {
-        self.hooked
-            .set(!self.in_hook.get() && self.hook.borrow().is_some());
+        let has_hook = self.hook.borrow().is_some() || self.foreign.hook_is_new.get();
+        self.hooked.set(!self.in_hook.get() && has_hook);
     }
 }
 
@@ -67,6 +69,7 @@ impl Pages {
             error: Place::new(Packed::NIL),
             resumer: Cell::new(None),
             hook: RefCell::new(None),
+            foreign: ForeignThread::default(),
         };
         // SAFETY: the cell is fresh and large enough.
         Ok(unsafe { Gc::initialise(cell, thread) })

@@ -13,6 +13,8 @@ use crate::table::ClassId;
 pub struct Userdata {
     object: Object<Userdata>,
     pub finalizable: Cell<bool>,
+    /// After the user values come the length of a block of bytes, and the block.
+    has_block: bool,
     pub class: Cell<ClassId>,
     user_value_count: usize,
     data_bytes: usize,
@@ -54,6 +56,12 @@ impl Userdata {
             .saturating_add(size_of::<Userdata>())
     }
 
+    /// Where the block starts, as well aligned as the object is.
+    #[inline(always)]
+    pub fn block_offset(user_values: usize) -> usize {
+        (Userdata::size(user_values) + size_of::<usize>()).next_multiple_of(16)
+    }
+
     pub fn data_bytes(&self) -> usize {
         self.data_bytes
     }
@@ -63,6 +71,26 @@ impl Gc<Userdata> {
     pub fn user_values(&self) -> &[Place] {
         // SAFETY: `new_userdata` initialised that many.
         unsafe { slice::from_raw_parts(self.tail().as_ptr(), self.user_value_count) }
+    }
+
+    /// The bytes that C code owns, if it made this userdata.
+    #[inline(always)]
+    pub fn block(self) -> Option<NonNull<[u8]>> {
+        // SAFETY: `new_block` made room for the block, and wrote its length before it.
+        self.has_block.then(|| unsafe {
+            let offset = Userdata::block_offset(self.user_value_count);
+            let start = self.as_ptr().byte_add(offset);
+            NonNull::slice_from_raw_parts(start.cast(), start.cast::<usize>().sub(1).read())
+        })
+    }
+
+    /// Gives a Rust value to a userdata that has only had a block.
+    pub fn attach<T: Any + Send>(self, data: T) {
+        if self.has_block && self.data.get().is_none() {
+            // SAFETY: with no data there is no borrow, and no reference to the object is held.
+            unsafe { (&raw mut (*self.as_ptr().as_ptr()).type_id).write(TypeId::of::<T>()) };
+            self.own(data);
+        }
     }
 
     fn install<T: Any>(self, data: NonNull<T>, tenure: Tenure) {
@@ -145,9 +173,40 @@ impl Pages {
         self.allocator.charge(size_of::<T>())?;
         let cell = self.take(Kind::Userdata, Userdata::size(user_values));
         let cell = cell.inspect_err(|_| self.allocator.refund(size_of::<T>()))?;
+        // SAFETY: the cell is fresh, with room for the userdata and its user values.
+        Ok(unsafe { self.start_userdata::<T>(cell, user_values, false) })
+    }
+
+    /// A userdata with a block of `bytes` bytes, which are not initialised.
+    pub fn new_block(
+        &mut self,
+        user_values: usize,
+        bytes: usize,
+    ) -> Result<Gc<Userdata>, OutOfMemory> {
+        let offset = Userdata::block_offset(user_values);
+        let cell = self.take(
+            Kind::Userdata,
+            offset.checked_add(bytes).ok_or(OutOfMemory)?,
+        )?;
+        // SAFETY: the cell is fresh, with room for the userdata, its user values and the length.
+        unsafe {
+            cell.add(offset).cast::<usize>().sub(1).write(bytes);
+            Ok(self.start_userdata::<()>(cell, user_values, true))
+        }
+    }
+
+    /// # Safety
+    /// `cell` is fresh, with room for a userdata and its user values.
+    unsafe fn start_userdata<T: Any>(
+        &self,
+        cell: NonNull<u8>,
+        user_values: usize,
+        has_block: bool,
+    ) -> Gc<Userdata> {
         let userdata = Userdata {
             object: Object::new(Kind::Userdata, self.new_mark),
             finalizable: Cell::new(false),
+            has_block,
             class: Cell::new(ClassId::NONE),
             user_value_count: user_values,
             data_bytes: size_of::<T>(),
@@ -156,13 +215,13 @@ impl Pages {
             tenure: Cell::new(Tenure::Owned),
             borrows: RefCell::new(()),
         };
-        // SAFETY: the cell is fresh, with room for the userdata and its user values.
+        // SAFETY: the caller's promise.
         unsafe {
             let userdata = Gc::initialise(cell, userdata);
             for index in 0..user_values {
                 userdata.tail().add(index).write(Packed::NIL);
             }
-            Ok(userdata)
+            userdata
         }
     }
 }

@@ -1,0 +1,95 @@
+//! Files that C code can use too. Such a file has no buffers of ours, so either side may go next.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+use std::process::Child;
+
+use perilune_vm::{Flow, Function, Result, Scope, Userdata, Value};
+
+use super::device::Device;
+use super::stream::{Access, Buffering, Stream};
+use super::{file, standard};
+
+/// The registry's name for the function that is shown each file that a script opens for writing.
+const OBSERVER: &str = "_IO_observer";
+
+/// A `luaL_Stream`.
+pub trait ForeignFile: Read + Write + Seek + Send {
+    /// Where C code finds it.
+    fn address(&self) -> usize;
+    fn is_open(&self) -> bool;
+    /// Makes `byte` the next to be read.
+    fn unread(&mut self, byte: u8);
+    fn set_buffering(&mut self, buffering: Buffering) -> io::Result<()>;
+    /// Marks it as closed, and gives the function that a call with the file then closes it by.
+    fn take_closer<'s>(&mut self, cx: &Scope<'s>) -> Value<'s>;
+}
+
+/// What a file stood for until C code asked for it.
+pub enum Handover {
+    Closed,
+    Input,
+    Output,
+    Errors,
+    File(File, Access),
+    Process(Child),
+}
+
+/// The file as a `luaL_Stream`, which `convert` makes of it the first time. `None` if it is no
+/// file, is in use, or writes to the host.
+pub fn share_file(
+    file: Userdata<'_>,
+    convert: impl FnOnce(Handover) -> Box<dyn ForeignFile>,
+) -> Option<usize> {
+    file::try_with(file, |stream| {
+        if !matches!(stream.device(), Device::Foreign(_) | Device::Host(_)) {
+            stream.replace_device(|device, access| {
+                Device::Foreign(convert(match device {
+                    Device::File(file) => Handover::File(file, access),
+                    Device::Process(child) => Handover::Process(child),
+                    Device::StandardInput { .. } => Handover::Input,
+                    Device::StandardOutput => Handover::Output,
+                    Device::StandardErrors => Handover::Errors,
+                    _ => Handover::Closed,
+                }))
+            });
+        }
+        stream.foreign().map(|foreign| foreign.address())
+    })?
+}
+
+/// What makes a userdata of C's a file for this library.
+pub fn file_data(foreign: Box<dyn ForeignFile>) -> impl Send + 'static {
+    file::File::new(Stream::new(Device::Foreign(foreign), Access::Both))
+}
+
+/// Standard output, input and errors.
+pub fn standard_files<'s>(cx: &Scope<'s>) -> Result<[Userdata<'s>; 3]> {
+    Ok([
+        standard::output(cx)?,
+        standard::input(cx)?,
+        standard::errors(cx)?,
+    ])
+}
+
+pub fn observe_writable_files<'s>(cx: &Scope<'s>, observer: Function<'s>) -> Result<()> {
+    cx.registry().set_field(cx, OBSERVER, observer)
+}
+
+pub(super) fn show_to_observer<'s>(cx: &Scope<'s>, file: Userdata<'s>) -> Result<()> {
+    match cx.registry().get(cx, OBSERVER)? {
+        Value::Nil => Ok(()),
+        observer => cx.call_one(observer, file).map(drop),
+    }
+}
+
+/// Closes the file and returns what its closer does, if it is open and C's.
+pub(super) fn close<'s>(cx: &Scope<'s>, file: Userdata<'s>) -> Result<Option<Flow>> {
+    let closer = file::with(cx, file, |stream| {
+        let foreign = stream.foreign().filter(|foreign| foreign.is_open())?;
+        Some(foreign.take_closer(cx))
+    })?;
+    closer
+        .map(|closer| cx.finish(&cx.call(closer, file)?[..]))
+        .transpose()
+}
