@@ -22,6 +22,7 @@ mod layout;
 mod lua;
 pub mod mods;
 mod module;
+mod profile;
 #[cfg(feature = "serde")]
 pub mod serde;
 
@@ -39,6 +40,7 @@ pub use perilune_vm::{
     Type, TypeKind, UserData, UserDataRef, UserDataRefMut, UserDataRegistry, Userdata, Value,
     Variadic, glam,
 };
+pub use profile::{Profile, ProfileMode};
 // The low-level way to write a function, which the libraries use.
 #[doc(hidden)]
 pub use perilune_vm::{Buffer, Flow, Native, NativeFn, native};

@@ -176,7 +176,7 @@ fn require(value: &[u8]) -> Step<'_> {
     Step::Require { global, module }
 }
 
-fn size(text: &[u8]) -> Result<usize, String> {
+pub fn size(text: &[u8]) -> Result<usize, String> {
     let (digits, unit) = match text {
         [digits @ .., b'K' | b'k'] => (digits, 1 << 10),
         [digits @ .., b'M' | b'm'] => (digits, 1 << 20),
@@ -196,7 +196,7 @@ fn steps(text: &[u8]) -> Result<u64, String> {
     steps.ok_or_else(|| "'--max-steps' takes a whole number".into())
 }
 
-fn dispatch(name: &[u8]) -> Result<Dispatch, String> {
+pub fn dispatch(name: &[u8]) -> Result<Dispatch, String> {
     match name {
         b"threaded" => Ok(Dispatch::Threaded),
         b"loop" => Ok(Dispatch::Loop),

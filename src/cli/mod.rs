@@ -54,6 +54,13 @@ fn new_vm(arguments: &Arguments) -> Outcome<Lua> {
 }
 
 fn run(arguments: &Arguments) -> Outcome {
+    let mut lua = prepare(arguments)?;
+    let outcome = interpret(&mut lua, arguments);
+    finish(lua, outcome)
+}
+
+/// A VM with the sandbox and the limits that were asked for.
+fn prepare(arguments: &Arguments) -> Outcome<Lua> {
     let mut lua = new_vm(arguments)?;
     signals::set_interrupter(lua.interrupter());
     if arguments.sandbox {
@@ -61,8 +68,17 @@ fn run(arguments: &Arguments) -> Outcome {
     }
     lua.set_memory_limit(arguments.max_memory);
     lua.set_step_limit(arguments.max_steps);
+    Ok(lua)
+}
+
+fn interpret(lua: &mut Lua, arguments: &Arguments) -> Outcome {
     let outcome = lua.scope(|cx| Interpreter { cx, arguments }.run());
     lua.flush_output();
+    outcome
+}
+
+/// Shows the error, if there is one, and closes the VM.
+fn finish(mut lua: Lua, outcome: Outcome) -> Outcome {
     match outcome {
         Err(Failure::Exit(_)) if !closes_on_exit(&mut lua) => {
             std::mem::forget(lua);

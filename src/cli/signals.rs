@@ -2,14 +2,26 @@
 //!
 //! The handler is installed directly, since a thread that waited for signals would slow start-up.
 
-use std::{ffi::c_int, sync::OnceLock};
+use std::{
+    ffi::c_int,
+    sync::{
+        OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
 use perilune::Interrupter;
 
 static INTERRUPTER: OnceLock<Interrupter> = OnceLock::new();
+static IS_FINAL: AtomicBool = AtomicBool::new(false);
 
 pub fn set_interrupter(interrupter: Interrupter) {
     INTERRUPTER.get_or_init(|| interrupter);
+}
+
+/// From now on, scripts cannot catch the error that Ctrl-C causes.
+pub fn make_interrupts_final() {
+    IS_FINAL.store(true, Ordering::Relaxed);
 }
 
 /// Rust ignores SIGPIPE. With the default back, `perilune script.lua | head` ends quietly.
@@ -32,8 +44,10 @@ pub fn interruptible<R>(body: impl FnOnce() -> R) -> R {
 
 extern "C" fn on_interrupt(signal: c_int) {
     set_handler(signal, None);
-    if let Some(interrupter) = INTERRUPTER.get() {
-        interrupter.raise_error();
+    match INTERRUPTER.get() {
+        Some(interrupter) if IS_FINAL.load(Ordering::Relaxed) => interrupter.interrupt(),
+        Some(interrupter) => interrupter.raise_error(),
+        None => {}
     }
 }
 

@@ -148,14 +148,16 @@ impl<'s> Home<'s> {
             }
             Err(missing())
         };
-        load::untrusted(
+        let function = load::untrusted(
             cx,
             load::strip_file_prefix(chunk),
             name,
             b"bt",
             self.get(cx, Part::Globals),
             &resolver,
-        )
+        )?;
+        function.set_owner(self.origin()?.name);
+        Ok(function)
     }
 
     /// The source that `require(name)` would run, and the mod that has it.

@@ -1,6 +1,7 @@
 //! The command's tools, each picked by its name in place of a script's.
 
 mod disasm;
+mod profile;
 
 use std::{ffi::OsString, path::PathBuf};
 
@@ -19,6 +20,7 @@ pub type Tool = fn(Vec<OsString>) -> Outcome;
 pub fn find(word: &[u8]) -> Option<Tool> {
     Some(match word {
         b"disasm" => |words| disasm::run(parse(words)?),
+        b"profile" => |words| profile::run(parse(words)?),
         _ => return None,
     })
 }

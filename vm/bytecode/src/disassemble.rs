@@ -14,6 +14,15 @@ pub fn disassemble(module: &Module) -> String {
 
 /// Like [`disassemble`], with each line of `text`, the module's source, before its instructions.
 pub fn disassemble_with_source(module: &Module, text: &[u8]) -> String {
+    disassemble_decorated(module, text, &|_, _, row| row)
+}
+
+/// Like [`disassemble_with_source`]. `decorate` gets each function, position and row.
+pub fn disassemble_decorated(
+    module: &Module,
+    text: &[u8],
+    decorate: &dyn Fn(usize, usize, String) -> String,
+) -> String {
     let lines = source_lines(text);
     let listings = module.functions.iter().enumerate().map(|(index, function)| {
         let Function { params, registers, first_line, last_line, .. } = function;
@@ -22,10 +31,19 @@ pub fn disassemble_with_source(module: &Module, text: &[u8]) -> String {
         format!(
             "function f{index} <{source}:{first_line}-{last_line}> params={params}{extra} registers={registers}\n{}{}",
             variables(function),
-            code(function, &lines),
+            code(function, &lines, &|pc, row| decorate(index, pc, row)),
         )
     });
     listings.collect::<Vec<_>>().join("\n")
+}
+
+/// The code of one function among the lines of `text`. `decorate` gets each position and its row.
+pub fn list_function(
+    function: &Function,
+    text: &[u8],
+    decorate: &dyn Fn(usize, String) -> String,
+) -> String {
+    code(function, &source_lines(text), decorate)
 }
 
 /// CR, LF, CRLF and LFCR are each one break.
@@ -73,7 +91,11 @@ fn variables(function: &Function) -> String {
     upvalues.chain(locals).collect()
 }
 
-fn code(function: &Function, lines: &[&[u8]]) -> String {
+fn code(
+    function: &Function,
+    lines: &[&[u8]],
+    decorate: &dyn Fn(usize, String) -> String,
+) -> String {
     let (mut out, mut shown) = (String::new(), None);
     let mut constructors = HashMap::new();
     for (pc, instr) in function.code.iter().enumerate() {
@@ -103,7 +125,7 @@ fn code(function: &Function, lines: &[&[u8]]) -> String {
             }
             _ => {}
         }
-        out += &row;
+        out += decorate(pc, row).trim_end();
         out.push('\n');
     }
     out

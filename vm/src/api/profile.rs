@@ -1,6 +1,8 @@
 //! Starting and stopping the profiler.
 
-use super::Scope;
+use std::sync::Arc;
+
+use super::{Function, Scope};
 use crate::recording::Recording;
 
 impl Scope<'_> {
@@ -14,5 +16,15 @@ impl Scope<'_> {
     #[doc(hidden)]
     pub fn stop_recording(&self) -> Option<Recording> {
         self.state().stop_profile()
+    }
+}
+
+impl Function<'_> {
+    /// Has profiles count a chunk that has just been loaded, and its functions, as a mod's.
+    #[doc(hidden)]
+    pub fn set_owner(self, name: Arc<str>) {
+        if let Some(closure) = self.0.raw.as_closure() {
+            closure.proto.owner.get_or_init(|| name);
+        }
     }
 }

@@ -37,6 +37,8 @@ pub struct Proto {
     linked: OnceCell<Linked>,
     /// The number of the last profile that met it, and its index there.
     pub profiled: Cell<(u32, u32)>,
+    /// The name of the mod that loaded it.
+    pub owner: OnceCell<Arc<str>>,
 }
 
 /// What the linker knows of one instruction.
@@ -157,6 +159,7 @@ impl Heap {
             known_records: Place::new(Packed::NIL),
             linked: OnceCell::new(),
             profiled: Cell::default(),
+            owner: OnceCell::new(),
         })
     }
 
@@ -179,6 +182,9 @@ impl Heap {
             parent.function().children[child as usize],
             parent.charge.clone(),
         )?;
+        if let Some(owner) = parent.owner.get() {
+            proto.owner.get_or_init(|| owner.clone());
+        }
         if self.marker.has_reached(parent) {
             self.marker.shade_object(proto);
         }

@@ -30,6 +30,8 @@ pub struct Recording {
 /// Something that takes time.
 pub struct Routine {
     pub origin: Origin,
+    /// The mod that loaded it.
+    pub owner: Option<Arc<str>>,
     pub calls: u64,
     /// One for each instruction of a script function.
     pub sites: Vec<Site>,

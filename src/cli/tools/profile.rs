@@ -1,0 +1,218 @@
+//! `perilune profile`: runs a script, and reports where its time, dispatch and memory went.
+
+mod compare;
+
+use std::{
+    ffi::OsString,
+    fs::{self, OpenOptions},
+    path::{Path, PathBuf},
+};
+
+use clap::{Parser, ValueEnum};
+use inferno::flamegraph;
+use perilune::{Dispatch, Lua, Profile, ProfileMode};
+
+use super::{Failure, Outcome, SourceOptions, write_output};
+use crate::cli::{
+    arguments::{self, Arguments},
+    signals,
+};
+
+/// Run a script, and report where its time, dispatch and memory went
+#[derive(Parser)]
+#[command(
+    override_usage = "perilune profile [OPTIONS] <SCRIPT> [ARGS]...\n       perilune profile --compare <BEFORE> <AFTER>"
+)]
+pub struct Options {
+    /// The kind of report
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+    /// Write the report to FILE, and not to standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Only sample time, at nearly full speed, and count nothing
+    #[arg(long)]
+    sample: bool,
+    /// List a function's source and linked instructions with their counts: NAME or FILE:LINE
+    #[arg(long, value_name = "FUNCTION", conflicts_with = "format")]
+    annotate: Option<String>,
+    /// Run nothing, and compare two JSON profiles
+    #[arg(long, num_args = 2, value_names = ["BEFORE", "AFTER"], action = clap::ArgAction::Set, conflicts_with_all = ["format", "sample", "annotate", "command"])]
+    compare: Vec<PathBuf>,
+    #[command(flatten)]
+    source: SourceOptions,
+    /// Leave out vectors, arrays, table.clone and perilune.*
+    #[arg(long)]
+    plain: bool,
+    /// Run as a mod: no io, debug, unsafe os or files outside the script's folder
+    #[arg(long)]
+    sandbox: bool,
+    /// Limit the heap to N bytes, or with a unit, as in 64M
+    #[arg(long, value_name = "N", value_parser = |text: &str| arguments::size(text.as_bytes()))]
+    max_memory: Option<usize>,
+    /// End with an error after N steps
+    #[arg(long, value_name = "N")]
+    max_steps: Option<u64>,
+    /// threaded (default where supported) or loop
+    #[arg(long, value_name = "MODE", value_parser = |text: &str| arguments::dispatch(text.as_bytes()))]
+    dispatch: Option<Dispatch>,
+    /// Collect garbage before every allocation
+    #[arg(long)]
+    gc_stress: bool,
+    /// Ignore LUA_INIT, LUA_PATH and LUA_CPATH
+    #[arg(short = 'E')]
+    ignore_environment: bool,
+    /// The script, or - for standard input, and its arguments
+    #[arg(
+        value_name = "SCRIPT",
+        trailing_var_arg = true,
+        required_unless_present = "compare"
+    )]
+    command: Vec<OsString>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Folded,
+    Svg,
+}
+
+pub fn run(options: Options) -> Outcome {
+    if let [before, after] = &options.compare[..] {
+        options.check_output(&[before, after])?;
+        return options.write(compare::compare(before, after)?.as_bytes());
+    }
+    // A script sees these words in `arg`.
+    let program = std::env::args_os().next().unwrap_or_default();
+    let mut words = vec![program];
+    words.extend((options.command[0] != "-").then(|| "--".into()));
+    words.extend_from_slice(&options.command);
+    let arguments = Arguments {
+        opt_level: options.source.opt_level,
+        layouts: options.source.layouts.as_deref(),
+        checked: options.source.checked,
+        plain: options.plain,
+        dispatch: options.dispatch.unwrap_or(Dispatch::fastest()),
+        gc_stress: options.gc_stress,
+        sandbox: options.sandbox,
+        ignore_environment: options.ignore_environment || options.sandbox,
+        max_memory: options.max_memory,
+        max_steps: options.max_steps,
+        ..Arguments::parse(&words).map_err(Failure::message)?
+    };
+    if let Some(script) = arguments.script_path() {
+        fs::metadata(script).map_err(|error| failure("open", script, &error))?;
+    }
+    let mut lua = crate::cli::prepare(&arguments)?;
+    options.check_output(
+        &arguments
+            .script_path()
+            .into_iter()
+            .chain(arguments.layouts)
+            .collect::<Vec<_>>(),
+    )?;
+    signals::make_interrupts_final();
+    lua.start_profile(if options.sample {
+        ProfileMode::Sampling
+    } else {
+        ProfileMode::Full
+    });
+    let outcome = crate::cli::interpret(&mut lua, &arguments);
+    let reported = options
+        .report(&mut lua)
+        .map_err(|failure| Failure::Exit(failure.report()));
+    match crate::cli::finish(lua, outcome) {
+        Ok(()) | Err(Failure::Exit(0)) => reported,
+        failed => failed,
+    }
+}
+
+fn failure(action: &str, path: &Path, error: &std::io::Error) -> Failure {
+    Failure::io(action, path.as_os_str().as_encoded_bytes(), error)
+}
+
+impl Options {
+    /// Fails before a long run, and not after it. What the file holds stays until there is a report.
+    fn check_output(&self, inputs: &[&Path]) -> Outcome {
+        let Some(path) = &self.output else {
+            return Ok(());
+        };
+        let real = |path: &Path| fs::canonicalize(path).ok();
+        if real(path).is_some_and(|output| {
+            inputs
+                .iter()
+                .any(|input| real(input).as_ref() == Some(&output))
+        }) {
+            return Err(Failure::message(format!(
+                "the report would overwrite {}",
+                path.display()
+            )));
+        }
+        // Opening a pipe twice would end its reader's input.
+        if fs::metadata(path).is_ok_and(|it| !it.is_file() && !it.is_dir()) {
+            return Ok(());
+        }
+        let opened = OpenOptions::new().append(true).create(true).open(path);
+        opened
+            .map(drop)
+            .map_err(|error| failure("write", path, &error))
+    }
+
+    fn write(&self, report: &[u8]) -> Outcome {
+        match &self.output {
+            Some(path) => fs::write(path, report).map_err(|error| failure("write", path, &error)),
+            None => write_output(report),
+        }
+    }
+
+    fn report(&self, lua: &mut Lua) -> Outcome {
+        let profile = lua
+            .stop_profile()
+            .ok_or_else(|| Failure::message("the profile was stopped"))?;
+        let report = match (&self.annotate, self.format) {
+            (Some(function), _) => annotate(&profile, function)?.into(),
+            (None, Format::Text) => profile.text().into(),
+            (None, Format::Json) => profile.json().into(),
+            (None, Format::Folded) => profile.folded().into(),
+            (None, Format::Svg) => flame_graph(&profile, Path::new(&self.command[0]))?,
+        };
+        self.write(&report)
+    }
+}
+
+fn annotate(profile: &Profile, function: &str) -> Outcome<String> {
+    // Scripts choose the names of chunks, which may be those of devices.
+    let read = |file: &str| {
+        fs::metadata(file)
+            .ok()
+            .filter(fs::Metadata::is_file)
+            .and_then(|_| fs::read(file).ok())
+    };
+    let listing = profile.annotate(function, read);
+    listing.ok_or_else(|| {
+        Failure::message(format!(
+            "no function '{function}' was seen to run; give a name as reports show it, or FILE:LINE"
+        ))
+    })
+}
+
+fn flame_graph(profile: &Profile, script: &Path) -> Outcome<Vec<u8>> {
+    let mut options = flamegraph::Options::default();
+    options.title = script.to_string_lossy().escape_debug().to_string();
+    options.count_name = "µs".into();
+    options.deterministic = true;
+    options.text_truncate_direction = flamegraph::TextTruncateDirection::Right;
+    let folded = profile.folded();
+    let lines = folded
+        .lines()
+        .chain(folded.is_empty().then_some("[nothing ran] 1"));
+    let mut svg = Vec::new();
+    match flamegraph::from_lines(&mut options, lines, &mut svg) {
+        Ok(()) => Ok(svg),
+        Err(error) => Err(Failure::message(format!(
+            "cannot draw the flame graph: {error}"
+        ))),
+    }
+}

@@ -1,0 +1,187 @@
+//! Listings of functions with what their instructions were linked to, and how often they ran.
+
+use std::collections::HashMap;
+
+use perilune_bytecode::{Verified, disassemble_decorated, list_function};
+use perilune_vm::recording::{Miss, Origin, Routine, Site};
+
+use super::counts::{lookup_count, misses, run_count, sum};
+use super::names::Name;
+use super::text::percent;
+use super::{Profile, advice};
+
+/// `file` may leave out leading folders.
+fn is_in(name: &Name, file: &str) -> bool {
+    name.file
+        .strip_suffix(file)
+        .is_some_and(|folder| folder.is_empty() || folder.ends_with(['/', '\\']))
+}
+
+/// The indices of the routines that `wanted` names.
+fn find(profile: &Profile, wanted: &str) -> Vec<usize> {
+    let scripts = profile
+        .recording
+        .routines
+        .iter()
+        .zip(&profile.names)
+        .enumerate();
+    let scripts = scripts.filter_map(|(index, (routine, name))| match &routine.origin {
+        Origin::Script(module, function) => {
+            Some((index, name, module.functions[*function as usize].last_line))
+        }
+        _ => None,
+    });
+    let position = wanted
+        .rsplit_once(':')
+        .and_then(|(file, line)| Some((file, line.parse::<u32>().ok()?)));
+    if let Some((file, line)) = position {
+        let around = scripts.filter(|&(_, name, last)| {
+            is_in(name, file) && (name.line == 0 || (name.line..=last).contains(&line))
+        });
+        let innermost = around.clone().map(|(_, name, _)| name.line).max();
+        return around
+            .filter(|(_, name, _)| Some(name.line) == innermost)
+            .map(|(index, ..)| index)
+            .collect();
+    }
+    let dotted = wanted.replace(':', ".");
+    let is_named = |name: &Name| {
+        name.name == dotted
+            || name.name.rsplit('.').next() == Some(wanted)
+            || name.line == 0 && (wanted == "main" || is_in(name, wanted))
+    };
+    scripts
+        .filter(|(_, name, _)| is_named(name))
+        .map(|(index, ..)| index)
+        .collect()
+}
+
+/// The form that an instruction last ran in, after a `+` if the handler before runs it too.
+fn form(profile: &Profile, site: &Site) -> String {
+    site.links.first().map_or(String::new(), |link| {
+        let joint = if link.dispatches <= link.count / 2 {
+            "+ "
+        } else {
+            ""
+        };
+        format!("{joint}{}", profile.form_name(link.form))
+    })
+}
+
+/// An instruction's form, and how it fared.
+fn describe(profile: &Profile, site: &Site) -> String {
+    let mut text = form(profile, site);
+    let falls: u64 = site
+        .links
+        .iter()
+        .flat_map(|link| &link.falls)
+        .map(|(_, count)| count)
+        .sum();
+    if falls > 0 {
+        text += &format!("; {falls} slow");
+    }
+    if let Some(field) = &site.field {
+        let counts = [
+            (field.statics, "static"),
+            (field.cached, "cached"),
+            (lookup_count(field), "lookup"),
+        ];
+        text.extend(
+            counts
+                .iter()
+                .filter(|(count, _)| *count > 0)
+                .map(|(count, kind)| format!("; {count} {kind}")),
+        );
+        if let Some(&(miss, _)) = misses(field)
+            .first()
+            .filter(|(miss, _)| *miss != Miss::FirstRuns)
+        {
+            text += &format!(" ({})", advice::explain(miss, field).reason);
+        } else if field.layouts.len() > 1 {
+            text += &format!(" ({})", advice::layouts_seen(field));
+        }
+    }
+    if let Some(amount) = site.allocations.as_deref().map(sum) {
+        text += &format!("; {} allocations of {} bytes", amount.count, amount.bytes);
+    }
+    text
+}
+
+fn list(profile: &Profile, routine: &Routine, source: &[u8]) -> Option<String> {
+    let Origin::Script(module, index) = &routine.origin else {
+        return None;
+    };
+    let total = profile.time_of(None);
+    let listing = list_function(&module.functions[*index as usize], source, &|pc, row| {
+        let site = &routine.sites[pc];
+        let count = if profile.recording.is_counted {
+            run_count(site).to_string()
+        } else {
+            String::new()
+        };
+        format!(
+            "{count:>11}{:>7}{row:<52}  {}",
+            percent(site.time, total),
+            describe(profile, site)
+        )
+    });
+    Some(format!(
+        "      count   time    pc   line  stored instruction{:20}linked as\n{listing}",
+        ""
+    ))
+}
+
+pub fn write(
+    profile: &Profile,
+    function: &str,
+    read_source: &dyn Fn(&str) -> Option<Vec<u8>>,
+) -> Option<String> {
+    let listings = find(profile, function).into_iter().filter_map(|index| {
+        let (routine, name) = (&profile.recording.routines[index], &profile.names[index]);
+        let source = name
+            .is_in_file
+            .then(|| read_source(&name.file))
+            .flatten()
+            .unwrap_or_default();
+        let calls = if profile.recording.is_counted {
+            format!(", {} calls", routine.calls)
+        } else {
+            String::new()
+        };
+        Some(format!(
+            "{}{calls}\n{}",
+            name.label(),
+            list(profile, routine, &source)?
+        ))
+    });
+    Some(listings.collect::<Vec<_>>().join("\n")).filter(|text| !text.is_empty())
+}
+
+impl Profile {
+    /// The disassembly of a module, with the form of each instruction that ran.
+    #[doc(hidden)]
+    pub fn linked_listing(&self, module: &Verified, source: &[u8]) -> String {
+        let routines = self
+            .recording
+            .routines
+            .iter()
+            .filter_map(|routine| match &routine.origin {
+                Origin::Script(of, index) if std::ptr::eq(&**of, module) => {
+                    Some((*index as usize, routine))
+                }
+                _ => None,
+            });
+        let routines: HashMap<_, _> = routines.collect();
+        disassemble_decorated(module, source, &|function, pc, row| {
+            let form = routines
+                .get(&function)
+                .map(|routine| form(self, &routine.sites[pc]));
+            format!(
+                "{row:<52}  {}",
+                form.filter(|form| !form.is_empty())
+                    .as_deref()
+                    .unwrap_or("-")
+            )
+        })
+    }
+}

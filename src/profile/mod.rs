@@ -1,0 +1,146 @@
+//! Profiles: where a VM's time, dispatch and memory went.
+//!
+//! ```
+//! # #[cfg(feature = "compiler")] {
+//! use perilune::{Lua, ProfileMode};
+//!
+//! let mut lua = Lua::new()?;
+//! lua.exec("function update() return {} end", "@game.lua")?;
+//! lua.start_profile(ProfileMode::Full);
+//! for _frame in 0..60 {
+//!     lua.call::<()>("update", ())?;
+//! }
+//! let profile = lua.stop_profile().expect("it was started");
+//! assert!(profile.text().contains("update (game.lua:1)"));
+//! # }
+//! # Ok::<(), perilune::Error>(())
+//! ```
+
+mod advice;
+mod annotate;
+mod counts;
+mod folded;
+mod json;
+mod names;
+mod text;
+mod times;
+
+use std::fmt;
+
+use perilune_vm::recording::{Origin, Recording, Site};
+
+use crate::{Lua, Scope};
+use names::Name;
+
+/// What a profile records.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ProfileMode {
+    /// Times, and exact counts of instructions, field accesses and allocations. Scripts run many
+    /// times slower, which the times leave out.
+    #[default]
+    Full,
+    /// Times, collector pauses and totals of memory, at a cost of a few percent.
+    Sampling,
+}
+
+/// What a VM did between [`Lua::start_profile`] and [`Lua::stop_profile`].
+pub struct Profile {
+    recording: Recording,
+    /// One for each of the recording's routines.
+    names: Vec<Name>,
+}
+
+impl Lua {
+    /// Starts recording a profile, in place of any that is being recorded. The time that the host
+    /// spends between its calls is left out.
+    ///
+    /// This needs [`std::time::Instant`], and keeps a thread that wakes every millisecond.
+    pub fn start_profile(&mut self, mode: ProfileMode) {
+        self.scope(|cx| Profile::start(cx, mode));
+    }
+
+    /// Ends the profile, if one is being recorded. This runs a full collection, to see what is alive.
+    pub fn stop_profile(&mut self) -> Option<Profile> {
+        self.scope(Profile::stop)
+    }
+}
+
+impl Profile {
+    pub(crate) fn start(cx: &Scope<'_>, mode: ProfileMode) {
+        cx.start_recording(mode == ProfileMode::Full);
+    }
+
+    pub(crate) fn stop(cx: &Scope<'_>) -> Option<Profile> {
+        let recording = cx.stop_recording()?;
+        let names = names::of_routines(&recording.routines);
+        Some(Profile { recording, names })
+    }
+
+    /// A summary that fits a screen, with the worst of each kind first.
+    pub fn text(&self) -> String {
+        text::write(self)
+    }
+
+    /// Everything, as the JSON object that the manual's page on profiling describes.
+    pub fn json(&self) -> String {
+        json::write(self)
+    }
+
+    /// One line for each call stack with its microseconds, as flame graph tools read them.
+    pub fn folded(&self) -> String {
+        folded::write(self)
+    }
+
+    /// The source and linked instructions, with their counts, of each function that ran and that
+    /// `function` names: `update`, `World.update` or `world.lua:12`. `None` if there is none.
+    ///
+    /// `read_source` gets a file's name, and gives its text if it can.
+    pub fn annotate(
+        &self,
+        function: &str,
+        read_source: impl Fn(&str) -> Option<Vec<u8>>,
+    ) -> Option<String> {
+        annotate::write(self, function, &read_source)
+    }
+
+    /// Every instruction of every script function.
+    fn sites(&self) -> impl Iterator<Item = Place<'_>> {
+        let routines = self.recording.routines.iter().zip(&self.names);
+        let scripts = routines.filter_map(|(routine, name)| match &routine.origin {
+            Origin::Script(module, index) => {
+                Some((routine, name, &module.functions[*index as usize]))
+            }
+            _ => None,
+        });
+        scripts.flat_map(|(routine, name, function)| {
+            routine
+                .sites
+                .iter()
+                .enumerate()
+                .map(move |(pc, site)| Place {
+                    name,
+                    function,
+                    pc,
+                    line: routine.lines[site.line as usize].number,
+                    site,
+                })
+        })
+    }
+}
+
+impl fmt::Debug for Profile {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Profile").finish_non_exhaustive()
+    }
+}
+
+/// An instruction, with where it is.
+#[derive(Clone, Copy)]
+struct Place<'p> {
+    name: &'p Name,
+    function: &'p perilune_bytecode::Function,
+    pc: usize,
+    line: u32,
+    site: &'p Site,
+}
