@@ -26,6 +26,7 @@ impl fmt::Display for SyntaxError {
 impl std::error::Error for SyntaxError {}
 
 /// An error that does not yet name its chunk.
+#[derive(Clone)]
 pub(crate) struct Fault {
     pub text: Vec<u8>,
     pub line: u32,
@@ -96,7 +97,7 @@ pub(crate) fn too_many(what: &str, limit: usize, first_line: u32) -> String {
     }
 }
 
-fn line_span(source: &[u8], line: u32) -> Range<usize> {
+pub(crate) fn line_span(source: &[u8], line: u32) -> Range<usize> {
     let end_of = |start| crate::lexer::line_end(source, start);
     let start = (1..line).fold(0, |start, _| {
         crate::lexer::after_newline(source, end_of(start))

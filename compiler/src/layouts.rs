@@ -45,7 +45,7 @@ impl Layouts {
         let layouts = || self.0.iter().flat_map(|declared| &declared.records);
         let mut intern = |name: &[u8]| literals.add_string(arena.alloc_slice_copy(name));
         let ids: Vec<_> = layouts()
-            .map(|layout| records.add(intern(&layout.name)))
+            .map(|layout| records.add_prescribed(intern(&layout.name)))
             .collect();
         for (layout, &id) in layouts().zip(&ids) {
             if let Some(parent) = layout.parent {

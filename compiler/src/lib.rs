@@ -5,6 +5,7 @@
 
 mod allocate;
 mod ast;
+pub mod check;
 mod emit;
 mod error;
 mod hints;

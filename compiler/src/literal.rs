@@ -33,6 +33,7 @@ enum Value<'a> {
     Str(&'a [u8]),
 }
 
+#[derive(Clone)]
 pub struct Literals<'a> {
     values: PrimaryMap<Literal, Value<'a>>,
     index: HashMap<Value<'a>, Literal>,

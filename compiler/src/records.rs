@@ -51,6 +51,8 @@ pub struct Records {
     all: PrimaryMap<RecordId, Record>,
     /// The position of each name among its record's own fields.
     positions: HashMap<(RecordId, Literal), usize>,
+    /// The prescribed records by name, once the chunk has a use for any.
+    prescribed: HashMap<Literal, RecordId>,
 }
 
 impl std::ops::Index<RecordId> for Records {
@@ -70,6 +72,20 @@ impl Records {
             is_complete: false,
             first_slot: 0,
         })
+    }
+
+    pub fn add_prescribed(&mut self, name: Literal) -> RecordId {
+        let id = self.add(name);
+        self.prescribed.insert(name, id);
+        id
+    }
+
+    pub fn prescribed(&self, name: Literal) -> Option<RecordId> {
+        self.prescribed.get(&name).copied()
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Record> {
+        self.all.values()
     }
 
     /// `parent` is complete.

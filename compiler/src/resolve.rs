@@ -153,16 +153,13 @@ impl Resolver {
             .push(std::mem::replace(&mut self.current, inner));
     }
 
-    /// Returns the function's upvalues, or its first jump to nowhere.
-    pub fn leave_function(&mut self) -> Result<Vec<Capture>, Jump> {
+    /// Returns the function's upvalues, and its jumps to nowhere in order.
+    pub fn leave_function(&mut self) -> (Vec<Capture>, Vec<Jump>) {
         self.hide_variables(0);
         let left = std::mem::replace(&mut self.current, self.enclosing.pop().unwrap_or_default());
-        let lost = left
-            .pending
-            .into_values()
-            .flatten()
-            .min_by_key(|jump| jump.token);
-        lost.map_or(Ok(left.captures), Err)
+        let mut lost: Vec<_> = left.pending.into_values().flatten().collect();
+        lost.sort_unstable_by_key(|jump| jump.token);
+        (left.captures, lost)
     }
 
     pub fn is_vararg(&mut self) -> &mut bool {

@@ -14,26 +14,46 @@ use perilune_compiler::SyntaxError;
 /// The bytes shown on each side of the start of a mark.
 const MARGIN: usize = 64;
 
+/// The excerpt of an error, for standard error.
 pub fn render(source: &[u8], error: &SyntaxError) -> String {
-    let place = visible(source, &error.span);
+    let marks = Marks {
+        level: Level::ERROR,
+        span: &error.span,
+        related: &error.related,
+        hint: &error.hint,
+    };
+    draw(&Lines::new(source), marks, io::stderr().is_terminal())
+}
+
+pub struct Marks<'a> {
+    pub level: Level<'a>,
+    pub span: &'a Range<usize>,
+    /// Another place, with its label.
+    pub related: &'a Option<(Range<usize>, String)>,
+    pub hint: &'a Option<String>,
+}
+
+pub fn draw(lines: &Lines, marks: Marks, is_for_terminal: bool) -> String {
+    let source = lines.source;
+    let place = visible(source, marks.span);
     let window = Window::around(source, place.start);
-    let mut snippet = window.snippet(window.mark(AnnotationKind::Primary, &place));
+    let mut snippet = window.snippet(lines, window.mark(AnnotationKind::Primary, &place));
     let mut other = None;
-    if let Some((span, label)) = &error.related {
+    if let Some((span, label)) = marks.related {
         let related = visible(source, span);
         let mark = |window: &Window| window.mark(AnnotationKind::Context, &related).label(label);
         if window.range.contains(&related.start) {
             snippet = snippet.annotation(mark(&window));
         } else {
             let window = Window::around(source, related.start);
-            other = Some(window.snippet(mark(&window)));
+            other = Some(window.snippet(lines, mark(&window)));
         }
     }
-    let group = Group::with_level(Level::ERROR)
+    let group = Group::with_level(marks.level)
         .elements(other)
         .element(snippet)
-        .elements(error.hint.iter().map(|hint| Level::HELP.message(hint)));
-    let colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+        .elements(marks.hint.iter().map(|hint| Level::HELP.message(hint)));
+    let colour = is_for_terminal && std::env::var_os("NO_COLOR").is_none();
     let renderer = if colour {
         Renderer::styled()
     } else {
@@ -43,7 +63,7 @@ pub fn render(source: &[u8], error: &SyntaxError) -> String {
 }
 
 /// Moves a mark at the end of the source back to just after the last text.
-fn visible(source: &[u8], span: &Range<usize>) -> Range<usize> {
+pub fn visible(source: &[u8], span: &Range<usize>) -> Range<usize> {
     if span.start < source.len() {
         return span.clone();
     }
@@ -93,11 +113,11 @@ impl<'a> Window<'a> {
         kind.span(start..offset(span.end).max(start))
     }
 
-    fn snippet<'t>(&self, mark: Annotation<'t>) -> Snippet<'t, Annotation<'t>> {
+    fn snippet<'t>(&self, lines: &Lines, mark: Annotation<'t>) -> Snippet<'t, Annotation<'t>> {
         let end = self.range.end;
         let text = self.text_until(end) + ellipsis(self.source, Some(end));
         Snippet::source(text)
-            .line_start(line_number(&self.source[..self.range.start]))
+            .line_start(lines.line_of(self.range.start))
             .annotation(mark)
     }
 }
@@ -120,17 +140,38 @@ fn printable(character: char) -> char {
     }
 }
 
-/// The line on which `text` ends, where CR, LF, CRLF and LFCR are each one break.
-fn line_number(mut text: &[u8]) -> usize {
-    let mut line = 1;
-    loop {
-        text = match text {
-            [b'\r', b'\n', rest @ ..] | [b'\n', b'\r', rest @ ..] | [b'\r' | b'\n', rest @ ..] => {
-                line += 1;
-                rest
-            }
-            [_, rest @ ..] => rest,
-            [] => return line,
-        };
+/// Where the lines of a source start. CR, LF, CRLF and LFCR are each one break.
+pub struct Lines<'a> {
+    pub source: &'a [u8],
+    starts: Vec<usize>,
+}
+
+impl<'a> Lines<'a> {
+    pub fn new(source: &'a [u8]) -> Self {
+        let (mut starts, mut text) = (vec![0], source);
+        loop {
+            text = match text {
+                [b'\r', b'\n', rest @ ..]
+                | [b'\n', b'\r', rest @ ..]
+                | [b'\r' | b'\n', rest @ ..] => {
+                    starts.push(source.len() - rest.len());
+                    rest
+                }
+                [_, rest @ ..] => rest,
+                [] => return Self { source, starts },
+            };
+        }
+    }
+
+    fn line_of(&self, position: usize) -> usize {
+        self.starts.partition_point(|&start| start <= position)
+    }
+
+    /// The line and the column, from 1. A column is a character, or a byte that is no UTF-8.
+    pub fn locate(&self, position: usize) -> (usize, usize) {
+        let line = self.line_of(position);
+        let pieces = self.source[self.starts[line - 1]..position].utf8_chunks();
+        let width = pieces.map(|piece| piece.valid().chars().count() + piece.invalid().len());
+        (line, 1 + width.sum::<usize>())
     }
 }

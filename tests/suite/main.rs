@@ -2,6 +2,7 @@
 
 mod blocks;
 mod budgets;
+mod check;
 mod collector;
 mod command;
 mod diagnostics;

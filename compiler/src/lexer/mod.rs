@@ -8,6 +8,7 @@ pub use token::{Kind, Token};
 use crate::error::Fault;
 use crate::literal::{Literal, Literals};
 use bumpalo::Bump;
+use hashbrown::HashMap;
 use perilune_bytecode::number;
 
 type Lexed<T> = Result<T, Box<Fault>>;
@@ -19,32 +20,34 @@ pub fn tokenize<'a>(
     arena: &'a Bump,
     literals: &mut Literals<'a>,
 ) -> (Vec<Token>, Option<Box<Fault>>) {
-    let mut lexer = Lexer {
-        source,
-        arena,
-        literals,
-        start: 0,
-        at: 0,
-        line: 1,
-        buffer: Vec::new(),
-    };
     let mut tokens = Vec::with_capacity((source.len() / 4).min(1 << 16) + 2);
-    loop {
-        let ((kind, literal), fault) = match lexer.token() {
-            Ok(token) => (token, None),
-            Err(fault) => ((Kind::Invalid, Literal::NIL), Some(fault)),
-        };
-        tokens.push(Token {
-            kind,
-            literal,
-            line: lexer.line,
-            start: lexer.start as u32,
-            end: lexer.at as u32,
-        });
-        if matches!(kind, Kind::Eof | Kind::Invalid) {
-            return (tokens, fault);
-        }
+    let fault = Lexer::new(source, arena, literals).read_into(&mut tokens);
+    (tokens, fault)
+}
+
+/// Like [`tokenize`], but goes on after a fault. The faults of the `Invalid` tokens come by the
+/// position at which those start.
+pub fn tokenize_all<'a>(
+    source: &'a [u8],
+    arena: &'a Bump,
+    literals: &mut Literals<'a>,
+) -> (Vec<Token>, HashMap<u32, Box<Fault>>) {
+    let mut lexer = Lexer::new(source, arena, literals);
+    let (mut tokens, mut faults) = (Vec::new(), HashMap::new());
+    while let Some(fault) = lexer.read_into(&mut tokens) {
+        faults.insert(lexer.start as u32, fault);
+        lexer.pass_fault();
     }
+    // The bytes of one character outside ASCII are one mistake.
+    tokens.dedup_by(|next, first| {
+        let continues = matches!(source[next.span()], [0x80..0xc0]);
+        let joins = continues && first.kind == Kind::Stray && first.end == next.start;
+        if joins {
+            first.end = next.end;
+        }
+        joins
+    });
+    (tokens, faults)
 }
 
 /// The position of the next line break, or the end of the source.
@@ -77,7 +80,48 @@ struct Lexer<'l, 'a> {
     buffer: Vec<u8>,
 }
 
-impl<'a> Lexer<'_, 'a> {
+impl<'l, 'a> Lexer<'l, 'a> {
+    fn new(source: &'a [u8], arena: &'a Bump, literals: &'l mut Literals<'a>) -> Self {
+        Self {
+            source,
+            arena,
+            literals,
+            start: 0,
+            at: 0,
+            line: 1,
+            buffer: Vec::new(),
+        }
+    }
+
+    /// Reads as far as the end, or the next fault.
+    fn read_into(&mut self, tokens: &mut Vec<Token>) -> Option<Box<Fault>> {
+        loop {
+            let ((kind, literal), fault) = match self.token() {
+                Ok(token) => (token, None),
+                Err(fault) => ((Kind::Invalid, Literal::NIL), Some(fault)),
+            };
+            tokens.push(Token {
+                kind,
+                literal,
+                line: self.line,
+                start: self.start as u32,
+                end: self.at as u32,
+            });
+            if matches!(kind, Kind::Eof | Kind::Invalid) {
+                return fault;
+            }
+        }
+    }
+
+    /// Passes the rest of the token at fault.
+    fn pass_fault(&mut self) {
+        match self.text() {
+            [b'\\', ..] => self.pass_rest_of_string(),
+            [b'[', .., b'['] | [b'-', ..] => self.at = self.source.len(),
+            _ => self.skip_while(is_word),
+        }
+    }
+
     fn peek(&self) -> Option<u8> {
         self.source.get(self.at).copied()
     }

@@ -46,6 +46,25 @@ impl<'a> Lexer<'_, 'a> {
         }
     }
 
+    /// Passes a string from its bad escape on, as far as its closing quote or the end of the line.
+    pub(super) fn pass_rest_of_string(&mut self) {
+        let quote = self.buffer[0];
+        // The byte at fault may be that quote.
+        self.at -= 1;
+        loop {
+            match self.source[self.at..] {
+                [] | [b'\n' | b'\r', ..] => return,
+                [b'\\', b'\n' | b'\r', ..] => {
+                    self.at += 1;
+                    self.newline();
+                }
+                [b'\\', _, ..] => self.at += 2,
+                [byte, ..] if byte == quote => return self.at += 1,
+                _ => self.at += 1,
+            }
+        }
+    }
+
     /// Decodes one escape. On failure, stops at the byte at fault.
     fn escape(&mut self) -> Result<(), &'static str> {
         self.at += 1;

@@ -17,10 +17,11 @@ pub(super) fn operand<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Expr<'a>> {
         Kind::True | Kind::False => {
             ExprKind::Literal(Literal::from_bool(input.advance().kind == Kind::True))
         }
-        Kind::Ellipsis if !*input.resolver().is_vararg() => {
-            return Err(input.fail("cannot use '...' outside a vararg function"));
-        }
         Kind::Ellipsis => {
+            if !*input.resolver().is_vararg() {
+                let at = input.position();
+                input.shared().stray_vararg(at)?;
+            }
             input.advance();
             ExprKind::Vararg
         }
@@ -60,10 +61,10 @@ fn reference<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Expr<'a>> {
     }
     if is_name && let Some(variable) = input.resolver().assign(tokens[sign + 1].literal) {
         variable.is_captured = true;
-        if variable.attribute != Attribute::None {
-            return Err(input.shared().constant_referenced(sign + 1));
-        }
         let record = variable.annotation.and_then(|annotation| annotation.record);
+        if variable.attribute != Attribute::None {
+            input.shared().constant_referenced(sign + 1)?;
+        }
         reach(input, record)?;
     }
     Ok(Expr {

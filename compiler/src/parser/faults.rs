@@ -1,9 +1,10 @@
 //! The wording of the parser's errors, which is Lua's. `at` is the index of the next token.
 
-use super::State;
+use super::{Excused, Parsed, State};
 use crate::error::Fault;
 use crate::hints;
 use crate::lexer::Kind;
+use crate::records::NamedRecord;
 use crate::resolve::{Jump, LabelError};
 use chumsky::error::EmptyErr;
 
@@ -16,8 +17,47 @@ impl State<'_, '_> {
                 .take()
                 .filter(|_| self.tokens[at].kind == Kind::Invalid);
             self.fault = Some(lexical.unwrap_or_else(|| fault(self)));
+            self.fault_at = at;
         }
         EmptyErr::default()
+    }
+
+    /// Fails with the fault just recorded, unless this is a survey, which sets it aside.
+    fn set_aside(&mut self, failure: EmptyErr, is_contextual: bool) -> Parsed<()> {
+        let excused = self.excused.as_mut().ok_or(failure)?;
+        excused.extend(self.fault.take().map(|fault| Excused {
+            fault,
+            is_contextual,
+        }));
+        Ok(())
+    }
+
+    /// A [`Self::misuse`] after which a survey can go on.
+    #[cold]
+    pub(super) fn mistake(&mut self, text: String, culprit: usize, at: usize) -> Parsed<()> {
+        let failure = self.misuse(text, culprit, at);
+        self.set_aside(failure, false)
+    }
+
+    /// The token `name` is no record that can be used. A survey goes on with one that is incomplete.
+    #[cold]
+    pub(super) fn missing_record(&mut self, text: String, name: usize) -> Parsed<NamedRecord> {
+        let failure = self.misuse(text, name, name);
+        self.set_aside(failure, true)?;
+        Ok(NamedRecord {
+            id: self.known.records.add(self.tokens[name].literal),
+            binding: None,
+        })
+    }
+
+    pub(super) fn has_excused(&self) -> bool {
+        self.excused.as_ref().is_some_and(|all| !all.is_empty())
+    }
+
+    #[cold]
+    pub(super) fn stray_vararg(&mut self, at: usize) -> Parsed<()> {
+        let failure = self.near("cannot use '...' outside a vararg function", at, None);
+        self.set_aside(failure, true)
     }
 
     fn fault_near(&self, text: &str, at: usize, expected: Option<Kind>) -> Box<Fault> {
@@ -106,8 +146,8 @@ impl State<'_, '_> {
     }
 
     #[cold]
-    pub(super) fn constant_assigned(&mut self, name: usize, at: usize) -> EmptyErr {
-        self.misuse(
+    pub(super) fn constant_assigned(&mut self, name: usize, at: usize) -> Parsed<()> {
+        self.mistake(
             format!("attempt to assign to const variable '{}'", self.name(name)),
             name,
             at,
@@ -115,26 +155,26 @@ impl State<'_, '_> {
     }
 
     #[cold]
-    pub(super) fn unknown_attribute(&mut self, name: usize, at: usize) -> EmptyErr {
-        self.misuse(format!("unknown attribute '{}'", self.name(name)), name, at)
+    pub(super) fn unknown_attribute(&mut self, name: usize, at: usize) -> Parsed<()> {
+        self.mistake(format!("unknown attribute '{}'", self.name(name)), name, at)
     }
 
     #[cold]
-    pub(super) fn unknown_type(&mut self, name: usize) -> EmptyErr {
-        self.misuse(format!("unknown type '{}'", self.name(name)), name, name)
+    pub(super) fn unknown_type(&mut self, name: usize) -> Parsed<NamedRecord> {
+        self.missing_record(format!("unknown type '{}'", self.name(name)), name)
     }
 
     #[cold]
-    pub(super) fn constant_referenced(&mut self, name: usize) -> EmptyErr {
+    pub(super) fn constant_referenced(&mut self, name: usize) -> Parsed<()> {
         let text = format!(
             "attempt to take a reference to const variable '{}'",
             self.name(name)
         );
-        self.misuse(text, name, name)
+        self.mistake(text, name, name)
     }
 
     #[cold]
-    pub(super) fn lost_jump(&mut self, jump: Jump, at: usize) -> EmptyErr {
+    pub(super) fn lost_jump(&mut self, jump: Jump, at: usize) -> Parsed<()> {
         let token = self.tokens[jump.token];
         let text = match token.kind {
             Kind::Break => format!("break outside loop at line {}", token.line),
@@ -146,20 +186,21 @@ impl State<'_, '_> {
         };
         // The token of a `goto` is its label's name.
         let keyword = self.tokens[jump.token - usize::from(token.kind != Kind::Break)];
-        self.record(at, |state| {
+        let failure = self.record(at, |state| {
             let mut fault = Fault::on_line(text, state.tokens[at].line);
             fault.span = Some(keyword.span().start..token.span().end);
             fault
-        })
+        });
+        self.set_aside(failure, true)
     }
 
     #[cold]
-    pub(super) fn bad_label(&mut self, error: LabelError, name: usize, at: usize) -> EmptyErr {
+    pub(super) fn bad_label(&mut self, error: LabelError, name: usize, at: usize) -> Parsed<()> {
         let label = self.name(name).to_string();
         match error {
             LabelError::Repeated(other) => {
                 let line = self.tokens[other - 1].line;
-                self.misuse(
+                self.mistake(
                     format!("label '{label}' already defined on line {line}"),
                     name,
                     at,
@@ -173,7 +214,7 @@ impl State<'_, '_> {
                 let text = format!(
                     "<goto {label}> at line {line} jumps into the scope of local '{local}'"
                 );
-                self.misuse(text, jump.token, at)
+                self.mistake(text, jump.token, at)
             }
         }
     }

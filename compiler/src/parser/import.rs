@@ -30,16 +30,13 @@ pub(super) fn import<'a>(
     let name = state.tokens[word];
     let id = state
         .imported(name.literal, module.literal)
-        .map_err(|reason| {
+        .or_else(|reason| {
             let (name, module) = (
                 state.literals.name(name.literal),
                 state.literals.name(module.literal),
             );
-            state.misuse(
-                format!("cannot import record '{name}' from '{module}': {reason}"),
-                word,
-                word,
-            )
+            let text = format!("cannot import record '{name}' from '{module}': {reason}");
+            state.missing_record(text, word).map(|record| record.id)
         })?;
     let literal = state.literals.add_string(b"require");
     let require = resolve(input, Token { literal, ..module })?;
@@ -69,7 +66,9 @@ impl State<'_, '_> {
         }
         if !self.known.modules.contains_key(&module) {
             self.known.modules.insert(module, None);
-            let exports = self.read_module(module)?;
+            let exports = self
+                .read_module(module)
+                .inspect_err(|_| _ = self.known.modules.remove(&module))?;
             self.known.modules.insert(module, Some(exports));
         }
         let exports = self.known.modules[&module].as_ref();

@@ -2,7 +2,8 @@
 //!
 //! Lua reports the first error and where it expected what. So a rule that has committed records
 //! its fault in the state, after which no token matches: combinators that would try another way
-//! fail at once, and no input is parsed twice.
+//! fail at once, and no input is parsed twice. A survey, for the checker, sets errors of meaning
+//! aside and goes on.
 
 mod expression;
 mod faults;
@@ -83,30 +84,51 @@ fn parse_at<'a>(
     options: &Options,
 ) -> Result<(&'a Function<'a>, Names), Box<Fault>> {
     let (tokens, lexer_fault) = lexer::tokenize(source, arena, literals);
-    let environment = literals.add_string(b"_ENV");
-    let resolver = Resolver::new(environment);
     let mut state = State {
-        source,
-        tokens: &tokens,
-        arena,
-        literals,
-        environment,
-        resolver,
-        options,
-        known,
-        awaited: BTreeMap::new(),
         depth,
         stack_base,
-        first_operand: None,
         lexer_fault,
-        fault: None,
+        ..State::new(source, &tokens, arena, literals, known, options)
     };
-    let main = custom(statement::chunk)
-        .parse_with_state(&tokens, &mut state)
-        .into_output();
-    match (main, state.fault) {
-        (Some(main), None) => Ok((main, state.resolver.names)),
-        (_, fault) => Err(fault.unwrap_or_else(|| Fault::on_line("syntax error", 1))),
+    Ok((state.read_chunk()?, state.resolver.names))
+}
+
+/// What a parse finds that goes on past errors of meaning.
+pub struct Survey<'a> {
+    /// The tree, or the fault that ended the parse and the index of its token.
+    pub outcome: Result<Tree<'a>, (Box<Fault>, usize)>,
+    pub excused: Vec<Excused>,
+}
+
+/// An error of meaning.
+pub struct Excused {
+    pub fault: Box<Fault>,
+    /// Whether it comes from something missing in the surrounding code, such as a label.
+    pub is_contextual: bool,
+}
+
+/// Parses `tokens`, which end with `Eof`. The tree is only for reading if anything was excused.
+pub fn survey<'a>(
+    source: &'a [u8],
+    tokens: &[Token],
+    arena: &'a Bump,
+    literals: &mut Literals<'a>,
+    options: &Options,
+) -> Survey<'a> {
+    let mut known = Known::default();
+    known.prescribed = options.layouts.enter(&mut known.records, literals, arena);
+    let mut state = State::new(source, tokens, arena, literals, &mut known, options);
+    state.excused = Some(Vec::new());
+    let main = state.read_chunk().map_err(|fault| (fault, state.fault_at));
+    let (names, excused) = (state.resolver.names, state.excused.unwrap_or_default());
+    let records = known.records;
+    Survey {
+        outcome: main.map(|main| Tree {
+            main,
+            names,
+            records,
+        }),
+        excused,
     }
 }
 
@@ -128,6 +150,10 @@ struct State<'t, 'a> {
     first_operand: Option<Expr<'a>>,
     lexer_fault: Option<Box<Fault>>,
     fault: Option<Box<Fault>>,
+    /// The index of the token that was next when the fault was found.
+    fault_at: usize,
+    /// In a survey, the errors of meaning so far.
+    excused: Option<Vec<Excused>>,
 }
 
 /// Reading an operator adds a level, which must go if the operator is put back.
@@ -151,7 +177,46 @@ fn stack_position() -> usize {
     std::hint::black_box(&raw const marker).addr()
 }
 
-impl<'a> State<'_, 'a> {
+impl<'t, 'a> State<'t, 'a> {
+    fn new(
+        source: &'a [u8],
+        tokens: Tokens<'t>,
+        arena: &'a Bump,
+        literals: &'t mut Literals<'a>,
+        known: &'t mut Known,
+        options: &'t Options<'t>,
+    ) -> Self {
+        let environment = literals.add_string(b"_ENV");
+        Self {
+            source,
+            tokens,
+            arena,
+            literals,
+            environment,
+            resolver: Resolver::new(environment),
+            options,
+            known,
+            awaited: BTreeMap::new(),
+            depth: 0,
+            stack_base: stack_position(),
+            first_operand: None,
+            lexer_fault: None,
+            fault: None,
+            fault_at: 0,
+            excused: None,
+        }
+    }
+
+    fn read_chunk(&mut self) -> Result<&'a Function<'a>, Box<Fault>> {
+        let main = custom(statement::chunk)
+            .parse_with_state(self.tokens, self)
+            .into_output();
+        match (main, self.fault.take()) {
+            (Some(main), None) => Ok(main),
+            (_, fault) => Err(fault.unwrap_or_else(|| Fault::on_line("syntax error", 1))),
+        }
+    }
+
     #[cold]
     fn check_depth(&mut self, at: usize) -> Parsed<()> {
         let limit = if self.depth > MAX_NESTING {

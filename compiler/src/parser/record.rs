@@ -11,6 +11,7 @@ use crate::literal::Literal;
 use crate::records::{Field, NamedRecord, RecordId, is_flag};
 use crate::resolve::Binding;
 use perilune_bytecode::{FieldDefault, Type};
+use std::collections::BTreeMap;
 
 /// A record that a field has named, and that its block has yet to declare.
 #[derive(Clone, Copy)]
@@ -89,7 +90,11 @@ fn parent(input: &mut Input) -> Parsed<NamedRecord> {
     let records = &state.known.records;
     let name = state.literals.name(name);
     let text = match found {
-        None => format!("unknown record '{name}'"),
+        None => return state.missing_record(format!("unknown record '{name}'"), word),
+        // In a survey, an import that failed is as incomplete.
+        Some(parent) if !records[parent.id].is_complete && state.has_excused() => {
+            return Ok(parent);
+        }
         Some(parent) if !records[parent.id].is_complete => {
             format!("record '{name}' cannot be a parent inside its own declaration")
         }
@@ -115,7 +120,7 @@ fn field<'a>(
         let word = input.position();
         let attribute = input.expect(Kind::Name)?;
         if !input.shared().is_word(&attribute, "transient") {
-            return Err(input.shared().unknown_attribute(word, word));
+            input.shared().unknown_attribute(word, word)?;
         }
         input.expect(Kind::Greater)?;
     }
@@ -149,17 +154,28 @@ fn field_name(input: &mut Input, owner: RecordId) -> Parsed<Literal> {
     let state = input.shared();
     let records = &state.known.records;
     let record = state.literals.name(records[owner].name);
-    let text = if records.find(owner, name).is_some() {
-        format!(
-            "record '{record}' already has a field '{}'",
-            state.literals.name(name)
-        )
-    } else if records.field_count(owner) == MAX_FIELDS {
-        format!("too many fields (limit is {MAX_FIELDS}) in record '{record}'")
-    } else {
-        return Ok(name);
-    };
-    Err(state.misuse(text, word, word))
+    if records.find(owner, name).is_some() {
+        let field = state.literals.name(name);
+        let text = format!("record '{record}' already has a field '{field}'");
+        state.mistake(text, word, word)?;
+    } else if records.field_count(owner) >= MAX_FIELDS {
+        let text = format!("too many fields (limit is {MAX_FIELDS}) in record '{record}'");
+        return Err(state.misuse(text, word, word));
+    }
+    Ok(name)
+}
+
+/// Reports the records that a block has named and not declared.
+#[cold]
+pub(super) fn report_undeclared(
+    input: &mut Input,
+    undeclared: BTreeMap<Literal, Awaited>,
+) -> Parsed<()> {
+    let mut names: Vec<_> = undeclared.values().map(|awaited| awaited.token).collect();
+    names.sort_unstable();
+    names
+        .into_iter()
+        .try_for_each(|name| input.shared().unknown_type(name).map(drop))
 }
 
 /// Takes the token `word` to name a record that the block declares later.

@@ -4,7 +4,7 @@
 
 use super::expression::{expression_before, expression_list, function_body, suffixed, variable};
 use super::operator::expression;
-use super::record::record_statement;
+use super::record::{record_statement, report_undeclared};
 use super::types::{annotate, reach};
 use super::{Input, Parsed, Rules, comma_list};
 use crate::ast::{Block, Conditional, Expr, ExprKind, For, Function, Statement, StatementKind};
@@ -37,10 +37,10 @@ pub(super) fn finish_function<'a>(
     let (at, last_line) = (input.position(), input.last_line());
     let state = input.shared();
     let is_vararg = *state.resolver.is_vararg();
-    let captures = state
-        .resolver
-        .leave_function()
-        .map_err(|jump| state.lost_jump(jump, at))?;
+    let (captures, lost) = state.resolver.leave_function();
+    for jump in lost {
+        state.lost_jump(jump, at)?;
+    }
     let captures = state.arena.alloc_slice_copy(&captures);
     Ok(state.arena.alloc(Function {
         params,
@@ -84,8 +84,8 @@ fn statements<'a>(input: &mut Input<'_, '_, 'a>, scope: Scope) -> Parsed<Block<'
         }
     }
     let undeclared = std::mem::replace(&mut input.shared().awaited, outer);
-    if let Some(name) = undeclared.values().map(|awaited| awaited.token).min() {
-        return Err(input.shared().unknown_type(name));
+    if !undeclared.is_empty() {
+        report_undeclared(input, undeclared)?;
     }
     Ok(Block {
         statements: input.arena().alloc_slice_copy(&statements),
@@ -344,14 +344,14 @@ fn attributed_names<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<&'a [Binding]> 
             match state.literals.string(name.literal) {
                 Some(b"const") => Attribute::Const,
                 Some(b"close") if std::mem::replace(&mut closes, true) => {
-                    return Err(state.misuse(
-                        "multiple to-be-closed variables in local list".into(),
-                        word,
-                        at,
-                    ));
+                    let text = "multiple to-be-closed variables in local list";
+                    state.mistake(text.into(), word, at)?;
+                    Attribute::Close
                 }
                 Some(b"close") => Attribute::Close,
-                _ => return Err(state.unknown_attribute(word, at)),
+                _ => state
+                    .unknown_attribute(word, at)
+                    .map(|()| Attribute::None)?,
             };
     }
     Ok(input.arena().alloc_slice_copy(&bindings))
@@ -396,7 +396,7 @@ fn assign_name(input: &mut Input, name: usize) -> Parsed<()> {
         return Ok(());
     };
     if variable.attribute != Attribute::None {
-        return Err(state.constant_assigned(name, at));
+        return state.constant_assigned(name, at);
     }
     let record = variable.annotation.and_then(|annotation| annotation.record);
     reach(input, record)
@@ -488,12 +488,13 @@ fn labels<'a>(
     let state = input.shared();
     // Last first, which is the order in which Lua finds their faults.
     for (index, name) in names.into_iter().rev() {
-        let label = state.resolver.label(name.literal, index, scope, is_last);
-        let label = label.map_err(|error| state.bad_label(error, index, at))?;
-        statements.push(Statement {
-            kind: StatementKind::Label(label),
-            line: name.line,
-        });
+        match state.resolver.label(name.literal, index, scope, is_last) {
+            Ok(label) => statements.push(Statement {
+                kind: StatementKind::Label(label),
+                line: name.line,
+            }),
+            Err(error) => state.bad_label(error, index, at)?,
+        }
     }
     Ok(())
 }

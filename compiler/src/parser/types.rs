@@ -47,7 +47,7 @@ pub(super) fn annotation<'t, 'a>(
             "'{0}' is a type only for the elements of an array, as in '[{0}]'",
             kind.name()
         );
-        return Err(input.shared().misuse(text, word, word));
+        input.shared().mistake(text, word, word)?;
     }
     let is_optional = input.accept(Kind::Question) || (kind == TypeKind::Any && !is_array);
     reach(input, record)?;
@@ -64,7 +64,7 @@ pub(super) fn annotation<'t, 'a>(
 /// Reads the annotation of a variable, if it has one.
 #[inline(never)]
 pub(super) fn annotate(input: &mut Input, binding: Binding) -> Parsed<()> {
-    let found = annotation(input, |input, word| Err(input.shared().unknown_type(word)))?;
+    let found = annotation(input, |input, word| input.shared().unknown_type(word))?;
     input.resolver().names.variables[binding].annotation =
         found.filter(|found| found.ty != Type::ANY);
     Ok(())

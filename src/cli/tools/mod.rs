@@ -1,5 +1,6 @@
 //! The command's tools, each picked by its name in place of a script's.
 
+mod check;
 mod disasm;
 mod profile;
 
@@ -19,6 +20,7 @@ pub type Tool = fn(Vec<OsString>) -> Outcome;
 
 pub fn find(word: &[u8]) -> Option<Tool> {
     Some(match word {
+        b"check" => |words| check::run(parse(words)?),
         b"disasm" => |words| disasm::run(parse(words)?),
         b"profile" => |words| profile::run(parse(words)?),
         _ => return None,

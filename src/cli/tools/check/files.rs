@@ -1,0 +1,158 @@
+//! Finding and reading the files of a check.
+
+use std::{
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
+
+use perilune::{Scope, Value};
+use perilune_bytecode::{ModuleSource, format};
+use perilune_stdlib::load;
+use walkdir::{DirEntry, WalkDir};
+
+use crate::cli::failure::{Failure, Outcome};
+
+pub struct File {
+    /// `None` for standard input.
+    path: Option<PathBuf>,
+    /// The folders in which its modules may be.
+    roots: Vec<PathBuf>,
+}
+
+impl File {
+    pub fn name(&self) -> String {
+        let path = self.path.as_deref();
+        path.map_or("stdin".into(), |path| path.display().to_string())
+    }
+
+    /// The same for every path to one file.
+    pub fn identity(&self) -> Option<PathBuf> {
+        let path = self.path.as_ref()?;
+        Some(path.canonicalize().unwrap_or_else(|_| path.clone()))
+    }
+
+    pub fn read(&self) -> Result<Vec<u8>, String> {
+        read(self.path.as_deref())
+    }
+}
+
+/// The source in a file, or on standard input.
+pub fn read(path: Option<&Path>) -> Result<Vec<u8>, String> {
+    let name = path.unwrap_or(Path::new("stdin")).display();
+    let mut input = Vec::new();
+    let bytes = match path {
+        Some(path) => std::fs::read(path),
+        None => io::stdin().read_to_end(&mut input).map(|_| input),
+    };
+    let bytes = bytes.map_err(|error| {
+        let text = format!("cannot read {name}: {error}");
+        text.split(" (os error").next().unwrap_or(&text).to_owned()
+    })?;
+    match load::strip_file_prefix(&bytes) {
+        source if source.first() == format::MAGIC.first() => {
+            Err(format!("{name} is bytecode, not source"))
+        }
+        source => Ok(source.into()),
+    }
+}
+
+/// The files that `paths` name, and the scripts in the folders that they name, in order.
+pub fn list(paths: &[PathBuf]) -> Outcome<Vec<File>> {
+    let mut files = Vec::new();
+    for path in paths {
+        if path == "-" {
+            let (path, roots) = (None, Vec::new());
+            files.push(File { path, roots });
+        } else if path.is_dir() {
+            let before = files.len();
+            files.extend(scripts_in(path));
+            if files.len() == before {
+                return Err(Failure::message(format!(
+                    "no .lua files in {}",
+                    path.display()
+                )));
+            }
+        } else {
+            files.push(File {
+                path: Some(path.clone()),
+                roots: Vec::from_iter(path.parent().map(PathBuf::from)),
+            });
+        }
+    }
+    Ok(files)
+}
+
+fn scripts_in(folder: &Path) -> impl Iterator<Item = File> {
+    let is_script = |path: &Path| {
+        path.extension()
+            .is_some_and(|end| end.eq_ignore_ascii_case("lua"))
+    };
+    let is_hidden = |entry: &DirEntry| entry.file_name().as_encoded_bytes().starts_with(b".");
+    let entries = WalkDir::new(folder)
+        .follow_links(true)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(move |entry| entry.depth() == 0 || !is_hidden(entry));
+    entries.filter_map(move |entry| {
+        let (path, depth) = match &entry {
+            Ok(entry) if entry.file_type().is_file() && is_script(entry.path()) => {
+                (entry.path(), entry.depth())
+            }
+            // Reading it fails again, and is reported among the files.
+            Err(error) if error.loop_ancestor().is_none() => (
+                error
+                    .path()
+                    .filter(|&path| is_script(path) || path.is_dir())?,
+                error.depth(),
+            ),
+            _ => return None,
+        };
+        // The folder may be one program, or hold one in each folder inside it.
+        let mut roots: Vec<_> = path
+            .ancestors()
+            .skip(1)
+            .take(depth)
+            .map(PathBuf::from)
+            .collect();
+        roots.reverse();
+        let path = Some(path.strip_prefix("./").unwrap_or(path).into());
+        Some(File { path, roots })
+    })
+}
+
+/// Finds modules: beside the files that are checked, and then through `package.path`.
+pub struct Search {
+    templates: String,
+}
+
+impl Search {
+    pub fn new(cx: &Scope) -> perilune::Result<Self> {
+        let package = cx.globals().get(cx, "package")?;
+        let templates = match cx.get(package, "path")? {
+            Value::Str(templates) => String::from_utf8_lossy(&templates).into(),
+            _ => String::new(),
+        };
+        Ok(Self { templates })
+    }
+
+    pub fn find(&self, from: &File, name: &[u8]) -> Option<File> {
+        let stem = str::from_utf8(name).ok()?.replace('.', "/");
+        let endings = [format!("{stem}.lua"), format!("{stem}/init.lua")];
+        let near = from.roots.iter();
+        let near = near.flat_map(|root| endings.iter().map(|ending| root.join(ending)));
+        let installed = self.templates.split(';');
+        let installed = installed.map(|template| template.replace('?', &stem).into());
+        Some(File {
+            path: Some(near.chain(installed).find(|path| path.is_file())?),
+            roots: from.roots.clone(),
+        })
+    }
+
+    pub fn source(&self, from: &File, name: &[u8]) -> Result<ModuleSource, String> {
+        let file = self.find(from, name).ok_or("module not found")?;
+        Ok(ModuleSource {
+            chunk_name: format!("@{}", file.name()).into(),
+            source: file.read()?,
+        })
+    }
+}
