@@ -2,9 +2,9 @@
 
 use perilune_vm::Vm;
 
-use crate::{Dispatch, Libraries, Lua, RecordLayout, Result, layout};
 #[cfg(feature = "compiler")]
-use crate::{OptLevel, compiler::Settings};
+use crate::{Compiler, OptLevel, compiler::Settings};
+use crate::{Dispatch, Libraries, Lua, RecordLayout, Result, layout};
 
 /// Makes a [`Lua`]. Start from [`Lua::builder`].
 #[derive(Clone, Debug)]
@@ -109,6 +109,17 @@ impl Builder {
     pub fn ignore_environment(mut self, ignore: bool) -> Self {
         self.ignore_environment = ignore;
         self
+    }
+
+    /// Makes a compiler for files and folders, with the level, checks and layouts set here. Fails
+    /// as [`Builder::build`] does.
+    #[cfg(feature = "compiler")]
+    pub fn compiler(self) -> Result<Compiler> {
+        // Only a VM finds the faults of defaults.
+        self.clone().build()?;
+        self.compiler
+            .configure(&self.layouts_file())
+            .map(Compiler::new)
     }
 
     /// Makes the VM and opens its libraries. Fails for lack of memory, or a fault in the layouts.

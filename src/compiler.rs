@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use perilune_bytecode::{Module, Verified};
+use perilune_bytecode::{Module, Resolver, Verified};
 use perilune_compiler::{CONSTANT_GLOBALS, Layouts, Options, SyntaxError};
 use perilune_vm::Vm;
 
@@ -25,9 +25,8 @@ impl Settings {
             .map_or(Ok(()), |(source, name)| prescribe(cx, source, name))
     }
 
-    /// Gives `vm` its compiler. `layouts` declares all its prescribed records.
-    pub fn install(&self, vm: &mut Vm, layouts: &[u8]) -> Result<()> {
-        let (opt_level, checked) = (self.opt_level, self.checked);
+    /// `layouts` declares all prescribed records.
+    pub fn configure(&self, layouts: &[u8]) -> Result<Configured> {
         let layouts = match layouts {
             [] => Layouts::default(),
             source => {
@@ -36,18 +35,45 @@ impl Settings {
                     .0
             }
         };
+        Ok(Configured {
+            opt_level: self.opt_level,
+            checked: self.checked,
+            layouts,
+        })
+    }
+
+    /// Gives `vm` its compiler.
+    pub fn install(&self, vm: &mut Vm, layouts: &[u8]) -> Result<()> {
+        let configured = self.configure(layouts)?;
         vm.set_compiler(Arc::new(move |source, chunk_name, resolver| {
-            let options = Options {
-                opt_level,
-                checked,
-                layouts: layouts.clone(),
-                resolver: Some(resolver),
-            };
-            verified(
-                perilune_compiler::compile(source, chunk_name, &options).map_err(syntax_error)?,
-            )
+            configured.compile(source, chunk_name, resolver)
         }));
         Ok(())
+    }
+}
+
+/// The compiler with its options.
+#[derive(Clone, Debug)]
+pub(crate) struct Configured {
+    opt_level: OptLevel,
+    checked: bool,
+    layouts: Layouts,
+}
+
+impl Configured {
+    pub fn compile(
+        &self,
+        source: &[u8],
+        chunk_name: &[u8],
+        resolver: Resolver,
+    ) -> Result<Verified> {
+        let options = Options {
+            opt_level: self.opt_level,
+            checked: self.checked,
+            layouts: self.layouts.clone(),
+            resolver: Some(resolver),
+        };
+        verified(perilune_compiler::compile(source, chunk_name, &options).map_err(syntax_error)?)
     }
 }
 

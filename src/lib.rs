@@ -22,6 +22,8 @@ mod layout;
 mod lua;
 pub mod mods;
 mod module;
+#[cfg(feature = "compiler")]
+mod precompile;
 mod profile;
 #[cfg(feature = "serde")]
 pub mod serde;
@@ -29,7 +31,7 @@ pub mod serde;
 pub use builder::Builder;
 pub use layout::{FieldDefault, RecordLayout};
 pub use lua::{Lua, load};
-pub use module::Module;
+pub use module::{DebugFile, Module};
 #[cfg(feature = "compiler")]
 pub use perilune_compiler::{OptLevel, SyntaxError};
 pub use perilune_stdlib::Libraries;
@@ -40,6 +42,8 @@ pub use perilune_vm::{
     Type, TypeKind, UserData, UserDataRef, UserDataRefMut, UserDataRegistry, Userdata, Value,
     Variadic, glam,
 };
+#[cfg(feature = "compiler")]
+pub use precompile::{CompileError, Compiler};
 pub use profile::{Profile, ProfileMode};
 // The low-level way to write a function, which the libraries use.
 #[doc(hidden)]

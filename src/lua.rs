@@ -144,7 +144,7 @@ impl fmt::Debug for Lua {
     }
 }
 
-/// Turns source text, or bytecode from `string.dump`, into a function over the VM's globals.
+/// Turns source text, or [compiled code](crate::Module), into a function over the VM's globals.
 ///
 /// Messages call the chunk by `name`, as for Lua's `load`: `@main.lua` for a file, `=console` for
 /// anything else. As in a file, a byte-order mark and a first line that starts with `#` are skipped.

@@ -7,7 +7,7 @@ use std::{
     path::Path,
 };
 
-use perilune::{Builder, Error, Function, Lua, Scope};
+use perilune::{Builder, Error, Function, Scope};
 use perilune_stdlib::load;
 
 use super::{
@@ -55,18 +55,37 @@ impl Chunk {
         environment::load(cx, &self.bytes, &self.name)
     }
 
-    /// Makes a VM whose prescribed records this chunk declares.
-    pub fn prescribe(&self, builder: Builder) -> Outcome<Lua> {
-        let builder = builder.layouts(&self.bytes[..], &self.name[..]);
-        builder.build().map_err(|error| self.explain(error))
+    /// Finishes a builder, with the records that this chunk declares prescribed.
+    pub fn prescribe<T>(
+        &self,
+        builder: Builder,
+        finish: fn(Builder) -> Result<T, Error>,
+    ) -> Outcome<T> {
+        finish(builder.layouts(&self.bytes[..], &self.name[..]))
+            .map_err(|error| self.explain(error))
+    }
+
+    pub fn name(&self) -> &[u8] {
+        &self.name
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// The source line of a syntax error in this chunk.
+    pub fn excerpt(&self, error: &Error) -> Option<String> {
+        Some(excerpt::render(
+            &self.bytes,
+            error.source()?.downcast_ref()?,
+        ))
     }
 
     /// Adds the source line to a syntax error in this chunk.
     pub fn explain(&self, error: Error) -> Failure {
-        let Some(details) = error.source().and_then(|cause| cause.downcast_ref()) else {
+        let Some(excerpt) = self.excerpt(&error) else {
             return error.into();
         };
-        let excerpt = excerpt::render(&self.bytes, details);
         Failure::Message([error.message(), b"\n", excerpt.as_bytes()].concat())
     }
 }

@@ -15,7 +15,7 @@ use std::{
     io::{self, Write},
 };
 
-use perilune::{ErrorKind, Lua, Value};
+use perilune::{Builder, ErrorKind, Lua, Value};
 
 use arguments::{Arguments, Mode};
 use chunk::Chunk;
@@ -48,7 +48,7 @@ fn new_vm(arguments: &Arguments) -> Outcome<Lua> {
         .gc_stress(arguments.gc_stress)
         .ignore_environment(arguments.ignore_environment);
     match arguments.layouts {
-        Some(path) => Chunk::read(Some(path))?.prescribe(builder),
+        Some(path) => Chunk::read(Some(path))?.prescribe(builder, Builder::build),
         None => Ok(builder.build()?),
     }
 }

@@ -7,9 +7,10 @@ use std::{
     path::PathBuf,
 };
 
-const MAX_FILE_BYTES: u64 = 64 << 20;
+pub(super) const MAX_FILE_BYTES: u64 = 64 << 20;
 
-/// The files of one mod: a [`Folder`], an archive, or a bundle of bytecode under the sources' names.
+/// The files of one mod: a [`Folder`], a [`Bundle`](super::Bundle), a [`Module`](crate::Module), or
+/// an archive of the game's own. A script may be source or bytecode.
 pub trait Files: Send + Sync + 'static {
     /// The contents of a file, or `None` if there is none. `path` is relative, with `/` between
     /// parts, and no part is empty or starts with a dot.

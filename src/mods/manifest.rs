@@ -2,8 +2,15 @@
 
 use super::files::{self, Files};
 
-#[cfg(feature = "manifest")]
-pub(super) const FILE: &str = "mod.toml";
+#[cfg(any(feature = "compiler", feature = "manifest"))]
+pub(crate) const FILE: &str = "mod.toml";
+
+/// The entry script that the manifest among `files` names, if this build can read it.
+#[cfg(feature = "compiler")]
+pub(crate) fn entry_of(files: &dyn Files) -> Result<Option<String>, String> {
+    let checked = |manifest: Manifest| manifest.check().map(|()| manifest.entry);
+    Manifest::read(files)?.map(checked).transpose()
+}
 
 /// A mod's name, version, dependencies and entry script.
 #[derive(Clone, Debug, PartialEq, Eq)]

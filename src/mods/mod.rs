@@ -2,6 +2,7 @@
 //!
 #![cfg_attr(all(feature = "compiler", feature = "manifest"), doc = include_str!("../../spec/mods.md"))]
 
+mod bundle;
 mod error;
 mod files;
 mod manifest;
@@ -13,9 +14,12 @@ use std::sync::Arc;
 #[cfg(feature = "manifest")]
 use std::{fs, path::Path};
 
+pub use bundle::Bundle;
 pub use error::{ModError, Problem};
 pub use files::{Files, Folder};
 pub use manifest::Manifest;
+#[cfg(feature = "compiler")]
+pub(crate) use manifest::{FILE as MANIFEST_FILE, entry_of};
 pub use sandbox::Sandbox;
 
 use crate::{Handle, IntoValue, Result, Scope, Value};
@@ -72,7 +76,8 @@ impl Mods {
         Ok(())
     }
 
-    /// Like [`Mods::share`], for a module that mods can `require`.
+    /// Like [`Mods::share`], for a module that mods can `require`. They see none of those that the
+    /// game registers or loads for its own scripts.
     pub fn share_module<'s>(
         &mut self,
         cx: &Scope<'s>,
@@ -99,25 +104,41 @@ impl Mods {
         Ok(())
     }
 
-    /// Adds each folder in `parent` that has a `mod.toml`, and gives the errors of those it cannot.
+    /// Adds each folder in `parent` that has a `mod.toml`, and each bundle there whose name ends in
+    /// `.plb`. Gives the errors of those that it cannot.
     #[cfg(feature = "manifest")]
     pub fn add_folders(&mut self, parent: impl AsRef<Path>) -> std::io::Result<Vec<ModError>> {
         let entries = fs::read_dir(parent)?.map(|entry| entry.map(|entry| entry.path()));
-        let mut folders = entries.collect::<Result<Vec<_>, _>>()?;
-        folders.retain(|folder| folder.join(manifest::FILE).exists());
-        folders.sort();
-        Ok(folders
-            .iter()
-            .filter_map(|folder| self.add_folder(folder).err())
-            .collect())
+        let mut paths = entries.collect::<Result<Vec<_>, _>>()?;
+        paths.sort();
+        let add = |path: &std::path::PathBuf| {
+            if path.join(manifest::FILE).exists() {
+                self.add_folder(path).err()
+            } else if path.is_file() && path.extension().is_some_and(|ending| ending == "plb") {
+                self.add_bundle(path).err()
+            } else {
+                None
+            }
+        };
+        Ok(paths.iter().filter_map(add).collect())
     }
 
     /// Adds the mod that the `mod.toml` in `path` describes.
     #[cfg(feature = "manifest")]
     pub fn add_folder(&mut self, path: impl AsRef<Path>) -> Result<(), ModError> {
-        let (path, folder) = (path.as_ref(), Folder::new(path.as_ref()));
-        match Manifest::read(&folder) {
-            Ok(Some(manifest)) => self.add(manifest, folder),
+        self.add_described(path.as_ref(), Folder::new(path.as_ref()))
+    }
+
+    /// Adds the mod that `perilune compile` made of a folder with a `mod.toml`.
+    #[cfg(feature = "manifest")]
+    pub fn add_bundle(&mut self, path: impl AsRef<Path>) -> Result<(), ModError> {
+        self.add_described(path.as_ref(), Bundle::new(path.as_ref()))
+    }
+
+    #[cfg(feature = "manifest")]
+    fn add_described(&mut self, path: &Path, files: impl Files) -> Result<(), ModError> {
+        match Manifest::read(&files) {
+            Ok(Some(manifest)) => self.add(manifest, files),
             other => {
                 let reason = other
                     .err()

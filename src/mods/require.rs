@@ -4,7 +4,8 @@
 
 use std::{cell::RefCell, sync::Arc};
 
-use perilune_bytecode::ModuleSource;
+use perilune_bytecode::bundle::{self, ENTRY, paths_of};
+use perilune_bytecode::{ModuleSource, Verified};
 use perilune_stdlib::{load, sandbox};
 
 use super::files::{self, Files};
@@ -23,6 +24,8 @@ pub enum Part {
     Globals,
     /// By path, what each file returned; false while it runs.
     Loaded,
+    /// By path, the files of the bundles that it has loaded, which hide its own.
+    Bundled,
     /// By path, the records that each file has declared.
     Records,
     /// By name, the homes of other mods.
@@ -45,13 +48,6 @@ impl Origin {
     pub fn chunk_name(&self, path: &str) -> String {
         format!("@{}/{path}", self.name)
     }
-
-    fn read(&self, cx: &Scope<'_>, path: &str) -> Result<Option<Vec<u8>>> {
-        cx.charge(SEARCH_STEPS)?;
-        self.files
-            .read(path)
-            .map_err(|error| cx.error(format!("cannot read '{}/{path}': {error}", self.name)))
-    }
 }
 
 #[derive(Clone, Copy)]
@@ -70,6 +66,7 @@ impl<'s> Home<'s> {
         home.set(cx, Part::Globals, globals.into());
         for part in [
             Part::Loaded,
+            Part::Bundled,
             Part::Records,
             Part::Dependencies,
             Part::Modules,
@@ -126,7 +123,56 @@ impl<'s> Home<'s> {
         Ok(Home::of(self.table(cx, Part::Dependencies)?.get(cx, name)?).ok())
     }
 
-    pub fn load(self, cx: &Scope<'s>, chunk: &[u8], name: &[u8]) -> Result<Function<'s>> {
+    fn read(self, cx: &Scope<'s>, path: &str) -> Result<Option<Vec<u8>>> {
+        cx.charge(SEARCH_STEPS)?;
+        if let Value::Str(file) = self.table(cx, Part::Bundled)?.get(cx, path)? {
+            return Ok(Some(file.to_vec()));
+        }
+        let Origin { name, files, .. } = self.origin()?;
+        files
+            .read(path)
+            .map_err(|error| cx.error(format!("cannot read '{name}/{path}': {error}")))
+    }
+
+    /// A chunk of bytecode keeps its own name, unless it `is_file` of the mod: a reload knows the
+    /// mod's functions by their chunk names.
+    pub fn load(
+        self,
+        cx: &Scope<'s>,
+        chunk: &[u8],
+        name: &[u8],
+        is_file: bool,
+    ) -> Result<Function<'s>> {
+        let chunk = load::strip_file_prefix(chunk);
+        if bundle::is_bundle(chunk) {
+            return self.load_bundle(cx, chunk, name);
+        }
+        let mut module = self.module(cx, chunk, name)?;
+        if is_file {
+            module.rename(name);
+        }
+        let function = cx.instantiate(Arc::new(module), self.get(cx, Part::Globals))?;
+        function.set_owner(self.origin()?.name);
+        Ok(function)
+    }
+
+    fn load_bundle(self, cx: &Scope<'s>, bytes: &[u8], name: &[u8]) -> Result<Function<'s>> {
+        cx.charge(bytes.len())?;
+        let files = bundle::files(bytes).map_err(|problem| load::bad_format(cx, name, problem))?;
+        let missing = || Error::new(ErrorKind::Syntax, format!("the bundle has no {ENTRY}"));
+        let &(_, entry) = files
+            .iter()
+            .find(|(path, _)| *path == ENTRY)
+            .ok_or_else(missing)?;
+        let entry = self.load(cx, entry, self.origin()?.chunk_name(ENTRY).as_bytes(), true)?;
+        let bundled = self.table(cx, Part::Bundled)?;
+        for (path, contents) in files {
+            cx.nested(|cx| bundled.set(cx, path, contents))?;
+        }
+        Ok(entry)
+    }
+
+    fn module(self, cx: &Scope<'s>, chunk: &[u8], name: &[u8]) -> Result<Verified> {
         // A dependency's source imports from its own files in turn.
         let visited = RefCell::new(vec![self]);
         let resolver = |name: &[u8]| {
@@ -148,16 +194,7 @@ impl<'s> Home<'s> {
             }
             Err(missing())
         };
-        let function = load::untrusted(
-            cx,
-            load::strip_file_prefix(chunk),
-            name,
-            b"bt",
-            self.get(cx, Part::Globals),
-            &resolver,
-        )?;
-        function.set_owner(self.origin()?.name);
-        Ok(function)
+        load::untrusted(cx, chunk, name, b"bt", &resolver)
     }
 
     /// The source that `require(name)` would run, and the mod that has it.
@@ -168,12 +205,10 @@ impl<'s> Home<'s> {
         };
         let origin = owner.origin()?;
         for path in paths {
-            if let Some(bytes) = origin.read(cx, &path)? {
-                let (chunk_name, source) = (
-                    origin.chunk_name(&path).into(),
-                    load::strip_file_prefix(&bytes).into(),
-                );
-                return Ok(Some((owner, ModuleSource { chunk_name, source })));
+            if let Some(bytes) = owner.read(cx, &path)? {
+                let source =
+                    load::importable(cx, &origin.chunk_name(&path).as_bytes()[1..], &bytes)?;
+                return Ok(Some((owner, source)));
             }
         }
         Ok(None)
@@ -181,9 +216,9 @@ impl<'s> Home<'s> {
 
     pub fn load_file(self, cx: &Scope<'s>, path: &str) -> Result<Option<Function<'s>>> {
         let origin = self.origin()?;
-        let bytes = origin.read(cx, path)?;
+        let bytes = self.read(cx, path)?;
         bytes
-            .map(|bytes| self.load(cx, &bytes, origin.chunk_name(path).as_bytes()))
+            .map(|bytes| self.load(cx, &bytes, origin.chunk_name(path).as_bytes(), true))
             .transpose()
     }
 
@@ -245,11 +280,6 @@ fn module_name(name: &[u8]) -> Option<&str> {
         .filter(|name| files::is_inside(name))
 }
 
-fn paths_of(name: &str) -> [String; 2] {
-    let stem = name.replace('.', "/");
-    [format!("{stem}.lua"), format!("{stem}/init.lua")]
-}
-
 fn require<'s>(cx: &Scope<'s>, name: Str<'s>) -> Result<Value<'s>> {
     let home = Home::of(cx.upvalue(0))?;
     cx.charge(8 + name.len() / 4)?;
@@ -271,5 +301,5 @@ fn require<'s>(cx: &Scope<'s>, name: Str<'s>) -> Result<Value<'s>> {
             module = home.run_once(cx, path, false)?;
         }
     }
-    module.ok_or_else(|| cx.error(format!("module '{name}' not found: no dependency of that name, and no file '{file}' or '{folder}'")))
+    module.ok_or_else(|| cx.error(format!("module '{name}' not found: no dependency or shared module of that name, and no file '{file}' or '{folder}'")))
 }

@@ -44,7 +44,8 @@ impl Sandbox {
         chunk: impl AsRef<[u8]>,
         name: impl AsRef<[u8]>,
     ) -> Result<Function<'s>> {
-        self.home(cx)?.load(cx, chunk.as_ref(), name.as_ref())
+        self.home(cx)?
+            .load(cx, chunk.as_ref(), name.as_ref(), false)
     }
 
     pub(super) fn add_module<'s>(
@@ -83,7 +84,8 @@ impl Sandbox {
             home.table(cx, Part::Globals)?,
             home.table(cx, Part::Records)?,
         );
-        let old = [Part::Loaded, Part::Dependencies].map(|part| (part, home.get(cx, part)));
+        let old = [Part::Loaded, Part::Bundled, Part::Dependencies]
+            .map(|part| (part, home.get(cx, part)));
         let files = entries(cx, records)?;
         let mut saved = vec![globals, records];
         for (_, value) in entries(cx, globals)?
@@ -149,6 +151,7 @@ fn set_dependencies<'s>(
 
 fn run_entry<'s>(cx: &Scope<'s>, home: Home<'s>, entry: &str) -> Result<Value<'s>> {
     home.set(cx, Part::Loaded, cx.table()?.into());
+    home.set(cx, Part::Bundled, cx.table()?.into());
     let missing = || Error::new(ErrorKind::Runtime, format!("there is no file '{entry}'"));
     home.run_once(cx, entry, true)?.ok_or_else(missing)
 }

@@ -22,6 +22,7 @@ mod utf8;
 mod vector;
 
 pub use io::standard::{flush_output, set_output};
+pub use package::bundles::instantiate as instantiate_bundle;
 pub use package::host::set_module_loader;
 use perilune_vm::{Result, Scope, Table, Value};
 

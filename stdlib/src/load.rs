@@ -3,7 +3,8 @@
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
-use perilune_bytecode::{ModuleSource, Verified, format};
+use perilune_bytecode::bundle::{self, Bundle};
+use perilune_bytecode::{FormatError, ModuleSource, Verified, format};
 use perilune_vm::{Buffer, Error, ErrorKind, Function, Result, Scope, Value};
 
 use crate::io::{file, read, standard, stream::Stream};
@@ -33,23 +34,27 @@ pub fn chunk<'s>(
     mode: &[u8],
     env: Value<'s>,
 ) -> Result<Function<'s>> {
-    chunk_with(cx, bytes, chunk_name, mode, env, &|name| {
-        cx.nested(|cx| module_source(cx, name))
-    })
+    admit(cx, bytes, mode)?;
+    if bundle::is_bundle(bytes) {
+        let bundle =
+            Bundle::decode(bytes).map_err(|problem| bad_format(cx, chunk_name, problem))?;
+        return package::bundles::instantiate(cx, &bundle, env);
+    }
+    let find = |name: &[u8]| cx.nested(|cx| module_source(cx, name));
+    cx.instantiate(Arc::new(module(cx, bytes, chunk_name, &find)?), env)
 }
 
 /// Finds the source of a module whose records are imported.
 pub type Finder<'f> = &'f dyn Fn(&[u8]) -> Result<ModuleSource>;
 
-/// Like [`chunk`], for code that must not get past the limits by keeping the compiler busy.
-pub fn untrusted<'s>(
-    cx: &Scope<'s>,
+/// The module of a single chunk that must not get past the limits by keeping the compiler busy.
+pub fn untrusted(
+    cx: &Scope<'_>,
     bytes: &[u8],
     chunk_name: &[u8],
     mode: &[u8],
-    env: Value<'s>,
     find: Finder,
-) -> Result<Function<'s>> {
+) -> Result<Verified> {
     let loans = RefCell::new(Vec::new());
     let afford = |source: &[u8]| {
         let bytes_per_byte = if is_bytecode(source) {
@@ -65,19 +70,14 @@ pub fn untrusted<'s>(
     afford(bytes)?;
     // Every error message searches the name.
     let chunk_name = &chunk_name[..chunk_name.len().min(MAX_UNTRUSTED_NAME)];
-    chunk_with(cx, bytes, chunk_name, mode, env, &|name| {
+    admit(cx, bytes, mode)?;
+    module(cx, bytes, chunk_name, &|name| {
         find(name).and_then(|module| afford(&module.source).map(|()| module))
     })
 }
 
-fn chunk_with<'s>(
-    cx: &Scope<'s>,
-    bytes: &[u8],
-    chunk_name: &[u8],
-    mode: &[u8],
-    env: Value<'s>,
-    find: Finder,
-) -> Result<Function<'s>> {
+/// Checks the mode, and charges for the loading.
+fn admit(cx: &Scope<'_>, bytes: &[u8], mode: &[u8]) -> Result<()> {
     let (letter, kind) = if is_bytecode(bytes) {
         (b'b', "binary")
     } else {
@@ -94,21 +94,26 @@ fn chunk_with<'s>(
         return Err(plain_error(cx, ErrorKind::Syntax, pieces));
     }
     // Compiling a byte costs about as much as running an instruction.
-    cx.charge(bytes.len())?;
-    let module = if is_bytecode(bytes) {
-        format::decode(bytes).map_err(|problem| {
-            let name = match chunk_name {
-                [b'@' | b'=', name @ ..] => name,
-                name if is_bytecode(name) => b"binary string",
-                name => name,
-            };
-            let problem = format!(": bad binary format ({problem})");
-            plain_error(cx, ErrorKind::Syntax, &[name, problem.as_bytes()])
-        })?
+    cx.charge(bytes.len())
+}
+
+fn module(cx: &Scope<'_>, bytes: &[u8], chunk_name: &[u8], find: Finder) -> Result<Verified> {
+    if is_bytecode(bytes) {
+        format::decode(bytes).map_err(|problem| bad_format(cx, chunk_name, problem))
     } else {
-        compile(cx, bytes, chunk_name, find)?
+        compile(cx, bytes, chunk_name, find)
+    }
+}
+
+/// The error for a compiled file that does not load.
+pub fn bad_format(cx: &Scope<'_>, chunk_name: &[u8], problem: FormatError) -> Error {
+    let name = match chunk_name {
+        [b'@' | b'=', name @ ..] => name,
+        name if is_bytecode(name) => b"binary string",
+        name => name,
     };
-    cx.instantiate(Arc::new(module), env)
+    let problem = format!(": bad binary format ({problem})");
+    plain_error(cx, ErrorKind::Syntax, &[name, problem.as_bytes()])
 }
 
 fn compile(cx: &Scope<'_>, source: &[u8], chunk_name: &[u8], find: Finder) -> Result<Verified> {
@@ -138,16 +143,21 @@ fn module_source(cx: &Scope<'_>, name: &[u8]) -> Result<ModuleSource> {
         }
     };
     cx.charge(bytes.len())?;
+    importable(cx, &path, bytes)
+}
+
+/// The contents of the file at `path`, for the compiler to read records from.
+pub fn importable(cx: &Scope<'_>, path: &[u8], bytes: &[u8]) -> Result<ModuleSource> {
     let source = strip_file_prefix(bytes);
     if is_bytecode(source) {
         return Err(plain_error(
             cx,
             ErrorKind::Runtime,
-            &[b"'", &path, b"' is bytecode, not source"],
+            &[b"'", path, b"' is bytecode, not source"],
         ));
     }
     Ok(ModuleSource {
-        chunk_name: [b"@", &*path].concat(),
+        chunk_name: [b"@", path].concat(),
         source: source.to_vec(),
     })
 }

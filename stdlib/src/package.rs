@@ -1,6 +1,7 @@
 //! `require` and the `package` library, manual §6.3.
 
 pub(crate) mod binary;
+pub(crate) mod bundles;
 pub(crate) mod host;
 mod path;
 
@@ -135,6 +136,9 @@ fn search_preloaded<'s>(cx: &Scope<'s>, name: Str<'s>) -> Result<Flow> {
 }
 
 fn search_scripts<'s>(cx: &Scope<'s>, name: Str<'s>) -> Result<Flow> {
+    if let Some(found) = bundles::find(cx, &name)? {
+        return cx.finish(found);
+    }
     let file = match search_field(cx, &name, "path")? {
         Search::Found(file) => file,
         Search::Missing(attempts) => return cx.finish(attempts),

@@ -136,12 +136,13 @@ fn load_text(cx: &Scope<'_>, (): ()) -> Result<Flow> {
         _ => b"t",
     };
     let loaded = loaders::with_source(cx, |source, name| {
-        load::untrusted(cx, source, name, mode, env, &|_| {
+        let module = load::untrusted(cx, source, name, mode, &|_| {
             Err(Error::new(
                 ErrorKind::Runtime,
                 "only a file can import a record",
             ))
-        })
+        });
+        cx.instantiate(module?.into(), env)
     });
     loaders::report(cx, loaded?)
 }

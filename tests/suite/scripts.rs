@@ -46,6 +46,12 @@ fn dumped_and_loaded() {
 }
 
 #[test]
+fn compiled_to_a_file() {
+    check_all(&["-O0"], Form::File);
+    check_all(&["-O2"], Form::File);
+}
+
+#[test]
 fn unoptimised_with_a_collection_at_every_allocation() {
     check_all(&["-O0", "--gc-stress"], Form::Source);
 }
@@ -59,6 +65,7 @@ fn optimised_with_a_collection_at_every_allocation() {
 enum Form {
     Source,
     Bytecode,
+    File,
 }
 
 fn check_all(options: &[&str], form: Form) {
@@ -117,6 +124,16 @@ fn fault(script: &Path, options: &[&str], form: Form) -> Option<String> {
     };
     let result = match form {
         Form::Source => run(&[name(script)]),
+        Form::File => {
+            let folder = Folder::new();
+            let file = folder.path().join(name(script));
+            let compiled = run(&["compile", name(script), "-o", file.to_str().unwrap()]);
+            if compiled.status.success() {
+                run(&[file.to_str().unwrap()])
+            } else {
+                compiled
+            }
+        }
         Form::Bytecode => {
             let file = name(script);
             let dump = format!("io.write(string.dump(assert(loadfile({file:?}))))");

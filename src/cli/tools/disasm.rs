@@ -1,17 +1,26 @@
 //! `perilune disasm`: lists bytecode.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Parser;
 use perilune::Lua;
+use perilune_bytecode::bundle::{self, Bundle};
+use perilune_bytecode::{DebugFile, Module, disassemble_with_source, format};
+use perilune_stdlib::load;
 
-use super::{Chunk, Failure, Outcome, SourceOptions, write_output};
+use super::{Chunk, Failure, Outcome, SourceOptions, retrace, write_output};
 
 /// List the bytecode of a script or a compiled file, and run nothing
 #[derive(Parser)]
 pub struct Options {
     /// Source or bytecode, or - for standard input
     file: PathBuf,
+    /// Show the lines of a compiled file from the script or folder that it was made of
+    #[arg(long = "source", value_name = "FILE|DIR")]
+    sources: Option<PathBuf>,
+    /// Give a stripped file its lines and names back
+    #[arg(long, value_name = "OUT.pld")]
+    debug_file: Option<PathBuf>,
     #[command(flatten)]
     source: SourceOptions,
 }
@@ -19,7 +28,54 @@ pub struct Options {
 pub fn run(options: Options) -> Outcome {
     let mut lua = options.source.build(Lua::builder())?;
     let chunk = Chunk::read(Some(&*options.file).filter(|&path| path != "-"))?;
+    let debug_file = options
+        .debug_file
+        .as_deref()
+        .map(retrace::read_debug_file)
+        .transpose()?;
+    let list = |module: &Module, source: Option<&Chunk>| {
+        let restored = restored(module, debug_file.as_ref())?;
+        let text = source.map_or(&[][..], Chunk::bytes);
+        write_output(disassemble_with_source(
+            restored.as_ref().unwrap_or(module),
+            text,
+        ))
+    };
+    let read = |path: PathBuf| Chunk::read(Some(&path));
+    if bundle::is_bundle(chunk.bytes()) {
+        let bundle = Bundle::decode(chunk.bytes())
+            .map_err(|problem| lua.scope(|cx| load::bad_format(cx, chunk.name(), problem)))?;
+        for (index, (path, module)) in bundle.modules.iter().enumerate() {
+            let gap = if index == 0 { "" } else { "\n" };
+            write_output(format!("{gap}module {}\n", path.escape_debug()))?;
+            let file = options
+                .sources
+                .as_deref()
+                .map(|folder| inside(folder, path));
+            list(module, file.map(read).transpose()?.as_ref())?;
+        }
+        return Ok(());
+    }
     let code = lua.scope(|cx| chunk.load(cx).map(|function| function.code()))?;
     let (module, _) = code.ok_or_else(|| Failure::message("the chunk has no bytecode"))?;
-    write_output(perilune_bytecode::disassemble(&module))
+    let given = options.sources.map(read).transpose()?;
+    let own = Some(&chunk).filter(|chunk| !format::is_binary(chunk.bytes()));
+    list(&module, own.or(given.as_ref()))
+}
+
+fn restored(module: &Module, debug_file: Option<&DebugFile>) -> Outcome<Option<Module>> {
+    let other_build = || Failure::message("the debug file is from another build");
+    let restore = |file: &DebugFile| file.restore(module).ok_or_else(other_build);
+    debug_file.map(restore).transpose()
+}
+
+/// A bundle may be anyone's, so its paths do not get to leave the folder.
+fn inside(folder: &Path, path: &str) -> PathBuf {
+    let is_plain = |part: &std::path::Component| matches!(part, std::path::Component::Normal(_));
+    folder.join(
+        Path::new(path)
+            .components()
+            .filter(is_plain)
+            .collect::<PathBuf>(),
+    )
 }

@@ -1,8 +1,10 @@
 //! The command's tools, each picked by its name in place of a script's.
 
 mod check;
+mod compile;
 mod disasm;
 mod profile;
+mod retrace;
 
 use std::{ffi::OsString, path::PathBuf};
 
@@ -21,8 +23,10 @@ pub type Tool = fn(Vec<OsString>) -> Outcome;
 pub fn find(word: &[u8]) -> Option<Tool> {
     Some(match word {
         b"check" => |words| check::run(parse(words)?),
+        b"compile" => |words| compile::run(parse(words)?),
         b"disasm" => |words| disasm::run(parse(words)?),
         b"profile" => |words| profile::run(parse(words)?),
+        b"retrace" => |words| retrace::run(parse(words)?),
         _ => return None,
     })
 }
@@ -63,10 +67,14 @@ struct SourceOptions {
 impl SourceOptions {
     /// Makes a VM that compiles with these options.
     fn build(&self, builder: Builder) -> Outcome<Lua> {
+        self.make(builder, Builder::build)
+    }
+
+    fn make<T>(&self, builder: Builder, finish: fn(Builder) -> perilune::Result<T>) -> Outcome<T> {
         let builder = builder.opt_level(self.opt_level).checked(self.checked);
         match &self.layouts {
-            Some(path) => Chunk::read(Some(path))?.prescribe(builder),
-            None => Ok(builder.build()?),
+            Some(path) => Chunk::read(Some(path))?.prescribe(builder, finish),
+            None => Ok(finish(builder)?),
         }
     }
 }

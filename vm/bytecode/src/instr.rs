@@ -280,7 +280,8 @@ instructions! {
     /// `setupfield`, with the same proof.
     SetUpSlot "setupslot" { table: Upvalue, slot: u16, key: StrConst, src: Src }
     /// Turns the empty table in `R[record]` into a record. The registers from `R[first]` hold the
-    /// parent if there is one, then for each field its record and its default if it has them.
+    /// parent if there is one, then for each field its record if its kind is `record`, and its default
+    /// if it has one. The parent's fields come before those of `decl`.
     DefineRecord "definerecord" { record: Reg, decl: Decl, first: Reg }
     /// Fails unless `R[record]` is a record that has each field of `decl`, with its type. If one is
     /// in another slot, or a parent has gained fields, slot instructions go by name from then on.

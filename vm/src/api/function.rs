@@ -40,6 +40,13 @@ impl<'s> Function<'s> {
             .map(|closure| (closure.proto.module.clone(), closure.proto.index))
     }
 
+    /// Links it and all functions inside it now, not each at its first call.
+    #[doc(hidden)]
+    pub fn link_all(self, cx: &Scope<'s>) -> crate::Result<()> {
+        let closure = self.0.within(cx)?.as_closure();
+        closure.map_or(Ok(()), |closure| cx.state().link_all(closure.proto))
+    }
+
     /// How many upvalues it has.
     #[doc(hidden)]
     pub fn upvalue_count(self) -> usize {

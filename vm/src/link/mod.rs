@@ -5,6 +5,7 @@
 //! values that it meets, and one whose guards keep failing is given a form that needs none.
 
 mod code;
+mod eager;
 mod proto;
 mod select;
 mod select_calls;

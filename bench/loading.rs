@@ -1,0 +1,110 @@
+//! Times compiling source and loading bytecode against Lua 5.4 compiling the same source.
+//!
+//! The arguments are the `lua` command, and then files or folders of scripts.
+
+use std::error::Error;
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Instant;
+
+use perilune::{Lua, Module, Scope, load};
+use walkdir::WalkDir;
+
+/// The sides take turns, and each figure is the best of all its rounds.
+const TURNS: usize = 10;
+const ROUNDS: usize = 5;
+
+/// Prints the seconds of its best round.
+const LUA_SIDE: &str = r#"
+local sources, best = {}, math.huge
+for path in os.getenv("FILES"):gmatch("[^\n]+") do
+  sources[#sources + 1] = assert(io.open(path, "rb")):read("a"):gsub("^#[^\n]*", "")
+end
+for _ = 1, rounds do
+  collectgarbage()
+  collectgarbage("stop")
+  local chunks, start = {}, os.clock()
+  for i, source in ipairs(sources) do chunks[i] = assert(load(source, "=chunk", "t")) end
+  best = math.min(best, os.clock() - start)
+end
+io.write(best)
+"#;
+
+fn time_lua(command: &str, paths: &[PathBuf]) -> Result<f64, Box<dyn Error>> {
+    let files: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
+    let output = Command::new(command)
+        .args(["-e", &format!("local rounds = {ROUNDS} {LUA_SIDE}")])
+        .env("FILES", files.join("\n"))
+        .output()?;
+    if !output.status.success() {
+        return Err(String::from_utf8_lossy(&output.stderr).into());
+    }
+    Ok(String::from_utf8(output.stdout)?.parse()?)
+}
+
+/// The best seconds for `work` on every chunk, in a new VM that keeps all the results.
+fn time(
+    chunks: &[Vec<u8>],
+    work: impl Fn(&Scope, &[u8]) -> perilune::Result<()>,
+) -> perilune::Result<f64> {
+    (0..ROUNDS).try_fold(f64::MAX, |best, _| {
+        let mut lua = Lua::new()?;
+        lua.set_automatic_collection(false);
+        let start = Instant::now();
+        lua.scope(|cx| chunks.iter().try_for_each(|chunk| work(cx, chunk)))?;
+        Ok(best.min(start.elapsed().as_secs_f64()))
+    })
+}
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let mut arguments = std::env::args().skip(1).filter(|word| word != "--bench");
+    let command = arguments.next().ok_or("usage: loading LUA FILE|DIR ...")?;
+    let (mut paths, mut sources, mut compiled) = (Vec::new(), Vec::new(), Vec::new());
+    for entry in arguments.flat_map(|path| WalkDir::new(path).sort_by_file_name()) {
+        let path = entry?.into_path();
+        if path.extension().is_some_and(|ending| ending == "lua") {
+            let source = std::fs::read(&path)?;
+            let name = format!("@{}", path.display());
+            compiled.push(
+                Lua::new()?
+                    .scope(|cx| Module::new(cx, &source, name))?
+                    .to_bytes(),
+            );
+            sources.push(source);
+            paths.push(path);
+        }
+    }
+    let only_load = |cx: &Scope, chunk: &[u8]| load(cx, chunk, "=chunk").map(drop);
+    let mut best = [f64::MAX; 4];
+    for _ in 0..TURNS {
+        let times = [
+            time_lua(&command, &paths)?,
+            time(&sources, only_load)?,
+            time(&compiled, |cx, chunk| {
+                load(cx, chunk, "=chunk")?.link_all(cx)
+            })?,
+            time(&compiled, only_load)?,
+        ];
+        best = std::array::from_fn(|index| best[index].min(times[index]));
+    }
+    let kilobytes = |chunks: &[Vec<u8>]| chunks.iter().map(Vec::len).sum::<usize>() / 1000;
+    let (source, bytecode) = (kilobytes(&sources), kilobytes(&compiled));
+    println!(
+        "{} files: {source} kB of source, {bytecode} kB of bytecode",
+        paths.len()
+    );
+    let labels = [
+        "Lua 5.4 compiles",
+        "compile at -O2, verify",
+        "load, verify, link all",
+        "load, verify",
+    ];
+    for (label, seconds) in labels.iter().zip(best) {
+        println!(
+            "{label:<24} {:7.2} ms {:6.2} of Lua's time",
+            seconds * 1e3,
+            seconds / best[0]
+        );
+    }
+    Ok(())
+}

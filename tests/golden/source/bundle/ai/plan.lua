@@ -1,0 +1,4 @@
+return {
+  steps = 4,
+  fail = function() error "no plan" end,
+}

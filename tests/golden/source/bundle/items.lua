@@ -1,0 +1,2 @@
+record Item { weight: float = 1 }
+return { Item = Item }
