@@ -90,7 +90,10 @@ list_untested() {
 unset LUA_PATH LUA_PATH_5_4 LUA_CPATH LUA_CPATH_5_4
 compile -I. harness.c show.c "${groups[@]}" "${libraries[@]}" -o "$build/tests"
 for source in "${groups[@]}"; do
-  if is_chosen "$source"; then check "$source" "$build/tests" "$source"; fi
+  is_chosen "$source" || continue
+  # A test of os.exit leaves its state open, which valgrind calls possibly lost.
+  VALGRIND_OPTS='--errors-for-leak-kinds=definite --show-leak-kinds=definite' \
+    check "$source" "$build/tests" "$source"
 done
 
 for source in abi.c hosts/*.c hosts/*.cpp; do
