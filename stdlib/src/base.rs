@@ -25,7 +25,7 @@ static FUNCTIONS: &[Native] = &[
     native!("rawequal", raw_equal).intrinsic(Intrinsic::RawEqual),
     native!("rawget", raw_get).intrinsic(Intrinsic::RawGet),
     native!("rawlen", raw_len),
-    native!("rawset", raw_set),
+    native!("rawset", raw_set).intrinsic(Intrinsic::RawSet),
     native!("select", select).intrinsic(Intrinsic::Select),
     native!("setmetatable", set_metatable).intrinsic(Intrinsic::SetMetatable),
     native!("tonumber", to_number),

@@ -149,6 +149,8 @@ pub fn remembered_table(operands: Operands, epoch: u32) -> Option<Gc<Table>> {
 pub enum Produced {
     Nothing,
     Value(Packed),
+    /// A value and where it was read, from where a vector gets to a SIMD register sooner.
+    Copied(Packed, NonNull<Place>),
     Vec3(Vec3A),
 }
 
@@ -257,7 +259,7 @@ impl Cx {
     #[inline(always)]
     pub fn get(self, field: u8) -> Packed {
         match self.previous {
-            Produced::Value(value) if self.fed & field != 0 => value,
+            Produced::Value(value) | Produced::Copied(value, _) if self.fed & field != 0 => value,
             _ => self.place(field).get(),
         }
     }
@@ -266,6 +268,10 @@ impl Cx {
     pub fn get_vec3(self, field: u8) -> Option<Vec3A> {
         match self.previous {
             Produced::Vec3(value) if self.fed & field != 0 => Some(value),
+            // SAFETY: nothing has run since the place was read.
+            Produced::Copied(_, source) if self.fed & field != 0 => {
+                unsafe { source.as_ref() }.get_vec3()
+            }
             _ => self.place(field).get_vec3(),
         }
     }
@@ -343,6 +349,15 @@ impl Cx {
         }
     }
 
+    /// The value of entry `c` of the hash part, if its key is the name `x`.
+    #[inline(always)]
+    pub fn guarded_entry(self, table: &Table) -> Option<&Place> {
+        // SAFETY: a hash part is borrowed mutably only within a store, and handlers use the place at once.
+        let hash = unsafe { &*table.hash()?.as_ptr() };
+        let entry = hash.entries().get(self.op().c as usize)?;
+        (entry.key == self.name().into()).then_some(&entry.value)
+    }
+
     /// The slot `c`, if the table has the layout in the low half of `x`.
     #[inline(always)]
     pub fn guarded_slot(self, table: &Table) -> Option<&Place> {
@@ -398,10 +413,14 @@ impl Cx {
         K::Mode::dispatch(Cx::load(self.state))
     }
 
-    /// Like [`Cx::reload`], at the instruction after the frame's own, which is no last one.
+    /// The same instruction, after Rust code has returned to it and may have moved the stack.
     #[inline(always)]
-    pub fn reload_next<K: Then>(self) -> Exit {
-        K::Mode::dispatch(Cx::load(self.state).skip(1))
+    pub fn reloaded(self) -> Cx {
+        // The instruction pointer stays in its register, so the next dispatch waits for no load.
+        Cx {
+            ip: self.ip,
+            ..Cx::load(self.state)
+        }
     }
 
     /// Saves, runs `work`, and goes wherever that leads.
@@ -452,6 +471,13 @@ impl Cx {
     pub fn produce<K: Then>(self, value: Packed) -> Exit {
         self.place(A).set(value);
         K::then(self.skip(1), Produced::Value(value))
+    }
+
+    /// Like [`Cx::produce`], for a value that has just been read from `source`.
+    #[inline(always)]
+    pub fn produce_from<K: Then>(self, value: Packed, source: &Place) -> Exit {
+        self.place(A).set(value);
+        K::then(self.skip(1), Produced::Copied(value, source.into()))
     }
 
     #[inline(always)]
@@ -594,31 +620,106 @@ impl Cx {
         .dispatch_fuelled::<K>(closure.proto.steps as usize)
     }
 
-    /// Saves, and pushes a frame for the native at `R[a]` with `args` arguments, if there is room.
+    /// Writes the next frame for a native at `func` with `args` arguments, if there is one, and gives
+    /// its context. That has no instruction, and is good only for calling.
     #[inline(always)]
-    pub fn push_native(self, kind: FrameKind, callee: Callee, args: usize, wanted: Wanted) -> bool {
-        // SAFETY: one past a frame is within the array or at its end.
-        let frame = unsafe { self.frame.add(1) };
+    pub fn with_native_frame(
+        self,
+        kind: FrameKind,
+        callee: Callee,
+        func: NonNull<Place>,
+        args: usize,
+        wanted: Wanted,
+    ) -> Option<Cx> {
+        // SAFETY: one past a frame is within the array or at its end, and so is one past a value.
+        let (frame, base) = unsafe { (self.frame.add(1), func.add(1)) };
         if frame == self.stack().frames_end.get() {
-            return false;
+            return None;
         }
-        self.save();
-        let base = self.address_after(A, 1);
-        let record = Frame::new(kind, callee, std::ptr::null(), base, wanted);
-        record.extra.set(args as u32);
+        self.frame().ip.set(self.ip);
         // SAFETY: just checked that the frame is within the array.
-        unsafe { frame.write(record) };
-        self.stack().frame.set(frame);
-        self.set_top(base, args);
+        unsafe { Frame::start_native(frame, kind, callee, base, wanted, args as u32) };
+        Some(Cx {
+            base,
+            frame,
+            ..self
+        })
+    }
+
+    /// Saves, and pushes a frame for the native at `func` with `args` arguments, if there is room.
+    #[inline(always)]
+    pub fn push_native(
+        self,
+        kind: FrameKind,
+        callee: Callee,
+        func: NonNull<Place>,
+        args: usize,
+        wanted: Wanted,
+    ) -> bool {
+        let Some(inner) = self.with_native_frame(kind, callee, func, args, wanted) else {
+            return false;
+        };
+        let stack = self.stack();
+        stack.frame.set(inner.frame);
+        stack.top.set(stack.index_of(inner.base) + args);
+        self.state().budget.fuel = self.fuel - 1;
         true
+    }
+
+    /// The context of the caller, which is a native that a script called. It is good only for returning.
+    #[inline(always)]
+    pub fn as_called_by_native(self) -> Cx {
+        Cx {
+            base: self.caller().base.get(),
+            // SAFETY: as in `caller`.
+            frame: unsafe { self.frame.sub(1) },
+            ..self
+        }
+    }
+
+    /// Like [`Cx::result_places`], in the context of a native.
+    #[inline(always)]
+    pub fn places_of_function<'a>(self, count: usize) -> &'a [Place] {
+        // SAFETY: as in `result_places`, and a native's base is just above its function.
+        unsafe { slice::from_raw_parts(self.base.sub(1).as_ptr(), count) }
+    }
+
+    /// The first register that the instruction does not need, where a metamethod goes.
+    #[inline(always)]
+    pub fn live_end(self) -> NonNull<Place> {
+        let closure = self.closure();
+        let entry = closure.entry().unwrap_or(self.ip);
+        let pc = (self.ip.addr() - entry.addr()) / size_of::<Code>();
+        let live = closure.proto.function().live[pc].min(closure.proto.registers);
+        // SAFETY: that is within the frame, or at its end.
+        unsafe { self.base.add(live.into()) }
+    }
+
+    /// Asks for one result, in register `a`.
+    #[inline(always)]
+    pub fn wanted_in_place(self) -> Wanted {
+        Wanted::in_register(self.op().a)
+    }
+
+    /// The caller's register that waits for the result, if [`Cx::wanted_in_place`] has named one.
+    #[inline(always)]
+    pub fn awaiting_register<'a>(self) -> Option<&'a Place> {
+        let offset = self.frame().wanted.get().register_offset()?;
+        // SAFETY: the offset was an operand of the caller's instruction.
+        Some(unsafe { self.caller().base.get().byte_add(offset).as_ref() })
     }
 
     /// Reuses the frame for `closure`, whose arguments are in place and whose window fits.
     #[inline(always)]
-    pub fn tail_call<K: Then>(self, closure: Gc<Closure>, entry: *const Code) -> Exit {
-        // SAFETY: the function's place is followed by its window.
-        let base = unsafe { self.result_address().add(1) };
-        self.frame().take_over(closure, base);
+    pub fn tail_call<K: Then>(
+        self,
+        closure: Gc<Closure>,
+        entry: *const Code,
+        shift: usize,
+    ) -> Exit {
+        // SAFETY: the function's place is followed by any extra arguments, and its window.
+        let base = unsafe { self.result_address().add(1 + shift) };
+        self.frame().take_over(closure, base, shift as u32);
         Cx {
             ip: entry,
             base,

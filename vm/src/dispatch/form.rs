@@ -3,7 +3,7 @@
 use std::any::{TypeId, type_name};
 
 use super::context::{Handler, Looped, Threaded, handler};
-use super::{Op, ops};
+use super::{Gather, Op, ops};
 use crate::api::Dispatch;
 
 /// What an operation's operands refer to, beyond its function's constants.
@@ -35,6 +35,7 @@ pub struct Form {
     pub(super) looped: Handler,
     threaded: Handler,
     pub(super) op: TypeId,
+    pub(super) gather: Option<Gather>,
 }
 
 impl Form {
@@ -51,6 +52,7 @@ impl Form {
                     handler::<O, Looped>
                 },
                 op: TypeId::of::<O>(),
+                gather: O::GATHER,
             }
         }
     }

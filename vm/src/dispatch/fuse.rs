@@ -8,15 +8,19 @@ use std::any::TypeId;
 use std::marker::PhantomData;
 
 use super::context::{Produced, Threaded, handler};
+use super::gather::{MAX_GATHERED, gathered};
 use super::ops::*;
 use super::{A, B, C, Cx, Exit, Form, Handler, Op, Then};
 use crate::api::Dispatch;
 use crate::link::Operands;
 
-/// The most instructions that one handler runs.
-pub const MAX_FUSED: usize = 2;
+/// The most instructions that decide one handler.
+pub const MAX_FUSED: usize = MAX_GATHERED + 3;
 
-struct Fused<Second, const FED: u8>(PhantomData<Second>);
+/// A linked instruction.
+pub type Link = (&'static Form, Operands);
+
+pub struct Fused<Second, const FED: u8>(PhantomData<Second>);
 
 impl<Second: Op, const FED: u8> Then for Fused<Second, FED> {
     type Mode = Threaded;
@@ -71,7 +75,7 @@ macro_rules! branches {
 
 followers! {
     fresh_start:
-        0 => [Move, LoadConst, GetUpvalue, Field, GetStatic<InRegister>, Global, GetItem<false>, CallScript<false>, ForUp, IntAndConst<Add>, IntAndConst<Sub>];
+        0 => [Move, LoadConst, GetUpvalue, Field, GetStatic<InRegister>, Global, GetItem<false>, CallScript<false>, ForByOne<true>, IntAndConst<Add>, IntAndConst<Sub>];
     using_value:
         A => [SetField, SetStatic<InRegister, false>, InitSlot<false>, SetItem<false, false>, ReturnFew<true, false>];
     using_object:
@@ -131,35 +135,47 @@ leaders! {
         then [fresh_start]
 }
 
+fn follower(
+    (_, Operands { a: result, .. }): Link,
+    (form, Operands { a, b, c, .. }): Link,
+) -> Follower {
+    let fields = [(A, a.into()), (B, b.into()), (C, c)];
+    let shared = fields
+        .iter()
+        .filter(|&&(_, offset)| offset == u32::from(result));
+    Follower {
+        op: form.op,
+        shared: shared.map(|&(field, _)| field).sum(),
+    }
+}
+
+fn fused(run: &[Link]) -> Option<Handler> {
+    gathered(run).or_else(|| match *run {
+        // Taking the start of a gathered call would lose more than a pair gains.
+        [first, second, ..] if gathered(&run[1..]).is_none() => {
+            pair(first.0.op, follower(first, second))
+        }
+        _ => None,
+    })
+}
+
 impl Form {
+    /// How many handlers before an instruction depend on it, given their forms, the nearest first.
+    pub fn dependents(before: impl Iterator<Item = &'static Form>) -> usize {
+        2 + before
+            .take(MAX_GATHERED)
+            .take_while(|form| form.op == TypeId::of::<Move>())
+            .count()
+    }
+
     /// The handler for the first instruction of a run.
-    pub fn fuse(
-        mut run: impl Iterator<Item = (&'static Form, Operands)>,
-        dispatch: Dispatch,
-    ) -> Handler {
-        let Some((first, Operands { a: result, .. })) = run.next() else {
-            unreachable!("a run has an instruction")
-        };
+    pub fn fuse(run: &[Link], dispatch: Dispatch) -> Handler {
         if cfg!(threaded)
             && dispatch == Dispatch::Threaded
-            && let Some((second, Operands { a, b, c, .. })) = run.next()
+            && let Some(handler) = fused(run)
         {
-            let fields = [(A, a.into()), (B, b.into()), (C, c)];
-            let shared = fields
-                .iter()
-                .filter(|&&(_, offset)| offset == u32::from(result))
-                .map(|&(field, _)| field)
-                .sum();
-            if let Some(fused) = pair(
-                first.op,
-                Follower {
-                    op: second.op,
-                    shared,
-                },
-            ) {
-                return fused;
-            }
+            return handler;
         }
-        first.handler(dispatch)
+        run[0].0.handler(dispatch)
     }
 }

@@ -7,6 +7,7 @@
 mod context;
 mod form;
 mod fuse;
+mod gather;
 pub mod ops;
 
 pub use context::{A, B, C, Cx, Exit, Handler, enter, remembered_table, run_alone};
@@ -14,12 +15,15 @@ pub use form::{Access, Form, Holds};
 pub use fuse::MAX_FUSED;
 
 use context::Then;
+use gather::{Gather, gather};
 
 pub trait Op: 'static {
     /// What the collector must know about the operands.
     const HOLDS: Holds = Holds::Nothing;
     /// How a named field is found if this operation finishes the access, for the profiler.
     const ACCESS: Access = Access::Lookup;
+    /// For a call that can read its arguments from where they would be copied.
+    const GATHER: Option<Gather> = None;
 
     fn run<K: Then>(cx: Cx) -> Exit;
 }

@@ -9,7 +9,7 @@ use super::Next;
 use crate::api::{Body, Flow, FlowKind, NativeFn, Scope};
 use crate::error::Result;
 use crate::profile::Spent;
-use crate::raw::{Callee, Closure, FrameKind, Gc, NativeBody, Packed, Place, Wanted};
+use crate::raw::{Callee, Closure, FrameKind, Gc, NativeBody, Packed, Place, Thread, Wanted};
 use crate::state::State;
 use crate::table::Event;
 
@@ -27,6 +27,14 @@ pub enum Control {
     /// The function that `coroutine.wrap` returns.
     Wrapped,
     Yield,
+}
+
+impl Thread {
+    /// Whether another `pcall` may start.
+    #[inline(always)]
+    pub fn can_protect(&self) -> bool {
+        self.protected_calls.get() < MAX_PROTECTED_CALLS
+    }
 }
 
 impl State {
@@ -253,11 +261,10 @@ impl State {
     /// Makes the top frame one that catches errors.
     #[inline(always)]
     fn start_protection(&self, kind: FrameKind) -> Result<()> {
-        let depth = self.thread.protected_calls.get();
-        if depth >= MAX_PROTECTED_CALLS {
+        if !self.thread.can_protect() {
             return Err(self.depth_error(MAX_PROTECTED_CALLS.into(), "protected calls"));
         }
-        self.thread.protected_calls.set(depth + 1);
+        self.thread.protected_calls.update(|depth| depth + 1);
         self.thread.stack.frame().set_kind(kind);
         Ok(())
     }
@@ -313,6 +320,9 @@ impl State {
             Wanted::NATIVE => return self.continue_native(),
             Wanted::RETURN => return Ok(Next::returning(func)),
             Wanted::FINISH | Wanted::FINISH_NEGATED => return self.finish_after_call(func, wanted),
+            _ if wanted.register_offset().is_some() => {
+                return self.finish_after_call(func, Wanted::FINISH);
+            }
             Wanted::ALL => self.budget.spend(count / 8),
             Wanted(fixed) => {
                 (count..fixed.into()).for_each(|index| values[func + index].set(Packed::NIL))

@@ -191,6 +191,16 @@ impl State {
     /// Appends a value to the running native's frame.
     #[inline(always)]
     pub fn push(&mut self, value: Packed) -> Result<()> {
+        if self.thread.stack.try_push(value) {
+            Ok(())
+        } else {
+            self.grow_and_push(value)
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn grow_and_push(&mut self, value: Packed) -> Result<()> {
         let top = self.thread.stack.top.get();
         self.reserve(top + 1, &[value])?;
         self.thread.stack.set(top, value);

@@ -38,7 +38,7 @@ pub use inspect::FrameRef;
 pub use loops::{next_count, start_cursor};
 pub use operators::{Outcome, arithmetic, lane_index, named_lanes, order};
 pub use reload::Reload;
-pub use rust_calls::{After, rust_body};
+pub use rust_calls::{After, RustBody, rust_body};
 pub use step::Activation;
 
 use crate::dispatch::{self, Exit};
@@ -72,7 +72,7 @@ impl Next {
         }
     }
 
-    fn returning(first: usize) -> Next {
+    pub fn returning(first: usize) -> Next {
         Next::Return {
             first: first as u32,
         }

@@ -218,6 +218,13 @@ impl State {
         is_plain && !self.collection_is_due() && self.heap.set(table, key, value, spelling).is_ok()
     }
 
+    /// Like [`State::try_set`], whatever the metatable says.
+    #[inline(never)]
+    pub fn try_raw_set(&mut self, table: Gc<Table>, key: Packed, value: Packed) -> bool {
+        let is_plain = !table.is_read_only() && !table.is_instance() && !self.collection_is_due();
+        is_plain && self.heap.set(table, key, value, Spelling::Computed).is_ok()
+    }
+
     /// The call of the first operand's metamethod, or else the second's.
     pub(super) fn binary_metamethod(
         &self,

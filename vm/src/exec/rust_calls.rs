@@ -1,25 +1,27 @@
 //! The short way from a script into a Rust function and back, which the handlers take.
 
+use std::hint::cold_path;
+
 use crate::api::{Body, Flow, FlowKind, NativeFn};
 use crate::error::Result;
-use crate::raw::{Callee, FrameKind, Gc, NativeBody, NativeClosure, Packed, Wanted};
+use crate::raw::{Callee, HostFunction, NativeBody, Packed, Place};
 use crate::state::State;
 
 /// A native that is ordinary Rust code, as opposed to one that moves control.
 #[derive(Clone, Copy)]
-pub enum RustBody {
+pub enum RustBody<'a> {
     Function(NativeFn),
-    Boxed(Gc<NativeClosure>),
+    Boxed(&'a HostFunction),
 }
 
 #[inline(always)]
-pub fn rust_body(function: Packed) -> Option<(Callee, RustBody)> {
+pub fn rust_body<'a>(function: Packed) -> Option<(Callee, RustBody<'a>)> {
     let (callee, native) = match function.as_native_closure() {
-        Some(closure) => match closure.body {
-            NativeBody::Boxed(_) => {
-                return Some((Callee::NativeClosure(closure), RustBody::Boxed(closure)));
+        Some(closure) => match closure.body() {
+            NativeBody::Boxed(function) => {
+                return Some((Callee::NativeClosure(closure), RustBody::Boxed(&**function)));
             }
-            NativeBody::Static(native) => (Callee::NativeClosure(closure), native),
+            &NativeBody::Static(native) => (Callee::NativeClosure(closure), native),
         },
         None => function
             .as_native()
@@ -34,8 +36,8 @@ pub fn rust_body(function: Packed) -> Option<(Callee, RustBody)> {
 /// Where the handlers go on after Rust code.
 #[derive(Clone, Copy)]
 pub enum After {
-    /// At the instruction after the top frame's.
-    Next,
+    /// The results are where the instruction that made the call wants them.
+    Returned,
     /// At the top frame's instruction.
     Current,
     /// They return to the run loop.
@@ -43,36 +45,52 @@ pub enum After {
 }
 
 impl State {
-    #[inline(always)]
-    fn invoke_body(&mut self, body: RustBody) -> Result<Flow> {
-        match body {
-            RustBody::Function(function) => self.run_body(&function),
-            RustBody::Boxed(closure) => match &closure.body {
-                NativeBody::Boxed(function) => self.run_body(&**function),
-                NativeBody::Static(_) => unreachable!("the body is boxed"),
-            },
-        }
+    /// Runs the top frame, which an instruction has just pushed.
+    #[inline(never)]
+    pub fn run_function(&mut self, function: NativeFn) -> After {
+        let outcome = self.run_body(&function);
+        self.leave_rust(outcome)
     }
 
-    /// Stores the first result at `target`, or in the function's place, and pops the frame, if nothing
-    /// more is to be done.
+    #[inline(never)]
+    pub fn run_boxed(&mut self, function: &HostFunction) -> After {
+        let outcome = self.run_body(function);
+        self.leave_rust(outcome)
+    }
+
     #[inline(always)]
-    fn leave_with_one(&mut self, outcome: Result<Flow>, target: Option<usize>) -> After {
-        let stack = &self.thread.stack;
-        let takes_one = target.is_some() || stack.frame().wanted.get().0 <= 1;
-        if !(matches!(outcome, Ok(Flow(FlowKind::Return))) && takes_one && self.can_dispatch()) {
-            std::hint::cold_path();
+    fn leave_rust(&mut self, outcome: Result<Flow>) -> After {
+        if !matches!(outcome, Ok(Flow(FlowKind::Return))) {
+            cold_path();
             return self.leave_in_full(outcome);
         }
-        let first = stack.base() + stack.frame().extra.get() as usize;
-        let result = if first < stack.top.get() {
-            stack.get(first)
-        } else {
-            Packed::NIL
-        };
-        stack.set(target.unwrap_or(stack.base() - 1), result);
+        if !self.can_dispatch() || self.thread.stack.frame().wanted.get().0 > 1 {
+            cold_path();
+            return self.leave_with_results();
+        }
+        self.thread.stack.pop_with_first_result();
+        After::Returned
+    }
+
+    /// Gives the instruction any number of results, if the handlers can go on.
+    #[inline(never)]
+    fn leave_with_results(&mut self) -> After {
+        if !self.can_dispatch() {
+            return self.leave_in_full(Ok(Flow(FlowKind::Return)));
+        }
+        let stack = &self.thread.stack;
+        let (frame, values) = (stack.frame(), stack.values());
+        let (base, wanted) = (stack.base(), frame.wanted.get());
+        let results = &values[base + frame.extra.get() as usize..stack.top.get()];
         stack.pop_frame();
-        After::Next
+        let (first, count) = match wanted.register_offset() {
+            Some(offset) => (stack.base() + offset / size_of::<Place>(), 1),
+            None => (base - 1, wanted.fixed().unwrap_or(results.len())),
+        };
+        Place::copy(&values[first..first + count], results);
+        stack.top.set(first + count);
+        self.budget.fuel -= (count / 8) as isize;
+        After::Returned
     }
 
     #[inline(never)]
@@ -83,40 +101,5 @@ impl State {
         } else {
             After::Leave
         }
-    }
-
-    /// Runs the top frame, which a call instruction has just pushed.
-    #[inline(never)]
-    pub fn run_rust(&mut self, body: RustBody) -> After {
-        self.budget.fuel -= 1;
-        let outcome = self.invoke_body(body);
-        self.leave_with_one(outcome, None)
-    }
-
-    /// Calls the getter of the running instruction, whose result goes to the stack's index `target`.
-    #[inline(never)]
-    pub fn run_getter(
-        &mut self,
-        getter: Gc<NativeClosure>,
-        object: Packed,
-        target: usize,
-    ) -> After {
-        let outcome = self
-            .enter_getter(getter, object)
-            .and_then(|()| self.invoke_body(RustBody::Boxed(getter)));
-        self.leave_with_one(outcome, Some(target))
-    }
-
-    #[inline(always)]
-    fn enter_getter(&mut self, getter: Gc<NativeClosure>, object: Packed) -> Result<()> {
-        let thread = self.thread;
-        let func = self.place_call(thread.stack.live_end(), getter.into(), &[object])?;
-        let callee = Callee::NativeClosure(getter);
-        self.reserve_frame()?;
-        let frame = thread
-            .stack
-            .push_frame(FrameKind::Native, callee, func + 1, Wanted::FINISH);
-        frame.extra.set(1);
-        Ok(())
     }
 }

@@ -88,9 +88,15 @@ impl Linked {
         self.sites[pc].update(|site| Site { form, ..site });
         self.code[pc].operands.set(operands);
         // The handlers just before may be fused with this instruction, and read its operands.
-        for first in pc.saturating_sub(MAX_FUSED - 1)..=pc {
-            let run = self.sites[first..].iter().zip(&self.code[first..]);
-            let run = run.map(|(site, code)| (site.get().form, code.operands()));
+        let before = self.sites[..pc].iter().rev().map(|site| site.get().form);
+        let start = pc.saturating_sub(Form::dependents(before));
+        let end = (pc + MAX_FUSED).min(self.code.len());
+        let links: [_; 2 * MAX_FUSED - 1] = std::array::from_fn(|index| {
+            let at = (start + index).min(end - 1);
+            (self.sites[at].get().form, self.code[at].operands())
+        });
+        for first in start..=pc {
+            let run = &links[first - start..(first + MAX_FUSED).min(end) - start];
             self.code[first].handler.set(Form::fuse(run, dispatch));
         }
     }
@@ -275,11 +281,10 @@ impl Selector<'_> {
             } => self.returning(first, count, close),
             Instr::ForPrep { base, exit } => choose::<ops::ForPrep>(self.loop_jump(base, exit)),
             Instr::ForLoop { base, body } if self.jump(body).1 => {
-                let counts_up = frame.get(Reg(base.0 + 2)) == Packed::int(1);
-                let choice = if counts_up {
-                    choose::<ops::ForUp>
-                } else {
-                    choose::<ops::ForLoop>
+                let choice = match frame.get(Reg(base.0 + 2)).as_int() {
+                    Some(1) => choose::<ops::ForByOne<true>>,
+                    Some(-1) => choose::<ops::ForByOne<false>>,
+                    _ => choose::<ops::ForLoop>,
                 };
                 choice(self.loop_jump(base, body))
             }

@@ -7,7 +7,7 @@ use super::select::{Choice, Selector, choose, with_flag};
 use crate::api::{Body, Intrinsic, builtins};
 use crate::dispatch::ops::{self, Inlined, inline};
 use crate::exec::{Control, rust_body};
-use crate::raw::{NativeBody, Packed, Wanted};
+use crate::raw::{Closure, Gc, NativeBody, Packed, Wanted};
 use crate::table::Event;
 
 /// How an inlined library function is called.
@@ -20,8 +20,14 @@ struct InlinedCall {
 
 impl InlinedCall {
     fn of<F: Inlined>(self) -> Choice {
-        with_flag!(OPEN = self.is_open => with_flag!(TAIL = self.is_tail => choose::<ops::CallInlined<F, OPEN, TAIL>>(self.operands)))
+        with_flag!(OPEN = self.is_open => {
+            if self.is_tail { choose::<ops::TailCallInlined<F, OPEN>>(self.operands) } else { choose::<ops::CallInlined<F, OPEN>>(self.operands) }
+        })
     }
+}
+
+fn needs_adjusting(closure: Gc<Closure>, args: Count) -> bool {
+    closure.proto.is_vararg || matches!(args, Count::Fixed(args) if args != closure.proto.params)
 }
 
 impl Selector<'_> {
@@ -55,28 +61,31 @@ impl Selector<'_> {
         with_flag!(OPEN = is_open => {
             let special = self.special::<OPEN>(function, operands).or(inlined.filter(|_| takes_one_result));
             special.unwrap_or_else(|| match function.as_closure() {
-                Some(closure) if closure.proto.is_vararg => choose::<ops::CallAdjusted<OPEN>>(operands),
+                Some(closure) if needs_adjusting(closure, args) => choose::<ops::CallAdjusted<OPEN>>(operands),
                 Some(_) => choose::<ops::CallScript<OPEN>>(operands),
                 None if rust_body(function).is_some() => choose::<ops::CallRust<OPEN>>(operands),
-                None if self.is_settled => choose::<ops::CallScript<OPEN>>(operands),
-                None => choose::<ops::CallAny<OPEN>>(operands),
+                None if function.as_table().is_some() => choose::<ops::CallTable<OPEN>>(operands),
+                None => choose::<ops::CallScript<OPEN>>(operands),
             })
         })
     }
 
     pub fn tail_call(&self, func: Reg, args: Count, close: bool) -> Choice {
         let (operands, is_open) = (Self::run(func, args), args == Count::Open);
-        let can_inline = !close && !self.frame.closure.proto.is_vararg;
+        let function = self.frame.get(func);
         let inlined = self.inlined(
-            self.frame.get(func),
+            function,
             InlinedCall {
                 operands,
                 is_open,
                 is_tail: true,
             },
         );
-        inlined.filter(|_| can_inline).unwrap_or_else(|| {
-            with_flag!(OPEN = is_open => with_flag!(CLOSE = close => choose::<ops::TailCall<OPEN, CLOSE>>(operands)))
+        inlined.filter(|_| !close).unwrap_or_else(|| {
+            with_flag!(OPEN = is_open => with_flag!(CLOSE = close => match function.as_closure() {
+                Some(closure) if needs_adjusting(closure, args) => choose::<ops::TailCallAdjusted<OPEN, CLOSE>>(operands),
+                _ => choose::<ops::TailCall<OPEN, CLOSE>>(operands),
+            }))
         })
     }
 
@@ -96,6 +105,13 @@ impl Selector<'_> {
         Some(match (native.body, native.intrinsic) {
             (Body::Control(Control::Resume), _) => choose::<ops::Resume<OPEN, false>>(operands),
             (Body::Control(Control::Yield), _) => choose::<ops::Yield<OPEN>>(operands),
+            (Body::Control(Control::Pcall), _) => {
+                choose::<ops::CallProtected<OPEN, false>>(operands)
+            }
+            (Body::Control(Control::Xpcall), _) => {
+                choose::<ops::CallProtected<OPEN, true>>(operands)
+            }
+            _ if std::ptr::eq(native, &builtins::NEXT) => choose::<ops::NextPair<OPEN>>(operands),
             (_, Some(Intrinsic::Pairs)) => choose::<ops::Pairs<OPEN, false>>(operands),
             (_, Some(Intrinsic::Ipairs)) => choose::<ops::Pairs<OPEN, true>>(operands),
             (_, Some(Intrinsic::TableUnpack)) => choose::<ops::Unpack<OPEN>>(operands),
@@ -124,6 +140,10 @@ impl Selector<'_> {
             Intrinsic::Sqrt => call.of::<inline::Sqrt>(),
             Intrinsic::Sin => call.of::<inline::Sin>(),
             Intrinsic::Cos => call.of::<inline::Cos>(),
+            Intrinsic::Exp => call.of::<inline::Exp>(),
+            Intrinsic::Atan => call.of::<inline::Atan>(),
+            Intrinsic::Fmod => call.of::<inline::Fmod>(),
+            Intrinsic::RawSet => call.of::<inline::RawSet>(),
             Intrinsic::Min => call.of::<inline::Extreme<false>>(),
             Intrinsic::Max => call.of::<inline::Extreme<true>>(),
             Intrinsic::Type => call.of::<inline::Type>(),

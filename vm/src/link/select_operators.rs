@@ -1,13 +1,12 @@
 //! Forms for arithmetic and comparison, by the types that the operands have.
 
-use perilune_bytecode::number::UInt;
 use perilune_bytecode::{BinaryOp, CompareOp, Reg, Src, Target, UnaryOp};
 
 use super::Operands;
 use super::select::{Choice, Selector, choose, with_flag};
 use crate::dispatch::ops::{
-    self, AnyValue, Arith, Constant, FloatConst, FloatReg, IntAsFloat, IntConst, IntReg, Operator,
-    Order, SplatConst, SplatReg, Test, Vec3Reg,
+    self, AnyValue, Arith, Constant, ExactFloat, FloatConst, FloatReg, IntAsFloat, IntConst,
+    IntReg, Operator, Order, SplatConst, SplatReg, Test, Vec3Reg,
 };
 use crate::dispatch::{A, B, C};
 use crate::raw::Packed;
@@ -26,9 +25,6 @@ enum Seen {
 
 /// A conditional jumps to a target, or else stores its truth in a register.
 type Consumer = Result<Target, Reg>;
-
-/// Integers up to this size are exact as floats, so comparing with one as a float is exact too.
-const EXACT_INTEGERS: UInt = 1 << 24;
 
 impl Selector<'_> {
     fn seen(&self, src: Src) -> Seen {
@@ -148,9 +144,7 @@ impl Selector<'_> {
         let Some((a, b, constant)) = self.pair(lhs, rhs) else {
             return self.generic();
         };
-        let is_exact = constant
-            .as_int()
-            .is_none_or(|value| value.unsigned_abs() <= EXACT_INTEGERS);
+        let is_exact = constant.as_int().is_none_or(ops::is_exact);
         let as_float = constant.to_float().map_or(constant, Packed::float);
         type Select<'a> = fn(&Selector<'a>, Operands, bool, Consumer) -> Choice;
         let (select, constant): (Select<'_>, _) = match (self.seen(lhs), self.seen(rhs)) {
@@ -168,6 +162,14 @@ impl Selector<'_> {
             ),
             (Float, Float) => (
                 Self::conditional::<Order<FloatReg<A>, FloatReg<B>, OR_EQUAL>>,
+                constant,
+            ),
+            (Float, Int) => (
+                Self::conditional::<Order<FloatReg<A>, ExactFloat<B>, OR_EQUAL>>,
+                constant,
+            ),
+            (Int, Float) => (
+                Self::conditional::<Order<ExactFloat<A>, FloatReg<B>, OR_EQUAL>>,
                 constant,
             ),
             (Float, IntConstant | FloatConstant) if is_exact => (

@@ -46,12 +46,8 @@ impl Selector<'_> {
                 ..operands
             }));
         }
-        if let Some(hash) = table.hash() {
-            let position = hash
-                .borrow()
-                .find(name.into(), heap.seed)
-                .filter(|(_, entry)| entry.is_live())?
-                .0;
+        if table.hash().is_some() {
+            let position = heap.live_entry(table, name)?;
             return Some(choose::<Get<H, ops::Entry, METHOD>>(Operands {
                 c: position as u32,
                 x: name.address() as u64,
@@ -164,7 +160,18 @@ impl Selector<'_> {
                 ..operands
             }));
         }
-        if table.hash().is_some() || !heap.can_take_slot(table, name) {
+        if let Some(position) = heap.live_entry(table, name) {
+            return Some(choose::<ops::SetEntry<H, CONSTANT>>(Operands {
+                c: position as u32,
+                x: name.address() as u64,
+                ..operands
+            }));
+        }
+        let may_add = heap
+            .indexes
+            .classes
+            .lacks(table.class.get(), Event::NewIndex);
+        if !may_add || table.hash().is_some() || !heap.can_take_slot(table, name) {
             return None;
         }
         let (slot, next) = (

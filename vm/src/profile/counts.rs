@@ -72,14 +72,16 @@ fn handler_length(state: &State, proto: &Proto, pc: usize) -> usize {
     let run = code
         .iter()
         .zip(pc..)
+        .take(MAX_FUSED)
         .map(|(code, pc)| (proto.form(pc), code.operands()));
+    let run: Vec<_> = run.collect();
     let gives_it = |&length: &usize| {
         std::ptr::fn_addr_eq(
-            Form::fuse(run.clone().take(length), state.dispatch),
+            Form::fuse(&run[..length], state.dispatch),
             code[0].handler(),
         )
     };
-    (1..=MAX_FUSED.min(code.len())).find(gives_it).unwrap_or(1)
+    (1..=run.len()).find(gives_it).unwrap_or(1)
 }
 
 impl Counter {

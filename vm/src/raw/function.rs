@@ -158,6 +158,13 @@ impl NativeClosure {
 }
 
 impl Gc<NativeClosure> {
+    /// The body, which lasts as long as the closure is rooted.
+    #[inline(always)]
+    pub fn body<'a>(self) -> &'a NativeBody {
+        // SAFETY: objects never move, and a body never changes.
+        unsafe { &(*self.as_ptr().as_ptr()).body }
+    }
+
     #[inline(always)]
     pub fn upvalues(&self) -> &[Place] {
         // SAFETY: `new_native_closure` initialised that many.

@@ -22,7 +22,7 @@ mod userdata;
 mod value;
 
 pub use array::{Array, lanes_as_vec2, lanes_as_vec3};
-pub use function::{Closure, NativeBody, NativeClosure, Upvalue};
+pub use function::{Closure, HostFunction, NativeBody, NativeClosure, Upvalue};
 pub use memory::{Allocator, Amount, Charge, HeapVec, Loan, OutOfMemory, try_push};
 pub use object::{Gc, Header, Kind, Object, View};
 pub use pages::{MAX_CELL, Pages};

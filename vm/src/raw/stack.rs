@@ -41,10 +41,26 @@ impl Wanted {
     /// Like `FINISH`, with the opposite truth.
     pub const FINISH_NEGATED: Wanted = Wanted(0xfff4);
 
+    /// Marks the number of a register.
+    const IN_REGISTER: u16 = 0x8000;
+
+    /// Like `FINISH`, for an instruction that stores the result in the register at `offset`.
+    #[inline(always)]
+    pub fn in_register(offset: u16) -> Wanted {
+        Wanted(Wanted::IN_REGISTER | (offset / size_of::<Place>() as u16))
+    }
+
+    /// The inverse of [`Wanted::in_register`].
+    #[inline(always)]
+    pub fn register_offset(self) -> Option<usize> {
+        let register = usize::from(self.0 ^ Wanted::IN_REGISTER);
+        (register < MAX_REGISTERS).then_some(register * size_of::<Place>())
+    }
+
     /// The count, if that is what this is.
     #[inline(always)]
     pub fn fixed(self) -> Option<usize> {
-        (self.0 < Wanted::ALL.0).then_some(self.0.into())
+        (self.0 < Wanted::IN_REGISTER).then_some(self.0.into())
     }
 
     pub fn of(results: Count) -> Wanted {
@@ -95,6 +111,12 @@ impl FrameKind {
     #[inline(always)]
     pub fn is_script(self) -> bool {
         matches!(self, FrameKind::Script | FrameKind::TailScript)
+    }
+
+    /// Whether it is `pcall` or `xpcall`, waiting for its function.
+    #[inline(always)]
+    pub fn is_protecting(self) -> bool {
+        matches!(self, FrameKind::Pcall | FrameKind::Xpcall)
     }
 
     #[inline(always)]
@@ -170,13 +192,41 @@ impl Frame {
         }
     }
 
+    /// Writes a frame for a native that has `args` arguments.
+    ///
+    /// # Safety
+    /// `frame` is an unused frame of a stack.
+    #[inline(always)]
+    pub unsafe fn start_native(
+        frame: NonNull<Frame>,
+        kind: FrameKind,
+        callee: Callee,
+        base: NonNull<Place>,
+        wanted: Wanted,
+        args: u32,
+    ) {
+        let record = Frame::new(kind, callee, ptr::null(), base, wanted);
+        let flags = u64::from(kind as u8) << 16 | u64::from(record.callee_is_static.get()) << 24;
+        let frame = frame.as_ptr();
+        // SAFETY: the caller's promise, and the last four fields are one word as in `start_script`.
+        unsafe {
+            (&raw mut (*frame).ip).write(record.ip);
+            (&raw mut (*frame).base).write_volatile(record.base);
+            (&raw mut (*frame).callee).write_volatile(record.callee);
+            frame
+                .byte_add(offset_of!(Frame, wanted))
+                .cast::<u64>()
+                .write_unaligned(u64::from(wanted.0) | flags | u64::from(args) << 32);
+        }
+    }
+
     /// Gives a script frame to a function that it has tail-called.
     #[inline(always)]
-    pub fn take_over(&self, closure: Gc<Closure>, base: NonNull<Place>) {
+    pub fn take_over(&self, closure: Gc<Closure>, base: NonNull<Place>, shift: u32) {
         self.callee.set(closure.address());
         self.base.set(base);
         self.kind.set(FrameKind::TailScript);
-        self.extra.set(0);
+        self.extra.set(shift);
     }
 
     #[inline(always)]
@@ -491,6 +541,40 @@ impl Stack {
         assert!(self.frame.get() != self.frames.get());
         // SAFETY: just checked that there is a frame below.
         self.frame.set(unsafe { self.frame.get().sub(1) });
+    }
+
+    /// Pops a native's frame, and puts the first value that it has pushed in place of the function.
+    #[inline(always)]
+    pub fn pop_with_first_result(&self) {
+        let (frame, values) = (self.frame.get(), self.values.get());
+        let (base, args) = (self.frame().base.get(), self.frame().extra.get() as usize);
+        assert!(base > values && frame > self.frames.get());
+        let first = base.as_ptr().wrapping_add(args);
+        let top = values.as_ptr().wrapping_add(self.top.get());
+        // SAFETY: a base is within the values, and both places lie between their start and their
+        // end. There is a frame below.
+        unsafe {
+            let is_pushed = first < top && first < self.values_end.get().as_ptr();
+            let result = if is_pushed {
+                (*first).get()
+            } else {
+                Packed::NIL
+            };
+            base.sub(1).as_ref().set(result);
+            self.frame.set(frame.sub(1));
+        }
+    }
+
+    /// Appends a value at the top, if there is room.
+    #[inline(always)]
+    pub fn try_push(&self, value: Packed) -> bool {
+        let top = self.top.get();
+        let place = self.values().get(top);
+        if let Some(place) = place {
+            self.top.set(top + 1);
+            place.set(value);
+        }
+        place.is_some()
     }
 
     /// Makes the frame at `index` the top one.

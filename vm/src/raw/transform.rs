@@ -31,14 +31,15 @@ pub trait TransformType: Copy + 'static {
 }
 
 macro_rules! transform_types {
-    ($($type:ident $lanes:literal $from:ident $to:ident;)*) => {$(
+    ($($type:ident $lanes:literal $to:ident $from:expr;)*) => {$(
         impl TransformType for $type {
             const LANES: usize = $lanes;
             type Lanes = [f32; $lanes];
 
             #[inline(always)]
             fn from_lanes(lanes: &[f32]) -> $type {
-                $type::$from(lanes)
+                let lanes = lanes.first_chunk().unwrap_or_else(|| unreachable!("the caller has counted the lanes"));
+                $from(lanes)
             }
 
             #[inline(always)]
@@ -50,9 +51,9 @@ macro_rules! transform_types {
 }
 
 transform_types! {
-    Quat 4 from_slice to_array;
-    Mat3A 9 from_cols_slice to_cols_array;
-    Mat4 16 from_cols_slice to_cols_array;
+    Quat 4 to_array |lanes: &[f32; 4]| Quat::from_array(*lanes);
+    Mat3A 9 to_cols_array Mat3A::from_cols_array;
+    Mat4 16 to_cols_array Mat4::from_cols_array;
 }
 
 impl Transform {

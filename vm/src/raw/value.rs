@@ -552,6 +552,9 @@ impl Packed {
     /// and for a transform whose key is another object, which `Heap::transform_key` finds.
     #[inline(always)]
     pub fn to_key(self) -> Option<Packed> {
+        if matches!(self.high, INT | THREAD..=STR) {
+            return Some(self);
+        }
         if let Some(float) = self.as_float() {
             let whole = number::float_to_int(float).map(Packed::int);
             return whole.or((!float.is_nan()).then_some(self));
@@ -633,6 +636,16 @@ impl Place {
             places[index].set(value(index));
             index += 1;
             std::hint::black_box(());
+        }
+    }
+
+    /// Like [`Place::set_each`], for values whose number is known, so that they stay in registers.
+    #[inline(always)]
+    pub fn set_all<const COUNT: usize>(places: &[Place], values: [Packed; COUNT]) {
+        let mut index = 0;
+        while index < COUNT {
+            places[index].set(values[index]);
+            index += 1;
         }
     }
 

@@ -8,7 +8,9 @@ use std::cell::Cell;
 use perilune_bytecode::BinaryOp;
 
 use crate::heap::Heap;
-use crate::raw::{Allocator, Gc, HeapVec, OutOfMemory, Packed, Str, Table, try_push};
+use crate::raw::{
+    Allocator, Gc, HeapVec, MaybePacked, OutOfMemory, Packed, Place, Str, Table, try_push,
+};
 use crate::record::Declaration;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -20,6 +22,11 @@ impl ClassId {
     pub const NONE: ClassId = ClassId(0);
     /// No metatable, and the table is read-only.
     pub const READ_ONLY: ClassId = ClassId(1);
+
+    #[inline(always)]
+    pub fn is_none(self) -> bool {
+        self == ClassId::NONE
+    }
 }
 
 macro_rules! events {
@@ -48,6 +55,7 @@ impl Event {
         &Event::NAMES[self as usize][2..]
     }
 
+    #[inline(always)]
     pub fn of_operator(op: BinaryOp) -> Event {
         match op {
             BinaryOp::Add => Event::Add,
@@ -218,7 +226,7 @@ impl Heap {
         if self.indexes.classes.lacks(class, event) {
             None
         } else {
-            self.find_metamethod(class, event)
+            self.find_metamethod(class, event).get()
         }
     }
 
@@ -242,7 +250,22 @@ impl Heap {
     }
 
     #[inline(never)]
-    fn find_metamethod(&self, class: ClassId, event: Event) -> Option<Packed> {
+    fn find_metamethod(&self, class: ClassId, event: Event) -> MaybePacked {
+        let own = self.indexes.classes.metatable(class).and_then(|metatable| {
+            let name = self.event_names[event as usize];
+            metatable
+                .slots()
+                .get(self.layouts.cached_slot(metatable.layout(), name)?)
+                .map(Place::get)
+        });
+        Packed::or_none(
+            own.filter(|own| own.is_function())
+                .or_else(|| self.search_metamethod(class, event)),
+        )
+    }
+
+    #[inline(never)]
+    fn search_metamethod(&self, class: ClassId, event: Event) -> Option<Packed> {
         let class = &self.indexes.classes.all[class.0 as usize];
         let method = self.metafield(class.metatable?, self.event_names[event as usize]);
         if method.is_nil() {

@@ -39,6 +39,13 @@ impl Heap {
         }
     }
 
+    /// The position in the hash part of a name that has a value there.
+    pub fn live_entry(&self, table: Gc<Table>, name: Gc<Str>) -> Option<usize> {
+        let hash = table.hash()?.borrow();
+        let (position, entry) = hash.find(name.into(), self.seed)?;
+        entry.is_live().then_some(position)
+    }
+
     #[inline(always)]
     pub fn get_name(&self, table: Gc<Table>, name: Gc<Str>) -> Packed {
         match self.layouts.slot(table.layout(), name) {
@@ -59,6 +66,11 @@ impl Heap {
     pub fn get(&self, table: Gc<Table>, key: Packed) -> Packed {
         if let Some(name) = key.as_str() {
             return self.get_name(table, name);
+        }
+        if let Some(key) = key.as_int() {
+            return self.get_int(table, key);
+        } else if key.is_compared_by_bits() {
+            return self.get_hashed(table, key);
         }
         let Some(key) = self.find_key(key) else {
             return Packed::NIL;

@@ -6,7 +6,7 @@ use glam::Vec3A;
 use perilune_bytecode::number::{self, Number};
 use perilune_bytecode::{BinaryOp, Float, Int};
 
-use super::{Operand, op};
+use super::{ArithByMetamethod, Operand, UnaryByMetamethod, op};
 use crate::dispatch::{B, Cx, Exit, Op, Then};
 use crate::exec::arithmetic;
 use crate::raw::Packed;
@@ -110,6 +110,9 @@ op! {
         if let (Some(lhs), Some(rhs), true) = (lhs.to_float(), rhs.to_float(), O::ON_FLOATS) {
             return Arithmetic::apply::<O, K>(cx, lhs, rhs);
         }
+        if lhs.as_table().is_some() || rhs.as_table().is_some() {
+            return cx.divert::<ArithByMetamethod<O, L, R>, K>();
+        }
         match arithmetic(O::OP, lhs, rhs) {
             Some(result) => cx.produce::<K>(result),
             None => cx.step::<K>(),
@@ -127,7 +130,7 @@ op! {
         } else if let Some((lanes, size)) = cx.get(B).as_vector() {
             cx.produce::<K>(Packed::vector(-lanes, size))
         } else {
-            cx.step::<K>()
+            cx.divert::<UnaryByMetamethod<false>, K>()
         }
     }
 
@@ -148,7 +151,7 @@ op! {
             (Some(table), _) if cx.heap().indexes.classes.lacks(table.class.get(), Event::Len) => table.items().len(),
             (_, Some(string)) => string.bytes().len(),
             _ if let Some(array) = cx.get(B).as_array() => array.len(),
-            _ => return cx.step::<K>(),
+            _ => return cx.divert::<UnaryByMetamethod<true>, K>(),
         };
         cx.produce::<K>(Packed::int(length as Int))
     }

@@ -1,19 +1,21 @@
-//! Calls and returns. `R[a]` is the function or the first result, `b` counts the arguments or the
-//! results unless `OPEN`, and `c` is what the caller wants.
+//! Calls. `R[a]` is the function, `b` counts the arguments unless `OPEN`, and `c` is what the
+//! caller wants.
 
+use std::hint::cold_path;
 use std::ptr::NonNull;
 
 use perilune_bytecode::MAX_REGISTERS;
 
 use super::data::close_from;
-use super::op;
+use super::{CallRust, TailCallRust, op};
 use crate::dispatch::{A, Cx, Exit, Op, Then};
 use crate::exec::Next;
 use crate::link::{Code, REGISTER_BYTES};
-use crate::raw::{Closure, Gc, Packed, Place, Wanted};
+use crate::raw::{Callee, Closure, FrameKind, Gc, Place, Wanted};
+use crate::table::Event;
 
 #[inline(always)]
-pub(super) fn wanted(cx: Cx) -> Wanted {
+pub fn wanted(cx: Cx) -> Wanted {
     Wanted(cx.op().c as u16)
 }
 
@@ -28,9 +30,40 @@ fn direct_entry<const OPEN: bool>(closure: Gc<Closure>, args: usize) -> Option<*
 }
 
 /// How to start a script function.
+#[derive(Clone, Copy)]
 pub(super) struct Start {
     pub code: *const Code,
+    /// How far extra arguments push the base up.
     pub shift: usize,
+}
+
+impl Start {
+    /// `None` until the function is linked.
+    #[inline(always)]
+    fn of(closure: Gc<Closure>, args: usize) -> Option<Start> {
+        let has_extra = closure.proto.is_vararg && args > usize::from(closure.proto.params);
+        Some(Start {
+            code: closure.entry()?,
+            shift: if has_extra { args + 1 } else { 0 },
+        })
+    }
+
+    /// The values from the first argument to the last parameter, if the stack has them.
+    #[inline(always)]
+    fn places<'a>(self, cx: Cx, closure: Gc<Closure>, func: NonNull<Place>) -> Option<&'a [Place]> {
+        cx.stack_run(func, 1 + self.shift + usize::from(closure.proto.params))?
+            .get(1..)
+    }
+
+    /// Fits the `args` arguments at the start of `places` to the parameters at its end.
+    #[inline(always)]
+    fn adjust(self, places: &[Place], args: usize) {
+        if self.shift > 0 {
+            Place::copy(places.get(self.shift..).unwrap_or_default(), places);
+        } else {
+            Place::copy(places.get(args..).unwrap_or_default(), &[]);
+        }
+    }
 }
 
 /// Fits `args` arguments to the parameters of the function at `func`, if it is linked and has room.
@@ -41,57 +74,22 @@ pub(super) fn call_script(
     func: NonNull<Place>,
     args: usize,
 ) -> Option<Start> {
-    let (code, params) = (closure.entry()?, usize::from(closure.proto.params));
-    let shift = if closure.proto.is_vararg && args > params {
-        args + 1
-    } else {
-        0
-    };
-    let values = cx
-        .stack_run(func, 1 + shift + params)
-        .filter(|_| cx.can_call(closure, func, shift))?
-        .get(1..)?;
-    if shift > 0 {
-        Place::copy(values.get(shift..)?, values);
-    } else {
-        Place::copy(values.get(args..).unwrap_or_default(), &[]);
-    }
-    Some(Start { code, shift })
-}
-
-/// Returns `values`, which lie above the place of the results, unless the caller needs more done.
-#[inline(always)]
-fn return_values<K: Then>(cx: Cx, values: &[Place]) -> Exit {
-    let wanted = cx.frame().wanted.get();
-    let is_host = wanted == Wanted::NATIVE && cx.caller().kind().is_called_from_rust();
-    if wanted == Wanted::ALL || is_host {
-        Place::copy(cx.result_places(values.len()), values);
-        cx.set_top(cx.result_address(), values.len());
-        let cx = cx.spend(values.len() / 8);
-        return if is_host {
-            cx.return_to_host()
-        } else {
-            cx.return_to_script::<K>()
-        };
-    }
-    let Some(count) = wanted.fixed() else {
-        return cx.step::<K>();
-    };
-    Place::copy(cx.result_places(count), values);
-    cx.return_to_script::<K>()
+    let start = Start::of(closure, args).filter(|start| cx.can_call(closure, func, start.shift))?;
+    start.adjust(start.places(cx, closure, func)?, args);
+    Some(start)
 }
 
 op! {
     /// Calls a script function that takes exactly these arguments.
     CallScript[OPEN](cx, K) {
         let Some(closure) = cx.get(A).as_closure() else {
-            std::hint::cold_path();
-            return cx.divert::<CallAny<OPEN>, K>();
+            cold_path();
+            return cx.divert::<CallRust<OPEN>, K>();
         };
         match direct_entry::<OPEN>(closure, cx.count::<OPEN>(1)) {
             Some(entry) if cx.can_call(closure, cx.address(A), 0) => cx.call::<K>(closure, entry, cx.address(A), 0, wanted(cx)),
             _ => {
-                std::hint::cold_path();
+                cold_path();
                 cx.divert::<CallAdjusted<OPEN>, K>()
             }
         }
@@ -103,6 +101,43 @@ op! {
             && let Some(entry) = call_script(cx, closure, cx.address(A), cx.count::<OPEN>(1))
         {
             return cx.call::<K>(closure, entry.code, cx.address(A), entry.shift, wanted(cx));
+        }
+        cold_path();
+        cx.divert::<CallAny<OPEN>, K>()
+    }
+
+    /// Calls a table whose `__call` is a function.
+    CallTable[OPEN](cx, K) {
+        let Some(table) = cx.get(A).as_table() else { return cx.divert::<CallScript<OPEN>, K>() };
+        let handler = cx.heap().metamethod(table.class.get(), Event::Call).filter(|handler| handler.is_function());
+        let (Some(handler), Some(places)) = (handler, cx.stack_run(cx.address(A), cx.count::<OPEN>(1) + 2)) else {
+            cold_path();
+            return cx.divert::<CallAny<OPEN>, K>();
+        };
+        let mut displaced = handler;
+        Place::set_each(places, |index| std::mem::replace(&mut displaced, places[index].get()));
+        cx.set_top(cx.address(A), places.len());
+        cx.spend(places.len() / 8).divert::<CallScript<true>, K>()
+    }
+
+    /// `pcall` of a script function, or if `HANDLED` `xpcall`. The constant is that native.
+    CallProtected[OPEN, HANDLED](cx, K) {
+        let Some(native) = cx.get(A).as_native().filter(|_| cx.get(A) == cx.constant()) else { return cx.miss::<K>() };
+        let (args, thread) = (cx.count::<OPEN>(1), cx.state().thread);
+        let (kind, skipped) = if HANDLED { (FrameKind::Xpcall, 2) } else { (FrameKind::Pcall, 1) };
+        if let Some(own) = cx.places(A, 1 + args).get(1..=skipped)
+            && let (Some(closure), last) = (own[0].get().as_closure(), own[skipped - 1].get())
+            && last.is_function()
+            && thread.can_protect()
+            && let Some(inner) = cx.with_native_frame(kind, Callee::Native(native), cx.address(A), args, wanted(cx))
+            && let Some(entry) = call_script(inner, closure, cx.address_after(A, skipped), args - skipped)
+        {
+            if HANDLED {
+                own[0].set(last);
+                own[1].set(closure.into());
+            }
+            thread.protected_calls.update(|depth| depth + 1);
+            return inner.call::<K>(closure, entry.code, cx.address_after(A, skipped), entry.shift, Wanted::NATIVE);
         }
         cx.divert::<CallAny<OPEN>, K>()
     }
@@ -116,6 +151,7 @@ op! {
         cx.slow::<K>(move |state| state.settle(Next::call(func, wanted)))
     }
 
+    /// Gives the frame to a script function that takes exactly these arguments.
     TailCall[OPEN, CLOSE](cx, K) {
         let args = cx.count::<OPEN>(1);
         if let Some(closure) = cx.get(A).as_closure()
@@ -124,32 +160,25 @@ op! {
             && (!CLOSE || close_from(cx, cx.base()))
         {
             Place::copy(cx.result_places(1 + args), cx.places(A, 1 + args));
-            return cx.tail_call::<K>(closure, entry);
+            return cx.tail_call::<K>(closure, entry, 0);
+        }
+        cold_path();
+        cx.divert::<TailCallAdjusted<OPEN, CLOSE>, K>()
+    }
+
+    /// Gives the frame to a script function with any arguments.
+    TailCallAdjusted[OPEN, CLOSE](cx, K) {
+        let Some(closure) = cx.get(A).as_closure() else { return cx.divert::<TailCallRust<OPEN, CLOSE>, K>() };
+        let (args, func) = (cx.count::<OPEN>(1), cx.result_address());
+        if let Some(start) = Start::of(closure, args)
+            && cx.fits(func, (1 + start.shift) * REGISTER_BYTES + closure.frame_bytes())
+            && let Some(places) = start.places(cx, closure, func)
+            && (!CLOSE || close_from(cx, cx.base()))
+        {
+            Place::copy(cx.result_places(1 + args), cx.places(A, 1 + args));
+            start.adjust(places, args);
+            return cx.spend(args / 8).tail_call::<K>(closure, start.code, start.shift);
         }
         cx.step::<K>()
-    }
-
-    /// Returns `R[a]` if `ONE`, or else nothing.
-    ReturnFew[ONE, CLOSE](cx, K) {
-        if CLOSE && !close_from(cx, cx.base()) {
-            return cx.step::<K>();
-        }
-        let wanted = cx.frame().wanted.get();
-        if wanted.0 > 1 {
-            if !ONE || wanted != Wanted::ALL {
-                return cx.divert::<Return<false, false>, K>();
-            }
-            cx.set_top(cx.result_address(), 1);
-        }
-        // The function's own place is there even if no result is wanted.
-        cx.result_places(1)[0].set(if ONE { cx.get(A) } else { Packed::NIL });
-        cx.return_to_script::<K>()
-    }
-
-    Return[OPEN, CLOSE](cx, K) {
-        if CLOSE && !close_from(cx, cx.base()) {
-            return cx.step::<K>();
-        }
-        return_values::<K>(cx, cx.places(A, cx.count::<OPEN>(0)))
     }
 }

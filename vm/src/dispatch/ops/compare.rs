@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use perilune_bytecode::{CompareOp, Float, Int};
 
-use super::{Operand, op};
+use super::{CompareByMetamethod, Operand, op};
 use crate::dispatch::{A, C, Cx, Exit, Op, Then};
 use crate::exec::order;
 use crate::raw::Packed;
@@ -15,18 +15,11 @@ const MAX_FREE_COMPARISON: usize = 256;
 
 /// A condition on `R[a]` and on `R[b]` or the constant.
 pub trait Test: 'static {
-    /// Whether it rests on a guess about types.
-    const GUESSES: bool = false;
-
     fn test(cx: Cx) -> Option<bool>;
 
     #[inline(always)]
     fn give_up<K: Then>(cx: Cx) -> Exit {
-        if Self::GUESSES {
-            cx.miss::<K>()
-        } else {
-            cx.step::<K>()
-        }
+        cx.step::<K>()
     }
 }
 
@@ -52,11 +45,14 @@ impl Test for SameBits {
 pub struct Equal<L, R>(PhantomData<(L, R)>);
 
 impl<L: Operand<Value = Int>, R: Operand<Value = Int>> Test for Equal<L, R> {
-    const GUESSES: bool = true;
-
     #[inline(always)]
     fn test(cx: Cx) -> Option<bool> {
         Some(L::read(cx)? == R::read(cx)?)
+    }
+
+    #[inline(always)]
+    fn give_up<K: Then>(cx: Cx) -> Exit {
+        cx.miss::<K>()
     }
 }
 
@@ -80,6 +76,16 @@ impl<R: Operand<Value = Packed>> Test for EqualAny<R> {
             lhs.raw_equal(rhs)
         };
         (is_equal || lhs.as_userdata().is_none() || rhs.as_userdata().is_none()).then_some(is_equal)
+    }
+
+    #[inline(always)]
+    fn give_up<K: Then>(cx: Cx) -> Exit {
+        std::hint::cold_path();
+        if R::IS_REGISTER {
+            cx.divert::<CompareByMetamethod<false, false>, K>()
+        } else {
+            cx.step::<K>()
+        }
     }
 }
 
@@ -130,11 +136,21 @@ pub struct Order<L, R, const OR_EQUAL: bool>(PhantomData<(L, R)>);
 impl<L: Operand<Value: Ordered>, R: Operand<Value = L::Value>, const OR_EQUAL: bool> Test
     for Order<L, R, OR_EQUAL>
 {
-    const GUESSES: bool = <L::Value as Ordered>::IS_A_GUESS;
-
     #[inline(always)]
     fn test(cx: Cx) -> Option<bool> {
         L::read(cx)?.precedes(R::read(cx)?, OR_EQUAL)
+    }
+
+    #[inline(always)]
+    fn give_up<K: Then>(cx: Cx) -> Exit {
+        std::hint::cold_path();
+        if <L::Value as Ordered>::IS_A_GUESS {
+            cx.miss::<K>()
+        } else if L::IS_REGISTER && R::IS_REGISTER {
+            cx.divert::<CompareByMetamethod<true, OR_EQUAL>, K>()
+        } else {
+            cx.step::<K>()
+        }
     }
 }
 

@@ -57,7 +57,7 @@ op! {
             && cx.state().can_resume(coroutine)
             && !coroutine.hooked.get()
             && let Some(results) = result_places(&coroutine.stack, values.len())
-            && cx.push_native(kind, callee, args.len(), wanted(cx))
+            && cx.push_native(kind, callee, cx.address(A), args.len(), wanted(cx))
         {
             give_results(&coroutine.stack, results, None, values);
             cx.state().switch_into(coroutine);
@@ -75,7 +75,7 @@ op! {
             && !resumer.hooked.get()
             && let status = (resumer.stack.frame().kind() == FrameKind::Resume).then_some(Packed::bool(true))
             && let Some(results) = result_places(&resumer.stack, values.len() + usize::from(status.is_some()))
-            && cx.push_native(FrameKind::Native, Callee::Native(native), 0, wanted(cx))
+            && cx.push_native(FrameKind::Native, Callee::Native(native), cx.address(A), 0, wanted(cx))
         {
             give_results(&resumer.stack, results, status, values);
             cx.state().switch_back(ThreadStatus::Suspended);

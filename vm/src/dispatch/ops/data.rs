@@ -25,7 +25,8 @@ op! {
 
     /// `R[a] = U[b]`
     GetUpvalue(cx, K) {
-        cx.produce::<K>(cx.upvalue().place().get())
+        let upvalue = cx.upvalue();
+        cx.produce_from::<K>(upvalue.place().get(), upvalue.place())
     }
 
     /// `U[b]` = the source.

@@ -3,7 +3,8 @@
 
 use perilune_bytecode::Float;
 
-use super::op;
+use super::metamethods::call_new_index;
+use super::{GetByMetamethod, op};
 use crate::dispatch::{A, Access, B, Cx, Exit, Holds, Op, Then};
 use crate::exec::named_lanes;
 use crate::raw::{Gc, Packed, Table, TableSize};
@@ -39,6 +40,12 @@ pub trait Guess: 'static {
     const ACCESS: Access = Access::Cached;
 
     fn find(cx: Cx, object: Packed) -> Option<Packed>;
+
+    /// Stores what was found in `R[a]`, and goes on.
+    #[inline(always)]
+    fn produce<K: Then>(cx: Cx, _object: Packed, value: Packed) -> Exit {
+        cx.produce::<K>(value)
+    }
 }
 
 macro_rules! guesses {
@@ -69,9 +76,14 @@ fn is_as_cached(cx: Cx, object: Packed) -> bool {
     })
 }
 
-guesses! {
-    /// Slot `c` of the layout `x`.
-    Slot holds Layouts |cx, object| {
+/// Slot `c` of the layout `x`.
+pub struct Slot;
+
+impl Guess for Slot {
+    const HOLDS: Holds = Holds::Layouts;
+
+    #[inline(always)]
+    fn find(cx: Cx, object: Packed) -> Option<Packed> {
         let table = object.as_table()?;
         let value = cx.guarded_slot(&table)?.get();
         if value.is_nil() {
@@ -81,12 +93,23 @@ guesses! {
         Some(value)
     }
 
+    #[inline(always)]
+    fn produce<K: Then>(cx: Cx, object: Packed, value: Packed) -> Exit {
+        match object
+            .as_table()
+            .as_ref()
+            .and_then(|table| cx.guarded_slot(table))
+        {
+            Some(slot) => cx.produce_from::<K>(value, slot),
+            None => cx.produce::<K>(value),
+        }
+    }
+}
+
+guesses! {
     /// Entry `c` of the hash part, whose key is the name `x`.
     Entry holds Nothing |cx, object| {
-        let table = object.as_table()?;
-        let hash = table.hash()?.try_borrow().ok()?;
-        let entry = hash.entries().get(cx.op().c as usize)?;
-        present(entry.value.get()).filter(|_| entry.key == cx.name().into())
+        present(cx.guarded_entry(&*object.as_table()?)?.get())
     }
 
     /// Inherited from the address `y`.
@@ -131,7 +154,8 @@ impl<H: Holder, G: Guess, const METHOD: bool> Op for Get<H, G, METHOD> {
     fn run<K: Then>(cx: Cx) -> Exit {
         let object = H::get(cx);
         match G::find(cx, object) {
-            Some(value) => deliver::<K, METHOD>(cx, object, value),
+            Some(value) if METHOD => deliver::<K, METHOD>(cx, object, value),
+            Some(value) => G::produce::<K>(cx, object, value),
             None => cx.miss::<K>(),
         }
     }
@@ -157,10 +181,14 @@ pub(super) fn store_slowly<K: Then>(
     value: Packed,
     spelling: Spelling,
 ) -> Exit {
-    if cx.state().try_set(table, key, value, spelling) {
+    if key
+        .to_key()
+        .is_some_and(|key| cx.state().try_set(table, key, value, spelling))
+    {
         cx.next::<K>()
     } else {
-        cx.step::<K>()
+        std::hint::cold_path();
+        call_new_index::<K>(cx, table, key, value)
     }
 }
 
@@ -188,7 +216,8 @@ op! {
         let object = H::get(cx);
         match object.as_table().and_then(|table| cx.heap().lookup(table, cx.name()).get()) {
             Some(value) => deliver::<K, METHOD>(cx, object, value),
-            None => cx.step::<K>(),
+            None if METHOD => cx.step::<K>(),
+            None => cx.divert::<GetByMetamethod<H>, K>(),
         }
     }
 
@@ -207,6 +236,19 @@ op! {
             return cx.step::<K>();
         }
         cx.store(slot, value);
+        cx.next::<K>()
+    }
+
+    /// Stores in entry `c` of the hash part, whose key is the name `x`.
+    SetEntry<H: Holder>[CONSTANT](cx, K) finds Cached {
+        let Some(table) = H::get(cx).as_table() else { return cx.miss::<K>() };
+        let Some(entry) = cx.guarded_entry(&table) else { return cx.miss::<K>() };
+        let value = cx.source::<CONSTANT>();
+        if value.is_nil() || !table.can_replace(entry.get(), value) || cx.heap().marker.needs_barrier(table, value) {
+            std::hint::cold_path();
+            return cx.divert::<SetByName<H, CONSTANT>, K>();
+        }
+        cx.store(entry, value);
         cx.next::<K>()
     }
 

@@ -4,22 +4,24 @@ use glam::{Vec2, Vec3A, Vec4};
 use perilune_bytecode::number::Number;
 use perilune_bytecode::{CompareOp, Float, Int};
 
-use super::{Inlined, Returned};
+use super::{Argument, Inlined, Returned};
 use crate::dispatch::{A, Cx};
 use crate::exec::order;
-use crate::raw::{Gc, Packed, Place, Table};
+use crate::raw::{Gc, Packed, Table};
 use crate::table::{ClassId, Event, Spelling, item_index};
 
 /// Longer copies are left to the natives, which charge for them.
 const MAX_FREE_COPY: usize = 256;
 
 macro_rules! inlined {
-    ($($name:ident $(<$flag:ident>)? |$cx:pat_param, $args:pat_param $(, $wants_all:ident)?| $body:block)*) => {$(
+    ($($name:ident $(<$flag:ident>)? $(of $arity:expr,)? |$cx:pat_param, $args:pat_param $(, $wants_all:ident)?| $body:block)*) => {$(
         pub struct $name $(<const $flag: bool>)?;
 
         impl $(<const $flag: bool>)? Inlined for $name $(<$flag>)? {
+            $(const ARITY: usize = $arity;)?
+
             #[inline(always)]
-            fn apply($cx: Cx, args: &[Place], _wants_all: bool) -> Option<Returned> {
+            fn apply($cx: Cx, args: &[impl Argument], _wants_all: bool) -> Option<Returned> {
                 $(let $wants_all = _wants_all;)?
                 #[allow(irrefutable_let_patterns, reason = "some functions take any arguments")]
                 let $args = args else { return None };
@@ -50,7 +52,7 @@ returned_from! {
 }
 
 #[inline(always)]
-fn plain_table(place: &Place) -> Option<Gc<Table>> {
+fn plain_table(place: &impl Argument) -> Option<Gc<Table>> {
     place
         .get()
         .as_table()
@@ -59,7 +61,7 @@ fn plain_table(place: &Place) -> Option<Gc<Table>> {
 
 /// A position in a string, counting from 1, with negative ones counted from the end.
 #[inline(always)]
-fn position(place: &Place, length: usize) -> Option<Int> {
+fn position(place: &impl Argument, length: usize) -> Option<Int> {
     place.get().as_int().map(|position| {
         if position < 0 {
             position + length as Int + 1
@@ -82,8 +84,27 @@ fn make_string(cx: Cx, bytes: &[u8]) -> Option<Packed> {
     cx.heap().intern(bytes).ok().map(Packed::from)
 }
 
+/// The greater of two numbers if `MAX`, or else the lesser; in a tie, the first.
+#[inline(always)]
+fn better<const MAX: bool>(first: Packed, second: Packed) -> Option<Packed> {
+    let (low, high) = if MAX {
+        (first, second)
+    } else {
+        (second, first)
+    };
+    if let (Some(low), Some(high)) = (low.as_float(), high.as_float()) {
+        let (first, second) = if MAX { (low, high) } else { (high, low) };
+        return Some(Packed::float(if low < high { second } else { first }));
+    }
+    Some(if order(CompareOp::Lt, low, high)? {
+        second
+    } else {
+        first
+    })
+}
+
 inlined! {
-    Round<UP> |_, [x]| {
+    Round<UP> of 1, |_, [x]| {
         match x.get().as_number()? {
             Number::Int(_) => x.get(),
             // Truncating and correcting needs no library call on processors that cannot round.
@@ -95,24 +116,36 @@ inlined! {
         }
     }
 
-    Abs |_, [x]| {
+    Abs of 1, |_, [x]| {
         match x.get().as_number()? {
             Number::Int(x) => Packed::int(x.wrapping_abs()),
             Number::Float(x) => Packed::float(x.abs()),
         }
     }
 
-    Sqrt |_, [x]| { Packed::float(x.get().to_float()?.sqrt()) }
-    Sin |_, [x]| { Packed::float(x.get().to_float()?.sin()) }
-    Cos |_, [x]| { Packed::float(x.get().to_float()?.cos()) }
+    Sqrt of 1, |_, [x]| { Packed::float(x.get().to_float()?.sqrt()) }
+    Sin of 1, |_, [x]| { Packed::float(x.get().to_float()?.sin()) }
+    Cos of 1, |_, [x]| { Packed::float(x.get().to_float()?.cos()) }
+    Exp |_, [x]| { Packed::float(x.get().to_float()?.exp()) }
+    Atan |_, [y, x]| { Packed::float(y.get().to_float()?.atan2(x.get().to_float()?)) }
 
-    Extreme<MAX> |_, [first, second]| {
-        let (first, second) = (first.get(), second.get());
-        let second_wins = if MAX { order(CompareOp::Lt, first, second)? } else { order(CompareOp::Lt, second, first)? };
-        if second_wins { second } else { first }
+    Fmod |_, [a, b]| {
+        match (a.get().as_int(), b.get().as_int()) {
+            (Some(a), Some(b)) => Packed::int(a.checked_rem(b)?),
+            _ => Packed::float(a.get().to_float()? % b.get().to_float()?),
+        }
     }
 
-    Type |cx, [value]| { Packed::from(*cx.state().type_names.get(value.get().type_index())?) }
+    Extreme<MAX> of 2, |_, [first, second, rest @ ..]| {
+        let best = better::<MAX>(first.get(), second.get())?;
+        match rest {
+            [] => best,
+            [third] => better::<MAX>(best, third.get())?,
+            _ => return None,
+        }
+    }
+
+    Type of 1, |cx, [value]| { Packed::from(*cx.state().type_names.get(value.get().type_index())?) }
 
     Select |_, [selector, rest @ ..], wants_all| {
         match selector.get().as_int().map(item_index) {
@@ -126,7 +159,7 @@ inlined! {
         Some(value.get()).filter(|value| value.is_truthy() && (!wants_all || rest.is_empty()))?
     }
 
-    SetMetatable |cx, [object, metatable]| {
+    SetMetatable of 2, |cx, [object, metatable]| {
         let (table, metatable) = (plain_table(object)?, metatable.get().as_table()?);
         let (heap, class) = (cx.heap(), metatable.own_class());
         if class == ClassId::NONE || !heap.indexes.classes.lacks(class, Event::Gc) || table.is_observed() || heap.marker.has_reached(table) {
@@ -136,16 +169,21 @@ inlined! {
         object.get()
     }
 
-    GetMetatable |cx, [object]| {
+    GetMetatable of 1, |cx, [object]| {
         let (class, heap) = (cx.state().class_of(object.get()), cx.heap());
         let metatable = heap.indexes.classes.metatable(class).map_or(Packed::NIL, Packed::from);
         heap.metamethod(class, Event::Metatable).unwrap_or(metatable)
     }
 
-    RawGet |cx, [table, key]| { cx.heap().get(table.get().as_table()?, key.get()) }
+    RawGet of 2, |cx, [table, key]| { cx.heap().get(table.get().as_table()?, key.get()) }
+    RawSet |cx, [object, key, value]| {
+        let table = object.get().as_table()?;
+        cx.state().try_raw_set(table, key.get().to_key()?, value.get()).then_some(object.get())?
+    }
+
     RawEqual |_, [first, second]| { Packed::bool(first.get().raw_equal(second.get())) }
 
-    Byte |_, [string, rest @ ..]| {
+    Byte of 2, |_, [string, rest @ ..]| {
         let bytes = string.get().as_str()?.bytes();
         let at = match rest {
             [] => 1,
@@ -156,7 +194,7 @@ inlined! {
         Packed::int((*bytes.get(item_index(at))?).into())
     }
 
-    Substring |cx, [string, from, rest @ ..]| {
+    Substring of 3, |cx, [string, from, rest @ ..]| {
         let bytes = string.get().as_str()?.bytes();
         let last = rest.first().map_or(Some(bytes.len() as Int), |to| position(to, bytes.len()))?;
         let (start, end) = (item_index(position(from, bytes.len())?.max(1)), last.clamp(0, bytes.len() as Int) as usize);
@@ -166,14 +204,14 @@ inlined! {
     Len |_, [string]| { Packed::int(string.get().as_str()?.bytes().len() as Int) }
     Char |cx, [code]| { Packed::from(cx.heap().characters[usize::from(u8::try_from(code.get().as_int()?).ok()?)]?) }
 
-    Insert |cx, [table, value]| {
+    Insert of 2, |cx, [table, value]| {
         let (table, value) = (plain_table(table)?, value.get());
         let is_quick = !value.is_nil() && table.hash().is_none() && !cx.heap().marker.needs_barrier(table, value);
         let key = Packed::int(table.items().len() as Int + 1);
         (is_quick && table.push_item(value) || cx.state().try_set(table, key, value, Spelling::Computed)).then_some(())?;
     }
 
-    Remove |_, [table]| {
+    Remove of 1, |_, [table]| {
         let table = plain_table(table)?;
         let (last, others) = table.items().split_last()?;
         table.truncate_items(others.len());
@@ -182,14 +220,14 @@ inlined! {
 
     Status |cx, [thread]| { Packed::from(*cx.state().status_names.get(thread.get().as_thread()?.status.get() as usize)?) }
 
-    Cross |_, [first, second]| { first.get_vec3()?.cross(second.get_vec3()?) }
+    Cross of 2, |_, [first, second]| { first.get_vec3()?.cross(second.get_vec3()?) }
 }
 
 /// Each body is compiled for the three sizes, with every argument before the `;` of that size.
 macro_rules! inlined_for_vectors {
     ($($name:ident |$first:ident $(, $other:ident)* $(; $scalar:ident)?| $body:expr;)*) => {
         inlined! {$(
-            $name |_, [$first $(, $other)* $(, $scalar)?]| {
+            $name of [stringify!($first) $(, stringify!($other))* $(, stringify!($scalar))?].len(), |_, [$first $(, $other)* $(, $scalar)?]| {
                 $(let $scalar = $scalar.get().to_lane()?;)?
                 if let Some($first) = $first.get_vec3() {
                     $(let $other = $other.get_vec3()?;)*
@@ -222,8 +260,10 @@ inlined_for_vectors! {
 pub struct NewVector<const SIZE: usize>;
 
 impl<const SIZE: usize> Inlined for NewVector<SIZE> {
+    const ARITY: usize = if SIZE < 4 { SIZE } else { 0 };
+
     #[inline(always)]
-    fn apply(_: Cx, args: &[Place], _: bool) -> Option<Returned> {
+    fn apply(_: Cx, args: &[impl Argument], _: bool) -> Option<Returned> {
         let lane = |index: usize| match args {
             _ if index >= SIZE => Some(0.0),
             [all] => all.get().to_lane(),

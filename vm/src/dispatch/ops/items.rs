@@ -3,6 +3,7 @@
 use perilune_bytecode::Int;
 
 use super::fields::store_slowly;
+use super::metamethods::call_index;
 use super::{GetAnyElement, SetAnyElement, op};
 use crate::dispatch::{A, B, C, Cx, Exit, Op, Then};
 use crate::raw::{Gc, Packed, Table};
@@ -29,7 +30,7 @@ op! {
             && let Some(item) = table.items().get(item_index(key))
             && !item.get().is_nil()
         {
-            return cx.produce::<K>(item.get());
+            return cx.produce_from::<K>(item.get(), item);
         }
         std::hint::cold_path();
         cx.divert::<GetByKey<KEY>, K>()
@@ -47,7 +48,7 @@ op! {
         }
         match cx.heap().lookup(table, name).get() {
             Some(value) => cx.produce::<K>(value),
-            None => cx.step::<K>(),
+            None => cx.divert::<GetByKey<false>, K>(),
         }
     }
 
@@ -56,7 +57,8 @@ op! {
         let Some(table) = cx.get(B).as_table() else { return cx.divert::<GetAnyElement<KEY>, K>() };
         let value = cx.heap().get(table, key::<KEY>(cx));
         if value.is_nil() && !lacks(cx, table, Event::Index) {
-            return cx.step::<K>();
+            std::hint::cold_path();
+            return call_index::<K>(cx, table, key::<KEY>(cx));
         }
         cx.produce::<K>(value)
     }
@@ -87,8 +89,7 @@ op! {
     /// Stores under any key.
     SetByKey[KEY, CONSTANT](cx, K) {
         let Some(table) = cx.get(B).as_table() else { return cx.divert::<SetAnyElement<KEY, CONSTANT>, K>() };
-        let Some(key) = key::<KEY>(cx).to_key() else { return cx.step::<K>() };
-        store_slowly::<K>(cx, table, key, cx.source::<CONSTANT>(), Spelling::Computed)
+        store_slowly::<K>(cx, table, key::<KEY>(cx), cx.source::<CONSTANT>(), Spelling::Computed)
     }
 
     /// Appends the run at `R[a]` to `R[c]`, a table under construction that has `x` items.

@@ -1,33 +1,83 @@
 //! Calls of library functions that run without a frame. They have the operands of a call, and the
 //! function as their constant, which is the guard since scripts may replace the library.
 
+use std::borrow::Borrow;
+use std::marker::PhantomData;
+
 use glam::Vec3A;
 use perilune_bytecode::Int;
 
 use super::calls::wanted;
 use super::items::lacks;
-use super::{CallAny, op};
+use super::{CallRust, Return, TailCallRust, op};
 use crate::api::builtins;
-use crate::dispatch::{A, Cx, Exit, Op, Then};
-use crate::raw::{Packed, Place, Wanted};
+use crate::dispatch::{A, Cx, Exit, Gather, Op, Then, gather};
+use crate::exec::STEP_LENGTH;
+use crate::raw::{Packed, Place};
 use crate::table::{Event, item_index};
 
 /// What an inlined function gives.
+#[derive(Clone, Copy)]
 pub enum Returned {
     Value(Packed),
     Vec3(Vec3A),
     Nothing,
 }
 
+impl Returned {
+    #[inline(always)]
+    fn count(self) -> usize {
+        usize::from(!matches!(self, Returned::Nothing))
+    }
+}
+
 /// The commonest case of a library function.
 pub trait Inlined: 'static {
+    /// The number of arguments for which calls may be gathered, or 0.
+    const ARITY: usize = 0;
+
     /// `None`, with nothing changed, if the native must be called. Unless `wants_all`, results after
     /// the first may be left out.
-    fn apply(cx: Cx, args: &[Place], wants_all: bool) -> Option<Returned>;
+    fn apply(cx: Cx, args: &[impl Argument], wants_all: bool) -> Option<Returned>;
 
     #[inline(always)]
     fn is_callee(cx: Cx) -> bool {
         cx.get(A) == cx.constant()
+    }
+}
+
+/// A register of a run, or one that is anywhere.
+pub trait Argument {
+    fn place(&self) -> &Place;
+
+    #[inline(always)]
+    fn get(&self) -> Packed {
+        self.place().get()
+    }
+
+    #[inline(always)]
+    fn get_vec3(&self) -> Option<Vec3A> {
+        self.place().get_vec3()
+    }
+}
+
+impl<T: Borrow<Place>> Argument for T {
+    #[inline(always)]
+    fn place(&self) -> &Place {
+        self.borrow()
+    }
+}
+
+/// Ends a call that is no tail call.
+#[inline(always)]
+pub fn give<K: Then>(cx: Cx, returned: Returned) -> Exit {
+    if wanted(cx).0 > 1 {
+        cx.set_top(cx.address(A), returned.count());
+    }
+    match returned {
+        Returned::Value(value) => cx.produce::<K>(value),
+        Returned::Vec3(value) => cx.produce_vec3::<K>(value),
+        Returned::Nothing => cx.produce::<K>(Packed::NIL),
     }
 }
 
@@ -45,7 +95,7 @@ fn give_results<K: Then, const OPEN: bool>(
 ) -> Exit {
     let kept = wanted(cx).fixed().unwrap_or(count);
     let Some(places) = cx.stack_run(cx.address(A), kept) else {
-        return cx.divert::<CallAny<OPEN>, K>();
+        return cx.divert::<CallRust<OPEN>, K>();
     };
     Place::set_each(places, |index| {
         if index < count {
@@ -58,32 +108,70 @@ fn give_results<K: Then, const OPEN: bool>(
     cx.spend(kept / 8).next::<K>()
 }
 
-op! {
-    /// A call for no, one or all results, or if `TAIL` a tail call with nothing to close.
-    CallInlined<F: Inlined>[OPEN, TAIL](cx, K) {
+/// A call for no, one or all results.
+pub struct CallInlined<F, const OPEN: bool>(PhantomData<F>);
+
+impl<F: Inlined, const OPEN: bool> Op for CallInlined<F, OPEN> {
+    const GATHER: Option<Gather> = if OPEN || F::ARITY == 0 {
+        None
+    } else {
+        Some(gather::<F>)
+    };
+
+    #[inline(always)]
+    fn run<K: Then>(cx: Cx) -> Exit {
         if !F::is_callee(cx) {
             return cx.miss::<K>();
         }
-        let wanted = if TAIL { cx.frame().wanted.get() } else { wanted(cx) };
-        let wants_all = wanted.0 > 1;
-        if TAIL && wants_all && wanted != Wanted::ALL {
-            return cx.step::<K>();
+        match F::apply(cx, arguments::<OPEN>(cx), wanted(cx).0 > 1) {
+            Some(returned) => give::<K>(cx, returned),
+            None => {
+                std::hint::cold_path();
+                cx.divert::<CallRust<OPEN>, K>()
+            }
         }
+    }
+}
+
+op! {
+    /// A tail call with nothing to close.
+    TailCallInlined<F: Inlined>[OPEN](cx, K) {
+        if !F::is_callee(cx) {
+            return cx.miss::<K>();
+        }
+        let wants_all = cx.frame().wanted.get().0 > 1;
         let Some(returned) = F::apply(cx, arguments::<OPEN>(cx), wants_all) else {
             std::hint::cold_path();
-            return if TAIL { cx.step::<K>() } else { cx.divert::<CallAny<OPEN>, K>() };
+            return cx.divert::<TailCallRust<OPEN, false>, K>();
         };
-        if wants_all {
-            let count = usize::from(!matches!(returned, Returned::Nothing));
-            cx.set_top(if TAIL { cx.result_address() } else { cx.address(A) }, count);
-        }
-        let place = if TAIL { &cx.result_places(1)[0] } else { cx.place(A) };
+        let place = if wants_all { cx.place(A) } else { &cx.result_places(1)[0] };
         match returned {
             Returned::Value(value) => place.set(value),
             Returned::Vec3(value) => place.set_vec3(value),
             Returned::Nothing => place.set(Packed::NIL),
         }
-        if TAIL { cx.return_to_script::<K>() } else { cx.next::<K>() }
+        if !wants_all {
+            return cx.return_to_script::<K>();
+        }
+        cx.set_top(cx.address(A), returned.count());
+        cx.divert::<Return<true, false>, K>()
+    }
+
+    /// `next` of a table.
+    NextPair[OPEN](cx, K) {
+        if cx.get(A) != cx.constant() {
+            return cx.miss::<K>();
+        }
+        let args = arguments::<OPEN>(cx);
+        let (table, key) = (args.first().and_then(|table| table.get().as_table()), args.get(1).map_or(Packed::NIL, Place::get));
+        let Some((table, cursor)) = table.and_then(|table| Some((table, cx.heap().cursor_after(table, key)?))) else {
+            return cx.divert::<CallRust<OPEN>, K>();
+        };
+        let (key, value, count) = match cx.heap().advance(table, cursor) {
+            Some((key, value, _)) => (key, value, 2),
+            None => (Packed::NIL, Packed::NIL, 1),
+        };
+        give_results::<K, OPEN>(cx.spend(cx.heap().scanned.take() / STEP_LENGTH), count, |index| if index == 0 { key } else { value })
     }
 
     /// `pairs`, or if `INDEXED` `ipairs`, of a table.
@@ -93,7 +181,7 @@ op! {
         }
         let table = arguments::<OPEN>(cx).first().and_then(|table| table.get().as_table());
         let Some(table) = table.filter(|table| INDEXED || cx.heap().metamethod(table.class.get(), Event::Pairs).is_none()) else {
-            return cx.divert::<CallAny<OPEN>, K>();
+            return cx.divert::<CallRust<OPEN>, K>();
         };
         let (iterator, start) = if INDEXED { (&builtins::IPAIRS_STEP, Packed::int(0)) } else { (&builtins::NEXT, Packed::NIL) };
         give_results::<K, OPEN>(cx, 3, |index| match index {
@@ -118,6 +206,6 @@ op! {
         {
             return give_results::<K, OPEN>(cx, items.len(), |index| items[index].get());
         }
-        cx.divert::<CallAny<OPEN>, K>()
+        cx.divert::<CallRust<OPEN>, K>()
     }
 }

@@ -1,6 +1,7 @@
 //! `for` loops. `R[a]` is the loop's base, and `c` its jump.
 
 use super::items::lacks;
+use super::rust_calls::call_rust;
 use super::{call_script, op};
 use crate::dispatch::{A, Cx, Exit, Op, Then};
 use crate::exec::{Next, STEP_LENGTH, next_count, start_cursor};
@@ -30,19 +31,19 @@ op! {
         cx.next::<K>()
     }
 
-    /// An integer loop with a step of one.
-    ForUp(cx, K) {
-        let [counter, limit, step, variable] = cx.window(A);
-        let (Some(count), 1) = (counter.get().as_int(), step.get().assume_int()) else {
+    /// An integer loop with a step of 1 if `UP`, or else -1.
+    ForByOne[UP](cx, K) {
+        let ([counter, limit, step, variable], by) = (cx.window(A), if UP { 1 } else { -1 });
+        let (Some(count), true) = (counter.get().as_int(), step.get().assume_int() == by) else {
             std::hint::cold_path();
             return cx.divert::<ForLoop, K>();
         };
-        if count >= limit.get().assume_int() {
+        if if UP { count >= limit.get().assume_int() } else { count <= limit.get().assume_int() } {
             std::hint::cold_path();
             return cx.next::<K>();
         }
-        counter.set(Packed::int(count + 1));
-        variable.set(Packed::int(count + 1));
+        counter.set(Packed::int(count + by));
+        variable.set(Packed::int(count + by));
         cx.jump::<K, true>()
     }
 
@@ -105,9 +106,18 @@ op! {
         {
             return cx.call::<K>(closure, entry.code, func, entry.shift, wanted);
         }
-        cx.set_top(func, 3);
-        let func = cx.stack().index_of(func);
-        cx.slow::<K>(move |state| state.settle(Next::call(func, wanted)))
+        call_rust::<K>(
+            cx,
+            (function.get(), func),
+            2,
+            wanted,
+            #[inline(always)] |cx| cx.skip(1).dispatch::<K>(),
+            #[inline(always)] || {
+                cx.set_top(func, 3);
+                let func = cx.stack().index_of(func);
+                cx.slow::<K>(move |state| state.settle(Next::call(func, wanted)))
+            },
+        )
     }
 
     IterLoop(cx, K) {

@@ -1,46 +1,98 @@
 //! Calls to Rust code: library functions, the host's closures, and the getters of its types.
 
+use std::hint::cold_path;
+use std::ptr::NonNull;
+
 use super::calls::wanted;
-use super::{CallScript, FromType, Guess, Holder, op};
+use super::data::close_from;
+use super::{CallAdjusted, FromType, Guess, Holder, Return, op};
 use crate::dispatch::{A, Cx, Exit, Holds, Op, Then};
-use crate::exec::{After, rust_body};
-use crate::raw::{FrameKind, Packed};
+use crate::exec::{After, RustBody, rust_body};
+use crate::raw::{FrameKind, Packed, Place, Wanted};
 
 #[inline(always)]
-fn go_on<K: Then>(cx: Cx, after: After) -> Exit {
+fn go_on<K: Then>(cx: Cx, after: After, then: impl FnOnce(Cx) -> Exit) -> Exit {
     match after {
-        After::Next => cx.reload_next::<K>(),
+        After::Returned => then(cx.reloaded()),
         After::Current => {
-            std::hint::cold_path();
+            cold_path();
             cx.reload::<K>()
         }
         After::Leave => {
-            std::hint::cold_path();
+            cold_path();
             Exit::Leave
         }
     }
 }
 
+/// Calls `function` from `func` and goes on with `then`, if it is Rust code and a frame is spare.
+#[inline(always)]
+pub(super) fn call_rust<K: Then>(
+    cx: Cx,
+    (function, func): (Packed, NonNull<Place>),
+    args: usize,
+    wanted: Wanted,
+    then: impl FnOnce(Cx) -> Exit,
+    otherwise: impl FnOnce() -> Exit,
+) -> Exit {
+    let Some((callee, body)) = rust_body(function) else {
+        cold_path();
+        return otherwise();
+    };
+    if !cx.push_native(FrameKind::Native, callee, func, args, wanted) {
+        cold_path();
+        return otherwise();
+    }
+    let after = match body {
+        RustBody::Function(function) => cx.state().run_function(function),
+        RustBody::Boxed(function) => cx.state().run_boxed(function),
+    };
+    go_on::<K>(cx, after, then)
+}
+
 op! {
     /// Calls Rust code, with the operands of any call.
     CallRust[OPEN](cx, K) {
-        match rust_body(cx.get(A)) {
-            Some((callee, body)) if cx.push_native(FrameKind::Native, callee, cx.count::<OPEN>(1), wanted(cx)) => {
-                go_on::<K>(cx, cx.state().run_rust(body))
-            }
-            _ => {
-                std::hint::cold_path();
-                cx.divert::<CallScript<OPEN>, K>()
-            }
+        call_rust::<K>(
+            cx,
+            (cx.get(A), cx.address(A)),
+            cx.count::<OPEN>(1),
+            wanted(cx),
+            #[inline(always)] |cx| cx.skip(1).dispatch::<K>(),
+            #[inline(always)] || cx.divert::<CallAdjusted<OPEN>, K>(),
+        )
+    }
+
+    /// Calls Rust code, and returns its results.
+    TailCallRust[OPEN, CLOSE](cx, K) {
+        if CLOSE && (rust_body(cx.get(A)).is_none() || !close_from(cx, cx.base())) {
+            return cx.step::<K>();
         }
+        call_rust::<K>(
+            cx,
+            (cx.get(A), cx.address(A)),
+            cx.count::<OPEN>(1),
+            Wanted::RETURN,
+            #[inline(always)] |cx| cx.divert::<Return<true, false>, K>(),
+            #[inline(always)] || cx.step::<K>(),
+        )
     }
 
     /// Reads a field by calling the getter that [`FromType`] finds.
     CallGetter<H: Holder>(cx, K) holds Epoch finds Cached {
         let object = H::get(cx);
         let Some(getter) = FromType::find(cx, object).and_then(Packed::as_getter) else { return cx.miss::<K>() };
-        cx.save();
-        let target = cx.stack().index_of(cx.address(A));
-        go_on::<K>(cx, cx.state().run_getter(getter, object, target))
+        let func = cx.live_end();
+        let Some([function, argument]) = cx.stack_run(func, 2) else { return cx.step::<K>() };
+        function.set(getter.into());
+        argument.set(object);
+        call_rust::<K>(
+            cx,
+            (getter.into(), func),
+            1,
+            cx.wanted_in_place(),
+            #[inline(always)] |cx| cx.skip(1).dispatch::<K>(),
+            #[inline(always)] || cx.step::<K>(),
+        )
     }
 }

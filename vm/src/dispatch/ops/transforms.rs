@@ -9,9 +9,9 @@ use std::ops::Mul;
 use glam::{Mat4, Quat, Vec3, Vec3A};
 
 use super::elements::try_store;
-use super::{Inlined, Returned, op};
+use super::{Argument, Inlined, Returned, op};
 use crate::dispatch::{B, C, Cx, Exit, Op, Then};
-use crate::raw::{Gc, Packed, Place, Transform, TransformType};
+use crate::raw::{Gc, Packed, Transform, TransformType};
 use crate::state::State;
 
 /// `None` if it takes a collection.
@@ -81,8 +81,10 @@ op! {
 pub struct Transform3<const POINT: bool>;
 
 impl<const POINT: bool> Inlined for Transform3<POINT> {
+    const ARITY: usize = 2;
+
     #[inline(always)]
-    fn apply(_: Cx, args: &[Place], _: bool) -> Option<Returned> {
+    fn apply(_: Cx, args: &[impl Argument], _: bool) -> Option<Returned> {
         let [matrix, vector] = args else { return None };
         let (matrix, vector) = (mat4(matrix)?, vector.get_vec3()?);
         Some(Returned::Vec3(if POINT {
@@ -98,7 +100,7 @@ pub struct Push;
 
 impl Inlined for Push {
     #[inline(always)]
-    fn apply(cx: Cx, args: &[Place], _: bool) -> Option<Returned> {
+    fn apply(cx: Cx, args: &[impl Argument], _: bool) -> Option<Returned> {
         let [array, value] = args else { return None };
         let array = array.get().as_array()?;
         try_store(cx.state(), array, array.len(), value.get()).then_some(Returned::Nothing)
@@ -106,22 +108,22 @@ impl Inlined for Push {
 }
 
 #[inline(always)]
-fn number(place: &Place) -> Option<f32> {
+fn number(place: &impl Argument) -> Option<f32> {
     place.get().to_lane()
 }
 
 #[inline(always)]
-fn vec3(place: &Place) -> Option<Vec3> {
+fn vec3(place: &impl Argument) -> Option<Vec3> {
     place.get_vec3().map(Vec3::from)
 }
 
 #[inline(always)]
-fn quat(place: &Place) -> Option<Quat> {
+fn quat(place: &impl Argument) -> Option<Quat> {
     place.get().as_transform_of()
 }
 
 #[inline(always)]
-fn mat4(place: &Place) -> Option<Mat4> {
+fn mat4(place: &impl Argument) -> Option<Mat4> {
     place.get().as_transform_of()
 }
 
@@ -132,9 +134,9 @@ macro_rules! makers {
 
         impl Inlined for $name {
             #[inline(always)]
-            fn apply(cx: Cx, args: &[Place], _: bool) -> Option<Returned> {
+            fn apply(cx: Cx, args: &[impl Argument], _: bool) -> Option<Returned> {
                 #[inline(never)]
-                fn make(state: &mut State, args: &[Place]) -> Option<Gc<Transform>> {
+                fn make(state: &mut State, args: &[impl Argument]) -> Option<Gc<Transform>> {
                     let [$($arg),*] = args else { return None };
                     $(let $arg = $read($arg)?;)*
                     allocate(state, $result)

@@ -23,7 +23,7 @@ op! {
             && let Some(slot) = table.slots().get(cx.op().c as usize)
             && !slot.get().is_nil()
         {
-            return cx.produce::<K>(slot.get());
+            return cx.produce_from::<K>(slot.get(), slot);
         }
         std::hint::cold_path();
         cx.divert::<FallThrough<H>, K>()
