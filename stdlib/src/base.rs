@@ -36,9 +36,7 @@ static FUNCTIONS: &[Native] = &[
 
 pub(crate) fn open<'s>(cx: &Scope<'s>) -> Result<Table<'s>> {
     let globals = cx.globals();
-    for function in FUNCTIONS {
-        globals.set_field(cx, function.short_name(), function)?;
-    }
+    cx.add_functions(globals, FUNCTIONS)?;
     globals.set_field(cx, "next", &builtins::NEXT)?;
     globals.set_field(cx, "pcall", &builtins::PCALL)?;
     globals.set_field(cx, "xpcall", &builtins::XPCALL)?;

@@ -75,9 +75,7 @@ pub(crate) fn open<'s>(cx: &Scope<'s>) -> Result<Table<'s>> {
     let metatable = registry_table(cx, file::TYPE_NAME)?;
     metatable.set_field(cx, "__name", file::TYPE_NAME)?;
     metatable.set_field(cx, "__index", cx.library(METHODS)?)?;
-    for metamethod in METAMETHODS {
-        metatable.set_field(cx, metamethod.short_name(), metamethod)?;
-    }
+    cx.add_functions(metatable, METAMETHODS)?;
     let library = cx.library(FUNCTIONS)?;
     let (input, output) = (standard::input(cx)?, standard::output(cx)?);
     for (name, file) in [

@@ -82,9 +82,7 @@ fn install<'s>(
     [functions, more]: [&'static [Native]; 2],
 ) -> Result<()> {
     let (library, identity) = (cx.library(functions)?, identity.into_value(cx)?);
-    for native in more {
-        library.set_field(cx, native.short_name(), native)?;
-    }
+    cx.add_functions(library, more)?;
     library.set_field(cx, "IDENTITY", identity)?;
     install_type(cx, library, Some(constructor), identity)
 }

@@ -29,9 +29,8 @@ where
     V: From<[f32; LANES]> + IntoValue<'s>,
 {
     let library = cx.library(functions::SHARED)?;
-    for native in functions::WITH_LANE[..LANES].iter().chain(own_functions) {
-        library.set_field(cx, native.short_name(), native)?;
-    }
+    cx.add_functions(library, &functions::WITH_LANE[..LANES])?;
+    cx.add_functions(library, own_functions)?;
     let zero = V::from([0.0; LANES]).into_value(cx)?;
     library.set_field(cx, "ZERO", zero)?;
     library.set_field(cx, "ONE", V::from([1.0; LANES]))?;

@@ -56,6 +56,15 @@ impl Remains for Indexes {
     }
 }
 
+/// For a heap that is going, with its indexes.
+struct NoIndexes;
+
+impl Remains for NoIndexes {
+    fn forget_string(&mut self, _: Gc<Str>) {}
+    fn forget_key(&mut self, _: Gc<Transform>) {}
+    fn forget_class(&mut self, _: ClassId) {}
+}
+
 impl Heap {
     pub fn new(allocator: Allocator) -> Result<Heap, OutOfMemory> {
         let mut heap = Heap {
@@ -65,7 +74,7 @@ impl Heap {
             scanned: Cell::new(0),
             pages: Pages::new(&allocator),
             indexes: Indexes {
-                strings: Interner::new(&allocator),
+                strings: Interner::new(&allocator)?,
                 transform_keys: TransformKeys::new(&allocator),
                 classes: Classes::new(&allocator)?,
             },
@@ -224,6 +233,6 @@ impl Heap {
 
 impl Drop for Heap {
     fn drop(&mut self) {
-        self.pages.release_all(&mut self.indexes);
+        self.pages.release_all(&mut NoIndexes);
     }
 }

@@ -66,7 +66,7 @@ impl State {
         main_thread.status.set(ThreadStatus::Running);
         main_thread.is_main.set(true);
         // With a private layout, a new global does not invalidate the caches of the others.
-        let globals_layout = heap.layouts.standalone(&[], true, heap.pages.new_mark)?;
+        let globals_layout = heap.layouts.private(64, heap.pages.new_mark)?;
         let type_names = heap.intern_all(&Packed::type_names())?;
         let status_names = heap.intern_all(&ThreadStatus::NAMES)?;
         Ok(Box::new(State {

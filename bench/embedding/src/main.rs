@@ -6,7 +6,8 @@ use std::error::Error;
 use cpu_time::ProcessTime;
 
 const OPERATIONS: i64 = 2_000_000;
-const REPEATS: usize = 7;
+const MACHINES: i64 = 1000;
+const REPEATS: usize = 15;
 
 /// Each function returns its count of operations, which shows that they all took place.
 const SCRIPT: &str = "
@@ -100,25 +101,63 @@ fn run_mlua(lua: &mlua::Lua, script_loop: Option<&str>) -> mlua::Result<i64> {
 }
 
 /// CPU nanoseconds for one operation.
-fn time<E>(run: impl FnOnce() -> Result<i64, E>) -> Result<f64, E> {
+fn time<E>(count: i64, run: impl FnOnce() -> Result<i64, E>) -> Result<f64, E> {
     let start = ProcessTime::now();
-    assert_eq!(run()?, OPERATIONS);
-    Ok(start.elapsed().as_secs_f64() * 1e9 / OPERATIONS as f64)
+    assert_eq!(run()?, count);
+    Ok(start.elapsed().as_secs_f64() * 1e9 / count as f64)
+}
+
+/// Makes and closes VMs with all their libraries.
+fn make_perilunes() -> perilune::Result<i64> {
+    (0..MACHINES).try_fold(0, |count, _| perilune::Lua::new().map(|_| count + 1))
+}
+
+/// The same through the C API, so that nothing of mlua's own counts.
+fn make_luas() -> mlua::Result<i64> {
+    for _ in 0..MACHINES {
+        // SAFETY: the state is new, and is closed once.
+        unsafe {
+            let state = mlua::ffi::luaL_newstate();
+            assert!(!state.is_null());
+            mlua::ffi::luaL_openlibs(state);
+            mlua::ffi::lua_close(state);
+        }
+    }
+    Ok(MACHINES)
+}
+
+/// Prints a row for two runs of `count` operations, which take turns.
+fn compare(
+    title: &str,
+    count: i64,
+    mut ours: impl FnMut() -> perilune::Result<i64>,
+    mut theirs: impl FnMut() -> mlua::Result<i64>,
+) -> Result<(), Box<dyn Error>> {
+    let (mut our_best, mut their_best) = (f64::INFINITY, f64::INFINITY);
+    for _ in 0..REPEATS {
+        our_best = our_best.min(time(count, &mut ours)?);
+        their_best = their_best.min(time(count, &mut theirs)?);
+    }
+    let ratio = our_best / their_best;
+    println!("| {title} | {our_best:.1} | {their_best:.1} | {ratio:.2} |");
+    Ok(())
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
     let (mut ours, theirs) = (perilune_vm()?, mlua_vm()?);
     println!("| CPU ns, best of {REPEATS} | Perilune | mlua | Ratio |\n|---|--:|--:|--:|");
     for (title, script_loop) in CASES {
-        let (mut our_best, mut their_best) = (f64::INFINITY, f64::INFINITY);
-        for _ in 0..REPEATS {
-            our_best = our_best.min(time(|| run_perilune(&mut ours, script_loop))?);
-            their_best = their_best.min(time(|| run_mlua(&theirs, script_loop))?);
-        }
-        println!(
-            "| {title} | {our_best:.1} | {their_best:.1} | {:.2} |",
-            our_best / their_best
-        );
+        compare(
+            title,
+            OPERATIONS,
+            || run_perilune(&mut ours, script_loop),
+            || run_mlua(&theirs, script_loop),
+        )?;
     }
-    Ok(())
+    compare(
+        "new VM, beside `luaL_newstate`",
+        MACHINES,
+        make_perilunes,
+        make_luas,
+    )
 }

@@ -117,7 +117,7 @@ fn sort_by<'s>(
     less: impl Fn(Value<'s>, Value<'s>) -> Result<bool>,
 ) -> Result<()> {
     let count = items.len();
-    // Indices are an eighth the size of values to move about.
+    // Indices are a sixth the size of values to move about.
     let mut indices: Vec<u32> = with_capacity(count + count / 2)?;
     indices.extend(0..(count + count / 2) as u32);
     let (order, spare) = indices.split_at_mut(count);

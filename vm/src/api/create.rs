@@ -55,15 +55,23 @@ impl<'s> Scope<'s> {
         // With a private layout, adding a function does not invalidate the caches of the others.
         let table = self.rooted(|state| {
             state.allocating(&[], |heap| {
-                let layout = heap.layouts.standalone(&[], true, heap.pages.new_mark)?;
-                heap.new_table(layout, (functions.len() + 4).min(Layouts::MAX_NAMES), 0)
+                let room = (functions.len() + 4).min(Layouts::MAX_NAMES);
+                let layout = heap.layouts.private(room, heap.pages.new_mark)?;
+                heap.new_table(layout, room, 0)
             })
         })?;
         let table = Table(Rooted::new(table, self.owner()));
-        functions
-            .iter()
-            .try_for_each(|native| table.set_field(self, native.short_name(), native))?;
-        Ok(table)
+        self.add_functions(table, functions).map(|()| table)
+    }
+
+    /// Stores each function in `table` under its short name.
+    #[doc(hidden)]
+    pub fn add_functions(&self, table: Table<'s>, functions: &'static [Native]) -> Result<()> {
+        let (table, mut state) = (table.0.within(self)?, self.state());
+        if table.is_read_only() || table.is_instance() {
+            return Err(state.library_error(b"a library must be a plain table"));
+        }
+        state.allocating(&[], |heap| heap.add_functions(table, functions))
     }
 
     fn native_closure(&self, body: NativeBody, upvalues: &[Packed]) -> Result<Function<'s>> {

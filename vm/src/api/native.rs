@@ -27,6 +27,7 @@ pub(crate) enum Body {
 /// A function without state. Its identity is its address, so keep it in a `static`.
 pub struct Native {
     pub(crate) name: &'static str,
+    short_name_start: u8,
     pub(crate) body: Body,
     pub(crate) intrinsic: Option<Intrinsic>,
 }
@@ -90,11 +91,21 @@ pub enum Intrinsic {
     ArrayPush,
 }
 
+const fn after_last_dot(name: &str) -> u8 {
+    let mut start = name.len();
+    while start > 0 && name.as_bytes()[start - 1] != b'.' {
+        start -= 1;
+    }
+    assert!(start <= u8::MAX as usize, "the name is too long");
+    start as u8
+}
+
 impl Native {
     /// `name` is the function's full name, such as "string.rep".
     pub const fn new(name: &'static str, function: NativeFn) -> Native {
         Native {
             name,
+            short_name_start: after_last_dot(name),
             body: Body::Function(function),
             intrinsic: None,
         }
@@ -103,6 +114,7 @@ impl Native {
     pub(super) const fn control(name: &'static str, control: Control) -> Native {
         Native {
             name,
+            short_name_start: after_last_dot(name),
             body: Body::Control(control),
             intrinsic: None,
         }
@@ -118,7 +130,7 @@ impl Native {
 
     /// The part of its name after the last dot.
     pub fn short_name(&self) -> &'static str {
-        self.name.rsplit('.').next().unwrap_or(self.name)
+        &self.name[self.short_name_start.into()..]
     }
 }
 

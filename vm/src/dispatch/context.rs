@@ -58,7 +58,7 @@ macro_rules! handler_signature {
             frame: NonNull<Frame>,
             fuel: isize,
         ) -> Exit {
-            O::run::<K>(Cx { ip, base, state, frame, fuel, fed: 0, previous: Produced::Nothing })
+            O::run::<K>(Cx { ip, base, state, frame, fuel, fed: 0, previous: Produced::Nothing, is_careful: false })
         }
     };
 }
@@ -164,6 +164,8 @@ pub struct Cx {
     /// The fields that name the register in `previous`. Both are known at compile time.
     fed: u8,
     previous: Produced,
+    /// Whether the operation runs as a [`Careful`](ops::Careful) one, also known at compile time.
+    pub is_careful: bool,
 }
 
 /// Operands and registers.
@@ -268,8 +270,8 @@ impl Cx {
     pub fn get_vec3(self, field: u8) -> Option<Vec3A> {
         match self.previous {
             Produced::Vec3(value) if self.fed & field != 0 => Some(value),
-            // SAFETY: nothing has run since the place was read.
             Produced::Copied(_, source) if self.fed & field != 0 => {
+                // SAFETY: nothing has run since the place was read.
                 unsafe { source.as_ref() }.get_vec3()
             }
             _ => self.place(field).get_vec3(),
@@ -282,6 +284,19 @@ impl Cx {
         match self.previous {
             Produced::Vec3(vector) if self.fed & A != 0 => place.set_vec3(vector),
             _ => place.set(value),
+        }
+    }
+
+    /// Whether `value` may be stored in `container`. A careful operation tells the collector, and may.
+    #[inline(always)]
+    pub fn may_store<T>(self, container: Gc<T>, value: Packed) -> bool {
+        let marker = &mut self.heap().marker;
+        if self.is_careful {
+            marker.barrier(container, value);
+        }
+        self.is_careful || !marker.has_reached(container) || {
+            cold_path();
+            value.as_object().is_none()
         }
     }
 
@@ -358,6 +373,19 @@ impl Cx {
         (entry.key == self.name().into()).then_some(&entry.value)
     }
 
+    /// Like [`Cx::guarded_slot`], if that slot is at the address `y`.
+    #[inline(always)]
+    pub fn pinned_slot(self, table: &Table) -> Option<&Place> {
+        let pinned = std::ptr::with_exposed_provenance::<Place>(self.op().y as usize);
+        let distance = pinned
+            .addr()
+            .wrapping_sub(std::ptr::from_ref(self.guarded_slot(table)?).addr());
+        // With `==`, the optimiser would read through the table, which waits for five loads.
+        let is_there = distance < align_of::<Place>();
+        // SAFETY: both addresses are aligned, so they are equal.
+        is_there.then(|| unsafe { &*pinned })
+    }
+
     /// The slot `c`, if the table has the layout in the low half of `x`.
     #[inline(always)]
     pub fn guarded_slot(self, table: &Table) -> Option<&Place> {
@@ -396,6 +424,7 @@ impl Cx {
             fuel,
             fed: 0,
             previous: Produced::Nothing,
+            is_careful: false,
         }
     }
 
@@ -532,6 +561,17 @@ impl Cx {
     pub fn miss<K: Then>(self) -> Exit {
         cold_path();
         self.divert::<ops::Specialise, K>()
+    }
+
+    /// Runs `O` again with care, or if that has been done, hands over to `Next`.
+    #[inline(always)]
+    pub fn take_care<O: Op, Next: Op, K: Then>(self) -> Exit {
+        cold_path();
+        if self.is_careful {
+            self.divert::<Next, K>()
+        } else {
+            self.divert::<ops::Careful<O>, K>()
+        }
     }
 
     /// Runs the stored instruction, for a case that the form leaves out.

@@ -15,19 +15,29 @@ use crate::api::Dispatch;
 use crate::link::Operands;
 
 /// The most instructions that decide one handler.
-pub const MAX_FUSED: usize = MAX_GATHERED + 3;
+pub const MAX_FUSED: usize = MAX_GATHERED + 4;
 
 /// A linked instruction.
 pub type Link = (&'static Form, Operands);
 
-pub struct Fused<Second, const FED: u8>(PhantomData<Second>);
+pub struct Fused<Second, const FED: u8, K = Threaded>(PhantomData<(Second, K)>);
 
-impl<Second: Op, const FED: u8> Then for Fused<Second, FED> {
+impl<Second: Op, const FED: u8, K: Then> Then for Fused<Second, FED, K> {
     type Mode = Threaded;
 
     #[inline(always)]
     fn then(cx: Cx, produced: Produced) -> Exit {
-        Second::run::<Threaded>(cx.with_previous(FED, produced))
+        Second::run::<K>(cx.with_previous(FED, produced))
+    }
+}
+
+/// The first two instructions of a triple.
+struct Both<First, Second, const FED: u8>(PhantomData<(First, Second)>);
+
+impl<First: Op, Second: Op, const FED: u8> Op for Both<First, Second, FED> {
+    #[inline(always)]
+    fn run<K: Then>(cx: Cx) -> Exit {
+        First::run::<Fused<Second, FED, K>>(cx)
     }
 }
 
@@ -38,15 +48,25 @@ struct Follower {
     shared: u8,
 }
 
+impl Follower {
+    #[inline(always)]
+    fn is<O: Op>(self, fed: u8) -> bool {
+        self.op == TypeId::of::<O>() && self.shared | fed == self.shared
+    }
+}
+
 type Ints<O> = Arith<O, IntReg<B>, IntReg<C>>;
 type IntAndConst<O> = Arith<O, IntReg<B>, IntConst>;
 type Floats<O> = Arith<O, FloatReg<B>, FloatReg<C>>;
 type FloatAndConst<O> = Arith<O, FloatReg<B>, FloatConst>;
+type ConstAndFloat<O> = Arith<O, FloatConst, FloatReg<C>>;
 type Vectors<O> = Arith<O, Vec3Reg<B>, Vec3Reg<C>>;
 type Scaled = Arith<Mul, Vec3Reg<B>, SplatReg<C>>;
 type ScaledByConst = Arith<Mul, Vec3Reg<B>, SplatConst>;
-type Field = Get<InRegister, Slot, false>;
-type Global = Get<InUpvalue, Slot, false>;
+type Field = Get<InRegister, Slot<false>, false>;
+type Global = Get<InUpvalue, Slot<true>, false>;
+type UpField = Get<InUpvalue, Slot<false>, false>;
+type SetGlobal = SetSlot<InUpvalue, false>;
 type Method = Get<InRegister, FromClass, true>;
 type SetField = SetSlot<InRegister, false>;
 
@@ -55,7 +75,7 @@ macro_rules! followers {
     ($($list:ident: $($fed:expr => [$($second:ty),* $(,)?])*;)*) => {$(
         fn $list<First: Op>(next: Follower) -> Option<Handler> {
             $($(
-                if next.op == TypeId::of::<$second>() && next.shared | $fed == next.shared {
+                if next.is::<$second>($fed) {
                     return Some(handler::<First, Fused<$second, { $fed }>>);
                 }
             )*)*
@@ -76,8 +96,18 @@ macro_rules! branches {
 followers! {
     fresh_start:
         0 => [Move, LoadConst, GetUpvalue, Field, GetStatic<InRegister>, Global, GetItem<false>, CallScript<false>, ForByOne<true>, IntAndConst<Add>, IntAndConst<Sub>];
+    passing:
+        0 => [Move, LoadConst, Field, CallScript<false>];
+    calling:
+        0 => [CallScript<false>];
+    ending_pass:
+        0 => [ForByOne<true>, IterItems];
+    constructing:
+        0 => [InitSlot<false>, InitSlot<true>];
     using_value:
-        A => [SetField, SetStatic<InRegister, false>, InitSlot<false>, SetItem<false, false>, ReturnFew<true, false>];
+        A => [SetField, SetStatic<InRegister, false>, SetGlobal, SetUpvalue<false>, InitSlot<false>, SetItem<false, false>, ReturnFew<true, false>];
+    storing:
+        A => [SetField, SetStatic<InRegister, false>];
     using_object:
         B => [Field, GetItem<false>, Length, Method];
     using_int:
@@ -85,11 +115,13 @@ followers! {
         C => [Ints<Add>, Ints<Sub>, Ints<Mul>, Ints<Mod>, GetItem<false>, SetItem<false, false>];
     using_float:
         B => [Floats<Add>, Floats<Sub>, Floats<Mul>, FloatAndConst<Add>, FloatAndConst<Mul>]
-        C => [Floats<Add>, Floats<Sub>, Floats<Mul>, Floats<Div>]
+        C => [Floats<Add>, Floats<Sub>, Floats<Mul>, Floats<Div>, ConstAndFloat<Sub>, ConstAndFloat<Mul>]
         0 => [Floats<Mul>];
     using_vector:
         B => [Vectors<Add>, Vectors<Sub>, Scaled, ScaledByConst]
-        C => [Vectors<Add>, Vectors<Sub>];
+        C => [Vectors<Add>, Vectors<Sub>, Scaled];
+    combining:
+        C => [Ints<Add>, Ints<Sub>, Floats<Add>, Floats<Sub>, Floats<Mul>, Vectors<Add>, Vectors<Sub>, GetItem<false>];
 }
 
 branches! {
@@ -100,7 +132,7 @@ branches! {
         B => [Equal<IntReg<A>, IntReg<B>>, Order<IntReg<A>, IntReg<B>, false>, Order<IntReg<A>, IntReg<B>, true>, Order<IntConst, IntReg<B>, false>];
     testing_float:
         A => [Order<FloatReg<A>, FloatConst, false>]
-        B => [Order<FloatReg<A>, FloatReg<B>, false>, Order<FloatConst, FloatReg<B>, false>];
+        B => [Order<FloatReg<A>, FloatReg<B>, false>, Order<FloatConst, FloatReg<B>, false>, Order<FloatReg<A>, ExactFloat<B>, false>];
 }
 
 /// Declares the operations that can come first, with the lists that can follow them, best first.
@@ -123,16 +155,57 @@ macro_rules! leaders {
 leaders! {
     [Field, GetUpvalue, GetItem<false>, GetStatic<InRegister>]
         then [using_object, using_int, using_float, using_vector, using_value, testing_value, testing_int, testing_float, fresh_start]
-    [Global, GetItem<true>]
+    [Global, UpField]
+        then [using_object, using_int, using_float, using_value, testing_value, testing_int, fresh_start]
+    [GetItem<true>, GetStatic<InUpvalue>]
         then [using_object, using_int, using_value, testing_value, fresh_start]
+    [GetAny<InRegister, false>, Get<InRegister, Entry, false>, Get<InRegister, Missing, false>]
+        then [testing_value, passing]
+    [GetAny<InRegister, true>, Get<InRegister, Slot<false>, true>]
+        then [passing]
     [Ints<Add>, Ints<Sub>, Ints<Mul>, Ints<Mod>, IntAndConst<Add>, IntAndConst<Sub>, IntAndConst<Mul>, IntAndConst<Mod>, Length]
         then [using_int, using_value, testing_int, fresh_start]
-    [Floats<Add>, Floats<Sub>, Floats<Mul>, Floats<Div>, FloatAndConst<Add>, FloatAndConst<Sub>, FloatAndConst<Mul>]
+    [Floats<Add>, Floats<Sub>, Floats<Mul>, Floats<Div>, FloatAndConst<Add>, FloatAndConst<Sub>, FloatAndConst<Mul>, ConstAndFloat<Sub>, ConstAndFloat<Mul>]
         then [using_float, using_value, testing_float, fresh_start]
     [Vectors<Add>, Vectors<Sub>, Scaled, ScaledByConst]
         then [using_vector, using_value, fresh_start]
-    [Move, LoadConst, Method, SetField, InitSlot<false>, SetItem<false, false>, SetUpvalue<false>]
+    [Move, LoadConst, Method, SetGlobal, SetUpvalue<false>]
         then [fresh_start]
+    [SetField, SetStatic<InRegister, false>, SetItem<false, false>]
+        then [ending_pass, fresh_start]
+    [NewTable, InitSlot<false>, InitSlot<true>]
+        then [constructing, fresh_start]
+    [Branch<Truthy, false, false>, Branch<Truthy, true, false>, Branch<SameBits, false, false>, Branch<Equal<IntReg<A>, IntConst>, false, false>, Branch<Order<IntReg<A>, IntReg<B>, false>, false, false>, Branch<Order<FloatReg<A>, FloatReg<B>, false>, false, false>]
+        then [fresh_start]
+}
+
+/// Declares the pairs that a third instruction can follow, with the field that feeds the second.
+macro_rules! triples {
+    ($([$($first:ty, $fed:tt => $second:ty);*] then $lists:tt)*) => {
+        fn triple(first: TypeId, second: Follower, next: Follower) -> Option<Handler> {
+            $($(
+                if first == TypeId::of::<$first>() && second.is::<$second>($fed)
+                    && let Some(handler) = leaders!(@search Both<$first, $second, $fed>, next, $lists)
+                {
+                    return Some(handler);
+                }
+            )*)*
+            None
+        }
+    };
+}
+
+triples! {
+    [Field, B => Field; GetItem<false>, B => Field; GetUpvalue, B => GetItem<false>; Field, B => GetItem<false>; Global, B => Field]
+        then [using_object, testing_value]
+    [Field, 0 => Field; GetStatic<InRegister>, 0 => GetStatic<InRegister>; Field, 0 => GetUpvalue; Global, 0 => Global]
+        then [combining]
+    [Field, B => IntAndConst<Add>; Field, B => IntAndConst<Sub>; Field, B => Floats<Add>; Field, B => Floats<Sub>; Field, B => Vectors<Add>; Floats<Mul>, C => Floats<Add>; Scaled, C => Vectors<Add>]
+        then [storing]
+    [Move, 0 => Move; GetUpvalue, 0 => Move; Global, 0 => Move; Method, 0 => Move; Field, 0 => Move]
+        then [passing]
+    [GetUpvalue, 0 => IntAndConst<Sub>; GetUpvalue, 0 => Field; Method, 0 => LoadConst; Method, 0 => Field; Move, 0 => LoadConst; Move, 0 => IntAndConst<Sub>; Move, 0 => IntAndConst<Add>]
+        then [calling]
 }
 
 fn follower(
@@ -150,19 +223,25 @@ fn follower(
 }
 
 fn fused(run: &[Link]) -> Option<Handler> {
-    gathered(run).or_else(|| match *run {
-        // Taking the start of a gathered call would lose more than a pair gains.
-        [first, second, ..] if gathered(&run[1..]).is_none() => {
-            pair(first.0.op, follower(first, second))
-        }
-        _ => None,
+    // Taking the start of a gathered call would lose more than it gains.
+    let free = |index: usize| {
+        run.get(index)
+            .copied()
+            .filter(|_| gathered(&run[index..]).is_none())
+    };
+    gathered(run).or_else(|| {
+        let (first, second) = (run[0], free(1)?);
+        let next = follower(first, second);
+        free(2)
+            .and_then(|third| triple(first.0.op, next, follower(second, third)))
+            .or_else(|| pair(first.0.op, next))
     })
 }
 
 impl Form {
     /// How many handlers before an instruction depend on it, given their forms, the nearest first.
     pub fn dependents(before: impl Iterator<Item = &'static Form>) -> usize {
-        2 + before
+        3 + before
             .take(MAX_GATHERED)
             .take_while(|form| form.op == TypeId::of::<Move>())
             .count()

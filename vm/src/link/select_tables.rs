@@ -6,8 +6,11 @@ use super::Operands;
 use super::select::{Choice, Selector, choose, with_flag};
 use crate::dispatch::ops::{self, Get, Holder};
 use crate::exec::{lane_index, named_lanes};
-use crate::raw::{Gc, Packed, Str, Table, TableSize};
-use crate::table::{Event, Inherited, item_index};
+use crate::raw::{Gc, Packed, PlaceAddress, Str, Table, TableSize};
+use crate::table::{Event, Inherited, LayoutId, item_index};
+
+/// Up to this visit to the linker, a site may guess that its table is always the same.
+const MAX_PINNINGS: u8 = 4;
 
 impl Selector<'_> {
     pub fn get_field<H: Holder, const METHOD: bool>(
@@ -40,9 +43,16 @@ impl Selector<'_> {
     ) -> Option<Choice> {
         let heap = &self.state.heap;
         if let Some(slot) = heap.layouts.slot(table.layout(), name) {
-            return Some(choose::<Get<H, ops::Slot, METHOD>>(Operands {
+            // A table's slots move a few times as it grows.
+            let choice = if H::IS_STEADY && self.site.misses <= MAX_PINNINGS {
+                choose::<Get<H, ops::Slot<true>, METHOD>>
+            } else {
+                choose::<Get<H, ops::Slot<false>, METHOD>>
+            };
+            return Some(choice(Operands {
                 c: slot as u32,
                 x: table.layout().0.into(),
+                y: PlaceAddress::of(&table.slots()[slot]).bits(),
                 ..operands
             }));
         }
@@ -222,7 +232,14 @@ impl Selector<'_> {
             return self.generic();
         };
         if self.frame.read(key).as_str().is_some() {
-            return choose::<ops::GetByString>(operands);
+            let has_no_slots = object
+                .as_table()
+                .is_some_and(|table| table.layout() == LayoutId::EMPTY);
+            return if has_no_slots {
+                choose::<ops::GetHashed>(operands)
+            } else {
+                choose::<ops::GetByString>(operands)
+            };
         }
         if let Some(array) = object.as_array() {
             return with_flag!(KEY = is_constant => self.get_element::<KEY>(array, operands));

@@ -7,10 +7,16 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use perilune_bytecode::Int;
 
-use super::{Allocator, Gc, Kind, Object, OutOfMemory, Pages};
+use super::{Allocator, Gc, HeapVec, Kind, Object, OutOfMemory, Pages};
 
 /// Growing the interner rehashes one shard, which keeps that pause short.
 const SHARDS: usize = 128;
+/// Up to this many strings share one shard, which makes a small VM quicker to set up.
+const MAX_UNSHARDED: usize = 3500;
+/// The libraries alone have about half as many.
+const INITIAL_STRINGS: usize = 800;
+
+type Shard = HashTable<Gc<Str>, Allocator>;
 
 /// Followed by the bytes and a NUL.
 #[repr(C)]
@@ -36,7 +42,8 @@ impl Gc<Str> {
 }
 
 pub struct Interner {
-    shards: [HashTable<Gc<Str>, Allocator>; SHARDS],
+    /// One, or `SHARDS`.
+    shards: HeapVec<Shard>,
     hasher: RandomState,
 }
 
@@ -46,13 +53,54 @@ fn widen(hash: u32) -> u64 {
     u64::from(hash / SHARDS as u32) | u64::from(hash) << 32
 }
 
+#[inline(always)]
+fn rehash(string: &Gc<Str>) -> u64 {
+    widen(string.hash)
+}
+
+fn empty_shards(
+    allocator: &Allocator,
+    count: usize,
+    room: usize,
+) -> Result<HeapVec<Shard>, OutOfMemory> {
+    let mut shards = allocator.vec(count)?;
+    for _ in 0..count {
+        let mut shard = HashTable::new_in(allocator.clone());
+        shard.try_reserve(room, rehash)?;
+        shards.push(shard);
+    }
+    Ok(shards)
+}
+
 impl Interner {
-    pub fn new(allocator: &Allocator) -> Interner {
-        let shards = std::array::from_fn(|_| HashTable::new_in(allocator.clone()));
-        Interner {
-            shards,
+    pub fn new(allocator: &Allocator) -> Result<Interner, OutOfMemory> {
+        Ok(Interner {
+            shards: empty_shards(allocator, 1, INITIAL_STRINGS)?,
             hasher: RandomState::default(),
+        })
+    }
+
+    #[inline(always)]
+    fn shard_of(&self, hash: u32) -> usize {
+        hash as usize & (self.shards.len() - 1)
+    }
+
+    /// Makes room for a string with this hash.
+    #[cold]
+    fn grow(&mut self, hash: u32) -> Result<(), OutOfMemory> {
+        if let [only] = &self.shards[..]
+            && only.len() >= MAX_UNSHARDED
+        {
+            let mut shards = empty_shards(only.allocator(), SHARDS, 0)?;
+            for &string in only {
+                let shard = &mut shards[string.hash as usize % SHARDS];
+                shard.try_reserve(1, rehash)?;
+                shard.insert_unique(rehash(&string), string, rehash);
+            }
+            self.shards = shards;
         }
+        let shard = self.shard_of(hash);
+        Ok(self.shards[shard].try_reserve(1, rehash)?)
     }
 
     #[inline(always)]
@@ -66,7 +114,7 @@ impl Interner {
     /// May find a string that is dead but not yet swept.
     #[inline(always)]
     pub fn find(&self, bytes: &[u8], hash: u32) -> Option<Gc<Str>> {
-        let shard = &self.shards[hash as usize % SHARDS];
+        let shard = &self.shards[self.shard_of(hash)];
         shard
             .find(widen(hash), |string| {
                 string.hash == hash && string.bytes() == bytes
@@ -84,8 +132,10 @@ impl Interner {
     ) -> Result<Gc<Str>, OutOfMemory> {
         // `#` must be able to tell the length, also with 32-bit integers.
         Int::try_from(bytes.len())?;
-        let shard = &mut self.shards[hash as usize % SHARDS];
-        shard.try_reserve(1, |string| widen(string.hash))?;
+        let shard = &self.shards[self.shard_of(hash)];
+        if shard.len() == shard.capacity() {
+            self.grow(hash)?;
+        }
         let cell = pages.take(Kind::Str, Str::size(bytes.len()))?;
         let object = Object::new(Kind::Str, pages.new_mark);
         // SAFETY: the cell is fresh, with room for the header, the bytes and the NUL.
@@ -104,22 +154,26 @@ impl Interner {
             text.add(bytes.len()).write(0);
             string
         };
-        shard.insert_unique(widen(hash), string, |string| widen(string.hash));
+        let shard = self.shard_of(hash);
+        self.shards[shard].insert_unique(widen(hash), string, rehash);
         Ok(string)
     }
 
     pub fn remove(&mut self, string: Gc<Str>) {
-        let shard = &mut self.shards[string.hash as usize % SHARDS];
-        if let Ok(entry) = shard.find_entry(widen(string.hash), |other| *other == string) {
+        let shard = self.shard_of(string.hash);
+        if let Ok(entry) =
+            self.shards[shard].find_entry(widen(string.hash), |other| *other == string)
+        {
             entry.remove();
         }
     }
 
     /// Rebuilds one shard if most of it is empty. `turn` picks the shard.
     pub fn shrink(&mut self, turn: usize) {
-        let shard = &mut self.shards[turn % SHARDS];
+        let Some(shard) = self.shards.get_mut(turn % SHARDS) else {
+            return;
+        };
         if shard.num_buckets() > 256 && shard.len() < shard.num_buckets() / 16 {
-            let rehash = |string: &Gc<Str>| widen(string.hash);
             let mut smaller = HashTable::new_in(shard.allocator().clone());
             if smaller.try_reserve(shard.len() * 2, rehash).is_ok() {
                 for string in shard.drain() {

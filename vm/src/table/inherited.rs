@@ -5,7 +5,7 @@
 //! a metamethod or changes its metatable, the epoch advances and all such caches are stale. Each
 //! collection advances it too, so these caches keep nothing alive.
 
-use super::layout::cache_index;
+use super::layout::{boxed, cache_index};
 use super::{ClassId, Event};
 use crate::heap::Heap;
 use crate::raw::{Gc, MaybePacked, Packed, PlaceAddress, Str, Table};
@@ -39,11 +39,11 @@ const NO_ENTRY: Entry = Entry {
 };
 
 /// What tables of one layout and class inherit under a name that the layout lacks.
-pub struct InheritedCache([Entry; ENTRIES]);
+pub struct InheritedCache(Box<[Entry; ENTRIES]>);
 
 impl InheritedCache {
     pub fn new() -> InheritedCache {
-        InheritedCache([NO_ENTRY; ENTRIES])
+        InheritedCache(boxed(NO_ENTRY))
     }
 }
 
@@ -63,7 +63,8 @@ impl Heap {
 
     /// Once no instruction holds an old epoch.
     pub fn restart_epochs(&mut self) {
-        (self.epoch, self.inherited) = (1, InheritedCache::new());
+        self.epoch = 1;
+        self.inherited.0.fill(NO_ENTRY);
     }
 
     /// The inherited value, if the cache has it. `identity` is as [`Table::identity`] gives it.

@@ -28,12 +28,14 @@ impl LayoutId {
 
 struct Layout {
     names: HeapVec<Gc<Str>>,
-    /// From the address of a name to its slot, for a layout outside the shared tree.
+    /// From the address of a name to its slot, if there are too many to scan.
     index: Option<Box<Map<usize, u32>>>,
     /// The layout that this one extends, in the shared tree.
     parent: Option<LayoutId>,
     /// The record whose instances have this layout.
     record: Option<Gc<Table>>,
+    /// It is outside the shared tree.
+    is_standalone: bool,
     is_private: bool,
     is_free: bool,
     mark: Cell<u8>,
@@ -54,7 +56,7 @@ const NO_ENTRY: CacheEntry = CacheEntry {
 
 pub struct Layouts {
     /// Recent answers of `slot`, shared by all sites that see many layouts.
-    cache: [Cell<CacheEntry>; CACHE_ENTRIES],
+    cache: Box<[Cell<CacheEntry>; CACHE_ENTRIES]>,
     all: HeapVec<Layout>,
     free: Vec<LayoutId>,
     transitions: Map<(LayoutId, usize), LayoutId>,
@@ -70,14 +72,30 @@ pub(super) fn cache_index(name: Gc<Str>, id: u32, entries: usize) -> usize {
     (mixed >> (32 - entries.ilog2())) as usize
 }
 
+fn index_of(names: &HeapVec<Gc<Str>>) -> Result<Box<Map<usize, u32>>, OutOfMemory> {
+    let mut index = Map::new_in(names.allocator().clone());
+    index.try_reserve(names.len())?;
+    index.extend(names.iter().map(|name| name.address()).zip(0..));
+    Ok(Box::new(index))
+}
+
+/// An array on the heap that was never on the stack.
+pub(super) fn boxed<T: Clone, const COUNT: usize>(item: T) -> Box<[T; COUNT]> {
+    vec![item; COUNT]
+        .try_into()
+        .unwrap_or_else(|_| unreachable!("the lengths agree"))
+}
+
 impl Layouts {
+    /// Up to this many names, a miss in the cache scans them.
+    pub const MAX_UNINDEXED: usize = 80;
     /// A table takes no more slots than this; further names go to its hash part.
     pub const MAX_NAMES: usize = 1 << 15;
 
     pub fn new(allocator: &Allocator) -> Result<Layouts, OutOfMemory> {
         let mut layouts = Layouts {
-            cache: [const { Cell::new(NO_ENTRY) }; CACHE_ENTRIES],
-            all: allocator.vec(16)?,
+            cache: boxed(Cell::new(NO_ENTRY)),
+            all: allocator.vec(64)?,
             free: Vec::new(),
             transitions: Map::new_in(allocator.clone()),
         };
@@ -148,6 +166,7 @@ impl Layouts {
             index: None,
             parent: None,
             record: None,
+            is_standalone: false,
             is_private: false,
             is_free: false,
             mark,
@@ -167,18 +186,26 @@ impl Layouts {
     }
 
     /// A layout outside the shared tree.
-    pub fn standalone(
+    fn standalone(
         &mut self,
         names: &[Gc<Str>],
         is_private: bool,
         mark: u8,
     ) -> Result<LayoutId, OutOfMemory> {
-        let mut index = Map::new_in(self.all.allocator().clone());
-        index.try_reserve(names.len())?;
-        index.extend(names.iter().map(|name| name.address()).zip(0..));
-        let id = self.add(self.joined(names, &[])?, mark)?;
+        let names = self.joined(names, &[])?;
+        let index = (names.len() > Layouts::MAX_UNINDEXED)
+            .then(|| index_of(&names))
+            .transpose()?;
+        let id = self.add(names, mark)?;
         let layout = &mut self.all[id.0 as usize];
-        (layout.index, layout.is_private) = (Some(Box::new(index)), is_private);
+        (layout.index, layout.is_standalone, layout.is_private) = (index, true, is_private);
+        Ok(id)
+    }
+
+    /// An empty private layout, with room for so many names.
+    pub fn private(&mut self, room: usize, mark: u8) -> Result<LayoutId, OutOfMemory> {
+        let id = self.standalone(&[], true, mark)?;
+        self.all[id.0 as usize].names.try_reserve_exact(room)?;
         Ok(id)
     }
 
@@ -199,7 +226,7 @@ impl Layouts {
             return Ok(Some(known));
         }
         let parent = self.get(from);
-        if parent.index.is_some()
+        if parent.is_standalone
             || parent.names.len() >= MAX_SHARED_NAMES
             || self.transitions.len() >= MAX_TRANSITIONS
         {
@@ -215,6 +242,7 @@ impl Layouts {
     }
 
     /// The layout that a table has after gaining `name`. New layouts get `mark`.
+    #[inline]
     pub fn extend(
         &mut self,
         from: LayoutId,
@@ -223,15 +251,21 @@ impl Layouts {
     ) -> Result<LayoutId, OutOfMemory> {
         if let Layout {
             names,
-            index: Some(index),
+            index,
             is_private: true,
             ..
         } = &mut self.all[from.0 as usize]
         {
             let slot = names.len() as u32;
-            index.try_reserve(1)?;
-            try_push(names, name)?;
-            index.insert(name.address(), slot);
+            names.try_reserve(1)?;
+            if index.is_none() && names.len() >= Layouts::MAX_UNINDEXED {
+                *index = Some(index_of(names)?);
+            }
+            if let Some(index) = index {
+                index.try_reserve(1)?;
+                index.insert(name.address(), slot);
+            }
+            names.push(name);
             // The cache may say that the name is absent.
             self.remember(from, name, slot);
             return Ok(from);

@@ -39,6 +39,12 @@ impl Heap {
         }
     }
 
+    /// Out of line, since a search in a handler would cost it the tail call.
+    #[inline(never)]
+    pub fn get_hashed_name(&self, table: Gc<Table>, name: Gc<Str>) -> Packed {
+        self.get_hashed(table, name.into())
+    }
+
     /// The position in the hash part of a name that has a value there.
     pub fn live_entry(&self, table: Gc<Table>, name: Gc<Str>) -> Option<usize> {
         let hash = table.hash()?.borrow();

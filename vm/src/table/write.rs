@@ -1,6 +1,7 @@
 //! Raw writes.
 
-use super::{Layouts, item_index};
+use super::{LayoutId, Layouts, item_index};
+use crate::api::Native;
 use crate::heap::Heap;
 use crate::raw::{Gc, OutOfMemory, Packed, Str, Table};
 
@@ -122,6 +123,38 @@ impl Heap {
         Ok(())
     }
 
+    /// Tells a marking collector of a table's next layout, and of what else the new slot brings.
+    #[inline(never)]
+    pub fn shade_new_slot(&mut self, layout: LayoutId, brought: Packed) {
+        self.marker.shade_layout(&self.layouts, layout);
+        self.marker.shade(brought);
+    }
+
+    /// Stores natives under their short names, with no lookup where the table is as yet a plain library.
+    pub fn add_functions(
+        &mut self,
+        table: Gc<Table>,
+        functions: &'static [Native],
+    ) -> Result<(), OutOfMemory> {
+        let is_plain = self.layouts.is_private(table.layout())
+            && table.hash().is_none()
+            && !table.is_observed();
+        for native in functions {
+            let (name, value) = (
+                self.intern(native.short_name().as_bytes())?,
+                Packed::native(native),
+            );
+            let names = self.layouts.names(table.layout());
+            if is_plain && names.len() < Layouts::MAX_UNINDEXED && !names.contains(&name) {
+                self.add_slot(table, name, value)?;
+            } else {
+                self.set(table, name.into(), value, Spelling::Name)?;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
     fn add_slot(
         &mut self,
         table: Gc<Table>,
@@ -136,8 +169,7 @@ impl Heap {
             .layouts
             .extend(table.layout(), name, self.pages.new_mark)?;
         if self.marker.is_marking() {
-            self.marker.shade_layout(&self.layouts, layout);
-            self.marker.shade(name.into());
+            self.shade_new_slot(layout, name.into());
         }
         table.set_layout(layout, slot + 1);
         table.slots()[slot].set(value);

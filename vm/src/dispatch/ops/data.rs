@@ -2,7 +2,7 @@
 
 use std::ptr::NonNull;
 
-use super::op;
+use super::{Generic, op};
 use crate::dispatch::{A, B, Cx, Exit, Op, Then};
 use crate::raw::Place;
 
@@ -32,8 +32,8 @@ op! {
     /// `U[b]` = the source.
     SetUpvalue[CONSTANT](cx, K) {
         let (upvalue, value) = (cx.upvalue(), cx.source::<CONSTANT>());
-        if cx.heap().marker.needs_barrier(upvalue, value) {
-            return cx.step::<K>();
+        if !cx.may_store(upvalue, value) {
+            return cx.take_care::<Self, Generic, K>();
         }
         cx.store(upvalue.place(), value);
         cx.next::<K>()

@@ -4,14 +4,17 @@
 use perilune_bytecode::Float;
 
 use super::metamethods::call_new_index;
-use super::{GetByMetamethod, op};
+use super::{Generic, GetByMetamethod, op};
 use crate::dispatch::{A, Access, B, Cx, Exit, Holds, Op, Then};
 use crate::exec::named_lanes;
-use crate::raw::{Gc, Packed, Table, TableSize};
+use crate::raw::{Gc, Packed, Place, Table, TableSize};
 use crate::table::{ClassId, Event, LayoutId, Spelling};
 
 /// Where the indexed value is.
 pub trait Holder: 'static {
+    /// A site is likely to find the same table there each time.
+    const IS_STEADY: bool = false;
+
     fn get(cx: Cx) -> Packed;
 }
 
@@ -28,6 +31,8 @@ impl Holder for InRegister {
 }
 
 impl Holder for InUpvalue {
+    const IS_STEADY: bool = true;
+
     #[inline(always)]
     fn get(cx: Cx) -> Packed {
         cx.upvalue().place().get()
@@ -76,16 +81,28 @@ fn is_as_cached(cx: Cx, object: Packed) -> bool {
     })
 }
 
-/// Slot `c` of the layout `x`.
-pub struct Slot;
+/// Slot `c` of the layout `x`, which if `PINNED` is at the address `y`. That is quicker to read, for
+/// a site that always sees one table.
+pub struct Slot<const PINNED: bool>;
 
-impl Guess for Slot {
+impl<const PINNED: bool> Slot<PINNED> {
+    #[inline(always)]
+    fn place(cx: Cx, table: &Table) -> Option<&Place> {
+        if PINNED {
+            cx.pinned_slot(table)
+        } else {
+            cx.guarded_slot(table)
+        }
+    }
+}
+
+impl<const PINNED: bool> Guess for Slot<PINNED> {
     const HOLDS: Holds = Holds::Layouts;
 
     #[inline(always)]
     fn find(cx: Cx, object: Packed) -> Option<Packed> {
         let table = object.as_table()?;
-        let value = cx.guarded_slot(&table)?.get();
+        let value = Self::place(cx, &table)?.get();
         if value.is_nil() {
             std::hint::cold_path();
             return (table.class.get() == ClassId::NONE).then_some(value);
@@ -98,7 +115,7 @@ impl Guess for Slot {
         match object
             .as_table()
             .as_ref()
-            .and_then(|table| cx.guarded_slot(table))
+            .and_then(|table| Self::place(cx, table))
         {
             Some(slot) => cx.produce_from::<K>(value, slot),
             None => cx.produce::<K>(value),
@@ -197,12 +214,16 @@ op! {
     GetAny<H: Holder>[METHOD](cx, K) finds Cached {
         let (object, heap) = (H::get(cx), cx.heap());
         let cached = object.as_table().and_then(|table| {
-            if METHOD {
-                return heap.cached_inherited(table.identity(), cx.name()).filter(|_| table.hash().is_none());
+            if METHOD && table.hash().is_none() && let Some(method) = heap.cached_inherited(table.identity(), cx.name()) {
+                return Some(method);
             }
-            match table.slots().get(heap.layouts.cached_slot(table.layout(), cx.name())?) {
-                Some(slot) => present(slot.get()),
-                None => (table.class.get() == ClassId::NONE && table.hash().is_none()).then_some(Packed::NIL),
+            match table.slots().get(heap.layouts.cached_slot(table.layout(), cx.name())?).map(Place::get) {
+                Some(value) if !value.is_nil() || table.class.get().is_none() => Some(value),
+                // The empty layout stands in for one whose slot is nil.
+                Some(_) => heap.cached_inherited(u64::from(table.class.get().0) << 32, cx.name()),
+                None if METHOD || table.hash().is_some() => None,
+                None if table.class.get().is_none() => Some(Packed::NIL),
+                None => heap.cached_inherited(table.identity(), cx.name()),
             }
         });
         match cached {
@@ -225,15 +246,9 @@ op! {
     SetSlot<H: Holder>[CONSTANT](cx, K) holds Layouts finds Cached {
         let Some(table) = H::get(cx).as_table() else { return cx.miss::<K>() };
         let Some(slot) = cx.guarded_slot(&table) else { return cx.miss::<K>() };
-        if slot.get().is_nil() {
-            std::hint::cold_path();
-            if !gains_keys_freely(cx, table) {
-                return cx.step::<K>();
-            }
-        }
         let value = cx.source::<CONSTANT>();
-        if cx.heap().marker.needs_barrier(table, value) {
-            return cx.step::<K>();
+        if slot.get().is_nil() && !(cx.is_careful && gains_keys_freely(cx, table)) || !cx.may_store(table, value) {
+            return cx.take_care::<Self, Generic, K>();
         }
         cx.store(slot, value);
         cx.next::<K>()
@@ -244,9 +259,8 @@ op! {
         let Some(table) = H::get(cx).as_table() else { return cx.miss::<K>() };
         let Some(entry) = cx.guarded_entry(&table) else { return cx.miss::<K>() };
         let value = cx.source::<CONSTANT>();
-        if value.is_nil() || !table.can_replace(entry.get(), value) || cx.heap().marker.needs_barrier(table, value) {
-            std::hint::cold_path();
-            return cx.divert::<SetByName<H, CONSTANT>, K>();
+        if value.is_nil() || !table.can_replace(entry.get(), value) || !cx.may_store(table, value) {
+            return cx.take_care::<Self, SetByName<H, CONSTANT>, K>();
         }
         cx.store(entry, value);
         cx.next::<K>()
@@ -259,10 +273,17 @@ op! {
         };
         let (value, index) = (cx.source::<CONSTANT>(), cx.op().c as usize);
         let Some(slot) = table.slots().get(index) else { return cx.step::<K>() };
-        if value.is_nil() || !gains_keys_freely(cx, table) || cx.heap().marker.has_reached(table) {
+        if value.is_nil() || !gains_keys_freely(cx, table) {
             return cx.step::<K>();
         }
-        table.set_layout(LayoutId((cx.op().x >> 32) as u32), index + 1);
+        let layout = LayoutId((cx.op().x >> 32) as u32);
+        if cx.heap().marker.has_reached(table) {
+            if !cx.is_careful {
+                return cx.take_care::<Self, Generic, K>();
+            }
+            cx.heap().shade_new_slot(layout, value);
+        }
+        table.set_layout(layout, index + 1);
         slot.set(value);
         cx.next::<K>()
     }
@@ -272,7 +293,10 @@ op! {
         let Some(table) = H::get(cx).as_table() else { return cx.step::<K>() };
         let value = cx.source::<CONSTANT>();
         match cx.heap().layouts.cached_slot(table.layout(), cx.name()).and_then(|slot| table.slots().get(slot)) {
-            Some(slot) if table.can_replace(slot.get(), value) && !cx.heap().marker.needs_barrier(table, value) => {
+            Some(slot) if table.can_replace(slot.get(), value) => {
+                if !cx.may_store(table, value) {
+                    return cx.take_care::<Self, Generic, K>();
+                }
                 slot.set(value);
                 cx.next::<K>()
             }
@@ -298,8 +322,8 @@ op! {
         let Some(table) = cx.get(B).as_table() else { return cx.step::<K>() };
         let value = cx.source::<CONSTANT>();
         match table.slots().get(cx.op().c as usize) {
-            Some(slot) if table.is_unguarded() && !cx.heap().marker.needs_barrier(table, value) => cx.store(slot, value),
-            _ => return cx.step::<K>(),
+            Some(slot) if table.is_unguarded() && cx.may_store(table, value) => cx.store(slot, value),
+            _ => return cx.take_care::<Self, Generic, K>(),
         }
         cx.next::<K>()
     }

@@ -162,9 +162,10 @@ inlined! {
     SetMetatable of 2, |cx, [object, metatable]| {
         let (table, metatable) = (plain_table(object)?, metatable.get().as_table()?);
         let (heap, class) = (cx.heap(), metatable.own_class());
-        if class == ClassId::NONE || !heap.indexes.classes.lacks(class, Event::Gc) || table.is_observed() || heap.marker.has_reached(table) {
+        if class == ClassId::NONE || !heap.indexes.classes.lacks(class, Event::Gc) || table.is_observed() {
             return None;
         }
+        heap.marker.barrier(table, metatable.into());
         table.class.set(class);
         object.get()
     }

@@ -7,7 +7,7 @@ use super::metamethods::call_index;
 use super::{GetAnyElement, SetAnyElement, op};
 use crate::dispatch::{A, B, C, Cx, Exit, Op, Then};
 use crate::raw::{Gc, Packed, Table};
-use crate::table::{Event, Spelling, item_index};
+use crate::table::{Event, LayoutId, Spelling, item_index};
 
 #[inline(always)]
 pub(super) fn key<const KEY: bool>(cx: Cx) -> Packed {
@@ -52,6 +52,18 @@ op! {
         }
     }
 
+    /// `R[a]` = the value of a string key, in a table that has no slots.
+    GetHashed(cx, K) {
+        if let Some(table) = cx.get(B).as_table().filter(|table| table.layout() == LayoutId::EMPTY)
+            && let Some(name) = cx.get(C).as_str()
+            && let value = cx.heap().get_hashed_name(table, name)
+            && (!value.is_nil() || table.class.get().is_none())
+        {
+            return cx.produce::<K>(value);
+        }
+        cx.divert::<GetByString, K>()
+    }
+
     /// `R[a]` = the value of any key.
     GetByKey[KEY](cx, K) {
         let Some(table) = cx.get(B).as_table() else { return cx.divert::<GetAnyElement<KEY>, K>() };
@@ -65,25 +77,26 @@ op! {
 
     /// Replaces or appends an item.
     SetItem[KEY, CONSTANT](cx, K) {
+        let Some(table) = cx.get(B).as_table() else { return cx.take_care::<Self, SetByKey<KEY, CONSTANT>, K>() };
         let value = cx.source::<CONSTANT>();
-        if let (Some(table), Some(key)) = (cx.get(B).as_table(), key::<KEY>(cx).as_int())
-            && lacks(cx, table, Event::NewIndex)
-            && !cx.heap().marker.needs_barrier(table, value)
+        if let Some(index) = key::<KEY>(cx).as_int().map(item_index)
+            && if cx.is_careful { lacks(cx, table, Event::NewIndex) } else { table.class.get().is_none() && !value.is_nil() }
+            && cx.may_store(table, value)
         {
-            let (index, count) = (item_index(key), table.items().len());
+            let count = table.items().len();
             if let Some(item) = table.items().get(index) {
                 cx.store(item, value);
                 if value.is_nil() {
-                    std::hint::cold_path();
                     table.truncate_items(count);
                 }
                 return cx.next::<K>();
             } else if index == count && !value.is_nil() && table.hash().is_none() && table.push_item(value) {
                 return cx.next::<K>();
             }
+            std::hint::cold_path();
+            return cx.divert::<SetByKey<KEY, CONSTANT>, K>();
         }
-        std::hint::cold_path();
-        cx.divert::<SetByKey<KEY, CONSTANT>, K>()
+        cx.take_care::<Self, SetByKey<KEY, CONSTANT>, K>()
     }
 
     /// Stores under any key.

@@ -66,9 +66,11 @@ op! {
     /// A loop over `ipairs`, whose iterator is the constant.
     IterItems(cx, K) {
         let [function, table, control] = cx.window(A);
-        let (Some(table), Some(index), true) = (table.get().as_table(), control.get().as_int(), function.get() == cx.constant()) else {
+        if function.get() != cx.constant() {
             return cx.miss::<K>();
-        };
+        }
+        let Some(table) = table.get().as_table() else { return cx.miss::<K>() };
+        let Some(index) = control.get().as_int() else { return cx.miss::<K>() };
         let Ok(position) = usize::try_from(index) else { return cx.step::<K>() };
         match table.items().get(position) {
             Some(item) if !item.get().is_nil() => go_round::<K>(cx, Packed::int(index + 1), item.get()),
@@ -80,9 +82,11 @@ op! {
     /// A loop over `next`, which is the constant.
     IterPairs(cx, K) {
         let [function, table, _, cursor] = cx.window(A);
-        let (Some(table), Some(at), true) = (table.get().as_table(), cursor.get().as_light(), function.get() == cx.constant()) else {
+        if function.get() != cx.constant() {
             return cx.miss::<K>();
-        };
+        }
+        let Some(table) = table.get().as_table() else { return cx.miss::<K>() };
+        let Some(at) = cursor.get().as_light() else { return cx.miss::<K>() };
         let Some((key, value, Cursor(next))) = cx.heap().advance(table, Cursor(at)) else {
             return cx.spend(cx.heap().scanned.take() / STEP_LENGTH).skip(2).dispatch::<K>();
         };

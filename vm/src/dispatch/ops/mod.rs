@@ -35,7 +35,7 @@ pub use rust_calls::*;
 pub use transforms::*;
 pub use typed::*;
 
-use super::{Cx, Exit, Holds, Op, Then};
+use super::{Access, Cx, Exit, Holds, Op, Then};
 
 /// Declares operations: `op! { Name<generics>(cx, K) { body } }`, where `K` is what follows.
 /// One that finishes a named field access without a lookup says how: `finds Static` or `finds Cached`.
@@ -65,6 +65,19 @@ impl Op for Generic {
     #[inline(always)]
     fn run<K: Then>(cx: Cx) -> Exit {
         cx.slow::<K>(|state| state.step().and_then(|next| state.settle(next)))
+    }
+}
+
+/// `O` with its rarer cases, such as the collector's barrier. They would cost the common one registers.
+pub struct Careful<O>(std::marker::PhantomData<O>);
+
+impl<O: Op> Op for Careful<O> {
+    const ACCESS: Access = O::ACCESS;
+
+    #[inline(always)]
+    fn run<K: Then>(mut cx: Cx) -> Exit {
+        cx.is_careful = true;
+        O::run::<K>(cx)
     }
 }
 

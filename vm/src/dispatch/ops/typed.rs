@@ -46,13 +46,12 @@ op! {
         if let Some(table) = H::get(cx).as_table()
             && let Some(slot) = table.slots().get(cx.op().c as usize)
             && table.can_replace(slot.get(), value)
-            && !cx.heap().marker.needs_barrier(table, value)
+            && cx.may_store(table, value)
         {
             cx.store(slot, value);
             return cx.next::<K>();
         }
-        std::hint::cold_path();
-        cx.divert::<SetByName<H, CONSTANT>, K>()
+        cx.take_care::<Self, SetByName<H, CONSTANT>, K>()
     }
 
     /// Checks that `R[a]` has the type of the constant, which has passed the full check.
