@@ -79,10 +79,9 @@ fn install<'s>(
     cx: &Scope<'s>,
     constructor: &'static Native,
     identity: impl IntoValue<'s>,
-    [functions, more]: [&'static [Native]; 2],
+    functions: [&'static [Native]; 2],
 ) -> Result<()> {
-    let (library, identity) = (cx.library(functions)?, identity.into_value(cx)?);
-    cx.add_functions(library, more)?;
+    let (library, identity) = (cx.library_of(&functions)?, identity.into_value(cx)?);
     library.set_field(cx, "IDENTITY", identity)?;
     install_type(cx, library, Some(constructor), identity)
 }

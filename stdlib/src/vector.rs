@@ -28,9 +28,11 @@ fn install<'s, V, const LANES: usize>(
 where
     V: From<[f32; LANES]> + IntoValue<'s>,
 {
-    let library = cx.library(functions::SHARED)?;
-    cx.add_functions(library, &functions::WITH_LANE[..LANES])?;
-    cx.add_functions(library, own_functions)?;
+    let library = cx.library_of(&[
+        functions::SHARED,
+        &functions::WITH_LANE[..LANES],
+        own_functions,
+    ])?;
     let zero = V::from([0.0; LANES]).into_value(cx)?;
     library.set_field(cx, "ZERO", zero)?;
     library.set_field(cx, "ONE", V::from([1.0; LANES]))?;

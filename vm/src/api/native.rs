@@ -129,6 +129,7 @@ impl Native {
     }
 
     /// The part of its name after the last dot.
+    #[inline]
     pub fn short_name(&self) -> &'static str {
         &self.name[self.short_name_start.into()..]
     }

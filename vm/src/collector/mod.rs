@@ -311,6 +311,8 @@ impl State {
 
     pub fn set_gc_stress(&mut self, on: bool) {
         (self.collector.stress, self.heap.pages.one_at_a_time) = (on, on);
-        self.collect();
+        if on {
+            self.collect();
+        }
     }
 }

@@ -367,23 +367,7 @@ impl Cx {
     /// The value of entry `c` of the hash part, if its key is the name `x`.
     #[inline(always)]
     pub fn guarded_entry(self, table: &Table) -> Option<&Place> {
-        // SAFETY: a hash part is borrowed mutably only within a store, and handlers use the place at once.
-        let hash = unsafe { &*table.hash()?.as_ptr() };
-        let entry = hash.entries().get(self.op().c as usize)?;
-        (entry.key == self.name().into()).then_some(&entry.value)
-    }
-
-    /// Like [`Cx::guarded_slot`], if that slot is at the address `y`.
-    #[inline(always)]
-    pub fn pinned_slot(self, table: &Table) -> Option<&Place> {
-        let pinned = std::ptr::with_exposed_provenance::<Place>(self.op().y as usize);
-        let distance = pinned
-            .addr()
-            .wrapping_sub(std::ptr::from_ref(self.guarded_slot(table)?).addr());
-        // With `==`, the optimiser would read through the table, which waits for five loads.
-        let is_there = distance < align_of::<Place>();
-        // SAFETY: both addresses are aligned, so they are equal.
-        is_there.then(|| unsafe { &*pinned })
+        table.entry_at(self.op().c as usize, self.name())
     }
 
     /// The slot `c`, if the table has the layout in the low half of `x`.

@@ -63,9 +63,8 @@ type ConstAndFloat<O> = Arith<O, FloatConst, FloatReg<C>>;
 type Vectors<O> = Arith<O, Vec3Reg<B>, Vec3Reg<C>>;
 type Scaled = Arith<Mul, Vec3Reg<B>, SplatReg<C>>;
 type ScaledByConst = Arith<Mul, Vec3Reg<B>, SplatConst>;
-type Field = Get<InRegister, Slot<false>, false>;
-type Global = Get<InUpvalue, Slot<true>, false>;
-type UpField = Get<InUpvalue, Slot<false>, false>;
+type Field = Get<InRegister, Slot, false>;
+type Global = Get<InUpvalue, Slot, false>;
 type SetGlobal = SetSlot<InUpvalue, false>;
 type Method = Get<InRegister, FromClass, true>;
 type SetField = SetSlot<InRegister, false>;
@@ -155,13 +154,13 @@ macro_rules! leaders {
 leaders! {
     [Field, GetUpvalue, GetItem<false>, GetStatic<InRegister>]
         then [using_object, using_int, using_float, using_vector, using_value, testing_value, testing_int, testing_float, fresh_start]
-    [Global, UpField]
+    [Global]
         then [using_object, using_int, using_float, using_value, testing_value, testing_int, fresh_start]
     [GetItem<true>, GetStatic<InUpvalue>]
         then [using_object, using_int, using_value, testing_value, fresh_start]
-    [GetAny<InRegister, false>, Get<InRegister, Entry, false>, Get<InRegister, Missing, false>]
+    [GetHinted, GetAny<InRegister, false>, Get<InRegister, Entry, false>, Get<InRegister, Missing, false>]
         then [testing_value, passing]
-    [GetAny<InRegister, true>, Get<InRegister, Slot<false>, true>]
+    [GetAny<InRegister, true>, Get<InRegister, Slot, true>]
         then [passing]
     [Ints<Add>, Ints<Sub>, Ints<Mul>, Ints<Mod>, IntAndConst<Add>, IntAndConst<Sub>, IntAndConst<Mul>, IntAndConst<Mod>, Length]
         then [using_int, using_value, testing_int, fresh_start]

@@ -70,9 +70,7 @@ fn with_copies<F: Inlined, const COPIES: usize>(loader: Option<TypeId>) -> Optio
         Some(loader) if const { COPIES == F::ARITY } => {
             loaded_by::<GetUpvalue, Gathered<F, COPIES>>(loader)
                 .or_else(|| loaded_by::<Move, Gathered<F, COPIES>>(loader))
-                .or_else(|| {
-                    loaded_by::<Get<InUpvalue, Slot<true>, false>, Gathered<F, COPIES>>(loader)
-                })
+                .or_else(|| loaded_by::<Get<InUpvalue, Slot, false>, Gathered<F, COPIES>>(loader))
         }
         Some(loader) if const { COPIES + 1 == F::ARITY } => {
             loaded_by::<Get<InRegister, FromType, true>, Gathered<F, COPIES>>(loader)

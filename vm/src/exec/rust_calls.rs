@@ -1,8 +1,9 @@
 //! The short way from a script into a Rust function and back, which the handlers take.
 
 use std::hint::cold_path;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crate::api::{Body, Flow, FlowKind, NativeFn};
+use crate::api::{Body, Flow, FlowKind, NativeFn, Scope};
 use crate::error::Result;
 use crate::raw::{Callee, HostFunction, NativeBody, Packed, Place};
 use crate::state::State;
@@ -48,22 +49,48 @@ impl State {
     /// Runs the top frame, which an instruction has just pushed.
     #[inline(never)]
     pub fn run_function(&mut self, function: NativeFn) -> After {
-        let outcome = self.run_body(&function);
-        self.leave_rust(outcome)
+        self.run_rust(function)
     }
 
     #[inline(never)]
     pub fn run_boxed(&mut self, function: &HostFunction) -> After {
-        let outcome = self.run_body(function);
-        self.leave_rust(outcome)
+        self.run_rust(function)
+    }
+
+    /// `run_body`, with the commonest outcome dealt with as soon as it is known.
+    #[inline(always)]
+    fn run_rust(&mut self, function: impl for<'s> Fn(&Scope<'s>) -> Result<Flow>) -> After {
+        if self.profiler.is_some() {
+            return self.run_rust_profiled(function);
+        }
+        let roots = self.roots.len();
+        let outcome = match catch_unwind(AssertUnwindSafe(|| Scope::enter(self, function))) {
+            Ok(Ok(Flow(FlowKind::Return))) => {
+                self.roots.truncate(roots);
+                return self.leave_returning();
+            }
+            Ok(outcome) => outcome,
+            Err(panic) => Err(self.panic_error(panic)),
+        };
+        cold_path();
+        self.roots.truncate(roots);
+        self.leave_in_full(outcome)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn run_rust_profiled(
+        &mut self,
+        function: impl for<'s> Fn(&Scope<'s>) -> Result<Flow>,
+    ) -> After {
+        match self.run_body(&function) {
+            Ok(Flow(FlowKind::Return)) => self.leave_returning(),
+            outcome => self.leave_in_full(outcome),
+        }
     }
 
     #[inline(always)]
-    fn leave_rust(&mut self, outcome: Result<Flow>) -> After {
-        if !matches!(outcome, Ok(Flow(FlowKind::Return))) {
-            cold_path();
-            return self.leave_in_full(outcome);
-        }
+    fn leave_returning(&mut self) -> After {
         if !self.can_dispatch() || self.thread.stack.frame().wanted.get().0 > 1 {
             cold_path();
             return self.leave_with_results();

@@ -6,8 +6,8 @@ use super::Operands;
 use super::select::{Choice, Selector, choose, with_flag};
 use crate::api::{Body, Intrinsic, builtins};
 use crate::dispatch::ops::{self, Inlined, inline};
-use crate::exec::{Control, rust_body};
-use crate::raw::{Closure, Gc, NativeBody, Packed, Wanted};
+use crate::exec::{Control, RustBody, rust_body};
+use crate::raw::{Callee, Closure, Gc, NativeBody, Packed, Wanted};
 use crate::table::Event;
 
 /// How an inlined library function is called.
@@ -63,7 +63,11 @@ impl Selector<'_> {
             special.unwrap_or_else(|| match function.as_closure() {
                 Some(closure) if needs_adjusting(closure, args) => choose::<ops::CallAdjusted<OPEN>>(operands),
                 Some(_) => choose::<ops::CallScript<OPEN>>(operands),
-                None if rust_body(function).is_some() => choose::<ops::CallRust<OPEN>>(operands),
+                None if let Some(body) = rust_body(function) => match body {
+                    (_, RustBody::Boxed(_)) => choose::<ops::CallKnownRust<OPEN, true>>(operands),
+                    (Callee::Native(_), _) => choose::<ops::CallKnownRust<OPEN, false>>(operands),
+                    _ => choose::<ops::CallRust<OPEN>>(operands),
+                },
                 None if function.as_table().is_some() => choose::<ops::CallTable<OPEN>>(operands),
                 None => choose::<ops::CallScript<OPEN>>(operands),
             })

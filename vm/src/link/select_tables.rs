@@ -6,11 +6,8 @@ use super::Operands;
 use super::select::{Choice, Selector, choose, with_flag};
 use crate::dispatch::ops::{self, Get, Holder};
 use crate::exec::{lane_index, named_lanes};
-use crate::raw::{Gc, Packed, PlaceAddress, Str, Table, TableSize};
+use crate::raw::{Gc, Packed, Str, Table, TableSize};
 use crate::table::{Event, Inherited, LayoutId, item_index};
-
-/// Up to this visit to the linker, a site may guess that its table is always the same.
-const MAX_PINNINGS: u8 = 4;
 
 impl Selector<'_> {
     pub fn get_field<H: Holder, const METHOD: bool>(
@@ -43,16 +40,9 @@ impl Selector<'_> {
     ) -> Option<Choice> {
         let heap = &self.state.heap;
         if let Some(slot) = heap.layouts.slot(table.layout(), name) {
-            // A table's slots move a few times as it grows.
-            let choice = if H::IS_STEADY && self.site.misses <= MAX_PINNINGS {
-                choose::<Get<H, ops::Slot<true>, METHOD>>
-            } else {
-                choose::<Get<H, ops::Slot<false>, METHOD>>
-            };
-            return Some(choice(Operands {
+            return Some(choose::<Get<H, ops::Slot, METHOD>>(Operands {
                 c: slot as u32,
                 x: table.layout().0.into(),
-                y: PlaceAddress::of(&table.slots()[slot]).bits(),
                 ..operands
             }));
         }
@@ -231,15 +221,17 @@ impl Selector<'_> {
         let Some((operands, is_constant)) = self.key(key, operands) else {
             return self.generic();
         };
-        if self.frame.read(key).as_str().is_some() {
-            let has_no_slots = object
-                .as_table()
-                .is_some_and(|table| table.layout() == LayoutId::EMPTY);
-            return if has_no_slots {
-                choose::<ops::GetHashed>(operands)
+        if let Some(name) = self.frame.read(key).as_str() {
+            let is_dictionary = object.as_table().is_some_and(|table| {
+                table.layout() == LayoutId::EMPTY
+                    || self.state.heap.live_entry(table, name).is_some()
+            });
+            let choice = if is_dictionary {
+                choose::<ops::GetHinted>
             } else {
-                choose::<ops::GetByString>(operands)
+                choose::<ops::GetByString>
             };
+            return choice(operands);
         }
         if let Some(array) = object.as_array() {
             return with_flag!(KEY = is_constant => self.get_element::<KEY>(array, operands));
@@ -264,6 +256,9 @@ impl Selector<'_> {
         with_flag!(KEY = key_is_constant => with_flag!(CONSTANT = is_constant => {
             if let Some(array) = self.frame.get(table).as_array() {
                 return self.set_element::<KEY, CONSTANT>(array, operands);
+            }
+            if self.frame.read(key).as_str().is_some() {
+                return choose::<ops::SetHinted<CONSTANT>>(operands);
             }
             if is_integer { choose::<ops::SetItem<KEY, CONSTANT>>(operands) } else { choose::<ops::SetByKey<KEY, CONSTANT>>(operands) }
         }))

@@ -15,6 +15,8 @@ pub const MAX_CELL: usize = 512;
 const GRAIN: usize = 16;
 const CLASSES: usize = MAX_CELL / GRAIN + 1;
 const PAGE_GRAINS: usize = 511;
+/// The first page of a class is smaller, since a small VM never fills most of them.
+const FIRST_PAGE_GRAINS: usize = 96;
 const PAGE_BYTES: usize = PAGE_GRAINS * GRAIN;
 /// How many full pages one allocation may sweep before it takes a new one.
 const SWEEPS_PER_REFILL: usize = 8;
@@ -33,6 +35,14 @@ struct Page {
     start: NonNull<Grain>,
     free: FreeList,
     free_cells: usize,
+    grains: usize,
+}
+
+impl Page {
+    #[inline(always)]
+    fn cells(&self, class: usize) -> usize {
+        self.grains / class
+    }
 }
 
 struct SizeClass {
@@ -194,23 +204,29 @@ impl Pages {
     fn add_page(&mut self, class: usize) -> Result<(), OutOfMemory> {
         let SizeClass { pages, swept, .. } = &mut self.classes[class];
         pages.try_reserve(1)?;
-        let start = match self.spare.pop() {
-            Some(start) => start,
+        let (start, grains) = match self.spare.pop() {
+            Some(start) => (start, PAGE_GRAINS),
             None => {
+                let grains = if pages.is_empty() {
+                    FIRST_PAGE_GRAINS
+                } else {
+                    PAGE_GRAINS
+                };
                 // SAFETY: the old length is zero.
                 let start = unsafe {
                     self.allocator
-                        .resize_array(NonNull::dangling(), 0, PAGE_GRAINS)?
+                        .resize_array(NonNull::dangling(), 0, grains)?
                 };
-                self.allocator.leave_uncounted(PAGE_BYTES);
-                self.idle_bytes += PAGE_BYTES;
-                start
+                self.allocator.leave_uncounted(grains * GRAIN);
+                self.idle_bytes += grains * GRAIN;
+                (start, grains)
             }
         };
         let mut page = Page {
             start,
             free: None,
-            free_cells: PAGE_GRAINS / class,
+            free_cells: grains / class,
+            grains,
         };
         for index in (0..page.free_cells).rev() {
             // SAFETY: the cell lies within the page, which holds no object.
@@ -233,12 +249,12 @@ impl Pages {
         }
     }
 
-    /// Sweeps the next page of a class, and says whether nothing in it lives.
+    /// Sweeps the next page of a class, and says whether it can become a spare one.
     fn sweep_page(&mut self, class: usize, remains: &mut impl Remains) -> bool {
         let SizeClass { pages, swept, .. } = &mut self.classes[class];
         let page = &mut pages[*swept];
         *swept += 1;
-        let (cells, live_mark) = (PAGE_GRAINS / class, self.live_mark);
+        let (cells, live_mark) = (page.cells(class), self.live_mark);
         let (mut free, mut free_cells, mut already_free) = (None, 0, 0);
         for index in (0..cells).rev() {
             // SAFETY: the cell lies within the page and starts with a header. If it lacks the live
@@ -259,7 +275,7 @@ impl Pages {
         }
         (page.free, page.free_cells) = (free, free_cells);
         self.idle_bytes += (free_cells - already_free) * class * GRAIN;
-        free_cells == cells
+        free_cells == cells && page.grains == PAGE_GRAINS
     }
 
     /// Sweeps about `work` cells, and says whether the sweep is complete.
@@ -311,7 +327,7 @@ impl Pages {
             .enumerate()
             .flat_map(|(class, SizeClass { pages, .. })| {
                 pages.iter().flat_map(move |page| {
-                    (0..PAGE_GRAINS / class)
+                    (0..page.cells(class))
                         .map(move |index| (page.start.as_ptr().wrapping_add(index * class), class))
                 })
             });
@@ -346,7 +362,7 @@ impl Pages {
         for class in &mut self.classes {
             for page in class.pages.drain(..) {
                 // SAFETY: `add_page` allocated it, and the sweeps emptied it.
-                unsafe { self.allocator.free_array(page.start, PAGE_GRAINS) };
+                unsafe { self.allocator.free_array(page.start, page.grains) };
             }
         }
         self.release_spare(0, usize::MAX);

@@ -32,6 +32,10 @@ impl Gc<Header> {
                 false
             }
             _ if matches!(self.kind, Kind::Buffer | Kind::Closure | Kind::Upvalue) => true,
+            _ if let Some(string) = self.as_str() => {
+                remains.forget_string(string);
+                true
+            }
             _ if self.as_transform().is_some_and(|it| !it.is_key()) => true,
             _ => {
                 // SAFETY: the caller's promise.
@@ -45,9 +49,6 @@ impl Gc<Header> {
     /// As for `release`.
     #[inline(never)]
     unsafe fn release_owner(self, allocator: &Allocator, remains: &mut impl Remains) {
-        if let Some(string) = self.as_str() {
-            return remains.forget_string(string);
-        }
         if let Some(key) = self.as_transform() {
             return remains.forget_key(key);
         }

@@ -1,5 +1,6 @@
 //! Strings. All are interned, so equal strings are one object and compare as pointers.
 
+use std::cell::Cell;
 use std::hash::{BuildHasher, Hasher};
 use std::slice;
 
@@ -22,6 +23,8 @@ type Shard = HashTable<Gc<Str>, Allocator>;
 #[repr(C)]
 pub struct Str {
     object: Object<Str>,
+    /// Where it was last found among the entries of a hash part, which is where to look first.
+    pub hint: Cell<u16>,
     hash: u32,
     length: usize,
 }
@@ -144,6 +147,7 @@ impl Interner {
                 cell,
                 Str {
                     object,
+                    hint: Cell::new(0),
                     hash,
                     length: bytes.len(),
                 },
@@ -159,6 +163,7 @@ impl Interner {
         Ok(string)
     }
 
+    #[inline(never)]
     pub fn remove(&mut self, string: Gc<Str>) {
         let shard = self.shard_of(string.hash);
         if let Ok(entry) =

@@ -11,9 +11,9 @@ use std::ptr::NonNull;
 use std::slice;
 
 use super::{
-    Allocator, Gc, Header, Kind, MAX_CELL, Object, OutOfMemory, Packed, Pages, Place, Remains,
+    Allocator, Gc, Header, Kind, MAX_CELL, Object, OutOfMemory, Packed, Pages, Place, Remains, Str,
 };
-use crate::table::{ClassId, HashPart, LayoutId};
+use crate::table::{ClassId, Entry, HashPart, LayoutId};
 
 const SLOTS_IN_CELL: u32 = 1;
 const ITEMS_IN_CELL: u32 = 2;
@@ -187,6 +187,21 @@ impl Table {
     pub fn hash(&self) -> Option<&RefCell<HashPart>> {
         // SAFETY: the hash part lasts as long as the table.
         self.hash.get().map(|hash| unsafe { hash.as_ref() })
+    }
+
+    /// The entries of the hash part, without a borrow. Like slots, they are stale once the table has changed.
+    #[inline(always)]
+    pub fn entries(&self) -> &[Entry] {
+        // SAFETY: a hash part is borrowed mutably only within a store, which calls nothing that reads this.
+        self.hash()
+            .map_or(&[], |hash| unsafe { (*hash.as_ptr()).entries() })
+    }
+
+    /// The value of the entry at `position`, if its key is `name`.
+    #[inline(always)]
+    pub fn entry_at(&self, position: usize, name: Gc<Str>) -> Option<&Place> {
+        let entry = self.entries().get(position)?;
+        (entry.key == name.into()).then_some(&entry.value)
     }
 
     pub fn ensure_hash(&self, allocator: &Allocator) -> Result<&RefCell<HashPart>, OutOfMemory> {

@@ -304,12 +304,6 @@ impl Packed {
             && !(MAT4..=QUAT).contains(&self.high)
     }
 
-    /// `==` without a branch.
-    #[inline(always)]
-    pub fn is_identical(self, other: Packed) -> bool {
-        (self.low ^ other.low) | (self.high ^ other.high) as u64 == 0
-    }
-
     #[inline(always)]
     pub fn has_tag_of(self, other: Packed) -> bool {
         self.high == other.high

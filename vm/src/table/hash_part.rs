@@ -5,7 +5,6 @@
 //! makes a new entry at the end, so the order never depends on when the collector ran.
 
 use std::cell::Cell;
-use std::hint::{black_box, select_unpredictable};
 
 use hashbrown::HashTable;
 
@@ -91,14 +90,14 @@ impl HashPart {
     #[inline(always)]
     pub fn find(&self, key: Packed, seed: u64) -> Option<(usize, &Entry)> {
         if !self.is_indexed() {
-            // Where the key is cannot be predicted, so the scan has no branch on it.
-            let (mut found, mut at) = (usize::MAX, 0);
-            while at < self.entries.len() {
-                found = select_unpredictable(self.entries[at].key.is_identical(key), at, found);
-                at += 1;
-                black_box(());
+            let mut at = self.entries.len();
+            while at > 0 {
+                at -= 1;
+                if self.entries[at].key == key {
+                    return Some((at, &self.entries[at]));
+                }
             }
-            return Some((found, self.entries.get(found)?));
+            return None;
         }
         let matches = |&at: &u32| {
             self.entries

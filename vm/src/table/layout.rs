@@ -88,7 +88,7 @@ pub(super) fn boxed<T: Clone, const COUNT: usize>(item: T) -> Box<[T; COUNT]> {
 
 impl Layouts {
     /// Up to this many names, a miss in the cache scans them.
-    pub const MAX_UNINDEXED: usize = 80;
+    const MAX_UNINDEXED: usize = 80;
     /// A table takes no more slots than this; further names go to its hash part.
     pub const MAX_NAMES: usize = 1 << 15;
 
@@ -111,6 +111,12 @@ impl Layouts {
     #[inline(always)]
     pub fn names(&self, id: LayoutId) -> &[Gc<Str>] {
         &self.get(id).names
+    }
+
+    /// The same, with no panic for a handler to carry.
+    #[inline(always)]
+    pub fn try_names(&self, id: LayoutId) -> Option<&[Gc<Str>]> {
+        Some(&self.all.get(id.0 as usize)?.names)
     }
 
     pub fn is_private(&self, id: LayoutId) -> bool {
@@ -150,6 +156,7 @@ impl Layouts {
         slot.unwrap_or(ABSENT) as usize
     }
 
+    #[inline(always)]
     fn remember(&self, layout: LayoutId, name: Gc<Str>, slot: u32) {
         let entry = CacheEntry {
             name: name.address(),
@@ -274,6 +281,27 @@ impl Layouts {
             Some(shared) => Ok(shared),
             None => self.private_copy(from, &[name], mark),
         }
+    }
+
+    /// Gives a private layout a name that it lacks, if it has room, and returns the slot.
+    #[inline(always)]
+    pub fn push_name(&mut self, id: LayoutId, name: Gc<Str>) -> Option<usize> {
+        let Layout {
+            names,
+            index: None,
+            is_private: true,
+            ..
+        } = &mut self.all[id.0 as usize]
+        else {
+            return None;
+        };
+        let slot = names.len();
+        if slot >= names.capacity().min(Layouts::MAX_UNINDEXED) {
+            return None;
+        }
+        names.push(name);
+        self.remember(id, name, slot as u32);
+        Some(slot)
     }
 
     pub fn private_copy(

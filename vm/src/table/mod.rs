@@ -16,7 +16,7 @@ mod read_only;
 mod write;
 
 pub use class::{ClassId, Classes, Event};
-pub use hash_part::HashPart;
+pub use hash_part::{Entry, HashPart};
 pub use inherited::{Inherited, InheritedCache};
 pub use layout::{LayoutId, Layouts};
 pub use read::{Cursor, item_index};

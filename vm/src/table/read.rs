@@ -1,5 +1,7 @@
 //! Raw reads and traversal.
 
+use std::cell::RefCell;
+
 use perilune_bytecode::Int;
 use perilune_bytecode::number::widen_int;
 
@@ -18,6 +20,8 @@ pub struct Cursor(pub u64);
 
 const SLOTS: u64 = 1 << 32;
 const ENTRIES: u64 = 2 << 32;
+/// Fewer removed entries than this are passed over for free.
+const NEARBY: u64 = 16;
 
 impl Cursor {
     pub const START: Cursor = Cursor(0);
@@ -39,10 +43,17 @@ impl Heap {
         }
     }
 
-    /// Out of line, since a search in a handler would cost it the tail call.
+    /// Searches the hash part, and leaves a hint for next time.
     #[inline(never)]
     pub fn get_hashed_name(&self, table: Gc<Table>, name: Gc<Str>) -> Packed {
-        self.get_hashed(table, name.into())
+        let Some(hash) = table.hash().map(RefCell::borrow) else {
+            return Packed::NIL;
+        };
+        let Some((position, entry)) = hash.find(name.into(), self.seed) else {
+            return Packed::NIL;
+        };
+        name.hint.set(position as u16);
+        entry.value.get()
     }
 
     /// The position in the hash part of a name that has a value there.
@@ -56,7 +67,8 @@ impl Heap {
     pub fn get_name(&self, table: Gc<Table>, name: Gc<Str>) -> Packed {
         match self.layouts.slot(table.layout(), name) {
             Some(slot) => table.slots()[slot].get(),
-            None => self.get_hashed(table, name.into()),
+            None if table.hash().is_none() => Packed::NIL,
+            None => self.get_hashed_name(table, name),
         }
     }
 
@@ -94,6 +106,39 @@ impl Heap {
     pub fn get_text(&self, table: Gc<Table>, name: &[u8]) -> Packed {
         self.find_string(name)
             .map_or(Packed::NIL, |name| self.get_name(table, name))
+    }
+
+    /// Like [`Heap::advance`], if the next key is in the same part of the table and too near to charge for.
+    #[inline(always)]
+    pub fn advance_nearby(
+        &self,
+        table: Gc<Table>,
+        Cursor(mut at): Cursor,
+    ) -> Option<(Packed, Packed, Cursor)> {
+        let (key, value) = if at >> 32 == ENTRIES >> 32 {
+            loop {
+                let entry = table.entries().get(at as u32 as usize)?;
+                if entry.is_live() {
+                    break (entry.key, entry.value.get());
+                }
+                at += 1;
+                if at.is_multiple_of(NEARBY) {
+                    return None;
+                }
+            }
+        } else if at >> 32 == SLOTS >> 32 {
+            let name = self
+                .layouts
+                .try_names(table.layout())?
+                .get(at as u32 as usize)?;
+            ((*name).into(), table.slots().get(at as u32 as usize)?.get())
+        } else {
+            (
+                Packed::int(at as Int + 1),
+                table.items().get(usize::try_from(at).ok()?)?.get(),
+            )
+        };
+        (!value.is_nil()).then_some((key, value, Cursor(at + 1)))
     }
 
     /// The next key and value, and the cursor after them.

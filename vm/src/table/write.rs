@@ -130,23 +130,27 @@ impl Heap {
         self.marker.shade(brought);
     }
 
-    /// Stores natives under their short names, with no lookup where the table is as yet a plain library.
+    /// Stores natives under their short names, which are distinct. A plain library takes them with
+    /// no lookup.
     pub fn add_functions(
         &mut self,
         table: Gc<Table>,
         functions: &'static [Native],
     ) -> Result<(), OutOfMemory> {
-        let is_plain = self.layouts.is_private(table.layout())
-            && table.hash().is_none()
-            && !table.is_observed();
+        let is_plain = table.hash().is_none() && !table.is_observed() && !self.marker.is_marking();
+        let known = self.layouts.names(table.layout()).len();
         for native in functions {
             let (name, value) = (
                 self.intern(native.short_name().as_bytes())?,
                 Packed::native(native),
             );
             let names = self.layouts.names(table.layout());
-            if is_plain && names.len() < Layouts::MAX_UNINDEXED && !names.contains(&name) {
-                self.add_slot(table, name, value)?;
+            if is_plain
+                && names.len() < table.slots().len()
+                && !names[..known].contains(&name)
+                && let Some(slot) = self.layouts.push_name(table.layout(), name)
+            {
+                table.slots()[slot].set(value);
             } else {
                 self.set(table, name.into(), value, Spelling::Name)?;
             }

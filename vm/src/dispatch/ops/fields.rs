@@ -12,9 +12,6 @@ use crate::table::{ClassId, Event, LayoutId, Spelling};
 
 /// Where the indexed value is.
 pub trait Holder: 'static {
-    /// A site is likely to find the same table there each time.
-    const IS_STEADY: bool = false;
-
     fn get(cx: Cx) -> Packed;
 }
 
@@ -31,8 +28,6 @@ impl Holder for InRegister {
 }
 
 impl Holder for InUpvalue {
-    const IS_STEADY: bool = true;
-
     #[inline(always)]
     fn get(cx: Cx) -> Packed {
         cx.upvalue().place().get()
@@ -81,28 +76,16 @@ fn is_as_cached(cx: Cx, object: Packed) -> bool {
     })
 }
 
-/// Slot `c` of the layout `x`, which if `PINNED` is at the address `y`. That is quicker to read, for
-/// a site that always sees one table.
-pub struct Slot<const PINNED: bool>;
+/// Slot `c` of the layout `x`.
+pub struct Slot;
 
-impl<const PINNED: bool> Slot<PINNED> {
-    #[inline(always)]
-    fn place(cx: Cx, table: &Table) -> Option<&Place> {
-        if PINNED {
-            cx.pinned_slot(table)
-        } else {
-            cx.guarded_slot(table)
-        }
-    }
-}
-
-impl<const PINNED: bool> Guess for Slot<PINNED> {
+impl Guess for Slot {
     const HOLDS: Holds = Holds::Layouts;
 
     #[inline(always)]
     fn find(cx: Cx, object: Packed) -> Option<Packed> {
         let table = object.as_table()?;
-        let value = Self::place(cx, &table)?.get();
+        let value = cx.guarded_slot(&table)?.get();
         if value.is_nil() {
             std::hint::cold_path();
             return (table.class.get() == ClassId::NONE).then_some(value);
@@ -115,7 +98,7 @@ impl<const PINNED: bool> Guess for Slot<PINNED> {
         match object
             .as_table()
             .as_ref()
-            .and_then(|table| Self::place(cx, table))
+            .and_then(|table| cx.guarded_slot(table))
         {
             Some(slot) => cx.produce_from::<K>(value, slot),
             None => cx.produce::<K>(value),

@@ -6,7 +6,7 @@ use super::fields::store_slowly;
 use super::metamethods::call_index;
 use super::{GetAnyElement, SetAnyElement, op};
 use crate::dispatch::{A, B, C, Cx, Exit, Op, Then};
-use crate::raw::{Gc, Packed, Table};
+use crate::raw::{Gc, Packed, Place, Table};
 use crate::table::{Event, LayoutId, Spelling, item_index};
 
 #[inline(always)]
@@ -21,6 +21,15 @@ pub(super) fn key<const KEY: bool>(cx: Cx) -> Packed {
 #[inline(always)]
 pub(super) fn lacks(cx: Cx, table: Gc<Table>, event: Event) -> bool {
     cx.heap().indexes.classes.lacks(table.class.get(), event)
+}
+
+/// The value of the string key `R[c]`, if the table has it where the key's hint says.
+#[inline(always)]
+fn hinted_entry(cx: Cx, table: &Table) -> Option<&Place> {
+    let name = cx.get(C).as_str()?;
+    table
+        .entry_at(name.hint.get().into(), name)
+        .filter(|entry| !entry.get().is_nil())
 }
 
 op! {
@@ -50,6 +59,16 @@ op! {
             Some(value) => cx.produce::<K>(value),
             None => cx.divert::<GetByKey<false>, K>(),
         }
+    }
+
+    /// `R[a]` = the value of a string key that is likely to be in the hash part, where its hint says.
+    GetHinted(cx, K) {
+        if let Some(table) = cx.get(B).as_table()
+            && let Some(entry) = hinted_entry(cx, &table)
+        {
+            return cx.produce::<K>(entry.get());
+        }
+        cx.divert::<GetHashed, K>()
     }
 
     /// `R[a]` = the value of a string key, in a table that has no slots.
@@ -97,6 +116,22 @@ op! {
             return cx.divert::<SetByKey<KEY, CONSTANT>, K>();
         }
         cx.take_care::<Self, SetByKey<KEY, CONSTANT>, K>()
+    }
+
+    /// Replaces the value of a string key, where its hint says.
+    SetHinted[CONSTANT](cx, K) {
+        let value = cx.source::<CONSTANT>();
+        if let Some(table) = cx.get(B).as_table()
+            && let Some(entry) = hinted_entry(cx, &table)
+            && !value.is_nil()
+            && table.can_replace(entry.get(), value)
+            && !table.is_observed()
+            && cx.may_store(table, value)
+        {
+            cx.store(entry, value);
+            return cx.next::<K>();
+        }
+        cx.divert::<SetByKey<false, CONSTANT>, K>()
     }
 
     /// Stores under any key.

@@ -2,7 +2,7 @@
 
 use super::items::lacks;
 use super::rust_calls::call_rust;
-use super::{call_script, op};
+use super::{Generic, call_script, op};
 use crate::dispatch::{A, Cx, Exit, Op, Then};
 use crate::exec::{Next, STEP_LENGTH, next_count, start_cursor};
 use crate::raw::{Packed, Wanted};
@@ -87,6 +87,13 @@ op! {
         }
         let Some(table) = table.get().as_table() else { return cx.miss::<K>() };
         let Some(at) = cursor.get().as_light() else { return cx.miss::<K>() };
+        if !cx.is_careful {
+            let Some((key, value, Cursor(next))) = cx.heap().advance_nearby(table, Cursor(at)) else {
+                return cx.take_care::<Self, Generic, K>();
+            };
+            cursor.set(Packed::light(next));
+            return go_round::<K>(cx, key, value);
+        }
         let Some((key, value, Cursor(next))) = cx.heap().advance(table, Cursor(at)) else {
             return cx.spend(cx.heap().scanned.take() / STEP_LENGTH).skip(2).dispatch::<K>();
         };

@@ -8,7 +8,7 @@ use super::data::close_from;
 use super::{CallAdjusted, FromType, Guess, Holder, Return, op};
 use crate::dispatch::{A, Cx, Exit, Holds, Op, Then};
 use crate::exec::{After, RustBody, rust_body};
-use crate::raw::{FrameKind, Packed, Place, Wanted};
+use crate::raw::{FrameKind, NativeBody, Packed, Place, Wanted};
 
 #[inline(always)]
 fn go_on<K: Then>(cx: Cx, after: After, then: impl FnOnce(Cx) -> Exit) -> Exit {
@@ -61,6 +61,17 @@ op! {
             #[inline(always)] |cx| cx.skip(1).dispatch::<K>(),
             #[inline(always)] || cx.divert::<CallAdjusted<OPEN>, K>(),
         )
+    }
+
+    /// Calls one of the host's closures if `BOXED`, or else a native that has no upvalues.
+    CallKnownRust[OPEN, BOXED](cx, K) {
+        let function = cx.get(A);
+        let is_boxed = || function.as_native_closure().is_some_and(|closure| matches!(closure.body, NativeBody::Boxed(_)));
+        if !(if BOXED { is_boxed() } else { function.as_native().is_some() }) {
+            cold_path();
+            return cx.divert::<CallRust<OPEN>, K>();
+        }
+        CallRust::<OPEN>::run::<K>(cx)
     }
 
     /// Calls Rust code, and returns its results.
