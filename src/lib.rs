@@ -9,12 +9,16 @@
 //! | `manifest` (default) | Reading the `mod.toml` of [mods]. |
 //! | `cli` (default) | The `perilune` command. |
 //! | `serde` (default) | The module `serde`, which converts tables to and from Rust structs. |
+//! | `capi` | Lua's C API, for C and C++ hosts and binary modules. It needs a C compiler. |
 //!
 #![cfg_attr(feature = "compiler", doc = include_str!("../spec/embedding.md"))]
-#![forbid(unsafe_code)]
+#![cfg_attr(not(feature = "capi"), forbid(unsafe_code))]
+#![deny(unsafe_code)]
 #![warn(missing_docs)]
 
 mod builder;
+#[cfg(feature = "capi")]
+mod capi;
 #[cfg(feature = "compiler")]
 mod compiler;
 mod definitions;
@@ -29,6 +33,9 @@ mod profile;
 pub mod serde;
 
 pub use builder::Builder;
+#[cfg(feature = "capi")]
+#[doc(hidden)]
+pub use capi::enable_binary_modules;
 pub use layout::{FieldDefault, RecordLayout};
 pub use lua::{Lua, load};
 pub use module::{DebugFile, Module};

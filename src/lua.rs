@@ -98,12 +98,7 @@ impl Lua {
     /// Call it once a frame. It returns at once if there is little to collect, and the work that it
     /// does is taken off what scripts would otherwise pay for as they allocate.
     pub fn collect_for(&mut self, budget: Duration) -> bool {
-        let (start, mut before) = (Instant::now(), Duration::ZERO);
-        self.vm.collect_while(|| {
-            let elapsed = start.elapsed();
-            let last_step = elapsed - std::mem::replace(&mut before, elapsed);
-            elapsed + last_step < budget
-        })
+        self.vm.collect_while(within(budget))
     }
 
     /// Turns off, or on again, the collection that scripts pay for as they allocate. While it is
@@ -135,6 +130,16 @@ impl Lua {
     /// The way of dispatching instructions that is in use.
     pub fn dispatch(&self) -> Dispatch {
         self.vm.dispatch()
+    }
+}
+
+/// Says, each time it is asked, whether another step as long as the last would fit in `budget`.
+pub(crate) fn within(budget: Duration) -> impl FnMut() -> bool {
+    let (start, mut before) = (Instant::now(), Duration::ZERO);
+    move || {
+        let elapsed = start.elapsed();
+        let last_step = elapsed - std::mem::replace(&mut before, elapsed);
+        elapsed + last_step < budget
     }
 }
 

@@ -65,6 +65,9 @@ fn prepare(arguments: &Arguments) -> Outcome<Lua> {
     signals::set_interrupter(lua.interrupter());
     if arguments.sandbox {
         lua.scope(|cx| environment::enter_sandbox(cx, arguments.script_path()))?;
+    } else {
+        #[cfg(feature = "capi")]
+        perilune::enable_binary_modules(&mut lua)?;
     }
     lua.set_memory_limit(arguments.max_memory);
     lua.set_step_limit(arguments.max_steps);

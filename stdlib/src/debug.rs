@@ -1,6 +1,6 @@
 //! The `debug` library, manual §6.10.
 
-mod hook;
+pub(crate) mod hook;
 mod info;
 pub(crate) mod variables;
 

@@ -29,11 +29,13 @@ use perilune_vm::{Result, Scope, Table, Value};
 /// What the C API needs of the libraries.
 pub mod foreign {
     pub use crate::base::warning::install as install_warning_handler;
+    pub use crate::debug::hook::script_hook;
     pub use crate::debug::variables::{parameter_name, upvalue_name};
     pub use crate::io::foreign::*;
     pub use crate::io::stream::{Access, Buffering};
     pub use crate::os::CLOSE_ON_EXIT;
     pub use crate::package::binary::set_linker;
+    pub use crate::system::error_text;
 }
 
 bitflags::bitflags! {

@@ -39,7 +39,7 @@ pub(crate) fn os_str(bytes: &[u8]) -> io::Result<&std::ffi::OsStr> {
 }
 
 /// The system's own words for an error, like `strerror`.
-pub(crate) fn error_text(error: &io::Error) -> String {
+pub fn error_text(error: &io::Error) -> String {
     let mut text = error.to_string();
     text.truncate(text.rfind(" (os error ").unwrap_or(text.len()));
     text

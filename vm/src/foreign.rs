@@ -5,18 +5,17 @@
 
 use std::any::Any;
 use std::cell::Cell;
-use std::collections::BTreeMap;
 use std::ptr::NonNull;
 
 pub use crate::api::foreign::*;
-pub use crate::array::{Storage, stride};
 pub use crate::exec::{FrameRef, Origin, Outcome, Protection};
+pub use crate::heap::Heap;
 pub use crate::raw::{
-    Callee, FrameKind, Gc, NativeBody, OutOfMemory, Packed, Place, Reallocate, Source, Stack, Str,
-    Table, Thread, Userdata, Wanted,
+    Callee, FrameKind, Gc, NativeBody, NativeClosure, OutOfMemory, Packed, Place, Reallocate,
+    Source, Stack, Str, Table, Thread, Userdata, Wanted,
 };
 pub use crate::state::State;
-pub use crate::table::{ClassId, LayoutId, Layouts, Spelling};
+pub use crate::table::{ClassId, Event, LayoutId, Layouts, Spelling};
 
 use crate::api::{HookMask, Native};
 use crate::error::Error;
@@ -46,7 +45,8 @@ pub struct ForeignThread {
     pub extra: Cell<usize>,
     /// Set once foreign code has seen the thread.
     pub state: Cell<Option<NonNull<State>>>,
-    waits: Cell<Option<Box<Waits>>>,
+    /// How its foreign frames go on after a yield.
+    pub waits: Cell<Option<Box<dyn Any>>>,
     /// A hook is set by storing these four alone, so a signal handler can do it.
     pub hook: Cell<usize>,
     pub hook_count: Cell<u32>,
@@ -58,39 +58,11 @@ pub struct ForeignThread {
     pub yieldable_calls: Cell<u8>,
 }
 
-/// By the base of their frames. One that an error has left behind is overwritten before it is read.
-#[derive(Default)]
-struct Waits(BTreeMap<usize, Wait>);
-
-/// How a foreign frame goes on after a yield.
-#[derive(Clone, Copy)]
-pub struct Wait {
-    pub continuation: usize,
-    pub context: isize,
-    /// Where the results of its call start, and how many it wants, if it waits for a call.
-    pub call: Option<(usize, i32)>,
-    /// What its own caller wants.
-    pub wanted: Wanted,
-}
-
 impl ForeignThread {
     pub const CALL_EVENTS: u8 = 1;
     pub const RETURN_EVENTS: u8 = 2;
     pub const LINE_EVENTS: u8 = 4;
     pub const COUNT_EVENTS: u8 = 8;
-
-    pub fn add_wait(&self, base: usize, wait: Wait) {
-        let mut waits = self.waits.take().unwrap_or_default();
-        waits.0.insert(base, wait);
-        self.waits.set(Some(waits));
-    }
-
-    pub fn take_wait(&self, base: usize) -> Option<Wait> {
-        let mut waits = self.waits.take()?;
-        let wait = waits.0.remove(&base);
-        self.waits.set(Some(waits));
-        wait
-    }
 
     pub(crate) fn hook_mask(&self) -> HookMask {
         let wants = |events| self.hook_events.get() & events != 0;

@@ -32,6 +32,10 @@ LUA_API int perilune_type(lua_State *L, int index);
 /* [-0, +0, e] Opens the libraries that Lua lacks. luaL_openlibs does this too. */
 LUA_API void perilune_openlibs(lua_State *L);
 
+/* [-0, +0, v] How hard to optimise source that is loaded afterwards: 0, 1, or 2 as at first. At 0
+ * the debug interface sees every local and line. */
+LUA_API void perilune_setoptlevel(lua_State *L, int level);
+
 /* Vectors, quaternions and matrices. A matrix's lanes go column by column. */
 
 /* [-0, +1, -] */
@@ -163,8 +167,27 @@ LUA_API int perilune_runtask(lua_State *L, int index, uint64_t steps, int *nresu
 
 /* The collector. */
 
-/* [-0, +0, -] Collects for at most about that long. Returns 1 if a cycle ended. */
+/* [-0, +0, -] Collects for at most about that long, and not at all if there is little to collect.
+ * Then runs the finalizers that are due. Returns 1 if a cycle ended. */
 LUA_API int perilune_collectfor(lua_State *L, double seconds);
+
+/* The profiler. spec/profiling.md describes the modes and the reports. */
+
+#define PERILUNE_PROFILEFULL 0
+#define PERILUNE_PROFILESAMPLING 1
+
+#define PERILUNE_REPORTTEXT 0
+#define PERILUNE_REPORTJSON 1
+#define PERILUNE_REPORTFOLDED 2
+
+/* [-0, +0, v] Starts recording a profile, in place of any that is being recorded. */
+LUA_API void perilune_startprofile(lua_State *L, int mode);
+
+/* [-0, +0, -] Ends the profile, after a full collection. Returns 0 if none is being recorded. */
+LUA_API int perilune_stopprofile(lua_State *L);
+
+/* [-0, +1, v] Pushes a report of the last profile that has ended, and returns its text. */
+LUA_API const char *perilune_pushprofile(lua_State *L, int report);
 
 #ifdef __cplusplus
 }

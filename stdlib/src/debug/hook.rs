@@ -1,6 +1,6 @@
 //! `debug.sethook` and `debug.gethook`.
 
-use perilune_vm::{Flow, Function, HookMask, Int, Result, Scope, Str, Value};
+use perilune_vm::{Flow, Function, HookMask, Int, Result, Scope, Str, Thread, Value};
 
 use super::thread_arg;
 use crate::support::{charge_bytes, weak_registry_table};
@@ -30,12 +30,17 @@ pub(super) fn set(cx: &Scope<'_>, (): ()) -> Result<()> {
     Ok(())
 }
 
+/// The function that `debug.sethook` last gave a thread, or nil.
+pub fn script_hook<'s>(cx: &Scope<'s>, thread: Thread<'s>) -> Result<Value<'s>> {
+    weak_registry_table(cx, HOOKS)?.get(cx, thread)
+}
+
 pub(super) fn get(cx: &Scope<'_>, (): ()) -> Result<Flow> {
     let thread = thread_arg(cx).0;
     let Some((function, mask)) = thread.hook(cx) else {
         return cx.finish(Value::Nil);
     };
-    if weak_registry_table(cx, HOOKS)?.get(cx, thread)? == function.into() {
+    if script_hook(cx, thread)? == function.into() {
         cx.push(function)?;
     } else {
         cx.push("external hook")?;

@@ -96,7 +96,7 @@ TEST(collecting_for_a_time) {
     lua_gc(L, LUA_GCSTOP);
     run(L, "setmetatable({'freed'}, {__gc = show}) for _ = 1, 100000 do local _ = {} end");
     int before = lua_gc(L, LUA_GCCOUNT);
-    for (int cycles = 0; cycles < 2;) cycles += perilune_collectfor(L, 0.001);
+    while (!perilune_collectfor(L, 0.001)) continue;
     SHOW(lua_gc(L, LUA_GCCOUNT) < before / 2);
     perilune_collectfor(L, -1);
     perilune_collectfor(L, strtod("nan", NULL));

@@ -142,7 +142,7 @@ impl<'s> Thread<'s> {
         };
         let hook = hook.and_then(|(function, mask)| Some((function.0.within(cx).ok()?, mask)));
         cx.state().touch(thread);
-        thread.foreign.hook.set(0);
+        thread.set_foreign_hook(0, 0, 0);
         thread.foreign.hook_is_new.set(false);
         thread.replace_hook(hook);
     }

@@ -72,6 +72,7 @@ impl State {
 
     /// Calls the value at `func` for the running native, in a thread that can yield. If it does,
     /// the native must fail at once with the error that this gives, and `then` runs in its place later.
+    /// After any other error, the variables that are still to be closed lie below the top.
     pub fn run_yieldable_call(
         &mut self,
         func: usize,
@@ -87,7 +88,7 @@ impl State {
         let own = stack.frames().len();
         yieldable.update(|calls| calls + 1);
         let outcome = self
-            .push_hidden(FrameKind::Host, func)
+            .push_hidden(FrameKind::Yieldable, func)
             .and_then(|()| self.run_nested(|_| Ok(Next::call(func, Wanted::NATIVE))));
         yieldable.update(|calls| calls - 1);
         if self.foreign.yielding.is_some() {
@@ -153,9 +154,22 @@ impl State {
         self.continue_visible(FrameKind::Continuing)
     }
 
+    /// Unwinds to a yieldable call. Closing variables may yield too, so that is left to its caller.
+    pub(super) fn leave_yieldable(&mut self, catcher: usize, error: Error) -> Error {
+        let thread = self.thread;
+        thread.stack.unwind_to(catcher);
+        let base = thread.stack.base();
+        if !error.is_catchable() || thread.stack.next_to_close(base).is_none() {
+            return self.escape(catcher, FrameKind::Host, error);
+        }
+        self.close_upvalues(base);
+        self.keep_closables(base);
+        error
+    }
+
     /// Goes on after an error has reached the `Detached` frame at `catcher`.
     pub(super) fn fail_detached(&mut self, catcher: usize, error: Error) -> Result<Next> {
-        let error = self.escape(catcher, FrameKind::Host, error);
+        let error = self.leave_yieldable(catcher, error);
         if !self.pop_detached() || !error.is_catchable() {
             return Err(error);
         }
@@ -165,13 +179,22 @@ impl State {
 
     /// Lists a value of the running native as to-be-closed.
     pub fn mark_slot_to_close(&mut self, index: usize) -> Result<()> {
-        self.mark_to_close(index, || b"?".to_vec())
+        self.mark_to_close(index, || b"(C temporary)".to_vec())
     }
 
-    /// Closes the running native's to-be-closed values at `from` and above.
+    /// Pushes the call that closes the innermost value at `from` or above, and gives its index.
+    pub fn place_closer(&mut self, from: usize, error: Packed) -> Result<Option<usize>> {
+        let top = self.thread.stack.top.get();
+        self.take_closable(from)
+            .map(|(_, closer, value)| self.place_call(top, closer, &[value, error]))
+            .transpose()
+    }
+
+    /// Closes the running native's to-be-closed values at `from` and above. They cannot yield.
     pub fn close_slots(&mut self, from: usize) -> Result<()> {
-        while let Some((_, closer, value)) = self.take_closable(from) {
-            self.call_from_host(FrameKind::Host, closer, &[value, Packed::NIL], |_| ())?;
+        while let Some(func) = self.place_closer(from, Packed::NIL)? {
+            self.run_call(FrameKind::Host, func)?;
+            self.thread.stack.top.set(func);
         }
         Ok(())
     }

@@ -271,7 +271,8 @@ impl State {
                     text.extend(b"\n\t(...tail calls...)");
                 }
             } else if position == skipped.start {
-                text.extend(format!("\n\t...\t(skipping {} levels)", skipped.len()).as_bytes());
+                // Lua's count leaves out the level whose place this line takes.
+                text.extend(format!("\n\t...\t(skipping {} levels)", skipped.len() - 1).as_bytes());
             }
         }
         text

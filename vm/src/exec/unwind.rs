@@ -115,6 +115,7 @@ impl State {
                 .unwrap_or(0);
             let outcome = match thread.stack.frames()[catcher].kind() {
                 FrameKind::Bottom => self.fail_coroutine(error),
+                FrameKind::Yieldable => return Err(self.leave_yieldable(catcher, error)),
                 FrameKind::Detached => self.fail_detached(catcher, error),
                 kind if kind.is_hidden() => return Err(self.escape(catcher, kind, error)),
                 kind => self.catch(catcher, kind, &error),
@@ -130,7 +131,7 @@ impl State {
     fn run_handler(&mut self, mut error: Error) -> Error {
         let thread = self.thread;
         let passes_errors = |kind: FrameKind| match kind {
-            FrameKind::Host | FrameKind::Hook | FrameKind::Detached => true,
+            FrameKind::Host | FrameKind::Hook | FrameKind::Yieldable | FrameKind::Detached => true,
             FrameKind::Pcall
             | FrameKind::PcallClosing
             | FrameKind::Xpcall

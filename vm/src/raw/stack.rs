@@ -99,6 +99,8 @@ pub enum FrameKind {
     Bottom,
     /// A call from Rust, whose errors an enclosing `xpcall` sees.
     Host,
+    /// The same from foreign code, which a yield may cut short. An error leaves its variables open.
+    Yieldable,
     /// A call from Rust that deals with errors itself. Any message handler is `extra` below its base.
     Protected,
     /// The same, and it wants a traceback.
@@ -688,6 +690,13 @@ impl Stack {
             upvalue.close();
             closed(upvalue);
         }
+    }
+
+    /// A quick test, which rules out any variable to be closed.
+    #[inline(always)]
+    pub fn has_closables(&self) -> bool {
+        // SAFETY: this reads the length and keeps no reference, and no borrow lasts across a call.
+        unsafe { !(*self.closing.as_ptr()).is_empty() }
     }
 
     /// The innermost to-be-closed variable, if it is at `from` or above.

@@ -1,0 +1,86 @@
+//! What the C API keeps for each VM, and the cache from C strings to the VM's.
+
+use std::ffi::c_void;
+use std::ptr::{self, NonNull};
+
+use perilune_vm::foreign::{Gc, Packed, Spelling, State, Str};
+use perilune_vm::{Error, Interrupter, Result, Vm};
+
+use super::handle::LuaState;
+use super::types::{CFunction, GLOBALS_KEY, MAIN_THREAD_KEY, Text};
+use super::{debug, extensions, functions, hooks, linker, warnings};
+
+const CACHED_NAMES: usize = 256;
+/// The cache keeps its strings alive, so it takes no longer ones.
+const LONGEST_CACHED_NAME: usize = 128;
+
+pub struct Context {
+    /// Where an error in the innermost C function jumps to; null outside any.
+    pub landing: *mut c_void,
+    /// The error that is jumping.
+    pub raised: Option<Error>,
+    pub panic: Option<CFunction>,
+    /// The VM, boxed, if C code made it and so is to close it.
+    pub owner: Option<NonNull<Vm>>,
+    pub interrupter: Interrupter,
+    pub functions: functions::Functions,
+    pub warnings: warnings::Warnings,
+    pub texts: debug::Texts,
+    pub extensions: extensions::Extensions,
+    pub libraries: linker::Libraries,
+}
+
+impl Context {
+    /// Prepares a VM for C code, unless that has been done.
+    pub fn install(state: &mut State) -> Result<()> {
+        if state.foreign.context.is_some() {
+            return Ok(());
+        }
+        let (registry, main, globals) = (state.registry, state.main_thread, state.globals);
+        for (key, value) in [
+            (MAIN_THREAD_KEY, main.into()),
+            (GLOBALS_KEY, globals.into()),
+        ] {
+            state.raw_set(registry, Packed::int(key), value, Spelling::Computed)?;
+        }
+        state.foreign.names = vec![state.memory_message; CACHED_NAMES];
+        state.foreign.hook = Some(&hooks::CALL_HOOK);
+        state.foreign.context = Some(Box::new(Context {
+            landing: ptr::null_mut(),
+            raised: None,
+            panic: None,
+            owner: None,
+            interrupter: state.interrupter(),
+            functions: Default::default(),
+            warnings: Default::default(),
+            texts: Default::default(),
+            extensions: Default::default(),
+            libraries: Default::default(),
+        }));
+        Ok(())
+    }
+}
+
+impl LuaState {
+    /// The string with this text. Names are mostly literals, so the address predicts it, which
+    /// saves measuring and hashing.
+    #[inline(always)]
+    pub fn name(self, text: Text) -> Result<Gc<Str>> {
+        let address = text.pointer().addr();
+        let entry = (address ^ address >> 8) % CACHED_NAMES;
+        match self.state().foreign.names.get(entry) {
+            Some(&cached) if text.spells(cached) => Ok(cached),
+            _ => self.cache_name(text, entry),
+        }
+    }
+
+    #[inline(never)]
+    fn cache_name(self, text: Text, entry: usize) -> Result<Gc<Str>> {
+        let name = self.string(text.bytes())?;
+        if name.bytes().len() <= LONGEST_CACHED_NAME {
+            self.state().foreign.names[entry] = name;
+        }
+        // This pays for the string, now that the text has been copied.
+        self.state().allocating(&[name.into()], |_| Ok(name))
+    }
+}

@@ -1,0 +1,46 @@
+//! Recording profiles, and their reports.
+
+use std::ffi::c_int;
+
+use crate::capi::handle::LuaState;
+use crate::capi::types::Text;
+use crate::{Profile, ProfileMode};
+
+/// From `PERILUNE_PROFILEFULL` and from `PERILUNE_REPORTTEXT`, which are 0.
+const MODES: [ProfileMode; 2] = [ProfileMode::Full, ProfileMode::Sampling];
+const REPORTS: [fn(&Profile) -> String; 3] = [Profile::text, Profile::json, Profile::folded];
+
+#[unsafe(no_mangle)]
+extern "C-unwind" fn perilune_startprofile(lua: LuaState, mode: c_int) {
+    lua.attempt(|| {
+        let chosen = MODES.get(mode as usize);
+        let &chosen =
+            chosen.ok_or_else(|| lua.error(format!("invalid mode of profile ({mode})")))?;
+        lua.state().scope(|cx| Profile::start(cx, chosen));
+        Ok(())
+    });
+}
+
+#[unsafe(no_mangle)]
+extern "C-unwind" fn perilune_stopprofile(lua: LuaState) -> c_int {
+    lua.attempt(|| {
+        let Some(profile) = lua.state().scope(Profile::stop) else {
+            return Ok(0);
+        };
+        lua.context().extensions.profile = Some(profile);
+        Ok(1)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C-unwind" fn perilune_pushprofile(lua: LuaState, report: c_int) -> Text {
+    lua.attempt(|| {
+        let write = REPORTS.get(report as usize);
+        let write = write.ok_or_else(|| lua.error(format!("invalid kind of report ({report})")))?;
+        let text = lua.context().extensions.profile.as_ref().map(write);
+        lua.push_bytes(
+            text.ok_or_else(|| lua.error("no profile has been recorded"))?
+                .as_bytes(),
+        )
+    })
+}

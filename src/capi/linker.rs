@@ -1,0 +1,90 @@
+//! Linking binary modules, for `require` and `package.loadlib`.
+
+use std::ffi::c_void;
+use std::mem::transmute;
+use std::ptr::NonNull;
+
+use perilune_vm::{Flow, Native, Result, Scope, Str, Value, foreign, native};
+
+use super::context::Context;
+use super::handle::LuaState;
+use super::streams;
+use super::types::{CFunction, Text};
+
+static LINK: Native = native!("package.link", link);
+
+/// The libraries that a VM has opened. They are closed after all its finalizers have run.
+#[derive(Default)]
+pub struct Libraries(Vec<NonNull<c_void>>);
+
+impl Drop for Libraries {
+    fn drop(&mut self) {
+        for library in self.0.drain(..).rev() {
+            // SAFETY: `open` opened it, and the VM that could call it is gone.
+            unsafe { libc::dlclose(library.as_ptr()) };
+        }
+    }
+}
+
+impl Libraries {
+    fn open(&mut self, path: Str<'_>, is_global: bool) -> Option<NonNull<c_void>> {
+        let scope = if is_global {
+            libc::RTLD_GLOBAL
+        } else {
+            libc::RTLD_LOCAL
+        };
+        // SAFETY: strings end in a NUL. Whoever enabled binary modules trusts their code.
+        let library =
+            NonNull::new(unsafe { libc::dlopen(path.as_ptr().cast(), libc::RTLD_NOW | scope) })?;
+        if self.0.contains(&library) {
+            // SAFETY: it has just been opened a second time.
+            unsafe { libc::dlclose(library.as_ptr()) };
+        } else {
+            self.0.push(library);
+        }
+        Some(library)
+    }
+}
+
+/// Lets the scripts of `lua` load binary modules, which can do anything that the process can.
+///
+/// The program must export the C API's symbols, as the command does.
+#[doc(hidden)]
+pub fn enable_binary_modules(lua: &mut crate::Lua) -> Result<()> {
+    lua.scope(install)
+}
+
+pub fn install(cx: &Scope<'_>) -> Result<()> {
+    perilune_stdlib::foreign::set_linker(cx, cx.closure(&LINK, &[])?)
+}
+
+fn failure(cx: &Scope<'_>, stage: &str) -> Result<Flow> {
+    // SAFETY: the text is null or a C string, and is copied before the next call of the linker.
+    let reason = unsafe { Text::new(libc::dlerror()) }.bytes().to_vec();
+    cx.finish((Value::Nil, reason, stage))
+}
+
+fn link<'s>(cx: &Scope<'s>, (path, symbol): (Str<'s>, Str<'s>)) -> Result<Flow> {
+    // SAFETY: the scope holds the VM, and is not used meanwhile.
+    Context::install(unsafe { foreign::state_of(cx).as_mut() })?;
+    let (lua, only_links) = (LuaState::of(cx), symbol.starts_with(b"*"));
+    // What the module prints keeps its place among what scripts do.
+    streams::share_output(cx)?;
+    let Some(library) = lua.context().libraries.open(path, only_links) else {
+        return failure(cx, "open");
+    };
+    if only_links {
+        return cx.finish(true);
+    }
+    // SAFETY: strings end in a NUL, and the script has said that the symbol is a `lua_CFunction`.
+    let function = unsafe {
+        transmute::<*mut c_void, Option<CFunction>>(libc::dlsym(
+            library.as_ptr(),
+            symbol.as_ptr().cast(),
+        ))
+    };
+    match function {
+        Some(function) => cx.finish(foreign::to_value(cx, lua.function_value(function))),
+        None => failure(cx, "init"),
+    }
+}

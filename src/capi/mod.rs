@@ -1,0 +1,47 @@
+//! Lua 5.4's C API. `spec/c-api.md` is its manual, and the headers are in `include`.
+//!
+//! Only C calls the exported functions, under the rules of Lua's manual. Those rules, the **C
+//! contract**, are the invariants of the parameter types in `types` and `handle`.
+//!
+//! An error leaves C code by a jump to the guard around the innermost C function. The **jump rule**
+//! keeps that from skipping a destructor:
+//! - Whatever can fail runs inside `LuaState::attempt`, which returns from it before it jumps.
+//! - An exported function holds only `Copy` values outside `attempt`, and calls another only there.
+//! - Rust code that holds more calls C code only through `LuaState::guarded`.
+//!
+//! No panic reaches C: `attempt` makes one an error, and an `extern "C"` function aborts. Those that
+//! can fail are `extern "C-unwind"` only so that a C++ host can throw from its panic function.
+#![allow(unsafe_code)]
+
+#[cfg(not(unix))]
+compile_error!("the feature `capi` needs a Unix-like system");
+
+mod arguments;
+mod buffers;
+mod calls;
+mod chunks;
+mod collector;
+mod context;
+mod continuations;
+mod debug;
+mod errors;
+mod extensions;
+mod functions;
+mod handle;
+mod hooks;
+mod libraries;
+mod linker;
+mod operators;
+mod shim;
+mod stack;
+mod states;
+mod streams;
+mod tables;
+mod threads;
+mod types;
+mod userdata;
+mod values;
+mod variables;
+mod warnings;
+
+pub use linker::enable_binary_modules;

@@ -1,0 +1,128 @@
+//! Full userdata, their user values, and the types that the registry names.
+
+use std::ffi::{c_int, c_void};
+use std::ptr::{self, NonNull};
+
+use perilune_vm::foreign::{Gc, Packed, Userdata};
+use perilune_vm::{Error, Result};
+
+use super::handle::LuaState;
+use super::stack::lua_pushvalue;
+use super::tables::{lua_createtable, lua_getfield, lua_setfield};
+use super::types::{NIL, NONE, REGISTRY, Text};
+use super::values::lua_pushstring;
+
+impl LuaState {
+    /// The bytes of a full userdata. Of those that Rust made, only files have any.
+    #[inline(always)]
+    pub fn block_of(self, value: Packed) -> Option<NonNull<[u8]>> {
+        value
+            .as_userdata()?
+            .block()
+            .or_else(|| self.stream_of(value))
+    }
+
+    /// An object that is still to be rooted, and its bytes.
+    #[inline]
+    pub fn new_block(self, user_values: usize, size: usize) -> Result<(Packed, *mut u8)> {
+        if isize::try_from(size).is_err() {
+            return Err(Error::runtime("memory allocation error: block too big"));
+        }
+        let userdata = self.allocate(|heap| heap.new_block(user_values, size))?;
+        Ok((userdata.into(), start_of(userdata.block()).cast()))
+    }
+
+    /// The bytes of the userdata at `index`, if its metatable is the one registered as `name`.
+    #[inline(always)]
+    fn typed_block(self, index: c_int, name: Text) -> Result<Option<NonNull<[u8]>>> {
+        let (wanted, value) = (self.registered(self.name(name)?), self.value(index));
+        let metatable = self.state().metatable(value);
+        Ok(metatable
+            .filter(|&metatable| wanted == metatable.into())
+            .and_then(|_| self.block_of(value)))
+    }
+
+    /// A userdata, and the index of one of its user values.
+    fn user_value(self, index: c_int, number: c_int) -> Option<(Gc<Userdata>, usize)> {
+        let (userdata, place) = (
+            self.value(index).as_userdata()?,
+            (number as usize).wrapping_sub(1),
+        );
+        (place < userdata.user_values().len()).then_some((userdata, place))
+    }
+}
+
+#[inline(always)]
+fn start_of(block: Option<NonNull<[u8]>>) -> *mut c_void {
+    block.map_or(ptr::null_mut(), |block| block.as_ptr().cast())
+}
+
+#[unsafe(no_mangle)]
+extern "C-unwind" fn lua_newuserdatauv(lua: LuaState, size: usize, values: c_int) -> *mut u8 {
+    lua.attempt(|| {
+        let values =
+            u16::try_from(values).map_err(|_| Error::runtime("invalid number of user values"))?;
+        let (userdata, block) = lua.new_block(values.into(), size)?;
+        lua.push_new(userdata).map(|()| block)
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn lua_touserdata(lua: LuaState, index: c_int) -> *mut c_void {
+    let value = lua.value(index);
+    match value.as_light() {
+        Some(address) => ptr::with_exposed_provenance_mut(address as usize),
+        None => start_of(lua.block_of(value)),
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C-unwind" fn lua_getiuservalue(lua: LuaState, index: c_int, number: c_int) -> c_int {
+    lua.attempt(|| match lua.user_value(index, number) {
+        Some((userdata, place)) => lua.push_typed(userdata.user_values()[place].get()),
+        None => lua.push_plain(Packed::NIL).map(|()| NONE),
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn lua_setiuservalue(lua: LuaState, index: c_int, number: c_int) -> c_int {
+    let (found, value) = (lua.user_value(index, number), lua.value(-1));
+    if let Some((userdata, place)) = found {
+        lua.state().heap.marker.barrier(userdata, value);
+        userdata.user_values()[place].set(value);
+    }
+    lua.pop(1);
+    found.is_some().into()
+}
+
+#[unsafe(no_mangle)]
+pub extern "C-unwind" fn luaL_newmetatable(lua: LuaState, name: Text) -> c_int {
+    if lua_getfield(lua, REGISTRY, name) != NIL {
+        return 0;
+    }
+    lua.pop(1);
+    lua_createtable(lua, 0, 2);
+    lua_pushstring(lua, name);
+    lua_setfield(lua, -2, Text::constant(c"__name"));
+    lua_pushvalue(lua, -1);
+    lua_setfield(lua, REGISTRY, name);
+    1
+}
+
+#[unsafe(no_mangle)]
+extern "C-unwind" fn luaL_setmetatable(lua: LuaState, name: Text) {
+    lua.attempt(|| lua.set_metatable(lua.value(-1), lua.registered(lua.name(name)?)));
+}
+
+#[unsafe(no_mangle)]
+extern "C-unwind" fn luaL_testudata(lua: LuaState, index: c_int, name: Text) -> *mut c_void {
+    start_of(lua.attempt(|| lua.typed_block(index, name)))
+}
+
+#[unsafe(no_mangle)]
+extern "C-unwind" fn luaL_checkudata(lua: LuaState, argument: c_int, name: Text) -> *mut c_void {
+    lua.attempt(|| match lua.typed_block(argument, name)? {
+        None => Err(lua.type_error(argument, name.bytes())),
+        block => Ok(start_of(block)),
+    })
+}
