@@ -12,25 +12,15 @@
 /* ---- Linkage ---- */
 
 #ifndef LUA_API
-#if defined(_WIN32) && defined(LUA_BUILD_AS_DLL)
-#if defined(LUA_CORE) || defined(LUA_LIB)
-#define LUA_API __declspec(dllexport)
-#else
-#define LUA_API __declspec(dllimport)
-#endif
-#else
 #define LUA_API extern
-#endif
 #endif
 #define LUALIB_API LUA_API
 #define LUAMOD_API LUA_API
 
 /* ---- Numbers ---- */
 
-/* Define as 1 when the library has the Cargo feature `numbers32`. */
-#ifndef LUA_32BITS
+/* The API has 64-bit numbers, also when the library has the Cargo feature `numbers32`. */
 #define LUA_32BITS 0
-#endif
 
 /* The values of LUA_INT_TYPE and LUA_FLOAT_TYPE, for use in `#if`. */
 #define LUA_INT_INT 1
@@ -39,24 +29,6 @@
 #define LUA_FLOAT_FLOAT 1
 #define LUA_FLOAT_DOUBLE 2
 #define LUA_FLOAT_LONGDOUBLE 3
-
-#if LUA_32BITS
-
-#define LUA_INT_TYPE LUA_INT_INT
-#define LUA_INTEGER int
-#define LUA_INTEGER_FRMLEN ""
-#define LUA_MININTEGER INT_MIN
-#define LUA_MAXINTEGER INT_MAX
-#define LUA_MAXUNSIGNED UINT_MAX
-
-#define LUA_FLOAT_TYPE LUA_FLOAT_FLOAT
-#define LUA_NUMBER float
-#define LUA_NUMBER_FMT "%.7g"
-#define l_mathop(function) function##f
-#define l_floatatt(attribute) (FLT_##attribute)
-#define lua_str2number(text, end) strtof((text), (end))
-
-#else
 
 #define LUA_INT_TYPE LUA_INT_LONGLONG
 #define LUA_INTEGER long long
@@ -71,8 +43,6 @@
 #define l_mathop(function) function
 #define l_floatatt(attribute) (DBL_##attribute)
 #define lua_str2number(text, end) strtod((text), (end))
-
-#endif
 
 #define LUA_UNSIGNED unsigned LUA_INTEGER
 #define LUA_KCONTEXT intptr_t
@@ -131,11 +101,7 @@
 
 /* ---- Search paths: the characters of `package.config` ---- */
 
-#if defined(_WIN32)
-#define LUA_DIRSEP "\\"
-#else
 #define LUA_DIRSEP "/"
-#endif
 #define LUA_PATH_SEP ";"
 #define LUA_PATH_MARK "?"
 #define LUA_EXEC_DIR "!"
