@@ -23,8 +23,8 @@ fi
 build=$(mktemp -d)
 trap 'rm -rf "$build"' EXIT
 
-# Linking the archive saves a second build, and hides the symbols of Rust's runtime.
-echo '{ global: lua_*; luaL_*; luaopen_*; perilune_*; local: *; };' >"$build/exports"
+# Linking the archive saves a second build, and hides Rust's runtime and the helpers that end in `_`.
+echo '{ global: lua_*; luaL_*; luaopen_*; perilune_*[a-z0-9]; local: *; };' >"$build/exports"
 "${CC:-cc}" -shared -o "$build/libperilune.so.0" -Wl,-soname,libperilune.so.0 \
   -Wl,--whole-archive "$archive" -Wl,--no-whole-archive "${system_libraries[@]}" \
   -Xlinker --version-script="$build/exports" -Wl,--gc-sections,-Bsymbolic,--no-undefined
