@@ -13,7 +13,7 @@ use crate::raw::{
     Remains, Stack, Str, Table, TableSize, Thread, Transform, TransformKeys, Upvalue, Userdata,
 };
 use crate::reference::Selectors;
-use crate::table::{ClassId, Classes, Event, InheritedCache, LayoutId, Layouts};
+use crate::table::{ClassId, Classes, EntryHints, Event, InheritedCache, LayoutId, Layouts};
 
 #[repr(C)]
 pub struct Heap {
@@ -28,6 +28,7 @@ pub struct Heap {
     pub indexes: Indexes,
     pub layouts: Layouts,
     pub inherited: InheritedCache,
+    pub entry_hints: EntryHints,
     pub selectors: Selectors,
     /// The strings of one byte that have been made so far. They are never freed.
     pub characters: [Option<Gc<Str>>; 256],
@@ -81,6 +82,7 @@ impl Heap {
             layouts: Layouts::new(&allocator)?,
             selectors: Selectors::new(&allocator),
             inherited: InheritedCache::new(),
+            entry_hints: EntryHints::new(),
             scratch: Vec::new(),
             characters: [None; 256],
             event_names: Vec::new(),

@@ -8,6 +8,7 @@ use std::cell::Cell;
 
 use hashbrown::HashTable;
 
+use super::name_filter::NameFilter;
 use crate::raw::{Allocator, HeapVec, OutOfMemory, Packed, Place};
 
 /// Up to this many entries, a scan is as quick as an index.
@@ -34,6 +35,7 @@ pub struct HashPart {
     integer_keys: u32,
     /// No entry before this one is live.
     first_live: Cell<u32>,
+    names: NameFilter,
 }
 
 impl HashPart {
@@ -45,6 +47,7 @@ impl HashPart {
             live: 0,
             integer_keys: 0,
             first_live: Cell::new(0),
+            names: NameFilter::default(),
         }
     }
 
@@ -57,6 +60,10 @@ impl HashPart {
         size_of::<HashPart>()
             + self.entries.capacity() * size_of::<Entry>()
             + self.index.allocation_size()
+    }
+
+    pub(super) fn names(&self) -> NameFilter {
+        self.names
     }
 
     pub fn live_count(&self) -> usize {
@@ -172,6 +179,7 @@ impl HashPart {
             key,
             value: Place::new(value),
         });
+        self.names.add(at as usize, key);
         self.live += 1;
         self.integer_keys += u32::from(key.as_int().is_some());
     }
@@ -201,6 +209,9 @@ impl HashPart {
         }
         (self.index, self.capacity) = (index, narrow);
         self.first_live.set(0);
+        self.names = NameFilter::default();
+        let mut entries = self.entries.iter().enumerate();
+        entries.all(|(at, entry)| self.names.add(at, entry.key));
         if self.is_indexed() {
             for (entry, at) in self.entries.iter().zip(0..) {
                 // There is room for all, so the index never asks for a hash again.

@@ -5,7 +5,7 @@
 //! a metamethod or changes its metatable, the epoch advances and all such caches are stale. Each
 //! collection advances it too, so these caches keep nothing alive.
 
-use super::layout::{boxed, cache_index};
+use super::layout::{boxed, cache_index, spare_index};
 use super::{ClassId, Event};
 use crate::heap::Heap;
 use crate::raw::{Gc, MaybePacked, Packed, PlaceAddress, Str, Table};
@@ -48,8 +48,17 @@ impl InheritedCache {
 }
 
 #[inline(always)]
-fn entry_index(identity: u64, name: Gc<Str>) -> usize {
-    cache_index(name, (identity ^ identity >> 27) as u32, ENTRIES)
+fn entry_index(index: fn(usize, u32, usize) -> usize, identity: u64, name: usize) -> usize {
+    index(name, (identity ^ identity >> 27) as u32, ENTRIES)
+}
+
+impl ClassId {
+    /// The identity of a table of this class with the empty layout. That lacks every name, so it
+    /// stands in where a table's own identity proves nothing.
+    #[inline(always)]
+    pub fn bare_identity(self) -> u64 {
+        u64::from(self.0) << 32
+    }
 }
 
 impl Heap {
@@ -70,7 +79,23 @@ impl Heap {
     /// The inherited value, if the cache has it. `identity` is as [`Table::identity`] gives it.
     #[inline(always)]
     pub fn cached_inherited(&self, identity: u64, name: Gc<Str>) -> Option<Packed> {
-        let entry = &self.inherited.0[entry_index(identity, name)];
+        self.inherited_at(
+            entry_index(cache_index, identity, name.address()),
+            identity,
+            name,
+        )
+    }
+
+    /// Like [`Heap::cached_inherited`], with a second chance.
+    pub(super) fn recalled_inherited(&self, identity: u64, name: Gc<Str>) -> Option<Packed> {
+        let spare = entry_index(spare_index, identity, name.address());
+        self.cached_inherited(identity, name)
+            .or_else(|| self.inherited_at(spare, identity, name))
+    }
+
+    #[inline(always)]
+    fn inherited_at(&self, index: usize, identity: u64, name: Gc<Str>) -> Option<Packed> {
+        let entry = &self.inherited.0[index];
         if entry.identity != identity || entry.name != name.address() || entry.epoch != self.epoch {
             return None;
         }
@@ -135,20 +160,40 @@ impl Heap {
     #[inline(never)]
     fn lookup_inherited(&mut self, table: Gc<Table>, name: Gc<Str>) -> Option<Packed> {
         let class = table.class.get();
-        // The empty layout lacks every name, so it stands in where the table's own cannot.
         let identity = if self.identity_proves_absence(table, name) {
             table.identity()
         } else {
-            u64::from(class.0) << 32
+            class.bare_identity()
         };
-        if let Some(value) = self.cached_inherited(identity, name) {
+        self.inherit(class, identity, name)
+    }
+
+    /// What a table of `class` gives for `name` if that has a slot which is nil.
+    #[inline(never)]
+    pub fn fall_through(&mut self, class: ClassId, name: Gc<Str>) -> MaybePacked {
+        Packed::or_none(match class {
+            ClassId::NONE => Some(Packed::NIL),
+            _ => self.inherit(class, class.bare_identity(), name),
+        })
+    }
+
+    #[inline(always)]
+    fn inherit(&mut self, class: ClassId, identity: u64, name: Gc<Str>) -> Option<Packed> {
+        if let Some(value) = self.recalled_inherited(identity, name) {
             return Some(value);
         }
         let place = match self.find_inherited(class, name)? {
             Inherited::At(place) => Some(place),
             Inherited::Absent => None,
         };
-        self.inherited.0[entry_index(identity, name)] = Entry {
+        let index = entry_index(cache_index, identity, name.address());
+        let evicted = self.inherited.0[index];
+        if evicted.epoch == self.epoch
+            && (evicted.identity, evicted.name) != (identity, name.address())
+        {
+            self.inherited.0[entry_index(spare_index, evicted.identity, evicted.name)] = evicted;
+        }
+        self.inherited.0[index] = Entry {
             identity,
             name: name.address(),
             epoch: self.epoch,

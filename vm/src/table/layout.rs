@@ -62,14 +62,24 @@ pub struct Layouts {
     transitions: Map<(LayoutId, usize), LayoutId>,
 }
 
-/// Spreads a name and the id of a layout or class over the entries of a cache.
+/// Spreads the address of a name and the id of a layout or class over the entries of a cache.
 #[inline(always)]
-pub(super) fn cache_index(name: Gc<Str>, id: u32, entries: usize) -> usize {
-    let mixed = (name.address() as u32)
+pub(super) fn cache_index(name: usize, id: u32, entries: usize) -> usize {
+    let mixed = (name as u32)
         .wrapping_add(id << 20)
         .wrapping_add(id)
         .wrapping_mul(0x9e37_79b1);
     (mixed >> (32 - entries.ilog2())) as usize
+}
+
+/// Where an entry goes when another takes its place, so that two which collide can both stay.
+#[inline(always)]
+pub(super) fn spare_index(name: usize, id: u32, entries: usize) -> usize {
+    cache_index(
+        name >> 3 ^ name << 11,
+        id.wrapping_mul(0x85eb_ca6b),
+        entries,
+    )
 }
 
 fn index_of(names: &HeapVec<Gc<Str>>) -> Result<Box<Map<usize, u32>>, OutOfMemory> {
@@ -126,7 +136,7 @@ impl Layouts {
     /// The cached answer of [`Layouts::slot`], or a number beyond all slots if there is no slot.
     #[inline(always)]
     pub fn cached_slot(&self, layout: LayoutId, name: Gc<Str>) -> Option<usize> {
-        let entry = self.cache[cache_index(name, layout.0, CACHE_ENTRIES)].get();
+        let entry = self.cache[cache_index(name.address(), layout.0, CACHE_ENTRIES)].get();
         (entry.name == name.address() && entry.layout == layout).then_some(entry.slot as usize)
     }
 
@@ -152,18 +162,58 @@ impl Layouts {
                 .position(|&other| other == name)
                 .map(|slot| slot as u32),
         };
-        self.remember(id, name, slot.unwrap_or(ABSENT));
+        self.remember(id, name.address(), slot.unwrap_or(ABSENT));
         slot.unwrap_or(ABSENT) as usize
     }
 
-    #[inline(always)]
-    fn remember(&self, layout: LayoutId, name: Gc<Str>, slot: u32) {
-        let entry = CacheEntry {
-            name: name.address(),
-            layout,
-            slot,
-        };
-        self.cache[cache_index(name, layout.0, CACHE_ENTRIES)].set(entry);
+    /// Looks in both places that an entry can have.
+    fn recall(&self, layout: LayoutId, name: usize) -> Option<u32> {
+        let entries = [cache_index, spare_index]
+            .map(|index| self.cache[index(name, layout.0, CACHE_ENTRIES)].get());
+        let entry = entries
+            .iter()
+            .find(|entry| entry.name == name && entry.layout == layout)?;
+        Some(entry.slot)
+    }
+
+    /// Like [`Layouts::cached_slot`], with a second chance.
+    pub(super) fn recalled_slot(&self, layout: LayoutId, name: Gc<Str>) -> Option<usize> {
+        let known = (layout == LayoutId::EMPTY).then_some(ABSENT);
+        Some(known.or_else(|| self.recall(layout, name.address()))? as usize)
+    }
+
+    /// [`Layouts::known_transition`] if the cache has it, which it then does next time.
+    pub(super) fn recalled_transition(&self, from: LayoutId, name: Gc<Str>) -> Option<LayoutId> {
+        // No string has an odd address, so these entries are apart from those of slots.
+        let key = name.address() | 1;
+        let recalled = self.recall(from, key);
+        if recalled.is_none()
+            && let Some(next) = self.known_transition(from, name)
+        {
+            self.remember(from, key, next.0);
+        }
+        recalled.map(LayoutId)
+    }
+
+    fn remember(&self, layout: LayoutId, name: usize, slot: u32) {
+        let is_same = |entry: CacheEntry| entry.name == name && entry.layout == layout;
+        let spare =
+            |entry: CacheEntry| &self.cache[spare_index(entry.name, entry.layout.0, CACHE_ENTRIES)];
+        let entry = CacheEntry { name, layout, slot };
+        // A private layout's earlier answer may have become wrong.
+        if is_same(spare(entry).get()) {
+            spare(entry).set(NO_ENTRY);
+        }
+        let place = &self.cache[cache_index(name, layout.0, CACHE_ENTRIES)];
+        if place.get().name != 0 && !is_same(place.get()) {
+            spare(place.get()).set(place.get());
+        }
+        place.set(entry);
+    }
+
+    /// The room for slots that a table gets when its `full` ones are all in use.
+    pub(super) fn grown_capacity(full: usize) -> usize {
+        (full * 2).clamp(4, Layouts::MAX_NAMES)
     }
 
     fn add(&mut self, names: HeapVec<Gc<Str>>, mark: u8) -> Result<LayoutId, OutOfMemory> {
@@ -274,7 +324,7 @@ impl Layouts {
             }
             names.push(name);
             // The cache may say that the name is absent.
-            self.remember(from, name, slot);
+            self.remember(from, name.address(), slot);
             return Ok(from);
         }
         match self.transition(from, name, mark)? {
@@ -300,7 +350,7 @@ impl Layouts {
             return None;
         }
         names.push(name);
-        self.remember(id, name, slot as u32);
+        self.remember(id, name.address(), slot as u32);
         Some(slot)
     }
 

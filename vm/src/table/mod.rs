@@ -11,8 +11,10 @@ mod hash_part;
 mod inherited;
 mod items;
 mod layout;
+mod name_filter;
 mod read;
 mod read_only;
+mod recall;
 mod write;
 
 pub use class::{ClassId, Classes, Event};
@@ -20,4 +22,5 @@ pub use hash_part::{Entry, HashPart};
 pub use inherited::{Inherited, InheritedCache};
 pub use layout::{LayoutId, Layouts};
 pub use read::{Cursor, item_index};
+pub use recall::EntryHints;
 pub use write::Spelling;

@@ -167,7 +167,7 @@ impl Heap {
     ) -> Result<(), OutOfMemory> {
         let slot = self.layouts.names(table.layout()).len();
         if slot == table.slots().len() {
-            self.resize_slots(table, (slot * 2).clamp(4, Layouts::MAX_NAMES))?;
+            self.resize_slots(table, Layouts::grown_capacity(slot))?;
         }
         let layout = self
             .layouts

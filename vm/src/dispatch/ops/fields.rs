@@ -203,13 +203,22 @@ op! {
             match table.slots().get(heap.layouts.cached_slot(table.layout(), cx.name())?).map(Place::get) {
                 Some(value) if !value.is_nil() || table.class.get().is_none() => Some(value),
                 // The empty layout stands in for one whose slot is nil.
-                Some(_) => heap.cached_inherited(u64::from(table.class.get().0) << 32, cx.name()),
+                Some(_) => heap.cached_inherited(table.class.get().bare_identity(), cx.name()),
                 None if METHOD || table.hash().is_some() => None,
                 None if table.class.get().is_none() => Some(Packed::NIL),
                 None => heap.cached_inherited(table.identity(), cx.name()),
             }
         });
         match cached {
+            Some(value) => deliver::<K, METHOD>(cx, object, value),
+            None => cx.divert::<GetRecalled<H, METHOD>, K>(),
+        }
+    }
+
+    /// The rarer cases of [`GetAny`] that the shared caches can answer.
+    GetRecalled<H: Holder>[METHOD](cx, K) finds Cached {
+        let object = H::get(cx);
+        match object.as_table().and_then(|table| cx.heap().recall(table, cx.name()).get()) {
             Some(value) => deliver::<K, METHOD>(cx, object, value),
             None => cx.divert::<LookUp<H, METHOD>, K>(),
         }
@@ -283,6 +292,15 @@ op! {
                 slot.set(value);
                 cx.next::<K>()
             }
+            _ => cx.divert::<SetRecalled<H, CONSTANT>, K>(),
+        }
+    }
+
+    /// The rarer cases of [`SetAny`] that the shared caches can answer, such as adding the field.
+    SetRecalled<H: Holder>[CONSTANT](cx, K) finds Cached {
+        let may_allocate = !cx.state().collection_is_due();
+        match H::get(cx).as_table() {
+            Some(table) if cx.heap().store_recalled(table, cx.name(), cx.source::<CONSTANT>(), may_allocate) => cx.next::<K>(),
             _ => cx.divert::<SetByName<H, CONSTANT>, K>(),
         }
     }

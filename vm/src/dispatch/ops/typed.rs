@@ -29,10 +29,11 @@ op! {
         cx.divert::<FallThrough<H>, K>()
     }
 
-    /// Reads the field `x`, whose slot is nil. What a chain could go on from takes the full path.
-    FallThrough<H: Holder>(cx, K) {
+    /// Reads the field `x`, whose slot `c` is nil. What a chain could go on from takes the full path.
+    FallThrough<H: Holder>(cx, K) finds Static {
         if let Some(table) = H::get(cx).as_table()
-            && let Some(value) = cx.heap().lookup(table, cx.name()).get()
+            && (cx.op().c as usize) < table.slots().len()
+            && let Some(value) = cx.heap().fall_through(table.class.get(), cx.name()).get()
             && !(table.is_instance() && value.as_container().is_some())
         {
             return cx.produce::<K>(value);
@@ -51,7 +52,16 @@ op! {
             cx.store(slot, value);
             return cx.next::<K>();
         }
-        cx.take_care::<Self, SetByName<H, CONSTANT>, K>()
+        std::hint::cold_path();
+        cx.divert::<SetChecked<H, CONSTANT>, K>()
+    }
+
+    /// Stores in slot `c`, whose name is `x`, where that takes a check of the type or a barrier.
+    SetChecked<H: Holder>[CONSTANT](cx, K) finds Static {
+        match H::get(cx).as_table() {
+            Some(table) if cx.heap().store_in_slot(table, cx.op().c as usize, cx.source::<CONSTANT>()) => cx.next::<K>(),
+            _ => cx.divert::<SetByName<H, CONSTANT>, K>(),
+        }
     }
 
     /// Checks that `R[a]` has the type of the constant, which has passed the full check.
