@@ -65,10 +65,10 @@ pub fn explain(miss: Miss, field: &FieldSite) -> Advice {
             "the field is nil",
             "give the field a value, such as false",
         ),
-        Miss::CheckedStore => (
-            "checked_store",
-            "the field was nil, or the value's type needed a check",
-            "give the field a default of the type that it keeps",
+        Miss::ClassStore => (
+            "class_store",
+            "the store gives a class a new key, or fails",
+            "keep changing data out of classes and metatables",
         ),
         Miss::Hooked => (
             "hooked",

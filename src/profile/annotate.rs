@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use perilune_bytecode::{Verified, disassemble_decorated, list_function};
+use perilune_bytecode::{Module, disassemble_decorated, list_function};
 use perilune_vm::recording::{Miss, Origin, Routine, Site};
 
 use super::counts::{lookup_count, misses, run_count, sum};
@@ -158,21 +158,27 @@ pub fn write(
 }
 
 impl Profile {
-    /// The disassembly of a module, with the form of each instruction that ran.
+    /// The disassembly of `shown`, which is `module` with or without its debug information, and the
+    /// form of each instruction that ran.
     #[doc(hidden)]
-    pub fn linked_listing(&self, module: &Verified, source: &[u8]) -> String {
+    pub fn linked_listing(&self, module: &Module, shown: &Module, source: &[u8]) -> String {
+        let is_its = |of: &Module, index: usize| {
+            let code = module.functions.get(index).map(|function| &function.code);
+            (&of.source, of.stamp, Some(&of.functions[index].code))
+                == (&module.source, module.stamp, code)
+        };
         let routines = self
             .recording
             .routines
             .iter()
             .filter_map(|routine| match &routine.origin {
-                Origin::Script(of, index) if std::ptr::eq(&**of, module) => {
+                Origin::Script(of, index) if is_its(of, *index as usize) => {
                     Some((*index as usize, routine))
                 }
                 _ => None,
             });
         let routines: HashMap<_, _> = routines.collect();
-        disassemble_decorated(module, source, &|function, pc, row| {
+        disassemble_decorated(shown, source, &|function, pc, row| {
             let form = routines
                 .get(&function)
                 .map(|routine| form(self, &routine.sites[pc]));

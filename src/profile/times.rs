@@ -124,13 +124,16 @@ impl Profile {
 
     /// `None` is the game's own scripts. Code that was loaded from a string counts as its caller's.
     pub(super) fn mods(&self) -> Vec<(Option<&str>, Time)> {
-        let times = self.times_by(|routine, caller| match &self.names[routine] {
+        let mut times = self.times_by(|routine, caller| match &self.names[routine] {
             Name {
                 owner: Some(owner), ..
             } => Some(Some(&**owner)),
             name if name.file.is_empty() => None,
             name => Some(caller.filter(|_| !name.is_in_file).flatten()),
         });
+        for owner in self.names.iter().filter_map(|name| name.owner.as_deref()) {
+            times.entry(Some(owner)).or_default();
+        }
         worst_first(times.into_iter().collect(), |(_, time)| {
             time.own + time.native
         })

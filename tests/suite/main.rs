@@ -20,6 +20,8 @@ mod manual;
 mod math;
 mod mods;
 mod mutation;
+mod profile;
+mod profile_tool;
 mod record_programs;
 mod records;
 mod reloading;

@@ -8,9 +8,9 @@ use perilune_bytecode::bundle::{self, Bundle};
 use perilune_bytecode::{DebugFile, Module, disassemble_with_source, format};
 use perilune_stdlib::load;
 
-use super::{Chunk, Failure, Outcome, SourceOptions, retrace, write_output};
+use super::{Chunk, Failure, Outcome, SourceOptions, profile, retrace, write_output};
 
-/// List the bytecode of a script or a compiled file, and run nothing
+/// List the bytecode of a script or a compiled file
 #[derive(Parser)]
 pub struct Options {
     /// Source or bytecode, or - for standard input
@@ -21,6 +21,9 @@ pub struct Options {
     /// Give a stripped file its lines and names back
     #[arg(long, value_name = "OUT.pld")]
     debug_file: Option<PathBuf>,
+    /// Show the form that each instruction is linked to, after a short, silent run in a sandbox
+    #[arg(long)]
+    linked: bool,
     #[command(flatten)]
     source: SourceOptions,
 }
@@ -33,13 +36,18 @@ pub fn run(options: Options) -> Outcome {
         .as_deref()
         .map(retrace::read_debug_file)
         .transpose()?;
+    let warmed = options
+        .linked
+        .then(|| profile::warm_up(&options.source, &options.file, &chunk))
+        .transpose()?;
     let list = |module: &Module, source: Option<&Chunk>| {
         let restored = restored(module, debug_file.as_ref())?;
         let text = source.map_or(&[][..], Chunk::bytes);
-        write_output(disassemble_with_source(
-            restored.as_ref().unwrap_or(module),
-            text,
-        ))
+        let shown = restored.as_ref().unwrap_or(module);
+        write_output(match &warmed {
+            Some((profile, note)) => note.clone() + &profile.linked_listing(module, shown, text),
+            None => disassemble_with_source(shown, text),
+        })
     };
     let read = |path: PathBuf| Chunk::read(Some(&path));
     if bundle::is_bundle(chunk.bytes()) {

@@ -1,6 +1,9 @@
 //! `perilune profile`: runs a script, and reports where its time, dispatch and memory went.
 
 mod compare;
+mod warm_up;
+
+pub use warm_up::warm_up;
 
 use std::{
     ffi::OsString,
@@ -129,6 +132,11 @@ pub fn run(options: Options) -> Outcome {
     }
 }
 
+fn stop(lua: &mut Lua) -> Outcome<Profile> {
+    lua.stop_profile()
+        .ok_or_else(|| Failure::message("the profile was stopped"))
+}
+
 fn failure(action: &str, path: &Path, error: &std::io::Error) -> Failure {
     Failure::io(action, path.as_os_str().as_encoded_bytes(), error)
 }
@@ -168,9 +176,7 @@ impl Options {
     }
 
     fn report(&self, lua: &mut Lua) -> Outcome {
-        let profile = lua
-            .stop_profile()
-            .ok_or_else(|| Failure::message("the profile was stopped"))?;
+        let profile = stop(lua)?;
         let report = match (&self.annotate, self.format) {
             (Some(function), _) => annotate(&profile, function)?.into(),
             (None, Format::Text) => profile.text().into(),

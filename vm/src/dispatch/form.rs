@@ -61,6 +61,10 @@ impl Form {
         Form::of::<ops::Specialise>()
     }
 
+    pub fn is_unspecialised(&self) -> bool {
+        self.op == TypeId::of::<ops::Specialise>()
+    }
+
     pub fn handler(&self, dispatch: Dispatch) -> Handler {
         if dispatch == Dispatch::Threaded {
             self.threaded

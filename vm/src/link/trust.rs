@@ -22,7 +22,7 @@ pub struct Trust {
 }
 
 impl Trust {
-    pub(super) fn is_withdrawn(&self) -> bool {
+    pub fn is_withdrawn(&self) -> bool {
         self.is_withdrawn
     }
 

@@ -15,11 +15,12 @@ use crate::api::{Dispatch, Vm};
 
 /// The cost of a simple instruction if it cannot be measured, for lack of memory.
 const USUAL_COST: f64 = 1.0;
-/// A longer timing has most likely met an interrupt.
-const MAX_SIMPLE_TIMING: f64 = 400.0;
-const MAX_TIMING: f64 = 5000.0;
+/// A longer timing may have met an interrupt, so the first few of an instruction are not believed.
+const LONG_TIMING: f64 = 250.0;
+const DOUBTED_TIMINGS: f64 = 3.0;
+const MAX_TIMING: f64 = 3000.0;
 /// The mean of few timings is drawn towards a simple instruction's, as if by this many of those.
-const DOUBT: f64 = 2.0;
+const DOUBT: f64 = 1.0;
 /// What getting to a native or to a stored instruction costs, in simple instructions.
 const EXCURSION: f64 = 5.0;
 
@@ -27,12 +28,16 @@ const EXCURSION: f64 = 5.0;
 pub struct Mean {
     sum: f64,
     count: f64,
+    long_count: f64,
 }
 
 impl Mean {
     fn add(&mut self, value: f64) {
-        self.sum += value;
-        self.count += 1.0;
+        self.long_count += f64::from(value > LONG_TIMING);
+        if value <= LONG_TIMING || self.long_count > DOUBTED_TIMINGS {
+            self.sum += value.min(MAX_TIMING);
+            self.count += 1.0;
+        }
     }
 }
 
@@ -63,15 +68,15 @@ impl Costs {
                 }
         );
         if !is_simple || was_diverted {
-            timings.add(time.min(MAX_TIMING));
-        } else if time < MAX_SIMPLE_TIMING {
+            timings.add(time);
+        } else if time < LONG_TIMING {
             self.simple_timings.add(time);
         }
     }
 
     /// An instruction that left the handlers has no timing, and the clock sees most of its cost.
     pub fn of(&self, timings: Option<&Mean>) -> f64 {
-        let Some(Mean { sum, count }) = timings else {
+        let Some(Mean { sum, count, .. }) = timings else {
             return EXCURSION * self.simple_cost;
         };
         let overhead = self.simple_timings.sum / self.simple_timings.count;

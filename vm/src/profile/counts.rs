@@ -7,7 +7,7 @@ use hashbrown::HashMap;
 use perilune_bytecode::Instr;
 
 use super::fields::Probe;
-use super::recording::{Link, Sequence, Site};
+use super::recording::{Link, Routine, Sequence, Site};
 use super::{Profiler, Spot};
 use crate::dispatch::{Exit, Form, MAX_FUSED};
 use crate::exec::Activation;
@@ -38,8 +38,6 @@ impl Position {
 #[derive(Default)]
 pub struct Counter {
     position: Position,
-    /// By history, with `fused_before` above it.
-    histories: HashMap<u64, u64>,
     names: Vec<String>,
     by_name: HashMap<String, u16>,
     by_address: HashMap<usize, u16>,
@@ -56,6 +54,14 @@ pub struct Counted {
 
 fn address(form: &Form) -> usize {
     std::ptr::from_ref(form).addr()
+}
+
+#[inline(always)]
+fn add_one<K: PartialEq>(counts: &mut Vec<(K, u64)>, key: K) {
+    match counts.iter_mut().find(|(known, _)| *known == key) {
+        Some((_, count)) => *count += 1,
+        None => counts.push((key, 1)),
+    }
 }
 
 /// A type's name without its paths.
@@ -149,9 +155,13 @@ impl Counter {
         self.position = position;
     }
 
-    pub fn finish(self) -> (Vec<String>, Vec<Sequence>) {
+    pub fn finish(self, routines: &[Routine]) -> (Vec<String>, Vec<Sequence>) {
         let mut sequences = HashMap::<Vec<u16>, (u64, u64)>::new();
-        for (key, count) in self.histories {
+        let links = routines
+            .iter()
+            .flat_map(|routine| &routine.sites)
+            .flat_map(|site| &site.links);
+        for &(key, count) in links.flat_map(|link| &link.histories) {
             let forms = [2, 1, 0].map(|age| (key >> (age * FORM_BITS)) as u16);
             for forms in [&forms[1..], &forms[..]] {
                 if !forms.contains(&(NO_FORM as u16)) {
@@ -184,6 +194,10 @@ impl Profiler {
         let counter = self.counter.as_mut()?;
         let (last, instr) = (counter.position, frame.instr());
         if frame.pc == 0 {
+            // Linking the function for a call from Rust is not its first instruction's doing.
+            if last.spot.is_none() {
+                self.memory.charge(&state.heap, &mut self.routines, None);
+            }
             let is_jump =
                 |instr: Instr| instr.target().is_some() || matches!(instr, Instr::IterCall { .. });
             let has_jumped = last
@@ -233,10 +247,10 @@ impl Profiler {
                 fused_before,
                 ..
             } = counter.position;
-            *counter
-                .histories
-                .entry(history | u64::from(fused_before) << (3 * FORM_BITS))
-                .or_default() += 1;
+            add_one(
+                &mut link.histories,
+                history | u64::from(fused_before) << (3 * FORM_BITS),
+            );
         }
         let probe = Probe::of(state, frame, instr, form);
         let never_allocates = matches!(
@@ -266,12 +280,9 @@ impl Profiler {
             counter.position.fused_after = 0;
             let links = &mut self.routines.site(spot).links;
             // A recursive call from a native may have linked the instruction anew.
-            if let Some(link) = links.iter_mut().find(|link| link.form == counted.form_name) {
-                let slow = counter.name_of(slow);
-                match link.falls.iter_mut().find(|(known, _)| *known == slow) {
-                    Some((_, count)) => *count += 1,
-                    None => link.falls.push((slow, 1)),
-                }
+            let link = links.iter_mut().find(|link| link.form == counted.form_name);
+            if let Some(link) = link.filter(|_| !form.is_unspecialised()) {
+                add_one(&mut link.falls, counter.name_of(slow));
             }
         }
         if let Some(probe) = counted.probe {

@@ -4,8 +4,9 @@ use perilune_bytecode::Instr;
 
 use super::recording::{FieldSite, MAX_LAYOUTS, Miss};
 use crate::dispatch::{Access, Exit, Form, Holds};
-use crate::exec::Activation;
+use crate::exec::{Activation, lane_index, named_lanes};
 use crate::link::Code;
+use crate::raw::Packed;
 use crate::state::State;
 
 /// What was so before an access. The object itself may be dead afterwards.
@@ -16,8 +17,16 @@ pub struct Probe {
     has_hash_part: bool,
     is_store: bool,
     is_proved: bool,
+    is_lane: bool,
     is_stale: bool,
     next: *const Code,
+}
+
+fn is_lane(frame: Activation, instr: Instr, object: Packed) -> bool {
+    let (Instr::GetField { key, .. } | Instr::GetUpField { key, .. }) = instr else {
+        return false;
+    };
+    named_lanes(object).is_some() && frame.name(key).as_str().and_then(lane_index).is_some()
 }
 
 impl Probe {
@@ -56,6 +65,7 @@ impl Probe {
                     | Instr::GetUpSlot { .. }
                     | Instr::SetUpSlot { .. }
             ),
+            is_lane: is_lane(frame, instr, object),
             is_stale: form.holds == Holds::Epoch && code.operands().c != state.heap.epoch,
             next: std::ptr::from_ref(code).wrapping_add(1),
         })
@@ -72,19 +82,26 @@ impl Probe {
         match state.diverted_to.unwrap_or(form).access {
             Access::Static => site.statics += 1,
             Access::Cached => site.cached += 1,
-            Access::Lookup => site.lookups[self.miss(state, form, exit, site) as usize] += 1,
+            Access::Lookup => match self.miss(state, form, exit, site) {
+                // These runs are the linker's check of what the compiler has proved.
+                Miss::FirstRuns
+                    if self.is_lane || self.is_proved && !state.trust.is_withdrawn() =>
+                {
+                    site.statics += 1
+                }
+                miss => site.lookups[miss as usize] += 1,
+            },
         }
     }
 
     #[cold]
     fn miss(self, state: &State, form: &Form, exit: Exit, site: &FieldSite) -> Miss {
         let has_called = exit == Exit::Continue && state.thread.stack.frame().ip.get() != self.next;
-        let is_unlinked = (form.type_name)() == (Form::unspecialised().type_name)();
         if state.thread.hooked.get() {
             Miss::Hooked
         } else if has_called {
             Miss::Metamethod
-        } else if is_unlinked {
+        } else if form.is_unspecialised() {
             Miss::FirstRuns
         } else if self.is_stale {
             Miss::Stale
@@ -92,7 +109,7 @@ impl Probe {
             Miss::NotTable
         } else if self.is_proved && form.access == Access::Static {
             if self.is_store {
-                Miss::CheckedStore
+                Miss::ClassStore
             } else {
                 Miss::NilField
             }

@@ -62,7 +62,7 @@ pub struct Profiler {
 impl Profiler {
     /// How many steps may pass before the run loop must look in.
     pub fn longest_slice(&mut self, now: u64) -> u64 {
-        self.windows.steps_until_open(now).saturating_sub(1)
+        self.windows.quiet_steps(now)
     }
 }
 
@@ -87,7 +87,11 @@ impl State {
         let mut profiler = *self.profiler.take()?;
         let elapsed = profiler.clock.elapsed();
         let stacks = profiler.samples.finish(&mut profiler.routines);
-        let (forms, sequences) = profiler.counter.take().map(counts::Counter::finish).unzip();
+        let (forms, sequences) = profiler
+            .counter
+            .take()
+            .map(|counter| counter.finish(&profiler.routines.all))
+            .unzip();
         let mut recording = Recording {
             is_counted: forms.is_some(),
             elapsed,

@@ -82,6 +82,8 @@ pub struct Link {
     pub dispatches: u64,
     /// How often it left its fast path, by the form that finished the work.
     pub falls: Vec<(u16, u64)>,
+    /// Counts by the forms that led up to it, with how many of those shared its handler above them.
+    pub(super) histories: Vec<(u64, u64)>,
     /// The addresses of the form and of the handler.
     pub(super) addresses: (usize, usize),
     /// How many instructions the handler runs.
@@ -119,7 +121,7 @@ pub enum Miss {
     NewField,
     Barrier,
     NilField,
-    CheckedStore,
+    ClassStore,
     Hooked,
 }
 
@@ -127,17 +129,8 @@ impl Miss {
     pub const ALL: [Miss; 11] = {
         use Miss::*;
         [
-            FirstRuns,
-            Metamethod,
-            NotTable,
-            Stale,
-            HashPart,
-            Layouts,
-            NewField,
-            Barrier,
-            NilField,
-            CheckedStore,
-            Hooked,
+            FirstRuns, Metamethod, NotTable, Stale, HashPart, Layouts, NewField, Barrier, NilField,
+            ClassStore, Hooked,
         ]
     };
 }

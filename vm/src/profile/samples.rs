@@ -1,7 +1,7 @@
 //! Turns ticks and timings into the time of stacks, lines and instructions.
 
 use std::ops::Range;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hashbrown::HashMap;
 
@@ -14,7 +14,7 @@ use crate::state::State;
 
 /// The handlers' time is spread over this many windows at once. More would even out their chance
 /// differences, and fewer keep a rare slow instruction's time closer to it.
-const BATCH_WINDOWS: u64 = 32;
+const BATCH_WINDOWS: u64 = 128;
 /// Beyond this many distinct stacks, a new one is cut down to its two ends.
 const MAX_STACKS: usize = 1 << 17;
 /// How many frames take as long to read and record as one instruction takes to time.
@@ -197,7 +197,7 @@ impl Profiler {
             let batch = window - samples.batch_start;
             let has_time = samples.is_estimated || samples.script_time > 0.0;
             if !samples.visits.is_empty()
-                && (batch >= BATCH_WINDOWS && has_time || batch >= 64 * BATCH_WINDOWS)
+                && (batch >= BATCH_WINDOWS && has_time || batch >= 16 * BATCH_WINDOWS)
             {
                 samples.end_batch(&mut self.routines);
                 samples.batch_start = window;
@@ -212,6 +212,8 @@ impl Profiler {
                 first_instruction: samples.instructions.len(),
             });
             self.clock.skip_own_work();
+            // The first reading in a while is slow, which must not fall on this instruction.
+            std::hint::black_box(Instant::now());
         }
         self.windows.work += 1.0;
         samples

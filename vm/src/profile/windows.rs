@@ -1,14 +1,25 @@
 //! When instructions are timed one by one.
 //!
 //! A window is a short range of the VM's step count, placed at random. Every instruction runs at
-//! some count, so all have the same chance of being timed, wherever slices of fuel happen to end.
+//! some count, so each has a known chance of being timed, wherever slices of fuel happen to end.
+//! The gaps are exponential, so the next window can be placed anew at any moment, at another rate.
+//! That keeps the windows' share of the time steady as steps get slower and faster.
+
+use std::time::Instant;
 
 /// In steps.
 const WIDTH: u64 = 8;
-/// The steps between windows for each instruction that a window times, which sets the overhead.
-const STEPS_PER_TIMING: f64 = 1500.0;
-/// Counting is slow anyway, so it can afford this many times more windows.
-const COUNTING_DENSITY: f64 = 8.0;
+/// About how many nanoseconds it takes to time one instruction.
+const TIMING_COST: f64 = 110.0;
+/// The share of the time that windows take. Counting is slow anyway, so it can afford more.
+const SAMPLING_OVERHEAD: f64 = 0.015;
+const COUNTING_OVERHEAD: f64 = 0.1;
+/// How many windows the mean of their work follows.
+const MEMORY: f64 = 32.0;
+/// The speed of steps is measured over at least this many.
+const STRETCH: u64 = 2048;
+/// Steps that seem slower than this, in nanoseconds, have waited for a native or for the host.
+const MAX_STEP_TIME: f64 = 100.0;
 /// Windows start out adjacent, and the gaps grow by this share of the steps taken, so that a short
 /// run is seen too.
 const RAMP: u64 = 64;
@@ -16,9 +27,11 @@ const RAMP: u64 = 64;
 pub struct Windows {
     first_step: u64,
     start: u64,
-    /// The mean number of steps from the last window to this one.
-    period: u64,
-    steps_per_timing: f64,
+    /// The mean number of steps from one window to the next, when this one was placed.
+    period: f64,
+    overhead: f64,
+    stretch_start: (u64, Instant),
+    step_time: f64,
     /// The work that this window has caused, in timings, and the running mean of that.
     pub work: f64,
     mean_work: f64,
@@ -32,8 +45,14 @@ impl Windows {
         Windows {
             first_step: now,
             start: now,
-            period: WIDTH,
-            steps_per_timing: STEPS_PER_TIMING / if counts { COUNTING_DENSITY } else { 1.0 },
+            period: WIDTH as f64,
+            overhead: if counts {
+                COUNTING_OVERHEAD
+            } else {
+                SAMPLING_OVERHEAD
+            },
+            stretch_start: (now, Instant::now()),
+            step_time: MAX_STEP_TIME,
             work: 0.0,
             mean_work: WIDTH as f64,
             number: 0,
@@ -43,37 +62,50 @@ impl Windows {
 
     /// How many instructions each one in the current window stands for.
     pub fn weight(&self) -> f64 {
-        self.period as f64 / WIDTH as f64
-    }
-
-    #[inline(always)]
-    pub fn steps_until_open(&mut self, now: u64) -> u64 {
-        if now.saturating_sub(self.start) >= WIDTH {
-            self.place_next(now);
-        }
-        self.start.saturating_sub(now)
+        self.period / WIDTH as f64
     }
 
     #[inline(always)]
     pub fn is_open(&mut self, now: u64) -> bool {
-        self.steps_until_open(now) == 0
+        if now.saturating_sub(self.start) >= WIDTH {
+            self.close(now);
+        }
+        now >= self.start
+    }
+
+    /// How many steps may pass before a window opens. It is asked as each slice starts.
+    pub fn quiet_steps(&mut self, now: u64) -> u64 {
+        if self.is_open(now) {
+            return 0;
+        }
+        let (then, time) = self.stretch_start;
+        if now.abs_diff(then) >= STRETCH {
+            self.stretch_start = (now, Instant::now());
+            let step_time =
+                (self.stretch_start.1 - time).as_nanos() as f64 / now.abs_diff(then) as f64;
+            self.step_time = (self.step_time + step_time.clamp(0.5, MAX_STEP_TIME)) / 2.0;
+            self.place(now, now.saturating_add(1));
+        }
+        self.start.saturating_sub(now).saturating_sub(1)
     }
 
     #[cold]
-    fn place_next(&mut self, now: u64) {
-        self.mean_work += (std::mem::take(&mut self.work) - self.mean_work) / 32.0;
-        let ramp = now.saturating_sub(self.first_step) / RAMP;
-        self.period = WIDTH + ramp.min((self.mean_work * self.steps_per_timing) as u64);
+    fn close(&mut self, now: u64) {
+        self.mean_work += (std::mem::take(&mut self.work) - self.mean_work) / MEMORY;
         self.number += 1;
+        // One charge can pass over any number of windows.
+        self.place(now, self.start.saturating_add(WIDTH).max(now - (WIDTH - 1)));
+    }
+
+    fn place(&mut self, now: u64, earliest: u64) {
+        let affordable = self.mean_work * TIMING_COST / (self.overhead * self.step_time);
+        let mean_gap = affordable.min((now.saturating_sub(self.first_step) / RAMP) as f64);
         self.random = self
             .random
             .wrapping_mul(6_364_136_223_846_793_005)
             .wrapping_add(1);
-        let gap = (self.random >> 24) % (2 * (self.period - WIDTH) + 1);
-        self.start = self.start.saturating_add(WIDTH + gap);
-        // One charge can pass over any number of windows.
-        if now.saturating_sub(self.start) >= WIDTH {
-            self.start = now.saturating_add(gap / 2);
-        }
+        let uniform = ((self.random >> 32) + 1) as f64 / (1u64 << 32) as f64;
+        self.start = earliest.saturating_add((-uniform.ln() * mean_gap).round() as u64);
+        self.period = WIDTH as f64 + mean_gap;
     }
 }
