@@ -91,3 +91,23 @@ often(function(round)
   for _ = math.mininteger + 2, math.mininteger, round < 9 and -1 or -2 do passes = passes + 1 end
   assert(passes == (round < 9 and 3 or 2))
 end)
+
+-- Objects that each have a metatable of their own see every later change to it and to their parents.
+local Base = { kind = "base" }
+local Derived = setmetatable({ size = 1 }, { __index = Base })
+often(function(round)
+  for pass = 1, 20 do
+    local meta = { __index = Derived }
+    local own = setmetatable({}, meta)
+    local function read() return own.kind, own.size, own.absent end
+    local kind, size, absent = read()
+    assert(kind == Base.kind and size == round and absent == nil)
+    meta.__index = { kind = pass }
+    kind, size = read()
+    assert(kind == pass and size == nil)
+    meta.__newindex = function() log = pass end
+    own.fresh = true
+    assert(log == pass and rawget(own, "fresh") == nil)
+  end
+  Base.kind, Derived.size = "base" .. round, round + 1
+end)

@@ -29,6 +29,7 @@ pub struct Heap {
     pub layouts: Layouts,
     pub inherited: InheritedCache,
     pub entry_hints: EntryHints,
+    pub reads_through_parents: u8,
     pub selectors: Selectors,
     /// The strings of one byte that have been made so far. They are never freed.
     pub characters: [Option<Gc<Str>>; 256],
@@ -83,6 +84,7 @@ impl Heap {
             selectors: Selectors::new(&allocator),
             inherited: InheritedCache::new(),
             entry_hints: EntryHints::new(),
+            reads_through_parents: 0,
             scratch: Vec::new(),
             characters: [None; 256],
             event_names: Vec::new(),

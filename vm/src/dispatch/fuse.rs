@@ -100,7 +100,14 @@ followers! {
     calling:
         0 => [CallScript<false>];
     ending_pass:
-        0 => [ForByOne<true>, IterItems];
+        0 => [ForByOne<true>, IterItems, ReturnFew<false, false>, Jump<false>, SetField];
+    starting_loop:
+        0 => [ForPrep, CallRust<false>, CallKnownRust<false, false>]
+        A => [ReturnFew<true, false>];
+    using_dictionary:
+        B => [GetHinted, GetByString];
+    repeating:
+        A => [Branch<Truthy, true, true>, Branch<Order<IntReg<A>, IntReg<B>, false>, true, true>, Branch<Order<IntReg<A>, IntReg<B>, true>, true, true>];
     constructing:
         0 => [InitSlot<false>, InitSlot<true>];
     using_value:
@@ -119,6 +126,8 @@ followers! {
     using_vector:
         B => [Vectors<Add>, Vectors<Sub>, Scaled, ScaledByConst]
         C => [Vectors<Add>, Vectors<Sub>, Scaled];
+    summing:
+        C => [Floats<Add>, Floats<Sub>];
     combining:
         C => [Ints<Add>, Ints<Sub>, Floats<Add>, Floats<Sub>, Floats<Mul>, Vectors<Add>, Vectors<Sub>, GetItem<false>];
 }
@@ -153,24 +162,26 @@ macro_rules! leaders {
 
 leaders! {
     [Field, GetUpvalue, GetItem<false>, GetStatic<InRegister>]
-        then [using_object, using_int, using_float, using_vector, using_value, testing_value, testing_int, testing_float, fresh_start]
+        then [using_object, using_dictionary, repeating, using_int, using_float, using_vector, using_value, testing_value, testing_int, testing_float, fresh_start]
     [Global]
         then [using_object, using_int, using_float, using_value, testing_value, testing_int, fresh_start]
     [GetItem<true>, GetStatic<InUpvalue>]
         then [using_object, using_int, using_value, testing_value, fresh_start]
     [GetHinted, GetAny<InRegister, false>, Get<InRegister, Entry, false>, Get<InRegister, Missing, false>]
-        then [testing_value, passing]
+        then [testing_value, repeating, passing]
     [GetAny<InRegister, true>, Get<InRegister, Slot, true>]
         then [passing]
     [Ints<Add>, Ints<Sub>, Ints<Mul>, Ints<Mod>, IntAndConst<Add>, IntAndConst<Sub>, IntAndConst<Mul>, IntAndConst<Mod>, Length]
-        then [using_int, using_value, testing_int, fresh_start]
+        then [using_int, using_value, testing_int, repeating, fresh_start]
     [Floats<Add>, Floats<Sub>, Floats<Mul>, Floats<Div>, FloatAndConst<Add>, FloatAndConst<Sub>, FloatAndConst<Mul>, ConstAndFloat<Sub>, ConstAndFloat<Mul>]
         then [using_float, using_value, testing_float, fresh_start]
     [Vectors<Add>, Vectors<Sub>, Scaled, ScaledByConst]
         then [using_vector, using_value, fresh_start]
-    [Move, LoadConst, Method, SetGlobal, SetUpvalue<false>]
+    [Move, LoadConst]
+        then [starting_loop, fresh_start]
+    [Method, Get<InRegister, FromType, true>]
         then [fresh_start]
-    [SetField, SetStatic<InRegister, false>, SetItem<false, false>]
+    [SetField, SetSlot<InRegister, true>, SetStatic<InRegister, false>, SetGlobal, SetUpvalue<false>, SetItem<false, false>, SetItem<false, true>]
         then [ending_pass, fresh_start]
     [NewTable, InitSlot<false>, InitSlot<true>]
         then [constructing, fresh_start]
@@ -195,6 +206,10 @@ macro_rules! triples {
 }
 
 triples! {
+    [Field, C => Floats<Mul>; Floats<Mul>, 0 => Floats<Mul>]
+        then [summing]
+    [LoadConst, 0 => LoadConst]
+        then [starting_loop]
     [Field, B => Field; GetItem<false>, B => Field; GetUpvalue, B => GetItem<false>; Field, B => GetItem<false>; Global, B => Field]
         then [using_object, testing_value]
     [Field, 0 => Field; GetStatic<InRegister>, 0 => GetStatic<InRegister>; Field, 0 => GetUpvalue; Global, 0 => Global]

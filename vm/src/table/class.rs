@@ -230,6 +230,23 @@ impl Heap {
         }
     }
 
+    /// The class of a new metatable that has `__index` and nothing else; otherwise none.
+    #[inline(never)]
+    pub fn define_index_only(&mut self, metatable: Gc<Table>) -> ClassId {
+        let index = self.event_names[Event::Index as usize];
+        if metatable.hash().is_some() || self.layouts.names(metatable.layout()) != [index] {
+            return ClassId::NONE;
+        }
+        let classes = &mut self.indexes.classes;
+        let Ok(class) = classes.define(metatable) else {
+            return ClassId::NONE;
+        };
+        classes.all[class.0 as usize]
+            .absent
+            .set(!(1 << Event::Index as u32));
+        class
+    }
+
     /// A raw field of a metatable, or if that is a record, of its nearest ancestor that has one.
     pub fn metafield(&self, metatable: Gc<Table>, name: Gc<Str>) -> Packed {
         let own = self.get_name(metatable, name);

@@ -5,7 +5,7 @@
 //! a metamethod or changes its metatable, the epoch advances and all such caches are stale. Each
 //! collection advances it too, so these caches keep nothing alive.
 
-use super::layout::{boxed, cache_index, spare_index};
+use super::cache::Cache;
 use super::{ClassId, Event};
 use crate::heap::Heap;
 use crate::raw::{Gc, MaybePacked, Packed, PlaceAddress, Str, Table};
@@ -39,17 +39,24 @@ const NO_ENTRY: Entry = Entry {
 };
 
 /// What tables of one layout and class inherit under a name that the layout lacks.
-pub struct InheritedCache(Box<[Entry; ENTRIES]>);
+pub struct InheritedCache(Cache<Entry, ENTRIES>);
 
 impl InheritedCache {
     pub fn new() -> InheritedCache {
-        InheritedCache(boxed(NO_ENTRY))
+        InheritedCache(Cache::new(NO_ENTRY))
+    }
+}
+
+impl Entry {
+    #[inline(always)]
+    fn is_for(self, identity: u64, name: Gc<Str>) -> bool {
+        self.identity == identity && self.name == name.address()
     }
 }
 
 #[inline(always)]
-fn entry_index(index: fn(usize, u32, usize) -> usize, identity: u64, name: usize) -> usize {
-    index(name, (identity ^ identity >> 27) as u32, ENTRIES)
+fn folded(identity: u64) -> u32 {
+    (identity ^ identity >> 27) as u32
 }
 
 impl ClassId {
@@ -79,30 +86,33 @@ impl Heap {
     /// The inherited value, if the cache has it. `identity` is as [`Table::identity`] gives it.
     #[inline(always)]
     pub fn cached_inherited(&self, identity: u64, name: Gc<Str>) -> Option<Packed> {
-        self.inherited_at(
-            entry_index(cache_index, identity, name.address()),
-            identity,
-            name,
-        )
-    }
-
-    /// Like [`Heap::cached_inherited`], with a second chance.
-    pub(super) fn recalled_inherited(&self, identity: u64, name: Gc<Str>) -> Option<Packed> {
-        let spare = entry_index(spare_index, identity, name.address());
-        self.cached_inherited(identity, name)
-            .or_else(|| self.inherited_at(spare, identity, name))
-    }
-
-    #[inline(always)]
-    fn inherited_at(&self, index: usize, identity: u64, name: Gc<Str>) -> Option<Packed> {
-        let entry = &self.inherited.0[index];
-        if entry.identity != identity || entry.name != name.address() || entry.epoch != self.epoch {
+        let entry = self
+            .inherited
+            .0
+            .get(name.address(), folded(identity), |entry| {
+                entry.is_for(identity, name)
+            })?;
+        if entry.epoch != self.epoch {
             return None;
         }
         match entry.place {
             Some(place) => Some(place.get()).filter(|value| !value.is_nil()),
             None => Some(Packed::NIL),
         }
+    }
+
+    /// The table that is the `__index` of a class, unless it is the metatable itself.
+    #[inline(always)]
+    pub(super) fn separate_parent(&self, class: ClassId) -> Option<Gc<Table>> {
+        let metatable = self.indexes.classes.metatable(class)?;
+        let name = *self.event_names.get(Event::Index as usize)?;
+        let slot = self.layouts.cached_slot(metatable.layout(), name)?;
+        metatable
+            .slots()
+            .get(slot)?
+            .get()
+            .as_table()
+            .filter(|&parent| parent != metatable)
     }
 
     /// What a value of `class` inherits, unless the chain has something other than tables.
@@ -160,45 +170,56 @@ impl Heap {
     #[inline(never)]
     fn lookup_inherited(&mut self, table: Gc<Table>, name: Gc<Str>) -> Option<Packed> {
         let class = table.class.get();
+        let Some(parent) = self.separate_parent(class) else {
+            return self.fill_inherited(table, name);
+        };
+        let value = self.get_name(parent, name);
+        if value.is_nil() {
+            self.fall_through(parent.class.get(), name).get()
+        } else {
+            Some(value)
+        }
+    }
+
+    /// What a table of `class` gives for a name that it has no value for.
+    #[inline(never)]
+    pub fn fall_through(&mut self, class: ClassId, name: Gc<Str>) -> MaybePacked {
+        Packed::or_none(match class {
+            ClassId::NONE => Some(Packed::NIL),
+            _ => self.inherited_by(class, class.bare_identity(), name),
+        })
+    }
+
+    #[inline(never)]
+    pub(super) fn fill_inherited(&mut self, table: Gc<Table>, name: Gc<Str>) -> Option<Packed> {
+        let class = table.class.get();
         let identity = if self.identity_proves_absence(table, name) {
             table.identity()
         } else {
             class.bare_identity()
         };
-        self.inherit(class, identity, name)
+        self.inherited_by(class, identity, name)
     }
 
-    /// What a table of `class` gives for `name` if that has a slot which is nil.
-    #[inline(never)]
-    pub fn fall_through(&mut self, class: ClassId, name: Gc<Str>) -> MaybePacked {
-        Packed::or_none(match class {
-            ClassId::NONE => Some(Packed::NIL),
-            _ => self.inherit(class, class.bare_identity(), name),
-        })
-    }
-
-    #[inline(always)]
-    fn inherit(&mut self, class: ClassId, identity: u64, name: Gc<Str>) -> Option<Packed> {
-        if let Some(value) = self.recalled_inherited(identity, name) {
+    fn inherited_by(&mut self, class: ClassId, identity: u64, name: Gc<Str>) -> Option<Packed> {
+        if let Some(value) = self.cached_inherited(identity, name) {
             return Some(value);
         }
         let place = match self.find_inherited(class, name)? {
             Inherited::At(place) => Some(place),
             Inherited::Absent => None,
         };
-        let index = entry_index(cache_index, identity, name.address());
-        let evicted = self.inherited.0[index];
-        if evicted.epoch == self.epoch
-            && (evicted.identity, evicted.name) != (identity, name.address())
-        {
-            self.inherited.0[entry_index(spare_index, evicted.identity, evicted.name)] = evicted;
-        }
-        self.inherited.0[index] = Entry {
+        let entry = Entry {
             identity,
             name: name.address(),
             epoch: self.epoch,
             place,
         };
+        self.inherited
+            .0
+            .set(name.address(), folded(identity), entry, |old| {
+                old.is_for(identity, name)
+            });
         Some(place.map_or(Packed::NIL, PlaceAddress::get))
     }
 }

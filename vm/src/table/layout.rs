@@ -8,6 +8,7 @@ use std::cell::Cell;
 
 use hashbrown::{DefaultHashBuilder, HashMap};
 
+use super::cache::Cache;
 use crate::raw::{Allocator, Gc, Header, HeapVec, OutOfMemory, Str, Table, try_push};
 
 /// Past this many names, sharing would copy more than it saves.
@@ -56,30 +57,17 @@ const NO_ENTRY: CacheEntry = CacheEntry {
 
 pub struct Layouts {
     /// Recent answers of `slot`, shared by all sites that see many layouts.
-    cache: Box<[Cell<CacheEntry>; CACHE_ENTRIES]>,
+    cache: Cache<CacheEntry, CACHE_ENTRIES>,
     all: HeapVec<Layout>,
     free: Vec<LayoutId>,
     transitions: Map<(LayoutId, usize), LayoutId>,
 }
 
-/// Spreads the address of a name and the id of a layout or class over the entries of a cache.
-#[inline(always)]
-pub(super) fn cache_index(name: usize, id: u32, entries: usize) -> usize {
-    let mixed = (name as u32)
-        .wrapping_add(id << 20)
-        .wrapping_add(id)
-        .wrapping_mul(0x9e37_79b1);
-    (mixed >> (32 - entries.ilog2())) as usize
-}
-
-/// Where an entry goes when another takes its place, so that two which collide can both stay.
-#[inline(always)]
-pub(super) fn spare_index(name: usize, id: u32, entries: usize) -> usize {
-    cache_index(
-        name >> 3 ^ name << 11,
-        id.wrapping_mul(0x85eb_ca6b),
-        entries,
-    )
+impl CacheEntry {
+    #[inline(always)]
+    fn is_for(self, layout: LayoutId, name: usize) -> bool {
+        self.name == name && self.layout == layout
+    }
 }
 
 fn index_of(names: &HeapVec<Gc<Str>>) -> Result<Box<Map<usize, u32>>, OutOfMemory> {
@@ -87,13 +75,6 @@ fn index_of(names: &HeapVec<Gc<Str>>) -> Result<Box<Map<usize, u32>>, OutOfMemor
     index.try_reserve(names.len())?;
     index.extend(names.iter().map(|name| name.address()).zip(0..));
     Ok(Box::new(index))
-}
-
-/// An array on the heap that was never on the stack.
-pub(super) fn boxed<T: Clone, const COUNT: usize>(item: T) -> Box<[T; COUNT]> {
-    vec![item; COUNT]
-        .try_into()
-        .unwrap_or_else(|_| unreachable!("the lengths agree"))
 }
 
 impl Layouts {
@@ -104,7 +85,7 @@ impl Layouts {
 
     pub fn new(allocator: &Allocator) -> Result<Layouts, OutOfMemory> {
         let mut layouts = Layouts {
-            cache: boxed(Cell::new(NO_ENTRY)),
+            cache: Cache::new(NO_ENTRY),
             all: allocator.vec(64)?,
             free: Vec::new(),
             transitions: Map::new_in(allocator.clone()),
@@ -136,8 +117,42 @@ impl Layouts {
     /// The cached answer of [`Layouts::slot`], or a number beyond all slots if there is no slot.
     #[inline(always)]
     pub fn cached_slot(&self, layout: LayoutId, name: Gc<Str>) -> Option<usize> {
-        let entry = self.cache[cache_index(name.address(), layout.0, CACHE_ENTRIES)].get();
-        (entry.name == name.address() && entry.layout == layout).then_some(entry.slot as usize)
+        self.recall(layout, name.address())
+            .map(|slot| slot as usize)
+    }
+
+    #[inline(always)]
+    fn recall(&self, layout: LayoutId, name: usize) -> Option<u32> {
+        Some(
+            self.cache
+                .get(name, layout.0, |entry| entry.is_for(layout, name))?
+                .slot,
+        )
+    }
+
+    /// [`Layouts::known_transition`] if the cache has it, which it then does next time.
+    pub(super) fn recalled_transition(&self, from: LayoutId, name: Gc<Str>) -> Option<LayoutId> {
+        // No string has an odd address, so these entries are apart from those of slots.
+        let key = name.address() | 1;
+        let recalled = self.recall(from, key);
+        if recalled.is_none()
+            && let Some(next) = self.known_transition(from, name)
+        {
+            self.remember(from, key, next.0);
+        }
+        recalled.map(LayoutId)
+    }
+
+    /// The room for slots that a table gets when its `full` ones are all in use.
+    pub(super) fn grown_capacity(full: usize) -> usize {
+        (full * 2).clamp(4, Layouts::MAX_NAMES)
+    }
+
+    /// Like [`Layouts::cached_slot`], also for the empty layout, which [`Layouts::slot`] does not cache.
+    #[inline(always)]
+    pub fn known_slot(&self, layout: LayoutId, name: Gc<Str>) -> Option<usize> {
+        self.cached_slot(layout, name)
+            .or((layout == LayoutId::EMPTY).then_some(ABSENT as usize))
     }
 
     #[inline(always)]
@@ -166,54 +181,11 @@ impl Layouts {
         slot.unwrap_or(ABSENT) as usize
     }
 
-    /// Looks in both places that an entry can have.
-    fn recall(&self, layout: LayoutId, name: usize) -> Option<u32> {
-        let entries = [cache_index, spare_index]
-            .map(|index| self.cache[index(name, layout.0, CACHE_ENTRIES)].get());
-        let entry = entries
-            .iter()
-            .find(|entry| entry.name == name && entry.layout == layout)?;
-        Some(entry.slot)
-    }
-
-    /// Like [`Layouts::cached_slot`], with a second chance.
-    pub(super) fn recalled_slot(&self, layout: LayoutId, name: Gc<Str>) -> Option<usize> {
-        let known = (layout == LayoutId::EMPTY).then_some(ABSENT);
-        Some(known.or_else(|| self.recall(layout, name.address()))? as usize)
-    }
-
-    /// [`Layouts::known_transition`] if the cache has it, which it then does next time.
-    pub(super) fn recalled_transition(&self, from: LayoutId, name: Gc<Str>) -> Option<LayoutId> {
-        // No string has an odd address, so these entries are apart from those of slots.
-        let key = name.address() | 1;
-        let recalled = self.recall(from, key);
-        if recalled.is_none()
-            && let Some(next) = self.known_transition(from, name)
-        {
-            self.remember(from, key, next.0);
-        }
-        recalled.map(LayoutId)
-    }
-
+    #[inline(always)]
     fn remember(&self, layout: LayoutId, name: usize, slot: u32) {
-        let is_same = |entry: CacheEntry| entry.name == name && entry.layout == layout;
-        let spare =
-            |entry: CacheEntry| &self.cache[spare_index(entry.name, entry.layout.0, CACHE_ENTRIES)];
         let entry = CacheEntry { name, layout, slot };
-        // A private layout's earlier answer may have become wrong.
-        if is_same(spare(entry).get()) {
-            spare(entry).set(NO_ENTRY);
-        }
-        let place = &self.cache[cache_index(name, layout.0, CACHE_ENTRIES)];
-        if place.get().name != 0 && !is_same(place.get()) {
-            spare(place.get()).set(place.get());
-        }
-        place.set(entry);
-    }
-
-    /// The room for slots that a table gets when its `full` ones are all in use.
-    pub(super) fn grown_capacity(full: usize) -> usize {
-        (full * 2).clamp(4, Layouts::MAX_NAMES)
+        self.cache
+            .set(name, layout.0, entry, |old| old.is_for(layout, name));
     }
 
     fn add(&mut self, names: HeapVec<Gc<Str>>, mark: u8) -> Result<LayoutId, OutOfMemory> {
@@ -435,7 +407,7 @@ impl Layouts {
             }
         }
         if self.free.len() > freed_before {
-            self.cache.iter().for_each(|entry| entry.set(NO_ENTRY));
+            self.cache.fill(NO_ENTRY);
         }
     }
 }

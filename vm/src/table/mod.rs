@@ -6,6 +6,7 @@
 //!   item is never nil, so that length is also a border.
 //! - Every other key is in the hash part.
 
+mod cache;
 mod class;
 mod hash_part;
 mod inherited;

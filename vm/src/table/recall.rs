@@ -2,12 +2,13 @@
 //!
 //! Nothing here searches for its answer. Where a cache lacks it, the caller looks the name up.
 
-use super::layout::{boxed, cache_index};
-use super::{ClassId, Event, Layouts};
+use super::cache::{boxed, cache_index};
+use super::{Event, Layouts};
 use crate::heap::Heap;
 use crate::raw::{Gc, MaybePacked, Packed, Place, Str, Table};
 
 const HINTS: usize = 1024;
+const FILL_PERIOD: u8 = 32;
 
 /// The last two positions of a name among the entries of hash parts with like keys. The key at a
 /// position confirms it, so a hint is never invalid.
@@ -51,29 +52,51 @@ impl Heap {
         entry.map(InHashPart::At)
     }
 
+    /// The raw value of a name, if the caches know it.
+    #[inline(always)]
+    fn recall_own(&mut self, table: Gc<Table>, name: Gc<Str>) -> Option<Packed> {
+        let slot = self.layouts.known_slot(table.layout(), name)?;
+        Some(match table.slots().get(slot) {
+            Some(slot) => slot.get(),
+            None if table.hash().is_none() => Packed::NIL,
+            None => match self.recall_entry(&table, name)? {
+                InHashPart::At(entry) => entry.get(),
+                InHashPart::Absent => Packed::NIL,
+            },
+        })
+    }
+
     /// `table[name]`, if the caches know it.
     #[inline(never)]
     pub fn recall(&mut self, table: Gc<Table>, name: Gc<Str>) -> MaybePacked {
-        let mut recall = || {
-            let slot = table
-                .slots()
-                .get(self.layouts.recalled_slot(table.layout(), name)?);
-            let own = match slot {
-                Some(slot) => slot.get(),
-                None => match self.recall_entry(&table, name)? {
-                    InHashPart::At(entry) => entry.get(),
-                    InHashPart::Absent => Packed::NIL,
-                },
-            };
-            if !own.is_nil() || table.class.get() == ClassId::NONE {
-                Some(own)
-            } else if slot.is_none() && table.hash().is_none() {
-                self.recalled_inherited(table.identity(), name)
-            } else {
-                self.recalled_inherited(table.class.get().bare_identity(), name)
+        let class = table.class.get();
+        Packed::or_none(self.recall_own(table, name).and_then(|own| {
+            if !own.is_nil() || class.is_none() {
+                return Some(own);
             }
-        };
-        Packed::or_none(recall())
+            self.cached_inherited(class.bare_identity(), name)
+                .or_else(|| self.recall_through_parent(table, name))
+        }))
+    }
+
+    /// Objects that each have a metatable of their own would flood the cache of inherited values, so
+    /// they share the entries of the table that they inherit from.
+    #[inline(always)]
+    fn recall_through_parent(&mut self, table: Gc<Table>, name: Gc<Str>) -> Option<Packed> {
+        let parent = self.separate_parent(table.class.get())?;
+        let reads = &mut self.reads_through_parents;
+        *reads = reads.wrapping_add(1);
+        if reads.is_multiple_of(FILL_PERIOD) {
+            // Now and then a class gets an entry after all, which soon covers those in constant use.
+            return self.fill_inherited(table, name);
+        }
+        let value = self.recall_own(parent, name)?;
+        match parent.class.get() {
+            class if value.is_nil() && !class.is_none() => {
+                self.cached_inherited(class.bare_identity(), name)
+            }
+            _ => Some(value),
+        }
     }
 
     /// Whether a key can get a value without calling `__newindex` or telling a cache.
@@ -120,7 +143,7 @@ impl Heap {
         value: Packed,
         may_allocate: bool,
     ) -> bool {
-        let Some(slot) = self.layouts.recalled_slot(table.layout(), name) else {
+        let Some(slot) = self.layouts.known_slot(table.layout(), name) else {
             return false;
         };
         if slot < table.slots().len() {

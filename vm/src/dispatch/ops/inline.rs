@@ -161,8 +161,9 @@ inlined! {
 
     SetMetatable of 2, |cx, [object, metatable]| {
         let (table, metatable) = (plain_table(object)?, metatable.get().as_table()?);
-        let (heap, class) = (cx.heap(), metatable.own_class());
-        if class == ClassId::NONE || !heap.indexes.classes.lacks(class, Event::Gc) || table.is_observed() {
+        let heap = cx.heap();
+        let class = if metatable.own_class().is_none() { heap.define_index_only(metatable) } else { metatable.own_class() };
+        if class.is_none() || !heap.indexes.classes.lacks(class, Event::Gc) || table.is_observed() {
             return None;
         }
         heap.marker.barrier(table, metatable.into());
