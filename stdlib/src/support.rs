@@ -5,6 +5,7 @@ use perilune_vm::{Error, Int, Result, Scope, Str, Table, Value};
 /// How many bytes of work make one step of the budget.
 const BYTES_PER_STEP: usize = 16;
 
+#[inline]
 pub(crate) fn charge_bytes(cx: &Scope<'_>, bytes: usize) -> Result<()> {
     cx.charge(bytes / BYTES_PER_STEP)
 }

@@ -183,9 +183,15 @@ fn concat<'s>(cx: &Scope<'s>, (): ()) -> Result<Str<'s>> {
     let list = check_list(cx, 1, MEASURE_AND_READ)?;
     let length = cx.len(list)?;
     let separator = cx.check::<Option<Str>>(2)?.map_or(&[][..], Str::as_bytes);
-    let first = cx.check::<Option<Int>>(3)?.unwrap_or(1);
+    let mut first = cx.check::<Option<Int>>(3)?.unwrap_or(1);
     let last = cx.check::<Option<Int>>(4)?.unwrap_or(length);
     let mut out = cx.buffer();
+    // The last item has no separator, so it is left to the loop, like anything unusual.
+    if let (Value::Table(table), Ok(from @ 1..), Ok(to @ 1..)) =
+        (list, usize::try_from(first), usize::try_from(last))
+    {
+        first += table.write_items(cx, from - 1..to - 1, separator, &mut out)? as Int;
+    }
     for batch in batches(cx, first, last) {
         let mut batch = batch?;
         cx.nested(|cx| {

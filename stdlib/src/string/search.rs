@@ -26,7 +26,7 @@ impl Host for Scope<'_> {
 }
 
 impl<'s> IntoValue<'s> for Capture<'_> {
-    #[inline]
+    #[inline(always)]
     fn into_value(self, cx: &Scope<'s>) -> Result<Value<'s>> {
         match self {
             Capture::Text(text) => {
@@ -41,7 +41,10 @@ impl<'s> IntoValue<'s> for Capture<'_> {
 /// Pushes the captures, and the whole match if there are fewer than `least`.
 #[inline]
 fn push_captures(cx: &Scope, matcher: &ScriptMatcher, least: usize) -> Result<()> {
-    (0..matcher.capture_count().max(least)).try_for_each(|index| cx.push(matcher.capture(index)?))
+    for index in 0..matcher.capture_count().max(least) {
+        cx.push(matcher.capture(index)?)?;
+    }
+    Ok(())
 }
 
 pub(super) fn find<'s>(

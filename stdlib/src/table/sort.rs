@@ -22,12 +22,12 @@ pub(super) fn sort(cx: &Scope, (): ()) -> Result<()> {
     }
     let comparator: Option<Function> = cx.check(2)?;
     // `__len` or holes can claim any length at no cost, and comparators can sort in turn.
-    let _copy = cx.reserve_memory((length as usize).saturating_mul(size_of::<Value>()))?;
+    let _copy = cx.reserve_memory((length as usize).saturating_mul(size_of::<Value>() * 3 / 2))?;
     let items = read_all(cx, list, length)?;
     cx.charge(items.len().saturating_mul(items.len().ilog2() as usize))?;
 
     if let Some(comparator) = comparator {
-        return sort_by(cx, list, &items, |a, b| cx.call_test(comparator, a, b));
+        return sort_by(cx, list, items, |a, b| cx.call_test(comparator, a, b));
     }
     if let Some(mut ints) = all_as(&items, |item| {
         if let Value::Int(int) = item {
@@ -57,7 +57,7 @@ pub(super) fn sort(cx: &Scope, (): ()) -> Result<()> {
         strings.sort_unstable_by_key(|text| text.as_bytes());
         return write_all(cx, list, strings.into_iter().map(Value::Str));
     }
-    sort_by(cx, list, &items, |a, b| cx.nested(|cx| cx.less_than(a, b)))
+    sort_by(cx, list, items, |a, b| cx.nested(|cx| cx.less_than(a, b)))
 }
 
 /// A float that `total_cmp` orders as `<` does: NaN has no place, and -0 must tie with 0.
@@ -113,19 +113,17 @@ fn all_as<'s, T>(
 fn sort_by<'s>(
     cx: &Scope<'s>,
     list: Value<'s>,
-    items: &[Value<'s>],
-    less: impl Fn(Value<'s>, Value<'s>) -> Result<bool>,
+    mut items: Vec<Value<'s>>,
+    mut less: impl FnMut(Value<'s>, Value<'s>) -> Result<bool>,
 ) -> Result<()> {
     let count = items.len();
-    // Indices are a sixth the size of values to move about.
-    let mut indices: Vec<u32> = with_capacity(count + count / 2)?;
-    indices.extend(0..(count + count / 2) as u32);
-    let (order, spare) = indices.split_at_mut(count);
-    let mut less = |a: u32, b: u32| less(items[a as usize], items[b as usize]);
-    merge::sort(order, spare, &mut less)?;
-    let (first, last) = (order[0], order[count - 1]);
+    // The values move, not indices of them, which in a long list would miss the cache at each comparison.
+    let mut spare = with_capacity(count / 2)?;
+    spare.resize(count / 2, Value::Nil);
+    merge::sort(&mut items, &mut spare, &mut less)?;
+    let (first, last) = (items[0], items[count - 1]);
     if count >= SHORTEST_CHECKED && less(last, first)? && less(first, last)? {
         return Err(cx.error("invalid order function for sorting"));
     }
-    write_all(cx, list, order.iter().map(|&index| items[index as usize]))
+    write_all(cx, list, items.into_iter())
 }

@@ -114,6 +114,7 @@ impl<'s> Scope<'s> {
         }
     }
 
+    #[inline(always)]
     fn with_upvalue<R>(&self, index: usize, action: impl FnOnce(Packed, &Place) -> R) -> Option<R> {
         let Callee::NativeClosure(closure) = self.state().thread.stack.frame().callee() else {
             return None;

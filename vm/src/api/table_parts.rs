@@ -2,8 +2,13 @@
 //!
 //! A traversal visits the items, then the slots, then the entries of the hash part.
 
-use super::{Scope, Str, Table, Value};
+use std::ops::Range;
+
+use perilune_bytecode::number;
+
+use super::{Buffer, Scope, Str, Table, Value};
 use crate::error::Result;
+use crate::exec::NUMBER_BYTES;
 use crate::table::{Cursor, Spelling};
 
 /// How large each part of a table is. Items and slots count also while they are nil.
@@ -79,6 +84,36 @@ impl<'s> Table<'s> {
             cursor.0 = next;
             (cx.root(key), cx.root(value))
         }))
+    }
+
+    /// Writes the items at `indices`, counting from 0, each with `separator` after it, for as long as
+    /// they are strings or numbers. Returns how many that was.
+    pub fn write_items(
+        self,
+        cx: &Scope<'s>,
+        indices: Range<usize>,
+        separator: &[u8],
+        out: &mut Buffer,
+    ) -> Result<usize> {
+        let table = self.0.within(cx)?;
+        let items = table.items().get(indices).unwrap_or_default();
+        for (count, item) in items.iter().enumerate() {
+            let before = out.len();
+            if let Some(text) = item.get().as_str() {
+                out.extend(text.bytes())?;
+            } else if let Some(value) = item.get().as_number() {
+                number::write(value, out.reserve(NUMBER_BYTES)?);
+            } else {
+                return Ok(count);
+            }
+            match separator {
+                [] => {}
+                &[byte] => out.push(byte)?,
+                _ => out.extend(separator)?,
+            }
+            cx.charge(1 + (out.len() - before) / 16)?;
+        }
+        Ok(items.len())
     }
 
     /// Makes room in the hash part, so that `count` new keys stay in the order in which they come.

@@ -10,7 +10,7 @@ use crate::state::State;
 use crate::table::Event;
 
 /// The longest text of a number.
-const NUMBER_BYTES: usize = 32;
+pub const NUMBER_BYTES: usize = 32;
 /// A scratch buffer that has grown past this is not kept.
 const MAX_KEPT_SCRATCH: usize = 1 << 16;
 

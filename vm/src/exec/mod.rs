@@ -30,6 +30,7 @@ mod unwind;
 pub use arrays::element_index;
 pub use budget::{Budget, Request, STEP_LENGTH};
 pub use call::Control;
+pub use concat::NUMBER_BYTES;
 pub use coroutine::wrapped_coroutine;
 pub use faults::Origin;
 pub use foreign_calls::Protection;

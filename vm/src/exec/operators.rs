@@ -6,7 +6,7 @@ use perilune_bytecode::{BinaryOp, CompareOp, Float, Int, UnaryOp};
 
 use super::{Origin, element_index};
 use crate::error::{Error, Result};
-use crate::raw::{Gc, Packed, Str, Table};
+use crate::raw::{Gc, Packed, Place, Str, Table};
 use crate::state::State;
 use crate::table::{Event, Spelling};
 
@@ -223,6 +223,14 @@ impl State {
     pub fn try_raw_set(&mut self, table: Gc<Table>, key: Packed, value: Packed) -> bool {
         let is_plain = !table.is_read_only() && !table.is_instance() && !self.collection_is_due();
         is_plain && self.heap.set(table, key, value, Spelling::Computed).is_ok()
+    }
+
+    /// Stores a constructor's values, for a handler, unless that needs a collection or an error.
+    #[inline(never)]
+    pub fn try_init_items(&mut self, table: Gc<Table>, offset: usize, values: &[Place]) -> bool {
+        !table.is_read_only()
+            && !self.collection_is_due()
+            && self.heap.init_items(table, offset, values).is_ok()
     }
 
     /// The call of the first operand's metamethod, or else the second's.

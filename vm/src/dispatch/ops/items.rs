@@ -4,7 +4,7 @@ use perilune_bytecode::Int;
 
 use super::fields::store_slowly;
 use super::metamethods::call_index;
-use super::{GetAnyElement, SetAnyElement, op};
+use super::{Generic, GetAnyElement, SetAnyElement, op};
 use crate::dispatch::{A, B, C, Cx, Exit, Op, Then};
 use crate::raw::{Gc, Packed, Place, Table};
 use crate::table::{Event, LayoutId, Spelling, item_index};
@@ -146,7 +146,10 @@ op! {
         let (values, count) = (cx.places(A, cx.count::<OPEN>(0)), table.items().len());
         let fits = count as u64 == cx.op().x && count + values.len() <= table.item_capacity();
         if !fits || table.is_read_only() || table.hash().is_some() || cx.heap().marker.has_reached(table) {
-            return cx.step::<K>();
+            if cx.is_careful && cx.state().try_init_items(table, cx.op().x as usize, values) {
+                return cx.spend(values.len() / 8).next::<K>();
+            }
+            return cx.take_care::<Self, Generic, K>();
         }
         for value in values {
             table.push_item(value.get());
