@@ -7,6 +7,7 @@
 #![allow(unsafe_code)]
 
 mod array;
+mod frame;
 mod function;
 mod memory;
 mod object;
@@ -22,12 +23,13 @@ mod userdata;
 mod value;
 
 pub use array::{Array, lanes_as_vec2, lanes_as_vec3};
+pub use frame::{Callee, Frame, FrameKind, Wanted};
 pub use function::{Closure, HostFunction, NativeBody, NativeClosure, Upvalue};
 pub use memory::{Allocator, Amount, Charge, HeapVec, Loan, OutOfMemory, try_push};
 pub use object::{Gc, Header, Kind, Object, View};
 pub use pages::{MAX_CELL, Pages};
 pub use release::Remains;
-pub use stack::{Callee, Frame, FrameKind, Stack, Wanted};
+pub use stack::Stack;
 pub use string::{Interner, Str};
 pub use supply::{Reallocate, Source};
 pub use table::{Table, TableSize};
