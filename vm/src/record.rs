@@ -134,10 +134,10 @@ impl Heap {
             copy.push_item(item.get());
         }
         if let Some(hash) = table.hash().map(|hash| hash.borrow()) {
-            let live = || hash.entries().iter().filter(|entry| entry.is_live());
             let mut entries = copy.ensure_hash(self.allocator())?.borrow_mut();
-            entries.rebuild(live().count(), self.seed)?;
-            live().for_each(|entry| entries.insert(entry.key, entry.value.get(), self.seed));
+            entries.rebuild(hash.live_count(), self.seed)?;
+            hash.live_entries()
+                .for_each(|entry| entries.insert(entry.key, entry.value.get(), self.seed));
         }
         if let Some(record) = self.record_of(table.into()) {
             copy.set_instance();

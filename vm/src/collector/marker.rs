@@ -3,6 +3,8 @@
 //! While marking, no scanned object may point to an unmarked one. The barrier keeps that true by
 //! marking what is stored into a marked object. Stacks have no barrier and are scanned again.
 
+use super::waiting::AWAITED;
+use super::weak::WeakTables;
 use crate::raw::{Array, Gc, Header, Packed, Table};
 use crate::reference::FIRST_LISTED;
 use crate::table::{LayoutId, Layouts};
@@ -25,6 +27,7 @@ pub struct Marker {
     pub(super) remainders: Vec<Remainder>,
     /// The selectors of references that have been reached.
     pub(super) selectors: Vec<u32>,
+    pub(super) weak: Box<WeakTables>,
 }
 
 impl Marker {
@@ -35,6 +38,7 @@ impl Marker {
             gray: Vec::new(),
             remainders: Vec::new(),
             selectors: Vec::new(),
+            weak: Box::default(),
         }
     }
 
@@ -56,7 +60,10 @@ impl Marker {
     }
 
     pub(super) fn has_work(&self) -> bool {
-        !self.gray.is_empty() || !self.remainders.is_empty() || !self.selectors.is_empty()
+        !self.gray.is_empty()
+            || !self.remainders.is_empty()
+            || !self.selectors.is_empty()
+            || self.weak.has_work()
     }
 
     /// Whether marking is under way and has reached the object.
@@ -108,12 +115,22 @@ impl Marker {
     pub fn shade_object<T>(&mut self, object: Gc<T>) {
         let object = object.erase();
         debug_assert!(!object.is_freed(), "a live object refers to a freed one");
-        if object.mark.get() != self.current {
+        let mark = object.mark.get();
+        if mark != self.current {
             object.mark.set(self.current);
             if !object.is_plain_data() {
                 self.gray.push(object);
+                if mark == AWAITED {
+                    self.wake(object);
+                }
             }
         }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn wake(&mut self, key: Gc<Header>) {
+        self.weak.waiting.woken.push(key);
     }
 
     #[inline(always)]
@@ -129,6 +146,9 @@ impl Marker {
 
     /// Finishes a table's hash part if it is partly scanned, since its entries have moved down.
     pub fn entries_moved(&mut self, table: Gc<Table>) {
+        if !self.has_reached(table) || self.rescan_weak(table) {
+            return;
+        }
         let is_partial =
             |part: &Remainder| matches!(*part, Remainder::Entries(other, _) if other == table);
         if let (Some(hash), true) = (table.hash(), self.remainders.iter().any(is_partial)) {

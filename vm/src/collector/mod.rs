@@ -1,11 +1,13 @@
 //! The incremental mark-and-sweep collector: its phases and its pace.
 //!
 //! A cycle flips the meaning of the mark, which unmarks everything at once. It then marks in steps,
-//! finishes marking in one go, and sweeps in steps. Steps are paid for by allocation.
+//! finishes marking in one go, and removes dead weak keys and sweeps in steps. Steps are paid for by
+//! allocation.
 
 mod finalize;
 mod marker;
 mod trace;
+mod waiting;
 mod weak;
 
 pub use marker::Marker;
@@ -15,7 +17,7 @@ use std::collections::VecDeque;
 use crate::api::GcSettings;
 use crate::error::{Error, Result};
 use crate::heap::Heap;
-use crate::raw::{Gc, OutOfMemory, Packed, Table, Thread};
+use crate::raw::{Gc, OutOfMemory, Packed, Thread};
 use crate::state::State;
 
 /// How much allocation one step pays for.
@@ -36,6 +38,8 @@ const MAX_RESCANS: u32 = 4;
 enum Phase {
     Idle,
     Mark,
+    /// Dead objects are still there, so that weak tables can tell which of their keys are.
+    Clear,
     Sweep,
 }
 
@@ -53,7 +57,6 @@ pub struct Collector {
     restarts_epochs: bool,
     /// Threads that ran after they were scanned.
     dirty_threads: Vec<Gc<Thread>>,
-    weak_tables: Vec<(Gc<Table>, weak::Weakness)>,
     /// The objects that have a finalizer, oldest first.
     finalizable: Vec<Packed>,
     to_finalize: VecDeque<Packed>,
@@ -80,7 +83,6 @@ impl Collector {
             cycles: 0,
             restarts_epochs: false,
             dirty_threads: Vec::new(),
-            weak_tables: Vec::new(),
             finalizable: Vec::new(),
             to_finalize: VecDeque::new(),
             in_finalizer: false,
@@ -231,6 +233,12 @@ impl State {
                 }
             }
         }
+        if self.collector.phase == Phase::Clear
+            && let Some(left) = self.remove_dead_keys(work)
+        {
+            self.heap.pages.start_sweep(self.heap.marker.current);
+            (self.collector.phase, work) = (Phase::Sweep, left);
+        }
         let ended = self.collector.phase == Phase::Sweep
             && self.heap.pages.sweep(work, &mut self.heap.indexes);
         if ended {
@@ -256,11 +264,12 @@ impl State {
 
     /// Runs once everything strongly reachable is marked, with no script running since.
     fn finish_marking(&mut self) {
-        self.converge_ephemerons();
-        self.clear_weak_values();
+        // Values are cleared before finalizers resurrect anything, and keys after.
+        self.heap.marker.clear_weak_values();
         self.find_finalizable();
-        self.converge_ephemerons();
-        self.clear_weak_tables();
+        self.propagate(usize::MAX);
+        self.heap.marker.clear_weak_values();
+        self.heap.marker.condemn_weak_keys();
 
         self.trust.sweep(&self.heap.marker);
         let mark = self.heap.marker.finish();
@@ -272,8 +281,7 @@ impl State {
         }
         self.heap.pages.new_mark = mark;
         self.note_marked(mark);
-        self.heap.pages.start_sweep(mark);
-        self.collector.phase = Phase::Sweep;
+        self.collector.phase = Phase::Clear;
     }
 
     /// Sets when the next step is due.
@@ -289,7 +297,7 @@ impl State {
             Phase::Idle => (used / 100)
                 .saturating_mul(settings.pause.clamp(100, 1000) as usize - 100)
                 .max(MIN_GROWTH),
-            Phase::Mark | Phase::Sweep => STEP_BYTES,
+            Phase::Mark | Phase::Clear | Phase::Sweep => STEP_BYTES,
         };
         // Near the memory limit, cycles come sooner rather than as emergencies.
         let growth = growth.min((self.heap.allocator().headroom() / 2).max(STEP_BYTES));

@@ -76,6 +76,8 @@ impl State {
                 let key = self.heap.selectors.mark(selector, self.heap.marker.current);
                 self.heap.marker.shade(key.unwrap_or(Packed::NIL));
                 1
+            } else if let Some(done) = self.heap.marker.advance_weak() {
+                done
             } else {
                 break;
             };
@@ -152,7 +154,7 @@ impl State {
         if table.class.get() != ClassId::NONE {
             self.shade_class(table.class.get());
             if let Some(weakness) = Weakness::of(&self.heap, table) {
-                return self.trace_weak(table, weakness);
+                return self.heap.marker.list_weak(table, weakness);
             }
         }
         table

@@ -1,11 +1,27 @@
 //! Weak tables and ephemerons. Strings, quaternions, matrices and references are values, so are
 //! never cleared.
+//!
+//! A weak table is scanned once, in steps, after all else that can be reached. Marks only spread and
+//! the barrier marks whatever is stored later, so only what was unmarked then needs another look:
+//! - An ephemeron's value waits for its key to be marked.
+//! - Unmarked weak values are noted, and those that stay so are cleared as marking ends. That takes
+//!   one go, because a script could read one.
+//! - Dead keys are removed in steps before the sweep. No script has one to look up, so meanwhile
+//!   only a traversal has to pass over them.
+
+use hashbrown::HashMap;
 
 use super::Marker;
+use super::waiting::Waiting;
 use crate::heap::Heap;
 use crate::raw::{Gc, Packed, Place, Table};
 use crate::state::State;
-use crate::table::Event;
+use crate::table::{Entry, Event};
+
+/// How many places are scanned without a break: the bits of [`Suspects::places`].
+const GROUP: usize = u64::BITS as usize;
+/// The work of one entry, whose key is mostly a cache miss.
+const ENTRY_WORK: usize = 2;
 
 #[derive(Clone, Copy)]
 pub(super) struct Weakness {
@@ -32,146 +48,240 @@ impl Weakness {
     }
 }
 
-/// Whether a weak reference to the value is to be cleared, as things stand. Marks plain data.
-fn is_lost(marker: &mut Marker, value: Packed) -> bool {
-    if value.as_object().is_some_and(Gc::is_plain_data) {
-        marker.shade(value);
-    }
-    marker.is_unmarked(value)
+#[derive(Clone, Copy)]
+enum Part {
+    Slots,
+    Items,
+    Entries,
 }
 
-fn unkeyed_places(table: &Table) -> impl Iterator<Item = &Place> {
-    table.slots().iter().chain(table.items())
-}
-
-/// Marks what the hash part holds strongly, and says whether it marked a value.
-fn trace_entries(
-    marker: &mut Marker,
+/// A part of a weak table, from an index on.
+#[derive(Clone, Copy)]
+struct Stretch {
     table: Gc<Table>,
-    weakness: Weakness,
-    backwards: bool,
-) -> bool {
-    let Some(hash) = table.hash().map(|hash| hash.borrow()) else {
-        return false;
-    };
-    let (entries, mut progress) = (hash.entries(), false);
-    for step in 0..entries.len() {
-        let entry = &entries[if backwards {
-            entries.len() - 1 - step
-        } else {
-            step
-        }];
-        if !entry.is_live() {
-            continue;
-        }
-        if !weakness.keys {
-            marker.shade(entry.key);
-        } else if !weakness.values && !is_lost(marker, entry.key) {
-            progress |= marker.is_unmarked(entry.value.get());
-            marker.shade(entry.value.get());
-        }
-    }
-    progress
+    part: Part,
+    from: u32,
 }
 
-fn clear(marker: &mut Marker, table: Gc<Table>, weakness: Weakness) {
-    if weakness.values {
-        unkeyed_places(&table)
-            .filter(|place| is_lost(marker, place.get()))
-            .for_each(|place| place.set(Packed::NIL));
-        table.truncate_items(usize::MAX);
+/// Weak values that were unmarked when they were scanned.
+struct Suspects {
+    stretch: Stretch,
+    /// A bit for each, from the start of the stretch.
+    places: u64,
+}
+
+/// What a cycle knows of the weak tables that it has reached.
+#[derive(Default)]
+pub(super) struct WeakTables {
+    unscanned: Vec<(Stretch, Weakness)>,
+    /// The tables of which positions in the hash part are listed. Their mode may change meanwhile.
+    positioned: HashMap<usize, Weakness>,
+    suspects: Vec<Suspects>,
+    /// The tables in which a weak key was unmarked.
+    with_lost_keys: Vec<Gc<Table>>,
+    /// How far the last of those is rid of dead keys.
+    removed_until: usize,
+    pub waiting: Waiting,
+}
+
+impl WeakTables {
+    pub fn has_work(&self) -> bool {
+        !self.unscanned.is_empty() || self.waiting.has_woken()
     }
-    let Some(mut hash) = table.hash().map(|hash| hash.borrow_mut()) else {
-        return;
-    };
-    for at in 0..hash.entries().len() {
-        let entry = &hash.entries()[at];
-        if entry.is_live()
-            && (weakness.values && is_lost(marker, entry.value.get())
-                || weakness.keys && is_lost(marker, entry.key))
-        {
-            hash.remove(at);
+}
+
+impl Stretch {
+    fn whole(table: Gc<Table>, part: Part) -> Stretch {
+        let from = 0;
+        Stretch { table, part, from }
+    }
+}
+
+impl Marker {
+    /// Whether a weak reference to the value is to be cleared, as things stand. Marks it if never.
+    #[inline(always)]
+    fn is_lost(&mut self, value: Packed) -> bool {
+        if value.as_object().is_some_and(Gc::is_plain_data) || value.as_reference().is_some() {
+            self.shade(value);
         }
+        self.is_unmarked(value)
+    }
+
+    #[inline(never)]
+    pub(super) fn list_weak(&mut self, table: Gc<Table>, weakness: Weakness) -> usize {
+        let entries = table.hash().map_or(0, |hash| hash.borrow().entries().len());
+        let parts = [
+            (Part::Entries, entries),
+            (Part::Items, table.items().len()),
+            (Part::Slots, table.slots().len()),
+        ];
+        let (mut work, suspects) = (0, self.weak.suspects.len());
+        for (part, length) in parts {
+            let stretch = Stretch::whole(table, part);
+            match length {
+                0 => {}
+                1..=GROUP => work += self.scan(stretch, weakness),
+                _ => self.weak.unscanned.push((stretch, weakness)),
+            }
+        }
+        if entries > GROUP || entries > 0 && self.weak.suspects.len() > suspects {
+            self.weak.positioned.insert(table.address(), weakness);
+        }
+        work
+    }
+
+    /// Scans a weak table's hash part afresh, since its entries have moved. Says whether it is weak.
+    pub(super) fn rescan_weak(&mut self, table: Gc<Table>) -> bool {
+        let Some(&weakness) = self.weak.positioned.get(&table.address()) else {
+            return false;
+        };
+        let stretch = Stretch::whole(table, Part::Entries);
+        self.weak.unscanned.push((stretch, weakness));
+        true
+    }
+
+    /// Does a little of what weak tables need, and returns the work; `None` if they need nothing.
+    #[inline(never)]
+    pub(super) fn advance_weak(&mut self) -> Option<usize> {
+        if let Some(value) = self.weak.waiting.next_released() {
+            value.into_iter().for_each(|value| self.shade_object(value));
+            return Some(ENTRY_WORK);
+        }
+        let (stretch, weakness) = self.weak.unscanned.pop()?;
+        Some(self.scan(stretch, weakness))
+    }
+
+    /// Scans the first group of a stretch, lists the rest, and returns the work.
+    fn scan(&mut self, stretch: Stretch, weakness: Weakness) -> usize {
+        let Stretch { table, part, from } = stretch;
+        let (mut places, mut has_lost_key) = (0, false);
+        let mut note = |index: usize, is_lost: bool| places |= u64::from(is_lost) << index;
+        let left = if let Part::Entries = part {
+            let Some(hash) = table.hash().map(|hash| hash.borrow()) else {
+                return 0;
+            };
+            let entries = hash.entries().get(from as usize..).unwrap_or_default();
+            for (index, entry) in entries.iter().take(GROUP).enumerate() {
+                if entry.is_live() {
+                    let (key_is_lost, value_is_lost) = self.scan_entry(entry, weakness);
+                    has_lost_key |= key_is_lost;
+                    note(index, value_is_lost);
+                }
+            }
+            entries.len()
+        } else {
+            let values = unkeyed(&table, part)
+                .get(from as usize..)
+                .unwrap_or_default();
+            for (index, value) in values.iter().map(Place::get).take(GROUP).enumerate() {
+                match weakness.values {
+                    true => note(index, self.is_lost(value)),
+                    false => self.shade(value),
+                }
+            }
+            values.len()
+        };
+        let weak = &mut self.weak;
+        if places != 0 {
+            weak.suspects.push(Suspects { stretch, places });
+        }
+        if has_lost_key && weak.with_lost_keys.last() != Some(&table) {
+            weak.with_lost_keys.push(table);
+        }
+        if left > GROUP {
+            let from = from + GROUP as u32;
+            weak.unscanned.push((Stretch { from, ..stretch }, weakness));
+        }
+        left.min(GROUP) * ENTRY_WORK
+    }
+
+    /// Marks what an entry holds strongly, and says whether its key and its value are lost so far.
+    #[inline(always)]
+    fn scan_entry(&mut self, entry: &Entry, weakness: Weakness) -> (bool, bool) {
+        let (key, value) = (entry.key, entry.value.get());
+        if !weakness.keys {
+            self.shade(key);
+        }
+        let key_is_lost = weakness.keys && self.is_lost(key);
+        if weakness.values {
+            return (key_is_lost, self.is_lost(value));
+        }
+        // A reference has a selector to mark as well, which cannot wait.
+        let may_wait = key_is_lost && value.as_reference().is_none() && self.is_unmarked(value);
+        match (key.as_object(), value.as_object()) {
+            (Some(key), Some(value)) if may_wait && self.weak.waiting.add(key, value).is_ok() => {}
+            _ => self.shade(value),
+        }
+        (key_is_lost, false)
+    }
+
+    /// Clears the weak values that are unmarked.
+    pub(super) fn clear_weak_values(&mut self) {
+        for Suspects { stretch, places } in std::mem::take(&mut self.weak.suspects) {
+            let Stretch { table, part, from } = stretch;
+            let bits = std::iter::successors(Some(places), |&rest| {
+                Some(rest & (rest - 1)).filter(|&rest| rest != 0)
+            });
+            let indexes = bits.map(|rest| from as usize + rest.trailing_zeros() as usize);
+            // What is there now may be another value, so each is tested as a whole.
+            match (part, table.hash()) {
+                (Part::Entries, Some(hash)) => {
+                    let mut hash = hash.borrow_mut();
+                    for at in indexes {
+                        let value = hash.entries().get(at).map(|entry| entry.value.get());
+                        if value.is_some_and(|value| self.is_unmarked(value)) {
+                            hash.remove(at);
+                        }
+                    }
+                }
+                _ => {
+                    let values = indexes.filter_map(|at| unkeyed(&table, part).get(at));
+                    values
+                        .filter(|value| self.is_unmarked(value.get()))
+                        .for_each(|value| value.set(Packed::NIL));
+                    table.truncate_items(usize::MAX);
+                }
+            }
+        }
+    }
+
+    /// Hides the keys that are dead, now that marking has ended, until they are removed.
+    pub(super) fn condemn_weak_keys(&mut self) {
+        self.weak.positioned = HashMap::new();
+        for hash in self
+            .weak
+            .with_lost_keys
+            .iter()
+            .filter_map(|table| table.hash())
+        {
+            hash.borrow().condemn(self.current);
+        }
+    }
+}
+
+fn unkeyed(table: &Table, part: Part) -> &[Place] {
+    match part {
+        Part::Slots => table.slots(),
+        Part::Items | Part::Entries => table.items(),
     }
 }
 
 impl State {
-    #[inline(never)]
-    pub(super) fn trace_weak(&mut self, table: Gc<Table>, weakness: Weakness) -> usize {
-        self.collector.weak_tables.push((table, weakness));
-        // A reference reaches other objects, so it cannot wait to be marked until tables are cleared.
-        let marker = &mut self.heap.marker;
-        let is_reference = |value: &Packed| value.as_reference().is_some();
-        let unkeyed = unkeyed_places(&table).map(Place::get);
-        unkeyed
-            .filter(|value| !weakness.values || is_reference(value))
-            .for_each(|value| marker.shade(value));
-        if let Some(hash) = table.hash().map(|hash| hash.borrow()) {
-            let pairs = hash
-                .entries()
-                .iter()
-                .filter(|entry| entry.is_live())
-                .flat_map(|entry| [entry.key, entry.value.get()]);
-            pairs
-                .filter(is_reference)
-                .for_each(|value| marker.shade(value));
-        }
-        trace_entries(&mut self.heap.marker, table, weakness, false);
-        table.items().len() + table.hash().map_or(0, |hash| hash.borrow().entries().len())
-    }
-
-    /// Marks the values whose keys are marked, until that finds nothing new.
-    pub(super) fn converge_ephemerons(&mut self) {
-        // Changing direction resolves a chain within one table in few rounds, whichever way it runs.
-        for backwards in [false, true].into_iter().cycle() {
-            let mut progress = self.heap.marker.has_work();
-            self.propagate(usize::MAX);
-            let mut next = 0;
-            while let Some(&(table, weakness)) = self.collector.weak_tables.get(next) {
-                if weakness.keys && !weakness.values {
-                    // A shuffled chain takes the square of its length, so a spent budget keeps it all.
-                    if self.budget.is_spent()
-                        && let Some(hash) = table.hash()
-                    {
-                        for entry in hash.borrow().entries() {
-                            self.heap.marker.shade(entry.value.get());
-                        }
-                    }
-                    progress |= trace_entries(&mut self.heap.marker, table, weakness, backwards);
-                    self.propagate(usize::MAX);
-                    self.budget
-                        .spend(table.hash().map_or(0, |hash| hash.borrow().entries().len()) / 4);
-                }
-                next += 1;
-            }
-            if !progress {
-                break;
+    /// Removes dead keys until `work` is done. Returns what is left of it, if that was all of them.
+    pub(super) fn remove_dead_keys(&mut self, mut work: usize) -> Option<usize> {
+        let weak = &mut self.heap.marker.weak;
+        while let Some(table) = weak.with_lost_keys.last() {
+            work = work.checked_sub(GROUP * ENTRY_WORK)?;
+            let range = weak.removed_until..weak.removed_until + GROUP;
+            weak.removed_until = range.end;
+            if table
+                .hash()
+                .is_none_or(|hash| hash.borrow_mut().remove_condemned(range))
+            {
+                weak.with_lost_keys.pop();
+                weak.removed_until = 0;
             }
         }
-    }
-
-    /// Values are cleared before finalizers resurrect anything, and keys after.
-    pub(super) fn clear_weak_values(&mut self) {
-        for &(table, _) in self
-            .collector
-            .weak_tables
-            .iter()
-            .filter(|(_, weakness)| weakness.values)
-        {
-            clear(
-                &mut self.heap.marker,
-                table,
-                Weakness {
-                    keys: false,
-                    values: true,
-                },
-            );
-        }
-    }
-
-    pub(super) fn clear_weak_tables(&mut self) {
-        for (table, weakness) in self.collector.weak_tables.drain(..) {
-            clear(&mut self.heap.marker, table, weakness);
-        }
+        weak.waiting.forget(work)
     }
 }

@@ -197,6 +197,14 @@ impl Table {
             .map_or(&[], |hash| unsafe { (*hash.as_ptr()).entries() })
     }
 
+    /// Whether [`Table::entries`] may have keys that are dead, which no script may get.
+    #[inline(always)]
+    pub fn has_condemned_keys(&self) -> bool {
+        // SAFETY: as for `entries`.
+        self.hash()
+            .is_some_and(|hash| unsafe { (*hash.as_ptr()).live_mark() }.is_some())
+    }
+
     /// The value of the entry at `position`, if its key is `name`.
     #[inline(always)]
     pub fn entry_at(&self, position: usize, name: Gc<Str>) -> Option<&Place> {

@@ -3,8 +3,12 @@
 //! Removing a key leaves its entry in place with a nil value, so a traversal can go on from it.
 //! Such a key is only ever compared by its bits, because its object may have died. Setting it again
 //! makes a new entry at the end, so the order never depends on when the collector ran.
+//!
+//! A weak key that the collector has found dead is *condemned* until it gets round to removing it.
+//! Only a traversal could come upon it, and that takes a slower way meanwhile.
 
 use std::cell::Cell;
+use std::ops::Range;
 
 use hashbrown::HashTable;
 
@@ -13,6 +17,8 @@ use crate::raw::{Allocator, HeapVec, OutOfMemory, Packed, Place};
 
 /// Up to this many entries, a scan is as quick as an index.
 const MAX_UNINDEXED: usize = 7;
+/// As `first_live`, plus the mark of the living: past every entry, so the quick way finds none.
+const CONDEMNED: u32 = u32::MAX - 1;
 
 pub struct Entry {
     pub key: Packed,
@@ -24,6 +30,15 @@ impl Entry {
     pub fn is_live(&self) -> bool {
         !self.value.get().is_nil()
     }
+
+    #[inline(always)]
+    fn has_dead_key(&self, live_mark: u8) -> bool {
+        self.is_live()
+            && self
+                .key
+                .as_object()
+                .is_some_and(|key| key.mark.get() != live_mark)
+    }
 }
 
 pub struct HashPart {
@@ -33,7 +48,7 @@ pub struct HashPart {
     capacity: u32,
     live: u32,
     integer_keys: u32,
-    /// No entry before this one is live.
+    /// No entry before this one is live; or [`CONDEMNED`].
     first_live: Cell<u32>,
     names: NameFilter,
 }
@@ -67,7 +82,44 @@ impl HashPart {
     }
 
     pub fn live_count(&self) -> usize {
-        self.live as usize
+        match self.live_mark() {
+            None => self.live as usize,
+            Some(_) => self.live_entries().count(),
+        }
+    }
+
+    pub fn live_entries(&self) -> impl Iterator<Item = &Entry> {
+        std::iter::successors(self.next_live(0), |&(at, _)| self.next_live(at + 1))
+            .map(|(_, entry)| entry)
+    }
+
+    /// Condemns the keys that lack `live_mark`, which is 0 or 1. Their objects must outlast that.
+    pub fn condemn(&self, live_mark: u8) {
+        self.first_live.set(CONDEMNED + u32::from(live_mark));
+    }
+
+    /// The mark that spares a key, if any are condemned.
+    #[inline(always)]
+    pub fn live_mark(&self) -> Option<u8> {
+        Some(self.first_live.get().checked_sub(CONDEMNED)? as u8)
+    }
+
+    /// Removes the condemned keys at `positions`, as has been done for all before them. Says whether
+    /// none is left.
+    pub fn remove_condemned(&mut self, positions: Range<usize>) -> bool {
+        let Some(live_mark) = self.live_mark() else {
+            return true;
+        };
+        for at in positions.start..positions.end.min(self.entries.len()) {
+            if self.entries[at].has_dead_key(live_mark) {
+                self.remove(at);
+            }
+        }
+        let is_done = positions.end >= self.entries.len();
+        if is_done {
+            self.first_live.set(0);
+        }
+        is_done
     }
 
     /// How many live keys are integers.
@@ -76,7 +128,7 @@ impl HashPart {
         self.integer_keys as usize
     }
 
-    /// Where a search for a live entry starts.
+    /// Where a search for a live entry starts, unless it is past the end.
     #[inline(always)]
     pub fn first_live(&self) -> usize {
         self.first_live.get() as usize
@@ -134,7 +186,13 @@ impl HashPart {
         if from == 0 {
             self.first_live.set(at as u32);
         }
-        Some((at, self.entries.get(at)?))
+        if let Some(entry) = self.entries.get(at) {
+            return Some((at, entry));
+        }
+        let live_mark = self.live_mark()?;
+        std::hint::cold_path();
+        let mut rest = self.entries.iter().enumerate().skip(from);
+        rest.find(|(_, entry)| entry.is_live() && !entry.has_dead_key(live_mark))
     }
 
     /// Removes the live entry at `at`, and returns its value.
@@ -186,6 +244,7 @@ impl HashPart {
 
     /// Drops the removed entries and resizes, to leave room for at least `extra` more.
     pub fn rebuild(&mut self, extra: usize, seed: u64) -> Result<(), OutOfMemory> {
+        self.remove_condemned(0..usize::MAX);
         let live = self.live as usize;
         // Sevens suit the index, which fills seven eighths of a power of two.
         let capacity = match live + live / 2 + extra {

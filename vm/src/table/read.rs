@@ -116,6 +116,9 @@ impl Heap {
         Cursor(mut at): Cursor,
     ) -> Option<(Packed, Packed, Cursor)> {
         let (key, value) = if at >> 32 == ENTRIES >> 32 {
+            if table.has_condemned_keys() {
+                return None;
+            }
             loop {
                 let entry = table.entries().get(at as u32 as usize)?;
                 if entry.is_live() {
@@ -179,8 +182,8 @@ impl Heap {
         let from = (at - ENTRIES) as usize;
         let (start, found) = (from.max(hash.first_live()), hash.next_live(from));
         let end = found.map_or(hash.entries().len(), |(position, _)| position);
-        if end > start {
-            self.note_scanned(end - start);
+        if end != start {
+            self.note_scanned(end.saturating_sub(if start < end { start } else { from }));
         }
         let (position, entry) = found?;
         Some((
