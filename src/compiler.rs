@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use perilune_bytecode::{Module, Resolver, Verified};
+use perilune_bytecode::{Lender, Module, Resolver, Verified};
 use perilune_compiler::{CONSTANT_GLOBALS, Layouts, Options, SyntaxError};
 use perilune_vm::Vm;
 
@@ -45,8 +45,8 @@ impl Settings {
     /// Gives `vm` its compiler.
     pub fn install(&self, vm: &mut Vm, layouts: &[u8]) -> Result<()> {
         let configured = self.configure(layouts)?;
-        vm.set_compiler(Arc::new(move |source, chunk_name, resolver| {
-            configured.compile(source, chunk_name, resolver)
+        vm.set_compiler(Arc::new(move |source, chunk_name, resolver, lender| {
+            configured.compile(source, chunk_name, resolver, Some(lender))
         }));
         Ok(())
     }
@@ -66,12 +66,14 @@ impl Configured {
         source: &[u8],
         chunk_name: &[u8],
         resolver: Resolver,
+        lender: Option<Lender>,
     ) -> Result<Verified> {
         let options = Options {
             opt_level: self.opt_level,
             checked: self.checked,
             layouts: self.layouts.clone(),
             resolver: Some(resolver),
+            lender,
         };
         verified(perilune_compiler::compile(source, chunk_name, &options).map_err(syntax_error)?)
     }

@@ -117,7 +117,9 @@ impl Compiler {
     fn file(&self, path: &Path, name: &str, root: &Path) -> Result<Arc<Verified>> {
         let ModuleSource { chunk_name, source } = read_source(path)?;
         let resolver = |name: &[u8]| self.import(name, root);
-        let mut chunk = self.configured.compile(&source, &chunk_name, &resolver)?;
+        let mut chunk = self
+            .configured
+            .compile(&source, &chunk_name, &resolver, None)?;
         chunk.rename(format!("@{name}").as_bytes());
         Ok(Arc::new(chunk))
     }

@@ -6,6 +6,7 @@
 mod allocate;
 mod ast;
 pub mod check;
+mod cost;
 mod emit;
 mod error;
 mod hints;
@@ -27,7 +28,7 @@ use ast::Tree;
 use bumpalo::Bump;
 use error::Fault;
 use literal::Literals;
-use perilune_bytecode::{Module, Resolver};
+use perilune_bytecode::{Lender, Module, Resolver};
 
 /// How hard the compiler works. Results, errors and tracebacks are the same at every level.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,6 +52,8 @@ pub struct Options<'r> {
     pub layouts: Layouts,
     /// For `record Item from "items"`.
     pub resolver: Option<Resolver<'r>>,
+    /// For a limit on the compiler's memory.
+    pub lender: Option<Lender<'r>>,
 }
 
 /// Compiles a chunk from which any byte-order mark and `#!` line have been removed.
@@ -88,9 +91,15 @@ fn generate<'a>(
     let mut functions = Vec::new();
     while let Some(&function) = chunk.queue.get(functions.len()) {
         let mut body = lower::lower(function, tree, literals, options, &mut chunk);
+        // Lowering leaves out what it cannot afford.
+        options.afford(0)?;
         optimiser.run(&mut body, &tree.names, literals);
         let registers = allocate::allocate(&body, function)?;
-        functions.push(emitter.emit(&body, function, &registers, tree, literals)?);
+        let emitted = emitter.emit(&body, function, &registers, tree, literals)?;
+        if options.lender.is_some() {
+            options.afford(cost::of_function(&emitted))?;
+        }
+        functions.push(emitted);
     }
     Ok(Module {
         source: Some(chunk_name.into()),

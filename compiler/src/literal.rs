@@ -50,6 +50,10 @@ impl<'a> Literals<'a> {
         }
     }
 
+    pub fn count(&self) -> usize {
+        self.values.len()
+    }
+
     fn intern(&mut self, value: Value<'a>) -> Literal {
         *self
             .index

@@ -122,6 +122,8 @@ pub enum LabelError {
 #[derive(Default)]
 pub struct Resolver {
     pub names: Names,
+    /// The upvalues made only to pass a variable on, since the parser last cleared this.
+    pub new_captures: usize,
     visible: SecondaryMap<Literal, Option<Binding>>,
     current: FunctionScope,
     enclosing: Vec<FunctionScope>,
@@ -278,7 +280,9 @@ impl Resolver {
         variable.is_captured = true;
         let mut through = None;
         for function in &mut self.enclosing[variable.depth + 1..] {
+            let known = function.captures.len();
             through = Some(function.capture(Capture { binding, through })?);
+            self.new_captures += function.captures.len() - known;
         }
         self.current.capture(Capture { binding, through })
     }

@@ -33,6 +33,7 @@ fn module_source(name: &[u8]) -> Result<ModuleSource, String> {
 fn options(opt_level: OptLevel) -> Options<'static> {
     let layouts = compile_layouts(LAYOUTS.as_bytes(), b"=layouts").unwrap().0;
     Options {
+        lender: None,
         opt_level,
         checked: true,
         layouts,

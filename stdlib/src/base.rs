@@ -159,9 +159,7 @@ fn select(cx: &Scope<'_>, (): ()) -> Result<()> {
 }
 
 fn to_number(cx: &Scope<'_>, (): ()) -> Result<()> {
-    if let Value::Str(text) = cx.arg(1) {
-        charge_bytes(cx, text.len())?;
-    }
+    cx.charged(cx.arg(1))?;
     let Some(base) = cx.check::<Option<Int>>(2)? else {
         return cx.push(cx.check::<Value>(1)?.to_number());
     };

@@ -1,6 +1,6 @@
 //! Turns source text and stored bytecode, in memory or in files, into functions.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use perilune_bytecode::bundle::{self, Bundle};
@@ -19,11 +19,12 @@ const MAX_NESTING: usize = 250;
 /// How many frames are searched for those calls.
 const NESTING_WINDOW: usize = 4000;
 
-/// What dense code costs for each of its bytes: memory to compile or decode it, and steps.
-const COMPILER_BYTES: usize = 64;
+/// What dense code costs for each of its bytes: memory to decode it, and steps.
 const DECODER_BYTES: usize = 24;
 const COMPILER_STEPS: usize = 8;
 const CHUNK_STEPS: usize = 256;
+/// The compiler takes a step for this much of the memory that it asks for.
+const LENT_BYTES_PER_STEP: usize = 64;
 const MAX_UNTRUSTED_NAME: usize = 1024;
 
 /// Loads text or bytecode. `mode` holds `t`, `b` or both, and `env` becomes the first upvalue.
@@ -55,18 +56,10 @@ pub fn untrusted(
     mode: &[u8],
     find: Finder,
 ) -> Result<Verified> {
-    let loans = RefCell::new(Vec::new());
-    let afford = |source: &[u8]| {
-        let bytes_per_byte = if is_bytecode(source) {
-            DECODER_BYTES
-        } else {
-            COMPILER_BYTES
-        };
-        loans
-            .borrow_mut()
-            .push(cx.reserve_memory(source.len().saturating_mul(bytes_per_byte))?);
-        cx.charge(source.len().saturating_mul(COMPILER_STEPS) + CHUNK_STEPS)
-    };
+    let decoded = if is_bytecode(bytes) { bytes.len() } else { 0 };
+    let _memory = cx.reserve_memory(decoded.saturating_mul(DECODER_BYTES))?;
+    let afford =
+        |source: &[u8]| cx.charge(source.len().saturating_mul(COMPILER_STEPS) + CHUNK_STEPS);
     afford(bytes)?;
     // Every error message searches the name.
     let chunk_name = &chunk_name[..chunk_name.len().min(MAX_UNTRUSTED_NAME)];
@@ -117,17 +110,29 @@ pub fn bad_format(cx: &Scope<'_>, chunk_name: &[u8], problem: FormatError) -> Er
 }
 
 fn compile(cx: &Scope<'_>, source: &[u8], chunk_name: &[u8], find: Finder) -> Result<Verified> {
-    // A limit that the search meets must reach the caller as itself.
-    let limit = Cell::new(None);
-    let module = cx.compile(source, chunk_name, &|name| {
+    // A limit that the compiler or its search meets must reach the caller as itself.
+    let limit = RefCell::new(None);
+    let resolver = |name: &[u8]| {
         find(name).map_err(|error| {
             let reason = error.to_string();
             if error.kind() != ErrorKind::Runtime {
-                limit.set(Some(error));
+                limit.replace(Some(error));
             }
             reason
         })
-    });
+    };
+    let memory = RefCell::new(cx.reserve_memory(0)?);
+    let lender = |bytes| {
+        let mut limit = limit.borrow_mut();
+        if limit.is_none() {
+            let lent = memory.borrow_mut().add(cx, bytes);
+            *limit = lent
+                .and_then(|()| cx.charge(bytes / LENT_BYTES_PER_STEP))
+                .err();
+        }
+        limit.is_none()
+    };
+    let module = cx.compile(source, chunk_name, &resolver, &lender);
     limit.take().map_or(module, Err)
 }
 

@@ -76,7 +76,9 @@ pub(crate) fn report_exit(cx: &Scope<'_>, outcome: io::Result<ExitStatus>) -> Re
     cx.finish((status.success().then_some(true), cause, Int::from(number)))
 }
 
-fn clock(_: &Scope<'_>, (): ()) -> Result<Float> {
+fn clock(cx: &Scope<'_>, (): ()) -> Result<Float> {
+    // It is a call to the system.
+    cx.charge(8)?;
     Ok(system::processor_time().as_secs_f64() as Float)
 }
 

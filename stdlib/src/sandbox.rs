@@ -1,11 +1,9 @@
 //! The globals that a mod starts with: what is safe of the libraries, made read-only.
 
-use perilune_vm::{
-    Error, ErrorKind, Float, Flow, Native, Result, Scope, Str, Table, Value, native,
-};
+use perilune_vm::{Error, ErrorKind, Flow, Native, Result, Scope, Str, Table, Value, native};
 
 use crate::base::loaders;
-use crate::support::{choice, registry_table};
+use crate::support::{choice, kilobytes_used, registry_table};
 use crate::{load, math, package};
 
 /// The globals that are passed on as they are, if the VM has them.
@@ -102,7 +100,7 @@ fn collect_garbage(cx: &Scope<'_>, (): ()) -> Result<Flow> {
     let done = Value::Int(0);
     let answers = [
         ("collect", done),
-        ("count", Value::Float(cx.memory_used() as Float / 1024.0)),
+        ("count", Value::Float(kilobytes_used(cx)?)),
         ("step", Value::Bool(true)),
         ("stop", done),
         ("restart", done),

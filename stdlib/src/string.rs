@@ -52,7 +52,8 @@ pub(crate) fn open<'s>(cx: &Scope<'s>) -> Result<Table<'s>> {
 #[inline]
 pub(crate) fn append(cx: &Scope, out: &mut Buffer, bytes: &[u8]) -> Result<()> {
     charge_bytes(cx, bytes.len())?;
-    out.extend(bytes)
+    out.prepare(cx, bytes.len())?.extend_from_slice(bytes);
+    Ok(())
 }
 
 fn append_number(out: &mut Buffer, value: Number) -> Result<()> {
@@ -67,7 +68,10 @@ pub(crate) fn append_text(cx: &Scope, out: &mut Buffer, value: Value) -> Result<
     match value {
         Value::Str(text) => append(cx, out, &text)?,
         Value::Int(int) => append_number(out, Number::Int(int))?,
-        Value::Float(float) => append_number(out, Number::Float(float))?,
+        Value::Float(float) => {
+            cx.charge(number::writing_steps(Number::Float(float)))?;
+            append_number(out, Number::Float(float))?
+        }
         _ => return Ok(false),
     }
     Ok(true)
@@ -119,6 +123,7 @@ fn byte<'s>(
 fn char<'s>(cx: &Scope<'s>, (): ()) -> Result<Str<'s>> {
     cx.charge(cx.arg_count())?;
     let mut out = cx.buffer();
+    out.prepare(cx, cx.arg_count())?;
     for position in 1..=cx.arg_count() {
         let code = u8::try_from(cx.check::<Int>(position)?);
         out.push(code.map_err(|_| cx.arg_error(position, "value out of range"))?)?;
@@ -144,7 +149,7 @@ fn len<'s>(_: &Scope<'s>, text: Str<'s>) -> Result<usize> {
 fn collect<'s>(cx: &Scope<'s>, bytes: impl ExactSizeIterator<Item = u8>) -> Result<Str<'s>> {
     charge_bytes(cx, bytes.len())?;
     let mut out = cx.buffer();
-    out.reserve(bytes.len())?.extend(bytes);
+    out.prepare(cx, bytes.len())?.extend(bytes);
     out.finish(cx)
 }
 
@@ -174,7 +179,7 @@ fn rep<'s>(
         _ => return Err(cx.error("resulting string too large")),
     };
     let mut out = cx.buffer();
-    let bytes = out.reserve(length)?;
+    let bytes = out.prepare(cx, length)?;
     charge_bytes(cx, length)?;
     bytes.extend_from_slice(&text);
     if count > 1 {

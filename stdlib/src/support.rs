@@ -1,6 +1,6 @@
 //! Argument, string and registry helpers that several libraries share.
 
-use perilune_vm::{Error, Int, Result, Scope, Str, Table, Value};
+use perilune_vm::{Error, Float, Int, Result, Scope, Str, Table, Value};
 
 /// How many bytes of work make one step of the budget.
 const BYTES_PER_STEP: usize = 16;
@@ -26,6 +26,7 @@ pub(crate) fn coerce_to_str<'s>(cx: &Scope<'s>, value: Value<'s>) -> Result<Opti
         Value::Str(text) => Ok(Some(text)),
         _ => match value.to_number() {
             Some(number) => {
+                cx.charge(perilune_bytecode::number::writing_steps(number))?;
                 let mut text = Vec::new();
                 perilune_bytecode::number::write(number, &mut text);
                 cx.str(text).map(Some)
@@ -35,12 +36,18 @@ pub(crate) fn coerce_to_str<'s>(cx: &Scope<'s>, value: Value<'s>) -> Result<Opti
     }
 }
 
+/// The kilobytes in use. Finding that out visits the free cells that are at hand.
+pub(crate) fn kilobytes_used(cx: &Scope<'_>) -> Result<Float> {
+    cx.charge(128)?;
+    Ok(cx.memory_used() as Float / 1024.0)
+}
+
 /// Joins pieces whose size a script may control.
 pub(crate) fn join<'s>(cx: &Scope<'s>, pieces: &[&[u8]]) -> Result<Str<'s>> {
     let mut text = cx.buffer();
     for piece in pieces {
         charge_bytes(cx, piece.len())?;
-        text.extend(piece)?;
+        text.prepare(cx, piece.len())?.extend_from_slice(piece);
     }
     text.finish(cx)
 }

@@ -71,6 +71,7 @@ fn char<'s>(cx: &Scope<'s>, (): ()) -> Result<Str<'s>> {
     let mut out = cx.buffer();
     let mut bytes = [0; LIMITS.len()];
     for position in 1..=cx.arg_count() {
+        out.prepare(cx, LIMITS.len())?;
         let encoded = encode(cx.check(position)?, &mut bytes);
         out.extend(encoded.ok_or_else(|| cx.arg_error(position, "value out of range"))?)?;
     }

@@ -67,6 +67,24 @@ fn the_command_has_a_sandbox_and_limits() {
 }
 
 #[test]
+fn working_memory_shares_the_limit_with_the_heap() {
+    let limited = |source: &str| run(&["--max-memory=8M", "-e", source]);
+    let hoard = "collectgarbage 'stop' local piece, hoard = ('x'):rep(1e5), {}
+        for i = 1, 65 do hoard[i] = piece .. i end";
+    for work in [
+        "('x'):rep(2e6)",
+        "piece:gsub('x', '%0%0%0%0%0%0%0%0%0%0'):upper()",
+        "('%99d'):rep(2e4):format(piece:byte(1, 2e4))",
+        "table.concat(setmetatable({}, { __index = type }), '', 1, 4e5)",
+        "assert(load('f' .. ('\"\"'):rep(5e3)))",
+    ] {
+        limited(&format!("{hoard} local _ = {work}")).fails_with(&["not enough memory"]);
+        // Garbage in the way is collected.
+        limited(&format!("{hoard} hoard = nil local _ = {work}")).prints("");
+    }
+}
+
+#[test]
 fn a_budget_covers_one_call() -> Result<()> {
     Lua::new()?.scope(|cx| {
         let spin = "while true do pcall(table.sort, {1, 2}, function() while true do end end) end";

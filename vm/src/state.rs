@@ -72,7 +72,7 @@ impl State {
         Ok(Box::new(State {
             thread: main_thread,
             budget: Budget::new(),
-            collector: Collector::new(),
+            collector: Collector::new(heap.allocator()),
             exit: Ok(Next::Script),
             dispatch,
             roots: Vec::new(),

@@ -7,6 +7,7 @@ pub use token::{Kind, Token};
 
 use crate::error::Fault;
 use crate::literal::{Literal, Literals};
+use crate::{Options, cost};
 use bumpalo::Bump;
 use hashbrown::HashMap;
 use perilune_bytecode::number;
@@ -19,10 +20,22 @@ pub fn tokenize<'a>(
     source: &'a [u8],
     arena: &'a Bump,
     literals: &mut Literals<'a>,
-) -> (Vec<Token>, Option<Box<Fault>>) {
+    options: &Options,
+) -> Lexed<(Vec<Token>, Option<Box<Fault>>)> {
+    options.afford(source.len().saturating_mul(cost::SOURCE_BYTE))?;
     let mut tokens = Vec::with_capacity((source.len() / 4).min(1 << 16) + 2);
-    let fault = Lexer::new(source, arena, literals).read_into(&mut tokens);
-    (tokens, fault)
+    let mut lexer = Lexer::new(source, arena, literals);
+    loop {
+        let (paid, known) = (tokens.len(), lexer.literals.count());
+        let end = lexer.read_into(&mut tokens, cost::BATCH);
+        let costs = tokens[paid..]
+            .iter()
+            .map(|token| cost::of_token(token.kind));
+        options.afford(costs.sum::<usize>() + (lexer.literals.count() - known) * cost::LITERAL)?;
+        if let Some(fault) = end {
+            return Ok((tokens, fault));
+        }
+    }
 }
 
 /// Like [`tokenize`], but goes on after a fault. The faults of the `Invalid` tokens come by the
@@ -34,7 +47,7 @@ pub fn tokenize_all<'a>(
 ) -> (Vec<Token>, HashMap<u32, Box<Fault>>) {
     let mut lexer = Lexer::new(source, arena, literals);
     let (mut tokens, mut faults) = (Vec::new(), HashMap::new());
-    while let Some(fault) = lexer.read_into(&mut tokens) {
+    while let Some(Some(fault)) = lexer.read_into(&mut tokens, usize::MAX) {
         faults.insert(lexer.start as u32, fault);
         lexer.pass_fault();
     }
@@ -93,9 +106,9 @@ impl<'l, 'a> Lexer<'l, 'a> {
         }
     }
 
-    /// Reads as far as the end, or the next fault.
-    fn read_into(&mut self, tokens: &mut Vec<Token>) -> Option<Box<Fault>> {
-        loop {
+    /// Reads up to `count` tokens. At the end or at a fault it stops, and returns the fault if any.
+    fn read_into(&mut self, tokens: &mut Vec<Token>, count: usize) -> Option<Option<Box<Fault>>> {
+        for _ in 0..count {
             let ((kind, literal), fault) = match self.token() {
                 Ok(token) => (token, None),
                 Err(fault) => ((Kind::Invalid, Literal::NIL), Some(fault)),
@@ -108,9 +121,10 @@ impl<'l, 'a> Lexer<'l, 'a> {
                 end: self.at as u32,
             });
             if matches!(kind, Kind::Eof | Kind::Invalid) {
-                return fault;
+                return Some(fault);
             }
         }
+        None
     }
 
     /// Passes the rest of the token at fault.

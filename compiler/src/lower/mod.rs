@@ -13,7 +13,6 @@ mod slots;
 mod statement;
 mod table;
 
-use crate::Options;
 use crate::ast::{Function, Link, Tree};
 use crate::ir::{
     Above, Block, BlockData, Body, Declaration, Inst, Op, Operand, Role, Top, Var, VarData,
@@ -21,6 +20,7 @@ use crate::ir::{
 use crate::literal::{Literal, Literals};
 use crate::records::Records;
 use crate::resolve::{Attribute, Binding, Label, Names};
+use crate::{Options, cost};
 use cranelift_entity::SecondaryMap;
 use hashbrown::{HashMap, HashSet};
 use perilune_bytecode::{Count, Decl, Shape, Upvalue};
@@ -38,6 +38,8 @@ pub struct Chunk<'a> {
     constructed: HashMap<(Binding, Literal), u16>,
     /// The variables that hold imported records.
     imports: HashSet<Binding>,
+    /// How many instructions of one function have been paid for.
+    paid: usize,
 }
 
 impl<'a> Chunk<'a> {
@@ -48,6 +50,7 @@ impl<'a> Chunk<'a> {
             layouts: SecondaryMap::new(),
             constructed: HashMap::new(),
             imports: HashSet::new(),
+            paid: 0,
         }
     }
 }
@@ -160,7 +163,19 @@ impl Lowering<'_, '_> {
         }
     }
 
+    /// After a refusal the body is of no use, so it need only be kept from growing.
+    #[cold]
+    fn pay_for_instructions(&mut self) {
+        match self.options.afford(cost::BATCH * cost::LOWERED) {
+            Ok(()) => self.chunk.paid += cost::BATCH,
+            Err(_) => self.body.insts.clear(),
+        }
+    }
+
     fn emit(&mut self, op: Op, line: u32) {
+        if self.body.insts.len() >= self.chunk.paid {
+            self.pay_for_instructions();
+        }
         self.body.insts.push(Inst {
             op,
             top: self.top,

@@ -3,6 +3,7 @@
 use super::Lowering;
 use super::assignment::Place;
 use crate::ast::{Import, Record};
+use crate::cost;
 use crate::ir::{Declaration, Op, Operand, Purpose, Var};
 use crate::records::{NamedRecord, RecordId};
 use crate::resolve::Binding;
@@ -16,6 +17,10 @@ impl<'a> Lowering<'_, 'a> {
             .declarations
             .entry(Declaration { record, purpose })
             .or_insert_with_key(|&new| {
+                // A refusal stops the compiler before it makes the description.
+                _ = self
+                    .options
+                    .afford(self.records.field_count(record) * cost::DECLARED_FIELD);
                 declarations.push(new);
                 Decl(declarations.len() as u32 - 1)
             })
@@ -143,6 +148,10 @@ impl<'a> Lowering<'_, 'a> {
         let floor = self.top;
         let mut waiting = Vec::from_iter(seen.insert(root).then_some((var, root)));
         while let Some((record, id)) = waiting.pop() {
+            let bytes = self.records.field_count(id) * cost::CHECKED_FIELD;
+            if self.options.afford(bytes).is_err() {
+                break;
+            }
             let fields = self.records.fields(id);
             for (named, key) in fields.filter_map(|field| Some((field.record?, field.name))) {
                 let below = self.top;

@@ -101,6 +101,7 @@ pub(super) fn variable<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Expr<'a>> {
 
 #[inline]
 pub(super) fn resolve<'a>(input: &mut Input<'_, '_, 'a>, name: Token) -> Parsed<Expr<'a>> {
+    input.pay_for_captures()?;
     let environment = input.shared().environment;
     let mut lookup = |literal| match input.resolver().lookup(literal) {
         Ok(kind) => Ok(kind.map(|kind| Expr {

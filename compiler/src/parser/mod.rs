@@ -13,7 +13,6 @@ mod record;
 mod statement;
 mod types;
 
-use crate::Options;
 use crate::ast::{Expr, ExprKind, Function, Link, Step, Tree};
 use crate::error::Fault;
 use crate::lexer::{self, Kind, Token};
@@ -21,6 +20,7 @@ use crate::limits::{MAX_NESTING, MAX_SOURCE, MAX_STACK};
 use crate::literal::{Literal, Literals};
 use crate::records::{RecordId, Records};
 use crate::resolve::{Names, Resolver};
+use crate::{Options, cost};
 use bumpalo::Bump;
 use chumsky::input::{Checkpoint, Cursor, InputRef};
 use chumsky::inspector::Inspector;
@@ -83,7 +83,7 @@ fn parse_at<'a>(
     known: &mut Known,
     options: &Options,
 ) -> Result<(&'a Function<'a>, Names), Box<Fault>> {
-    let (tokens, lexer_fault) = lexer::tokenize(source, arena, literals);
+    let (tokens, lexer_fault) = lexer::tokenize(source, arena, literals, options)?;
     let mut state = State {
         depth,
         stack_base,
@@ -328,6 +328,18 @@ trait Rules<'t, 'a: 't> {
     fn fail(&mut self, text: &str) -> EmptyErr {
         let at = self.position();
         self.shared().near(text, at, None)
+    }
+
+    /// One name can become an upvalue of every function around it.
+    #[inline]
+    fn pay_for_captures(&mut self) -> Parsed<()> {
+        let state = self.shared();
+        if state.resolver.new_captures < cost::BATCH {
+            return Ok(());
+        }
+        let bytes = std::mem::take(&mut state.resolver.new_captures) * cost::CAPTURE;
+        let afforded = state.options.afford(bytes);
+        afforded.map_err(|fault| self.fail(&String::from_utf8_lossy(&fault.text)))
     }
 
     /// Adds a level of nesting, which the caller takes off again.

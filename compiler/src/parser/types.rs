@@ -73,7 +73,8 @@ pub(super) fn annotate(input: &mut Input, binding: Binding) -> Parsed<()> {
 /// Gives the current function access to a record that it will test against.
 pub(super) fn reach(input: &mut Input, record: Option<NamedRecord>) -> Parsed<()> {
     let reached = record.map_or(Ok(()), |record| input.resolver().reach(record));
-    reached.map_err(|limit| input.fail(&limit))
+    reached.map_err(|limit| input.fail(&limit))?;
+    input.pay_for_captures()
 }
 
 impl State<'_, '_> {

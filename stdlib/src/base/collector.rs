@@ -1,8 +1,8 @@
 //! `collectgarbage`.
 
-use perilune_vm::{Float, Flow, GcSettings, Int, Result, Scope, Value};
+use perilune_vm::{Flow, GcSettings, Int, Result, Scope, Value};
 
-use crate::support::choice;
+use crate::support::{choice, kilobytes_used};
 
 #[derive(Clone, Copy)]
 enum Request {
@@ -46,7 +46,7 @@ pub(super) fn collect_garbage(cx: &Scope<'_>, (): ()) -> Result<Flow> {
             cx.collect()?;
             cx.finish(Value::Int(0))
         }
-        Request::Count => cx.finish(cx.memory_used() as Float / 1024.0),
+        Request::Count => cx.finish(kilobytes_used(cx)?),
         Request::Step => cx.finish(cx.collect_step(amount(cx, 2)? as usize)?),
         Request::Run(running) => {
             cx.set_gc_settings(GcSettings { running, ..old });

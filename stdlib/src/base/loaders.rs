@@ -37,7 +37,8 @@ fn read_pieces<'s>(cx: &Scope<'s>, reader: Function<'s>) -> Result<Buffer<'s>> {
             match coerce_to_str(cx, piece)? {
                 Some(piece) => {
                     cx.charge(4 + piece.len() / 16)?;
-                    source.extend(&piece).map(|()| !piece.is_empty())
+                    source.prepare(cx, piece.len())?.extend_from_slice(&piece);
+                    Ok(!piece.is_empty())
                 }
                 None if piece.is_nil() => Ok(false),
                 None => Err(cx.error("reader function must return a string")),

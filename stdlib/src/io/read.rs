@@ -105,7 +105,7 @@ pub(crate) fn bytes(
         if taken == 0 {
             break;
         }
-        text.extend(&block[..taken])?;
+        text.prepare(cx, taken)?.extend_from_slice(&block[..taken]);
         stream.consume(taken);
         count -= taken;
     }
@@ -122,7 +122,8 @@ pub(crate) fn line(
     loop {
         let block = available(cx, stream)?;
         if let Some(end) = memchr::memchr(b'\n', block) {
-            text.extend(&block[..end + usize::from(keep_break)])?;
+            let line = &block[..end + usize::from(keep_break)];
+            text.prepare(cx, line.len())?.extend_from_slice(line);
             stream.consume(end + 1);
             return Ok(true);
         }
@@ -130,7 +131,7 @@ pub(crate) fn line(
         if taken == 0 {
             return Ok(!text.is_empty());
         }
-        text.extend(block)?;
+        text.prepare(cx, taken)?.extend_from_slice(block);
         stream.consume(taken);
     }
 }

@@ -39,7 +39,7 @@ pub(super) fn write(
 ) -> Result<()> {
     cx.charge(format.len())?;
     while let Some(start) = memchr::memchr(b'%', format) {
-        out.extend(&format[..start])?;
+        out.prepare(cx, start)?.extend_from_slice(&format[..start]);
         let invalid = || quoting_error(cx, 1, "invalid conversion specifier", &format[start..]);
         // `E` and `O` ask for a locale's other forms, and the C locale has none.
         let (letter, rest) = match &format[start + 1..] {
@@ -50,11 +50,16 @@ pub(super) fn write(
         };
         match expansion(letter) {
             Some(parts) => write(cx, parts.as_bytes(), date, zone, out)?,
-            None => out.extend(convert(letter, date, zone).ok_or_else(invalid)?.as_bytes())?,
+            None => {
+                let text = convert(letter, date, zone).ok_or_else(invalid)?;
+                out.prepare(cx, text.len())?
+                    .extend_from_slice(text.as_bytes());
+            }
         }
         format = rest;
     }
-    out.extend(format)
+    out.prepare(cx, format.len())?.extend_from_slice(format);
+    Ok(())
 }
 
 /// The conversions that stand for several others.

@@ -10,6 +10,9 @@ use super::date_format;
 use crate::support::text_or;
 use crate::system;
 
+/// Looking up the time zone, and reading or writing a date.
+const DATE_STEPS: usize = 64;
+
 fn now() -> i64 {
     match SystemTime::now().duration_since(UNIX_EPOCH) {
         Ok(after) => after.as_secs().cast_signed(),
@@ -26,6 +29,7 @@ pub(super) fn date<'s>(
     cx: &Scope<'s>,
     (format, time): (Option<Str<'s>>, Option<Int>),
 ) -> Result<Value<'s>> {
+    cx.charge(DATE_STEPS)?;
     let time = time.map_or_else(now, widen_int);
     let (format, moment) = match text_or(format, "%c") {
         [b'!', format @ ..] => (format, Date::at(time).map(|date| (date, Zone::universal()))),
@@ -48,6 +52,7 @@ pub(super) fn time<'s>(cx: &Scope<'s>, table: Option<Table<'s>>) -> Result<Int> 
     let Some(table) = table else {
         return narrow_int(now()).ok_or_else(out_of_range);
     };
+    cx.charge(DATE_STEPS)?;
     let field = |name, default, base| read_field(cx, table, name, default, base);
     let date = Date {
         year: field("year", None, C_BASE_YEAR)?,

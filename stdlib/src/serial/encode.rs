@@ -116,9 +116,9 @@ impl Encoder<'_> {
         }
         let record = match value {
             Value::Str(text) => {
-                charge_bytes(cx, text.len())?;
                 self.out.byte(tag::STRING)?;
                 self.out.count(text.len())?;
+                self.out.prepare(cx, text.len())?;
                 return self.out.bytes(&text);
             }
             Value::Table(table) => {
@@ -222,7 +222,7 @@ impl Encoder<'_> {
                 })
             });
         };
-        charge_bytes(cx, array.len() * size)?;
+        self.out.prepare(cx, array.len() * size)?;
         match array.elements() {
             Some(Elements::U8(bytes)) => self.out.bytes(&bytes),
             Some(Elements::I32(ints)) => self.out.words(&ints, i32::to_le_bytes),

@@ -70,6 +70,12 @@ impl<'s> Writer<'s> {
         self.0.finish(cx)
     }
 
+    /// Charges for a long run of bytes, and makes room for it.
+    pub fn prepare(&mut self, cx: &Scope, count: usize) -> Result<()> {
+        charge_bytes(cx, count)?;
+        self.0.prepare(cx, count).map(drop)
+    }
+
     pub fn byte(&mut self, byte: u8) -> Result<()> {
         self.0.push(byte)
     }

@@ -5,8 +5,6 @@ use perilune_vm::{
     BinaryOp, Error, ErrorKind, IntoValue, Native, Number, Result, Scope, Value, native,
 };
 
-use crate::support::charge_bytes;
-
 macro_rules! binary {
     ($event:literal, $op:ident) => {
         native!(concat!("string.", $event), |cx, ()| binary(
@@ -29,11 +27,7 @@ pub(super) static METAMETHODS: &[Native] = &[
 ];
 
 fn operand(cx: &Scope, position: usize) -> Result<Option<Number>> {
-    let value = cx.arg(position);
-    if let Value::Str(text) = value {
-        charge_bytes(cx, text.len())?;
-    }
-    Ok(value.to_number())
+    Ok(cx.charged(cx.arg(position))?.to_number())
 }
 
 fn binary<'s>(cx: &Scope<'s>, event: &str, op: BinaryOp) -> Result<Value<'s>> {

@@ -4,6 +4,7 @@ mod directive;
 mod float;
 
 use directive::{Directive, LONGEST_INTEGER, LONGEST_NUMBER, write_digits};
+use perilune_bytecode::number;
 use perilune_vm::{Buffer, Error, Float, Int, Number, Result, Scope, Str, Value};
 
 use super::{append, append_number};
@@ -14,6 +15,7 @@ pub(super) fn format<'s>(cx: &Scope<'s>, template: Str<'s>) -> Result<Str<'s>> {
     cx.charge(cx.arg_count())?;
     charge_bytes(cx, rest.len())?;
     let mut out = cx.buffer();
+    out.prepare(cx, rest.len())?;
     let mut position = 1;
     while let Some(percent) = rest.iter().position(|&byte| byte == b'%') {
         if rest.get(percent + 1) == Some(&b'%') {
@@ -21,7 +23,8 @@ pub(super) fn format<'s>(cx: &Scope<'s>, template: Str<'s>) -> Result<Str<'s>> {
             rest = &rest[percent + 2..];
             continue;
         }
-        out.extend(&rest[..percent])?;
+        out.prepare(cx, percent)?
+            .extend_from_slice(&rest[..percent]);
         position += 1;
         if position > cx.arg_count() {
             return Err(cx.arg_error(position, "no value"));
@@ -33,7 +36,7 @@ pub(super) fn format<'s>(cx: &Scope<'s>, template: Str<'s>) -> Result<Str<'s>> {
         (source, rest) = rest[percent..].split_at(length + 1);
         write_argument(cx, &directive, source, position, &mut out)?;
     }
-    out.extend(rest)?;
+    out.prepare(cx, rest.len())?.extend_from_slice(rest);
     out.finish(cx)
 }
 
@@ -58,23 +61,25 @@ fn write_argument(
         b'd' | b'i' | b'u' | b'o' | b'x' | b'X' => {
             let value = cx.check(position)?;
             validate()?;
-            directive.write_integer(value, out.reserve(LONGEST_INTEGER)?);
+            directive.write_integer(value, out.prepare(cx, LONGEST_INTEGER)?);
         }
         b'a' | b'A' | b'e' | b'E' | b'f' | b'g' | b'G' => {
             let value: Float = cx.check(position)?;
             validate()?;
-            directive.write_float(value, out.reserve(LONGEST_NUMBER)?);
+            let start = out.len();
+            directive.write_float(value, out.prepare(cx, LONGEST_NUMBER)?);
+            cx.charge(out.len() - start + 2 * number::writing_steps(Number::Float(value)))?;
         }
         b'c' => {
             validate()?;
             let code: Int = cx.check(position)?;
-            directive.write_text(&[code as u8], out.reserve(LONGEST_INTEGER)?);
+            directive.write_text(&[code as u8], out.prepare(cx, LONGEST_INTEGER)?);
         }
         b'p' => {
             validate()?;
             let address = cx.arg(position).address().filter(|&address| address != 0);
             let text = address.map_or("(null)".into(), |address| format!("{address:#x}"));
-            directive.write_text(text.as_bytes(), out.reserve(LONGEST_INTEGER)?);
+            directive.write_text(text.as_bytes(), out.prepare(cx, LONGEST_INTEGER)?);
         }
         b's' => {
             let text = cx.to_str(cx.arg(position))?;
@@ -86,7 +91,7 @@ fn write_argument(
                 return Err(cx.arg_error(position, "string contains zeros"));
             }
             validate()?;
-            directive.write_text(&text, out.reserve(text.len().max(LONGEST_INTEGER))?);
+            directive.write_text(&text, out.prepare(cx, text.len().max(LONGEST_INTEGER))?);
         }
         b'q' if directive.is_valid => write_literal(cx, position, out)?,
         b'q' => return Err(cx.error("specifier '%q' cannot have modifiers")),
@@ -112,7 +117,7 @@ fn write_literal(cx: &Scope, position: usize, out: &mut Buffer) -> Result<()> {
     match cx.arg(position) {
         Value::Str(text) => {
             cx.charge(text.len() / 4)?;
-            write_quoted(&text, out)
+            write_quoted(cx, &text, out)
         }
         // In decimal it would be read as a float and then negated.
         Value::Int(Int::MIN) => out.extend(format!("{:#x}", Int::MIN).as_bytes()),
@@ -124,7 +129,7 @@ fn write_literal(cx: &Scope, position: usize, out: &mut Buffer) -> Result<()> {
                 letter: b'a',
                 ..Directive::default()
             };
-            hexadecimal.write_float(float, out.reserve(LONGEST_NUMBER)?);
+            hexadecimal.write_float(float, out.prepare(cx, LONGEST_NUMBER)?);
             Ok(())
         }
         Value::Int(int) => append_number(out, Number::Int(int)),
@@ -134,11 +139,13 @@ fn write_literal(cx: &Scope, position: usize, out: &mut Buffer) -> Result<()> {
     }
 }
 
-fn write_quoted(mut text: &[u8], out: &mut Buffer) -> Result<()> {
+fn write_quoted(cx: &Scope, mut text: &[u8], out: &mut Buffer) -> Result<()> {
     let needs_escape = |byte: &u8| matches!(byte, b'"' | b'\\') || byte.is_ascii_control();
+    const LONGEST_ESCAPE: usize = 4;
     out.push(b'"')?;
     while let Some(index) = text.iter().position(needs_escape) {
-        out.extend(&text[..index])?;
+        out.prepare(cx, index + LONGEST_ESCAPE)?
+            .extend_from_slice(&text[..index]);
         out.push(b'\\')?;
         let byte = text[index];
         text = &text[index + 1..];
@@ -149,6 +156,6 @@ fn write_quoted(mut text: &[u8], out: &mut Buffer) -> Result<()> {
             write_digits::<10>(byte, if precedes_digit { 3 } else { 1 }, out.reserve(3)?);
         }
     }
-    out.extend(text)?;
+    out.prepare(cx, text.len() + 1)?.extend_from_slice(text);
     out.push(b'"')
 }

@@ -25,7 +25,8 @@ fn next_field(cx: &Scope, layout: &mut Layout, offset: usize) -> Result<Option<F
 
 fn write_zeros(cx: &Scope, out: &mut Buffer, count: usize) -> Result<()> {
     charge_bytes(cx, count)?;
-    out.reserve(count)?.extend(std::iter::repeat_n(0, count));
+    out.prepare(cx, count)?
+        .extend(std::iter::repeat_n(0, count));
     Ok(())
 }
 
@@ -61,11 +62,11 @@ fn write_field(cx: &Scope, field: &Field, position: usize, out: &mut Buffer) -> 
                     "unsigned overflow"
                 },
             )?;
-            field.write_integer(value, out.reserve(MAX_WIDTH)?);
+            field.write_integer(value, out.prepare(cx, MAX_WIDTH)?);
             Ok(())
         }
         Kind::Float => {
-            field.write_float(cx.check::<Float>(position)?, out.reserve(MAX_WIDTH)?);
+            field.write_float(cx.check::<Float>(position)?, out.prepare(cx, MAX_WIDTH)?);
             Ok(())
         }
         Kind::Fixed => {
@@ -81,7 +82,7 @@ fn write_field(cx: &Scope, field: &Field, position: usize, out: &mut Buffer) -> 
                 field.holds(length),
                 "string length does not fit in given size",
             )?;
-            field.write_integer(length, out.reserve(MAX_WIDTH)?);
+            field.write_integer(length, out.prepare(cx, MAX_WIDTH)?);
             append(cx, out, &text)
         }
         Kind::Terminated => {

@@ -165,6 +165,7 @@ fn expand(
     mut template: &[u8],
     out: &mut Buffer,
 ) -> Result<()> {
+    out.prepare(cx, template.len())?;
     while let Some(escape) = template.iter().position(|&byte| byte == b'%') {
         out.extend(&template[..escape])?;
         let capture = match template.get(escape + 1) {

@@ -10,6 +10,8 @@ use crate::support::charge_bytes;
 
 /// Lua never finds fault with the order of a list shorter than this.
 const SHORTEST_CHECKED: usize = 4;
+/// Its copy, its place among the roots, and its key or its share of the spare list.
+const BYTES_PER_ITEM: usize = size_of::<Value>() * 3 / 2 + 16;
 
 pub(super) fn sort(cx: &Scope, (): ()) -> Result<()> {
     let list = check_list(cx, 1, EDIT)?;
@@ -22,7 +24,7 @@ pub(super) fn sort(cx: &Scope, (): ()) -> Result<()> {
     }
     let comparator: Option<Function> = cx.check(2)?;
     // `__len` or holes can claim any length at no cost, and comparators can sort in turn.
-    let _copy = cx.reserve_memory((length as usize).saturating_mul(size_of::<Value>() * 3 / 2))?;
+    let _copy = cx.reserve_memory((length as usize).saturating_mul(BYTES_PER_ITEM))?;
     let items = read_all(cx, list, length)?;
     cx.charge(items.len().saturating_mul(items.len().ilog2() as usize))?;
 

@@ -26,6 +26,9 @@ pub struct ModuleSource {
 /// Finds a module for the compiler, by the name that `require` takes, or says why it cannot.
 pub type Resolver<'r> = &'r dyn Fn(&[u8]) -> Result<ModuleSource, String>;
 
+/// Is asked before the compiler uses this many more bytes. Once it has refused, it always does.
+pub type Lender<'l> = &'l dyn Fn(usize) -> bool;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Module {
     /// The chunk's name as `load` takes it, such as `@main.lua`; `None` once stripped.

@@ -1,9 +1,11 @@
 //! Lua's number rules, shared by constant folding and the VM so that the two cannot disagree.
 
+mod cost;
 mod parse;
 mod width;
 mod write;
 
+pub use cost::{reading_steps, writing_steps};
 pub use parse::parse;
 pub use width::*;
 pub use write::write;

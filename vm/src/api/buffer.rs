@@ -4,14 +4,17 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 
 use super::{Scope, Str};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::raw::Loan;
 
 /// Larger buffers are not kept for reuse.
 const MAX_SPARE_BYTES: usize = 1 << 16;
 const MAX_SPARE_BUFFERS: usize = 8;
 
-/// Bytes on their way to becoming a string. Growing fails rather than pass the memory limit.
+/// Bytes on their way to becoming a string. They count against the memory limit.
+///
+/// A buffer cannot collect to make room. For small writes it passes the limit by a little, until
+/// the next [`Scope::charge`] collects. A large one needs [`Buffer::prepare`].
 pub struct Buffer<'s> {
     bytes: Vec<u8>,
     loan: Loan,
@@ -41,15 +44,34 @@ impl<'s> Buffer<'s> {
         Ok(&mut self.bytes)
     }
 
+    /// Like [`Buffer::reserve`], but collects first if garbage is in the way.
+    #[inline]
+    pub fn prepare(&mut self, cx: &Scope, additional: usize) -> Result<&mut Vec<u8>> {
+        if additional > self.bytes.capacity() - self.bytes.len() {
+            self.collect_and_grow(cx, additional)?;
+        }
+        Ok(&mut self.bytes)
+    }
+
+    #[cold]
+    fn collect_and_grow(&mut self, cx: &Scope, additional: usize) -> Result<()> {
+        let needed = self.bytes.len().saturating_add(additional);
+        cx.state().make_room(needed - self.loan.bytes().min(needed));
+        self.grow(additional)
+    }
+
     #[cold]
     fn grow(&mut self, additional: usize) -> Result<()> {
-        let room = self.loan.ceiling().saturating_sub(self.bytes.len());
+        let length = self.bytes.len();
+        let room = self.loan.ceiling().saturating_sub(length);
         if additional > room {
-            return Err(Error::memory());
+            self.loan.overdraw(length.saturating_add(additional))?;
+        } else {
+            // Doubling leaves some room, since callbacks may allocate meanwhile.
+            let growth = additional.max(length.max(128).min(room / 2));
+            self.loan.resize(length + growth)?;
         }
-        let growth = additional.max(self.bytes.len()).max(128).min(room);
-        self.bytes.try_reserve_exact(growth)?;
-        Ok(self.loan.resize(self.bytes.len() + growth)?)
+        Ok(self.bytes.try_reserve_exact(self.loan.bytes() - length)?)
     }
 
     /// Appends a byte.
@@ -73,10 +95,17 @@ impl<'s> Buffer<'s> {
     /// The bytes as a string.
     #[inline]
     pub fn finish(mut self, cx: &Scope<'s>) -> Result<Str<'s>> {
+        // The string needs room beside the bytes.
+        if self.bytes.capacity() > MAX_SPARE_BYTES {
+            self.bytes.shrink_to_fit();
+            self.loan.resize(self.bytes.len().min(self.loan.bytes()))?;
+        } else {
+            drop(self.loan);
+        }
         let string = cx.str(&self.bytes);
         let spare = &mut cx.state().spare_buffers;
         if self.bytes.capacity() <= MAX_SPARE_BYTES && spare.len() < MAX_SPARE_BUFFERS {
-            self.clear();
+            self.bytes.clear();
             spare.push(self.bytes);
         }
         string

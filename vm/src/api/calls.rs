@@ -269,7 +269,7 @@ impl<'s> Scope<'s> {
         let mut state = self.state();
         state.budget.spend(steps);
         if state.budget.needs_attention() {
-            state.refuel()
+            state.refuel_in_native()
         } else {
             Ok(())
         }

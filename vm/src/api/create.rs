@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use perilune_bytecode::number::{self, Number};
-use perilune_bytecode::{Resolver, Verified};
+use perilune_bytecode::{Lender, Resolver, Verified};
 
 use super::value::Rooted;
 use super::{
@@ -33,6 +33,7 @@ impl<'s> Scope<'s> {
     }
 
     pub(super) fn number_to_str(&self, value: Number) -> Result<Str<'s>> {
+        self.state().budget.spend(number::writing_steps(value));
         let mut text = self.buffer();
         number::write(value, text.reserve(64)?);
         text.finish(self)
@@ -181,6 +182,7 @@ impl<'s> Scope<'s> {
         source: &[u8],
         chunk_name: &[u8],
         resolver: Resolver,
+        lender: Lender,
     ) -> Result<Verified> {
         // A copy, because the resolver uses the VM while the compiler runs.
         let compiler = self.state().compiler.clone();
@@ -190,7 +192,7 @@ impl<'s> Scope<'s> {
                 "this build has no compiler, so it loads only bytecode",
             )
         };
-        compiler.ok_or_else(missing)?(source, chunk_name, resolver)
+        compiler.ok_or_else(missing)?(source, chunk_name, resolver, lender)
     }
 
     /// The entry function of a module, with fresh upvalues of which the first is `env`.

@@ -1,8 +1,12 @@
 //! Budgets for one call, and what a sandbox needs of the VM.
 
+use std::marker::PhantomData;
+
+use perilune_bytecode::number;
+
 use super::{Scope, Value};
 use crate::error::Result;
-use crate::raw::Loan;
+use crate::raw::{Loan, OutOfMemory};
 
 /// Lifts a call's budget, also when the call panics.
 struct Narrowed<'a, 's> {
@@ -13,6 +17,18 @@ struct Narrowed<'a, 's> {
 impl Drop for Narrowed<'_, '_> {
     fn drop(&mut self) {
         self.cx.state().budget.widen(self.outer);
+    }
+}
+
+/// Working memory that counts against the limit until this is dropped.
+pub struct Reservation<'s>(Loan, PhantomData<&'s ()>);
+
+impl Reservation<'_> {
+    /// Counts `bytes` more, after a collection if it takes one to make room.
+    pub fn add(&mut self, cx: &Scope, bytes: usize) -> Result<()> {
+        cx.state().make_room(bytes);
+        let total = self.0.bytes().checked_add(bytes).ok_or(OutOfMemory)?;
+        Ok(self.0.resize(total)?)
     }
 }
 
@@ -39,10 +55,10 @@ impl<'s> Scope<'s> {
 
     /// Counts `bytes` of working memory against the limit, until the result is dropped.
     #[doc(hidden)]
-    pub fn reserve_memory(&self, bytes: usize) -> Result<impl Sized + use<'s>> {
-        let mut loan = Loan::new(self.state().heap.allocator());
-        loan.resize(bytes)?;
-        Ok(loan)
+    pub fn reserve_memory(&self, bytes: usize) -> Result<Reservation<'s>> {
+        let loan = Loan::new(self.state().heap.allocator());
+        let mut reservation = Reservation(loan, PhantomData);
+        reservation.add(self, bytes).map(|()| reservation)
     }
 
     /// The value, once it has been paid for that a string may be read as a number.
@@ -50,7 +66,7 @@ impl<'s> Scope<'s> {
     #[inline]
     pub fn charged(&self, value: Value<'s>) -> Result<Value<'s>> {
         if let Value::Str(text) = value {
-            self.charge(text.len() / 16)?;
+            self.charge(number::reading_steps(&text))?;
         }
         Ok(value)
     }

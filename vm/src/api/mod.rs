@@ -44,6 +44,7 @@ pub use handle::Handle;
 pub(crate) use handle::Handles;
 pub(crate) use host_type::HostTypes;
 pub use host_type::{Inline, Opaque, UserData, UserDataRef, UserDataRefMut};
+pub use limits::Reservation;
 pub(crate) use native::{Body, FlowKind};
 pub use native::{Flow, Intrinsic, Native, NativeFn};
 pub use record::{Field, Record, Ref};

@@ -148,14 +148,14 @@ impl<'s> Scope<'s> {
             };
         }
         if let Some(transform) = packed.as_transform() {
-            return self.str(lanes_text(packed, transform.lanes()));
+            return self.lanes_to_str(packed, transform.lanes());
         }
         match (value, packed.as_number(), packed.as_vector()) {
             (Value::Str(text), ..) => Ok(text),
             (Value::Nil, ..) => self.str("nil"),
             (Value::Bool(truth), ..) => self.str(if truth { "true" } else { "false" }),
             (_, Some(number), _) => self.number_to_str(number),
-            (.., Some((lanes, size))) => self.str(lanes_text(packed, &lanes.to_array()[..size])),
+            (.., Some((lanes, size))) => self.lanes_to_str(packed, &lanes.to_array()[..size]),
             _ => {
                 let name = self
                     .state()
@@ -171,6 +171,12 @@ impl<'s> Scope<'s> {
                 )
             }
         }
+    }
+
+    fn lanes_to_str(&self, value: Packed, lanes: &[f32]) -> Result<Str<'s>> {
+        const STEPS_PER_LANE: usize = 4;
+        self.state().budget.spend(lanes.len() * STEPS_PER_LANE);
+        self.str(lanes_text(value, lanes))
     }
 
     /// The metatable of any value, whatever its `__metatable` says.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
 
-use perilune_bytecode::{Resolver, Verified};
+use perilune_bytecode::{Lender, Resolver, Verified};
 
 use super::Scope;
 use crate::error::Result;
@@ -12,7 +12,7 @@ use crate::raw::Allocator;
 use crate::state::State;
 
 /// Turns source and a chunk name into a module. The resolver finds what the source imports.
-pub type Compiler = Arc<dyn Fn(&[u8], &[u8], Resolver) -> Result<Verified> + Send + Sync>;
+pub type Compiler = Arc<dyn Fn(&[u8], &[u8], Resolver, Lender) -> Result<Verified> + Send + Sync>;
 
 /// How the VM gets from one instruction to the next. Scripts cannot tell the difference.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -22,7 +22,16 @@ impl State {
     pub fn register_finalizer(&mut self, object: Packed) {
         if !self.collector.is_closing && !replace_listed(object, true) {
             self.collector.finalizable.push(object);
+            self.count_listed();
         }
+    }
+
+    /// Listing cannot fail, so it takes what room there is, and the next allocation fails instead.
+    fn count_listed(&mut self) {
+        let collector = &mut self.collector;
+        let listed = collector.finalizable.len() + collector.to_finalize.len();
+        let bytes = (listed * 2 * size_of::<Packed>()).min(collector.listing.ceiling());
+        _ = collector.listing.resize(bytes);
     }
 
     /// Queues the unreachable objects that have finalizers, newest first, and resurrects them.
@@ -50,6 +59,7 @@ impl State {
         let outer = self.budget.narrow(self.collector.finalizer_steps);
         let outcome = self.finalize_queued();
         self.budget.widen(outer);
+        self.count_listed();
         match outcome {
             // Running out of their own steps is no fault of the script that happens to be running.
             Err(error) if error.kind() == ErrorKind::StepLimit && !self.budget.is_spent() => {

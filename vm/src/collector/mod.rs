@@ -17,7 +17,7 @@ use std::collections::VecDeque;
 use crate::api::GcSettings;
 use crate::error::{Error, Result};
 use crate::heap::Heap;
-use crate::raw::{Gc, OutOfMemory, Packed, Thread};
+use crate::raw::{Allocator, Gc, Loan, OutOfMemory, Packed, Thread};
 use crate::state::State;
 
 /// How much allocation one step pays for.
@@ -60,6 +60,8 @@ pub struct Collector {
     /// The objects that have a finalizer, oldest first.
     finalizable: Vec<Packed>,
     to_finalize: VecDeque<Packed>,
+    /// Counts those two lists against the limit, since they can be half the size of the heap.
+    listing: Loan,
     pub in_finalizer: bool,
     /// The steps that the finalizers of one turn share.
     pub finalizer_steps: u64,
@@ -67,7 +69,7 @@ pub struct Collector {
 }
 
 impl Collector {
-    pub fn new() -> Collector {
+    pub fn new(allocator: &Allocator) -> Collector {
         Collector {
             threshold: MIN_GROWTH,
             early_start: MIN_GROWTH / 2,
@@ -85,6 +87,7 @@ impl Collector {
             dirty_threads: Vec::new(),
             finalizable: Vec::new(),
             to_finalize: VecDeque::new(),
+            listing: Loan::new(allocator),
             in_finalizer: false,
             finalizer_steps: u64::MAX,
             is_closing: false,
@@ -121,6 +124,15 @@ impl State {
                 Err(OutOfMemory) => self.with_roots(operands, State::collect),
             }
             is_last_try = true;
+        }
+    }
+
+    /// Collects in full, unless the limit has room for `bytes` more as it is.
+    pub fn make_room(&mut self, bytes: usize) {
+        let allocator = self.heap.allocator();
+        if bytes <= allocator.limit() && (bytes > allocator.headroom() || allocator.is_overdrawn())
+        {
+            self.with_roots(&[], State::collect);
         }
     }
 

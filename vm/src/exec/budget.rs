@@ -163,6 +163,17 @@ impl State {
         }
     }
 
+    /// Also makes room for a buffer that has passed the memory limit.
+    #[cold]
+    pub fn refuel_in_native(&mut self) -> Result<()> {
+        self.refuel()?;
+        self.make_room(0);
+        match self.heap.allocator().is_overdrawn() {
+            true => Err(Error::memory()),
+            false => Ok(()),
+        }
+    }
+
     /// Whether a task's time is up, and no call from Rust is under way inside it.
     pub fn can_pause(&self) -> bool {
         self.budget.pause_is_due

@@ -2,7 +2,7 @@
 
 use perilune_bytecode::{Reg, Src, number};
 
-use super::{Next, Origin, Outcome};
+use super::{Next, Origin, Outcome, STEP_LENGTH};
 use crate::error::Result;
 use crate::heap::Heap;
 use crate::raw::{Gc, OutOfMemory, Packed, Place, Str, Wanted};
@@ -39,7 +39,8 @@ impl Heap {
                     .map_or(NUMBER_BYTES, |string| string.bytes().len()),
             );
         }
-        if size > MAX_KEPT_SCRATCH && size > self.allocator().headroom() {
+        // The scratch and the string are both there at once.
+        if size > MAX_KEPT_SCRATCH && size > self.allocator().headroom() / 2 {
             return Err(OutOfMemory);
         }
         let mut text = std::mem::take(&mut self.scratch);
@@ -49,6 +50,7 @@ impl Heap {
             if let Some(string) = part.as_str() {
                 text.extend_from_slice(string.bytes());
             } else if let Some(value) = part.as_number() {
+                self.note_scanned(number::writing_steps(value) * STEP_LENGTH);
                 number::write(value, &mut text);
             }
         }

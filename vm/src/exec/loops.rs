@@ -6,6 +6,7 @@
 use perilune_bytecode::number::{self, Number};
 use perilune_bytecode::{Float, Int};
 
+use super::STEP_LENGTH;
 use crate::api::builtins;
 use crate::error::Result;
 use crate::raw::{Packed, Place};
@@ -68,6 +69,10 @@ pub fn start_cursor([function, table, control, closing]: &[Place; 4]) -> bool {
 
 impl State {
     fn loop_number(&self, value: Packed, role: &str) -> Result<Number> {
+        if let Some(text) = value.as_str() {
+            self.heap
+                .note_scanned(number::reading_steps(text.bytes()) * STEP_LENGTH);
+        }
         value
             .as_number()
             .or_else(|| number::parse(value.as_str()?.bytes()))

@@ -83,8 +83,10 @@ struct Account {
     supply: Supply,
 }
 
-/// Working memory that Rust code holds outside the heap. All of it together is kept within the
-/// limit, apart from the heap, since no collection can be started to make room for it.
+/// The part of the limit by which a loan may pass it.
+const OVERDRAFT_SHARE: usize = 64;
+
+/// Working memory that Rust code holds outside the heap. It counts against the same limit.
 pub struct Loan {
     allocator: Allocator,
     bytes: usize,
@@ -100,21 +102,38 @@ impl Loan {
 
     /// The most that this loan could be.
     pub fn ceiling(&self) -> usize {
-        self.allocator
-            .limit()
-            .saturating_sub(self.allocator.0.lent.get() - self.bytes)
+        self.allocator.headroom().saturating_add(self.bytes)
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
     }
 
     pub fn resize(&mut self, bytes: usize) -> Result<(), OutOfMemory> {
         if bytes > self.ceiling() {
             return Err(OutOfMemory);
         }
-        self.allocator
-            .0
-            .lent
-            .update(|lent| lent - self.bytes + bytes);
-        self.bytes = bytes;
+        self.set(bytes);
         Ok(())
+    }
+
+    /// Passes the limit by a little, to `bytes` or more, for a holder that cannot collect to make
+    /// room. No loan can do so again until there is room.
+    pub fn overdraw(&mut self, bytes: usize) -> Result<(), OutOfMemory> {
+        let most = self
+            .ceiling()
+            .saturating_add(self.allocator.limit() / OVERDRAFT_SHARE);
+        if bytes > most || self.allocator.is_overdrawn() {
+            return Err(OutOfMemory);
+        }
+        self.set(most);
+        Ok(())
+    }
+
+    fn set(&mut self, bytes: usize) {
+        let lent = &self.allocator.0.lent;
+        lent.set(lent.get() - self.bytes + bytes);
+        self.bytes = bytes;
     }
 }
 
@@ -176,7 +195,14 @@ impl Allocator {
 
     /// How much more the limit allows.
     pub fn headroom(&self) -> usize {
-        self.0.limit.get().saturating_sub(self.reserved())
+        self.limit()
+            .saturating_sub(self.reserved().saturating_add(self.0.lent.get()))
+    }
+
+    /// Whether loans take more than the limit leaves them.
+    #[inline]
+    pub fn is_overdrawn(&self) -> bool {
+        self.0.lent.get() > self.limit().saturating_sub(self.reserved())
     }
 
     pub fn limit(&self) -> usize {

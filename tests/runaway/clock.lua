@@ -1,0 +1,2 @@
+local clock = os.clock
+while true do clock() clock() clock() clock() end

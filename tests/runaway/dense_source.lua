@@ -1,0 +1,1 @@
+assert(load("f" .. ("''"):rep(4e5)))

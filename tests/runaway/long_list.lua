@@ -1,0 +1,2 @@
+local all = {}
+for i = 1, math.huge do all[i] = { {} } end
