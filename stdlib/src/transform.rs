@@ -59,19 +59,14 @@ pub(crate) fn open(cx: &Scope) -> Result<()> {
         cx,
         &NEW_QUAT,
         Quat::IDENTITY,
-        [quat::FUNCTIONS, camera::QUAT],
+        &[quat::FUNCTIONS, camera::QUAT],
     )?;
-    install(
-        cx,
-        &NEW_MAT3,
-        Mat3A::IDENTITY,
-        [matrix::mat3::FUNCTIONS, &[]],
-    )?;
+    install(cx, &NEW_MAT3, Mat3A::IDENTITY, &[matrix::mat3::FUNCTIONS])?;
     install(
         cx,
         &NEW_MAT4,
         Mat4::IDENTITY,
-        [matrix::mat4::FUNCTIONS, camera::MAT4],
+        &[matrix::mat4::FUNCTIONS, camera::MAT4, camera::SHORT_NAMES],
     )
 }
 
@@ -79,9 +74,9 @@ fn install<'s>(
     cx: &Scope<'s>,
     constructor: &'static Native,
     identity: impl IntoValue<'s>,
-    functions: [&'static [Native]; 2],
+    functions: &[&'static [Native]],
 ) -> Result<()> {
-    let (library, identity) = (cx.library_of(&functions)?, identity.into_value(cx)?);
+    let (library, identity) = (cx.library_of(functions)?, identity.into_value(cx)?);
     library.set_field(cx, "IDENTITY", identity)?;
     install_type(cx, library, Some(constructor), identity)
 }

@@ -7,90 +7,37 @@ use perilune_vm::Native;
 
 use super::function;
 
-pub(super) static QUAT: &[Native] = &[
-    function!("quat", look_at_rh(eye, target, up) = rh::view::look_at_quat),
-    function!("quat", look_to_rh(direction, up) = rh::view::look_to_quat),
-    function!("quat", look_at_lh(eye, target, up) = lh::view::look_at_quat),
-    function!("quat", look_to_lh(direction, up) = lh::view::look_to_quat),
-];
+/// Each row gives a function's right-handed name and its left-handed one.
+macro_rules! both_hands {
+    ($library:literal: $($right:ident $left:ident $parameters:tt = $($path:ident)::+;)*) => {
+        &[
+            $(function!($library, $right $parameters = rh::$($path)::+),)*
+            $(function!($library, $left $parameters = lh::$($path)::+),)*
+        ]
+    };
+}
 
-pub(super) static MAT4: &[Native] = &[
-    function!("mat4", look_at_rh(eye, target, up) = rh::view::look_at_mat4),
-    function!(
-        "mat4",
-        look_to_rh(eye, direction, up) = rh::view::look_to_mat4
-    ),
-    function!(
-        "mat4",
-        perspective_rh(fov_y, aspect, near, far) = rh::proj::directx::perspective
-    ),
-    function!(
-        "mat4",
-        perspective_rh_gl(fov_y, aspect, near, far) = rh::proj::opengl::perspective
-    ),
-    function!(
-        "mat4",
-        orthographic_rh(left, right, bottom, top, near, far) = rh::proj::directx::orthographic
-    ),
-    function!(
-        "mat4",
-        orthographic_rh_gl(left, right, bottom, top, near, far) = rh::proj::opengl::orthographic
-    ),
-    function!(
-        "mat4",
-        frustum_rh(left, right, bottom, top, near, far) = rh::proj::directx::frustum
-    ),
-    function!(
-        "mat4",
-        frustum_rh_gl(left, right, bottom, top, near, far) = rh::proj::opengl::frustum
-    ),
-    function!(
-        "mat4",
-        perspective_infinite_rh(fov_y, aspect, near) = rh::proj::directx::perspective_infinite
-    ),
-    function!(
-        "mat4",
-        perspective_infinite_reverse_rh(fov_y, aspect, near) =
-            rh::proj::directx::perspective_infinite_reverse
-    ),
-    function!("mat4", look_at_lh(eye, target, up) = lh::view::look_at_mat4),
-    function!(
-        "mat4",
-        look_to_lh(eye, direction, up) = lh::view::look_to_mat4
-    ),
-    function!(
-        "mat4",
-        perspective_lh(fov_y, aspect, near, far) = lh::proj::directx::perspective
-    ),
-    function!(
-        "mat4",
-        perspective_lh_gl(fov_y, aspect, near, far) = lh::proj::opengl::perspective
-    ),
-    function!(
-        "mat4",
-        orthographic_lh(left, right, bottom, top, near, far) = lh::proj::directx::orthographic
-    ),
-    function!(
-        "mat4",
-        orthographic_lh_gl(left, right, bottom, top, near, far) = lh::proj::opengl::orthographic
-    ),
-    function!(
-        "mat4",
-        frustum_lh(left, right, bottom, top, near, far) = lh::proj::directx::frustum
-    ),
-    function!(
-        "mat4",
-        frustum_lh_gl(left, right, bottom, top, near, far) = lh::proj::opengl::frustum
-    ),
-    function!(
-        "mat4",
-        perspective_infinite_lh(fov_y, aspect, near) = lh::proj::directx::perspective_infinite
-    ),
-    function!(
-        "mat4",
-        perspective_infinite_reverse_lh(fov_y, aspect, near) =
-            lh::proj::directx::perspective_infinite_reverse
-    ),
+pub(super) static QUAT: &[Native] = both_hands! { "quat":
+    look_at_rh look_at_lh (eye, target, up) = view::look_at_quat;
+    look_to_rh look_to_lh (direction, up) = view::look_to_quat;
+};
+
+pub(super) static MAT4: &[Native] = both_hands! { "mat4":
+    look_at_rh look_at_lh (eye, target, up) = view::look_at_mat4;
+    look_to_rh look_to_lh (eye, direction, up) = view::look_to_mat4;
+    perspective_rh perspective_lh (fov_y, aspect, near, far) = proj::directx::perspective;
+    perspective_rh_gl perspective_lh_gl (fov_y, aspect, near, far) = proj::opengl::perspective;
+    orthographic_rh orthographic_lh (left, right, bottom, top, near, far) = proj::directx::orthographic;
+    orthographic_rh_gl orthographic_lh_gl (left, right, bottom, top, near, far) = proj::opengl::orthographic;
+    frustum_rh frustum_lh (left, right, bottom, top, near, far) = proj::directx::frustum;
+    frustum_rh_gl frustum_lh_gl (left, right, bottom, top, near, far) = proj::opengl::frustum;
+    perspective_infinite_rh perspective_infinite_lh (fov_y, aspect, near) = proj::directx::perspective_infinite;
+    perspective_infinite_reverse_rh perspective_infinite_reverse_lh (fov_y, aspect, near) =
+        proj::directx::perspective_infinite_reverse;
+};
+
+/// The usual ones are right-handed.
+pub(super) static SHORT_NAMES: &[Native] = &[
     function!("mat4", look_at(eye, target, up) = rh::view::look_at_mat4),
     function!(
         "mat4",
