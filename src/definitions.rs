@@ -315,16 +315,8 @@ impl<'s> Writer<'_, 's> {
         Ok(has_bindings)
     }
 
-    /// A class for each of the host's modules, and a `require` that returns it.
+    /// A class for each of the host's modules. The server ignores any declaration of `require`.
     fn modules(&mut self) -> Result<()> {
-        let own = TYPES.lines().filter(|line| line.starts_with("perilune."));
-        let mut names: Vec<&str> = own
-            .filter(|name| {
-                self.lines
-                    .iter()
-                    .any(|line| line.contains(&format!("@class {name}\n")))
-            })
-            .collect();
         for (name, module) in self
             .loaded()?
             .map(|loaded| named(self.cx, loaded))
@@ -340,18 +332,7 @@ impl<'s> Writer<'_, 's> {
             {
                 self.lines
                     .insert(position, format!("\n---@class {name}\nlocal module = {{}}"));
-                names.push(name);
             }
-        }
-        if !names.is_empty() {
-            self.lines
-                .push("\n---@param name string\n---@return unknown".into());
-            self.lines.extend(
-                names
-                    .iter()
-                    .map(|name| format!("---@overload fun(name: \"{name}\"): {name}")),
-            );
-            self.lines.push("function require(name) end".into());
         }
         Ok(())
     }

@@ -186,7 +186,7 @@ fn definitions_cover_the_hosts_bindings_and_ours() -> Result<()> {
         "---@param arg1 number?\n---@return boolean\nfunction members:play(arg1) end",
         "engine = {}\n\nengine.audio = {}\n\n---@type Sound\nengine.audio.click = nil\n\n---@type integer\n",
         "---@param ... Sound\n---@return integer\n---@return Sound ...\nfunction module.mix(...) end",
-        "---@overload fun(name: \"engine.audio\"): engine.audio",
+        "---@class engine.audio\nlocal module = {}",
         "---@class Ship: Unit\n---@field cargo array\n---@overload",
         "---@field cross fun(self: vec3, other: vec3): vec3",
         "---@field decode fun(",
