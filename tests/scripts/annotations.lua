@@ -1,9 +1,5 @@
 -- A typed variable is checked when it is bound and when it is assigned.
-local function fails(f, ...)
-  local ok, message = pcall(f)
-  assert(not ok, "expected an error")
-  for _, word in ipairs { ... } do assert(message:find(word, 1, true), message) end
-end
+local fails = require("support").fails_naming
 record Entity { hp: int }
 record Ship : Entity {}
 

@@ -1,14 +1,6 @@
 -- only: 64-bit. Integer and float rules, with operands in registers and as constants.
-local function same(expected, ...)
-  local got = table.pack(...)
-  for i = 1, got.n do got[i] = tostring(got[i]) end
-  got = table.concat(got, " ")
-  if got ~= expected then error(got, 2) end
-end
-local function fails(expected, ...)
-  local ok, message = pcall(...)
-  assert(not ok and message:find(expected, 1, true), message)
-end
+local support = require "support"
+local same, fails = support.same, support.fails
 local max, min = math.maxinteger, math.mininteger
 
 local function all(a, b) return a + b, a - b, a * b, a / b, a // b, a % b, a ^ b end

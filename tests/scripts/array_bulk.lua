@@ -1,8 +1,5 @@
 -- Bulk operations on typed arrays, and the table library on them.
-local function fails(text, f, ...)
-  local ok, message = pcall(f, ...)
-  assert(not ok and message:find(text, 1, true), message)
-end
+local fails = require("support").fails
 local function holds(a, ...)
   assert(#a == select("#", ...), #a)
   for i = 1, #a do assert(a[i] == select(i, ...), i) end

@@ -1,8 +1,5 @@
 -- Typed arrays of every kind: what they hold, indexing, loops and the collector.
-local function fails(text, f, ...)
-  local ok, message = pcall(f, ...)
-  assert(not ok and message:find(text, 1, true), message)
-end
+local fails = require("support").fails
 
 local thread = coroutine.create(print)
 -- The kind, its zero, a value that it holds, and one that it refuses.

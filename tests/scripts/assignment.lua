@@ -1,10 +1,5 @@
 -- Every expression of an assignment is evaluated before any store.
-local function same(expected, ...)
-  local got = table.pack(...)
-  for i = 1, got.n do got[i] = tostring(got[i]) end
-  got = table.concat(got, " ")
-  if got ~= expected then error(got, 2) end
-end
+local same = require("support").same
 
 local a, b, c = 1, 2
 a, b = b, a

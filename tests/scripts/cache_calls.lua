@@ -1,10 +1,6 @@
 -- Calls give the same results once their sites have fast forms, so each case runs many times.
 local function often(case) for round = 1, 12 do case(round) end end
-local function list(...)
-  local texts = table.pack(...)
-  for i = 1, texts.n do texts[i] = tostring(texts[i]) end
-  return table.concat(texts, ",")
-end
+local list = require("support").list
 local function same(...) return ... end
 local function pair(a, b) return a, b end
 

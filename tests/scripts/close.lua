@@ -1,14 +1,6 @@
 -- To-be-closed variables close in reverse order, however their block ends.
-local function same(expected, ...)
-  local got = table.pack(...)
-  for i = 1, got.n do got[i] = tostring(got[i]) end
-  got = table.concat(got, " ")
-  if got ~= expected then error(got, 2) end
-end
-local function fails(expected, ...)
-  local ok, message = pcall(...)
-  assert(not ok and message:find(expected, 1, true), message)
-end
+local support = require "support"
+local same, fails = support.same, support.fails
 local log = {}
 local function closer(name, failure)
   return setmetatable({}, { __close = function(_, err)

@@ -1,14 +1,6 @@
 -- only: 64-bit. Strings as numbers, numbers as strings, and `tonumber`.
-local function same(expected, ...)
-  local got = table.pack(...)
-  for i = 1, got.n do got[i] = tostring(got[i]) end
-  got = table.concat(got, " ")
-  if got ~= expected then error(got, 2) end
-end
-local function fails(expected, ...)
-  local ok, message = pcall(...)
-  assert(not ok and message:find(expected, 1, true), message)
-end
+local support = require "support"
+local same, fails = support.same, support.fails
 
 same("11 11.0 32 -2 3 8.0 1", "10" + 1, "10.0" + 1, " 0x10 " * "2", -"2", "7" // 2, "2" ^ 3, "7" % "2")
 fails("bitwise operation on a string value", function() return "1" | 2 end)

@@ -1,9 +1,6 @@
 -- no-stress
 -- The options of `collectgarbage`, and that memory really comes back.
-local function fails(expected, ...)
-  local ok, message = pcall(...)
-  assert(not ok and message:find(expected, 1, true), message)
-end
+local fails = require("support").fails
 collectgarbage("incremental")
 assert(collectgarbage() == 0 and collectgarbage("isrunning") == true)
 assert(collectgarbage("stop") == 0 and collectgarbage("isrunning") == false)

@@ -1,8 +1,5 @@
 -- only: 64-bit. Order and equality are exact across integers and floats, and never coerce strings.
-local function fails(expected, ...)
-  local ok, message = pcall(...)
-  assert(not ok and message:find(expected, 1, true), message)
-end
+local fails = require("support").fails
 local max, min, nan = math.maxinteger, math.mininteger, 0 / 0
 
 local function check_ascending(values)

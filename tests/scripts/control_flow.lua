@@ -1,8 +1,5 @@
 -- Loops and `goto`.
-local function fails(expected, ...)
-  local ok, message = pcall(...)
-  assert(not ok and message:find(expected, 1, true), message)
-end
+local fails = require("support").fails
 local max, min = math.maxinteger, math.mininteger
 
 local function range(first, last, step)

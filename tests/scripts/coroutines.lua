@@ -1,14 +1,6 @@
 -- The `coroutine` library.
-local function same(expected, ...)
-  local got = table.pack(...)
-  for i = 1, got.n do got[i] = tostring(got[i]) end
-  got = table.concat(got, " ")
-  if got ~= expected then error(got, 2) end
-end
-local function fails(expected, ...)
-  local ok, message = pcall(...)
-  assert(not ok and message:find(expected, 1, true), message)
-end
+local support = require "support"
+local same, fails = support.same, support.fails
 local main, is_main = coroutine.running()
 assert(is_main and not coroutine.isyieldable() and coroutine.status(main) == "running")
 fails("attempt to yield from outside a coroutine", coroutine.yield)

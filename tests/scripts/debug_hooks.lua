@@ -1,11 +1,6 @@
 -- only: O0
 -- Hooks see calls, returns, lines and instruction counts.
-local function same(expected, ...)
-  local got = table.pack(...)
-  for i = 1, got.n do got[i] = tostring(got[i]) end
-  got = table.concat(got, " ")
-  if got ~= expected then error(got, 2) end
-end
+local same = require("support").same
 local events
 local function record(event, line)
   if debug.getinfo(2, "S").source == "=traced" then events[#events + 1] = line or event end

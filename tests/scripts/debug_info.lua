@@ -1,15 +1,7 @@
 -- only: O0
 -- `debug.getinfo` and `debug.traceback`.
-local function same(expected, ...)
-  local got = table.pack(...)
-  for i = 1, got.n do got[i] = tostring(got[i]) end
-  got = table.concat(got, " ")
-  if got ~= expected then error(got, 2) end
-end
-local function fails(expected, ...)
-  local ok, message = pcall(...)
-  assert(not ok and message:find(expected, 1, true), message)
-end
+local support = require "support"
+local same, fails = support.same, support.fails
 local sample = load("local up\nreturn function(a, b)\n  up = a\n\n  return b\nend", "@dir/sample.lua")
 local info = debug.getinfo(sample())
 same("Lua @dir/sample.lua dir/sample.lua 2 6", info.what, info.source, info.short_src, info.linedefined,

@@ -1,15 +1,7 @@
 -- only: O0
 -- Locals, upvalues, metatables and the registry through the `debug` library.
-local function same(expected, ...)
-  local got = table.pack(...)
-  for i = 1, got.n do got[i] = tostring(got[i]) end
-  got = table.concat(got, " ")
-  if got ~= expected then error(got, 2) end
-end
-local function fails(expected, ...)
-  local ok, message = pcall(...)
-  assert(not ok and message:find(expected, 1, true), message)
-end
+local support = require "support"
+local same, fails = support.same, support.fails
 local function inspect(a, b, ...)
   do local gone = 0 end
   local c = 3

@@ -1,8 +1,5 @@
 -- only: 64-bit. string.format prints as C does.
-local function fails(text, f, ...)
-  local ok, message = pcall(f, ...)
-  assert(not ok and message:find(text, 1, true), message)
-end
+local fails = require("support").fails
 
 local infinity = math.huge
 for _, case in ipairs {

@@ -1,8 +1,5 @@
 -- only: 64-bit. %q writes source text that reads back as the same value.
-local function fails(text, f, ...)
-  local ok, message = pcall(f, ...)
-  assert(not ok and message:find(text, 1, true), message)
-end
+local fails = require("support").fails
 
 local bytes = {}
 for code = 0, 255 do bytes[code + 1] = string.char(code) end

@@ -1,13 +1,6 @@
 -- only: 64-bit. The math library keeps integers and floats apart as Lua does.
-local function fails(text, f, ...)
-  local ok, message = pcall(f, ...)
-  assert(not ok and message:find(text, 1, true), message)
-end
-local function list(...)
-  local items = table.pack(...)
-  for i = 1, items.n do items[i] = tostring(items[i]) end
-  return table.concat(items, ",")
-end
+local support = require "support"
+local fails, list = support.fails, support.list
 
 local min, max, huge = math.mininteger, math.maxinteger, math.huge
 assert(list(math.floor(-1.5), math.ceil(-1.5), math.floor(max), math.ceil("2.1"), math.ceil(-0.5)) == "-2,-1,9223372036854775807,3,0")

@@ -1,13 +1,6 @@
 -- A seed gives the numbers that it gives in Lua 5.4.
-local function fails(text, f, ...)
-  local ok, message = pcall(f, ...)
-  assert(not ok and message:find(text, 1, true), message)
-end
-local function list(...)
-  local items = table.pack(...)
-  for i = 1, items.n do items[i] = tostring(items[i]) end
-  return table.concat(items, ",")
-end
+local support = require "support"
+local fails, list = support.fails, support.list
 
 local random = math.random
 assert(list(math.randomseed(42)) == "42,0")

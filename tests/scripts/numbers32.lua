@@ -1,9 +1,6 @@
 -- only: 32-bit. Integers are i32 and floats f32, in the language and in the libraries.
 
-local function fails(wanted, ...)
-  local ok, message = pcall(...)
-  assert(not ok and message:find(wanted, 1, true), message)
-end
+local fails = require("support").fails
 
 local max, min = math.maxinteger, math.mininteger
 assert(max == 2147483647 and min == -max - 1 and max + 1 == min and min // -1 == min and 65536 * 65536 == 0)

@@ -1,8 +1,5 @@
 -- only: 64-bit. `os.date` and `os.time`, in any time zone.
-local function fails(expected, ...)
-  local ok, message = pcall(...)
-  assert(not ok and message:find(expected, 1, true), message)
-end
+local fails = require("support").fails
 local function check(time, format, expected)
   local got = os.date("!" .. format, time)
   assert(got == expected, got)

@@ -1,14 +1,6 @@
 -- Commands, the environment and the locale.
-local function same(expected, ...)
-  local got = table.pack(...)
-  for i = 1, got.n do got[i] = tostring(got[i]) end
-  got = table.concat(got, " ")
-  if got ~= expected then error(got, 2) end
-end
-local function fails(expected, ...)
-  local ok, message = pcall(...)
-  assert(not ok and message:find(expected, 1, true), message)
-end
+local support = require "support"
+local same, fails = support.same, support.fails
 same("true", os.execute())
 same("true exit 0", os.execute("exit 0"))
 same("nil exit 3", os.execute("exit 3"))

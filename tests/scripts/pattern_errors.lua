@@ -1,8 +1,5 @@
 -- A malformed pattern is an error once matching reaches the fault.
-local function fails(text, f, ...)
-  local ok, message = pcall(f, ...)
-  assert(not ok and message:find(text, 1, true), message)
-end
+local fails = require("support").fails
 
 for pattern, message in pairs {
   ["a%"] = "malformed pattern (ends with '%')",

@@ -1,9 +1,5 @@
 -- What each part of a pattern matches.
-local function list(...)
-  local items = table.pack(...)
-  for i = 1, items.n do items[i] = tostring(items[i]) end
-  return table.concat(items, ",")
-end
+local list = require("support").list
 
 for _, case in ipairs {
   { "level 42b", "%d+", "42" }, { "level 42b", "%A+", " 42" }, { "a,b", "%p", "," }, { "0xFg", "%x+", "0" },

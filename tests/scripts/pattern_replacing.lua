@@ -1,9 +1,5 @@
 -- gsub and gmatch, which walk through a subject.
-local function list(...)
-  local items = table.pack(...)
-  for i = 1, items.n do items[i] = tostring(items[i]) end
-  return table.concat(items, ",")
-end
+local list = require("support").list
 
 assert(list(("a b c"):gsub(" ", "_")) == "a_b_c,2" and list(("a b c"):gsub(" ", "", 1)) == "ab c,1")
 assert(list(("aa"):gsub("a", "b", 0)) == "aa,0" and list(("aa"):gsub("a", "b", -1)) == "aa,0")

@@ -1,9 +1,5 @@
 -- Fields start as their type's zero or their default, and every store is checked.
-local function fails(f, ...)
-  local ok, message = pcall(f)
-  assert(not ok, "expected an error")
-  for _, word in ipairs { ... } do assert(message:find(word, 1, true), message) end
-end
+local fails = require("support").fails_naming
 
 record Zeros {
   i: int, f: float, n: number, b: boolean, s: string; v2: vec2, v3: vec3, v4: vec4,

@@ -1,9 +1,5 @@
 -- Methods and metamethods are inherited, and self may be anything.
-local function fails(f, ...)
-  local ok, message = pcall(f)
-  assert(not ok, "expected an error")
-  for _, word in ipairs { ... } do assert(message:find(word, 1, true), message) end
-end
+local fails = require("support").fails_naming
 
 record Base { name: string, hp: int = 10, target: Base }
 record Middle : Base { armour: int = 1 }

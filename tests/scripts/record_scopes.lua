@@ -1,9 +1,5 @@
 -- A record is a constant local, made each time that its declaration runs.
-local function fails(f, ...)
-  local ok, message = pcall(f)
-  assert(not ok, "expected an error")
-  for _, word in ipairs { ... } do assert(message:find(word, 1, true), message) end
-end
+local fails = require("support").fails_naming
 
 record Room { doors: [Door], first: Door, owner: Person }
 local early = Room {}

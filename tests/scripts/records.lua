@@ -1,10 +1,6 @@
 -- Records fix the first slots of a table and stay tables.
 local reflect = require "perilune.reflect"
-local function fails(f, ...)
-  local ok, message = pcall(f)
-  assert(not ok, "expected an error")
-  for _, word in ipairs { ... } do assert(message:find(word, 1, true), message) end
-end
+local fails = require("support").fails_naming
 
 record Entity { name: string, pos: vec3, hp: int = 100, target }
 record Ship : Entity { fuel: float = 1.0, path: [vec3] }

@@ -1,9 +1,5 @@
 -- A reference reads and writes its place as the original expression would.
-local function fails(f, ...)
-  local ok, message = pcall(f)
-  assert(not ok, "expected an error")
-  for _, word in ipairs { ... } do assert(message:find(word, 1, true), message) end
-end
+local fails = require("support").fails_naming
 
 local x = 1
 local function from_inside() return &x end

@@ -1,10 +1,7 @@
 -- `perilune.reflect` shows a table's slots, and `table.clone` copies them.
 local reflect = require "perilune.reflect"
 
-local function fails(expected, ...)
-  local ok, message = pcall(...)
-  assert(not ok and message:find(expected, 1, true), message)
-end
+local fails = require("support").fails
 local function fields(t) return table.concat(reflect.fields(t), " ") end
 
 record Entity { name: string, target }

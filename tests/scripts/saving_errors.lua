@@ -1,11 +1,7 @@
 -- no-stress. What cannot be saved or loaded is an error with a path, and no forged save does harm.
 local serial = require "perilune.serial"
 
-local function fails(expected, ...)
-  local ok, message = pcall(...)
-  assert(not ok and message:find(expected, 1, true), message)
-  return message
-end
+local fails = require("support").fails
 
 fails("cannot save the value: a function must be in 'named'", serial.encode, print)
 fails("cannot save world.units[3].on_hit: a function", serial.encode, { world = { units = { 1, 2, { on_hit = print } } } })

@@ -1,10 +1,7 @@
 -- Records and their fields match by name, so a save outlives changes to the declarations.
 local serial, reflect = require "perilune.serial", require "perilune.reflect"
 
-local function fails(expected, ...)
-  local ok, message = pcall(...)
-  assert(not ok and message:find(expected, 1, true), message)
-end
+local fails = require("support").fails
 
 local saved, OldShip
 do

@@ -1,13 +1,6 @@
 -- only: 64-bit. Strings that hold numerals take part in arithmetic through their metatable.
-local function fails(text, f, ...)
-  local ok, message = pcall(f, ...)
-  assert(not ok and message:find(text, 1, true), message)
-end
-local function list(...)
-  local items = table.pack(...)
-  for i = 1, items.n do items[i] = tostring(items[i]) end
-  return table.concat(items, ",")
-end
+local support = require "support"
+local fails, list = support.fails, support.list
 
 assert(getmetatable("").__index == string)
 assert(list("7" + 1, "7" - "9", "7" * 2.0, "7" / "2", "7" // 2, "-7" % 3, "2" ^ 3) == "8,-2,14.0,3.5,3,2,8.0")

@@ -1,13 +1,6 @@
 -- insert, remove, move, concat, pack and unpack, on plain tables and through metamethods.
-local function fails(text, f, ...)
-  local ok, message = pcall(f, ...)
-  assert(not ok and message:find(text, 1, true), message)
-end
-local function list(...)
-  local items = table.pack(...)
-  for i = 1, items.n do items[i] = tostring(items[i]) end
-  return table.concat(items, ",")
-end
+local support = require "support"
+local fails, list = support.fails, support.list
 
 local min, max = math.mininteger, math.maxinteger
 local function plain(items) return items end

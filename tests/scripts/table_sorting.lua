@@ -1,8 +1,5 @@
 -- table.sort on each kind of list, and with comparators that misbehave.
-local function fails(text, f, ...)
-  local ok, message = pcall(f, ...)
-  assert(not ok and message:find(text, 1, true), message)
-end
+local fails = require("support").fails
 
 local seed = 7
 local function noise()

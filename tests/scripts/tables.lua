@@ -1,14 +1,6 @@
 -- only: 64-bit. Keys, borders, traversal and the raw functions.
-local function same(expected, ...)
-  local got = table.pack(...)
-  for i = 1, got.n do got[i] = tostring(got[i]) end
-  got = table.concat(got, " ")
-  if got ~= expected then error(got, 2) end
-end
-local function fails(expected, ...)
-  local ok, message = pcall(...)
-  assert(not ok and message:find(expected, 1, true), message)
-end
+local support = require "support"
+local same, fails = support.same, support.fails
 
 local t = { 1, 2, x = "x", [2 ^ 53] = "big", [1.5] = "half", [true] = "yes", [print] = "native" }
 same("2 big half yes native x", t[2.0], t[1 << 53], t[1.5], t[true], t[print], t["x"])

@@ -1,8 +1,5 @@
 -- The functions of quaternions and matrices.
-local function fails(text, f, ...)
-  local ok, message = pcall(f, ...)
-  assert(not ok and message:find(text, 1, true), message)
-end
+local fails = require("support").fails
 local function near(a, b) assert(a:abs_diff_eq(b, 1e-4), tostring(a) .. " is not " .. tostring(b)) end
 local X, Y, Z, QUARTER = vec3(1, 0, 0), vec3(0, 1, 0), vec3(0, 0, 1), math.pi / 2
 

@@ -1,8 +1,5 @@
 -- Quaternions and matrices as values: equality, keys, operators and text.
-local function fails(text, f, ...)
-  local ok, message = pcall(f, ...)
-  assert(not ok and message:find(text, 1, true), message)
-end
+local fails = require("support").fails
 
 local turn = quat(1, 2, 3, 4)
 assert(turn.x == 1 and turn.y == 2 and turn.z == 3 and turn.w == 4 and turn.v == nil and mat4.IDENTITY.x == nil)

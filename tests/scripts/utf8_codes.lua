@@ -1,13 +1,6 @@
 -- The utf8 library, on valid and broken text.
-local function fails(text, f, ...)
-  local ok, message = pcall(f, ...)
-  assert(not ok and message:find(text, 1, true), message)
-end
-local function list(...)
-  local items = table.pack(...)
-  for i = 1, items.n do items[i] = tostring(items[i]) end
-  return table.concat(items, ",")
-end
+local support = require "support"
+local fails, list = support.fails, support.list
 
 local text = "aé€😀"
 assert(utf8.char(97, 233, 8364, 128512) == text and utf8.char() == "")

@@ -1,13 +1,6 @@
 -- Building vectors, and the tables that hold their methods.
-local function fails(text, f, ...)
-  local ok, message = pcall(f, ...)
-  assert(not ok and message:find(text, 1, true), message)
-end
-local function list(...)
-  local items = table.pack(...)
-  for i = 1, items.n do items[i] = tostring(items[i]) end
-  return table.concat(items, ",")
-end
+local support = require "support"
+local fails, list = support.fails, support.list
 
 assert(list(vec2(1, 2):unpack()) == "1.0,2.0" and list(vec4(1, 2, 3, 4.5):unpack()) == "1.0,2.0,3.0,4.5")
 assert(vec2(7) == vec2(7, 7) and vec3(7) == vec3(7, 7, 7) and vec4(7) == vec4(7, 7, 7, 7))

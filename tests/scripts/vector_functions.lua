@@ -1,8 +1,5 @@
 -- The functions of vectors, at every size.
-local function fails(text, f, ...)
-  local ok, message = pcall(f, ...)
-  assert(not ok and message:find(text, 1, true), message)
-end
+local fails = require("support").fails
 
 local function near(a, b) assert(a:abs_diff_eq(b, 1e-5), tostring(a)) end
 

@@ -1,9 +1,5 @@
 -- Vectors, quaternions and matrices are values. (no-stress)
-local function fails(f, ...)
-  local ok, message = pcall(f)
-  assert(not ok, "expected an error")
-  for _, word in ipairs { ... } do assert(message:find(word, 1, true), message) end
-end
+local fails = require("support").fails_naming
 local function near(a, b) assert((a - b):length() < 1e-5, tostring(a) .. " is not " .. tostring(b)) end
 
 local a, b = vec3(1, 2, 3), vec3(4, 5, 6)
