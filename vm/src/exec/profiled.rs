@@ -9,16 +9,27 @@ use crate::raw::Wanted;
 use crate::state::State;
 
 impl State {
-    #[inline(never)]
+    /// Sorting makes millions of these calls, so sampling keeps the short way in.
+    #[inline(always)]
     pub(super) fn call_profiled(&mut self, func: usize) -> Result<()> {
-        self.as_script_time(|state| {
-            let has_entered = state.enter_directly(func);
-            state.run_watched(Ok(if has_entered {
-                Next::Script
-            } else {
-                Next::call(func, Wanted::NATIVE)
-            }))
-        })
+        if self.is_counting() {
+            return self.run_profiled(Ok(Next::call(func, Wanted::NATIVE)));
+        }
+        self.time_passes(Spent::InTopFrame);
+        // A window opens only as a slice ends.
+        let next = if !self.enter_directly(func) {
+            Ok(Next::call(func, Wanted::NATIVE))
+        } else if self.budget.fuel < 0 {
+            Ok(Next::Script)
+        } else if dispatch::enter(self) == Exit::Done {
+            self.time_passes(Spent::InScripts);
+            return Ok(());
+        } else {
+            self.take_exit()
+        };
+        let outcome = self.run_watched(next);
+        self.time_passes(Spent::InScripts);
+        outcome
     }
 
     #[inline(never)]
@@ -26,7 +37,7 @@ impl State {
         self.as_script_time(|state| state.run_watched(next))
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn run_watched(&mut self, mut next: Result<Next>) -> Result<()> {
         loop {
             next = match next {

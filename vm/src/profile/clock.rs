@@ -1,15 +1,18 @@
 //! The clock of a profile, which is cheap enough to look at around every native call.
 //!
 //! Reading the system's clock takes as long as such a call. So a thread publishes the time every
-//! millisecond, and the VM only compares that with what it saw last. Whatever was running when the
-//! time changed gets the whole millisecond, which is right on average.
+//! few milliseconds, and the VM only compares that with what it saw last. Whatever was running when the
+//! time changed gets the whole tick, which is right on average.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
-const TICK: Duration = Duration::from_millis(1);
+/// Ticks slow down as the profile grows, since waking a thread is not free either.
+const SHORTEST_TICK: Duration = Duration::from_millis(1);
+const LONGEST_TICK: Duration = Duration::from_millis(4);
+const ENOUGH_TICKS: u32 = 100;
 /// This many first readings are of the system's clock, so that a short profile is not empty.
 const EXACT_READINGS: u32 = 1000;
 
@@ -33,7 +36,9 @@ impl Clock {
             .name("perilune profiler".into())
             .spawn(move || {
                 while let Some(tick) = weak.upgrade() {
-                    thread::sleep(TICK);
+                    thread::sleep(
+                        (start.elapsed() / ENOUGH_TICKS).clamp(SHORTEST_TICK, LONGEST_TICK),
+                    );
                     tick.store(start.elapsed().as_micros() as u32, Ordering::Relaxed);
                 }
             });

@@ -21,8 +21,21 @@ const DOUBTED_TIMINGS: f64 = 3.0;
 const MAX_TIMING: f64 = 3000.0;
 /// The mean of few timings is drawn towards a simple instruction's, as if by this many of those.
 const DOUBT: f64 = 1.0;
-/// What getting to a native or to a stored instruction costs, in simple instructions.
-const EXCURSION: f64 = 5.0;
+/// In simple instructions, what a call or a return costs, and getting to a native or into `step`.
+const TRANSFER: f64 = 2.5;
+const EXCURSION: f64 = 4.0;
+/// An excess of about so many nanoseconds is mostly latency, which the handlers' neighbours hide.
+const HIDDEN: f64 = 8.0;
+
+/// How an instruction's cost is found.
+#[derive(Clone, Copy)]
+pub enum Pricing {
+    Timed,
+    /// It went to another frame by its fast path, which is far slower alone than in the handlers.
+    Transfer,
+    /// It left the handlers, and the clock sees most of its cost.
+    Excursion,
+}
 
 #[derive(Default)]
 pub struct Mean {
@@ -74,14 +87,18 @@ impl Costs {
         }
     }
 
-    /// An instruction that left the handlers has no timing, and the clock sees most of its cost.
-    pub fn of(&self, timings: Option<&Mean>) -> f64 {
-        let Some(Mean { sum, count, .. }) = timings else {
-            return EXCURSION * self.simple_cost;
-        };
-        let overhead = self.simple_timings.sum / self.simple_timings.count;
-        // With no simple timing yet this is not a number, which `max` passes over.
-        self.simple_cost + ((sum - count * overhead) / (count + DOUBT)).max(0.0)
+    pub fn of(&self, pricing: Pricing, timings: &Mean) -> f64 {
+        match pricing {
+            Pricing::Transfer => TRANSFER * self.simple_cost,
+            Pricing::Excursion => EXCURSION * self.simple_cost,
+            Pricing::Timed => {
+                let overhead = self.simple_timings.sum / self.simple_timings.count;
+                // With no simple timing yet this is not a number, which `max` passes over.
+                let excess =
+                    ((timings.sum - timings.count * overhead) / (timings.count + DOUBT)).max(0.0);
+                self.simple_cost + excess * excess / (excess + HIDDEN)
+            }
+        }
     }
 }
 
@@ -101,7 +118,7 @@ fn measure_simple_cost(dispatch: Dispatch) -> Option<f64> {
         exit: Target(BODY as u32 + 5),
     });
     code.extend((0..BODY).map(|index| match index % 3 {
-        0 => set(4, register(3)),
+        0 => set(4, register(if index == 0 { 3 } else { 6 })),
         1 => Instr::Binary {
             op: BinaryOp::Add,
             dst: Reg(5),

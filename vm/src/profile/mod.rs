@@ -106,6 +106,13 @@ impl State {
         Some(recording)
     }
 
+    #[inline(always)]
+    pub fn is_counting(&self) -> bool {
+        self.profiler
+            .as_ref()
+            .is_some_and(|it| it.counter.is_some())
+    }
+
     /// Whether the next instruction is to go through [`State::observe`].
     #[inline(always)]
     pub fn is_observing(&mut self) -> bool {
@@ -157,12 +164,9 @@ impl State {
         if profile == self.profiles_started {
             self.with_profiler(|profiler, state| {
                 if let Some(time) = time.filter(|_| excursions == profiler.excursions) {
-                    profiler.samples.add_timing(
-                        &mut profiler.routines,
-                        spot,
-                        time,
-                        state.diverted_to.is_some(),
-                    );
+                    profiler
+                        .samples
+                        .add_timing(state, &mut profiler.routines, spot, time);
                 }
                 if let Some(counted) = counted {
                     profiler.count_after(state, counted, exit);
@@ -185,13 +189,7 @@ impl State {
     #[inline(always)]
     pub fn as_script_time<R>(&mut self, run: impl FnOnce(&mut State) -> R) -> R {
         self.time_passes(Spent::InTopFrame);
-        let is_counting = self
-            .profiler
-            .as_ref()
-            .is_some_and(|it| it.counter.is_some());
-        let outer = is_counting
-            .then(|| self.observation_is_interrupted())
-            .flatten();
+        let outer = self.observation_is_interrupted();
         let (profile, diverted_to) = (self.profiles_started, self.diverted_to);
         let result = run(self);
         self.diverted_to = diverted_to;
@@ -209,7 +207,6 @@ impl State {
     #[inline(always)]
     pub fn time_passes(&mut self, spent: Spent) {
         if let Some(profiler) = &mut self.profiler {
-            std::hint::cold_path();
             profiler.excursions = profiler.excursions.wrapping_add(1);
             if profiler.clock.has_news() {
                 self.take_sample(spent);

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use hashbrown::HashMap;
 
-use super::cost::Costs;
+use super::cost::{Costs, Pricing};
 use super::recording::Origin;
 use super::routines::{COLLECTOR, Routines};
 use super::{Profiler, Spent, Spot};
@@ -37,8 +37,8 @@ pub struct Samples {
     batch_start: u64,
     visits: Vec<Visit>,
     frames: Vec<Spot>,
-    /// Each has its position, and whether it was timed.
-    instructions: Vec<(u32, bool)>,
+    /// Each has its position.
+    instructions: Vec<(u32, Pricing)>,
     /// The window, thread, depth and function of the last visit.
     last_visit: (u64, usize, usize, usize),
     totals: Totals,
@@ -107,21 +107,34 @@ impl Samples {
         self.script_time += time;
     }
 
-    /// For the instruction of the last [`Profiler::prepare_timing`].
+    /// For the instruction of the last [`Profiler::prepare_timing`], if it stayed in the handlers.
     pub fn add_timing(
         &mut self,
+        state: &State,
         routines: &mut Routines,
         spot: Spot,
         time: Duration,
-        was_diverted: bool,
     ) {
-        if let (Some(instr), Some((_, is_timed))) =
+        let (Some(instr), Some((_, pricing))) =
             (routines.instr(spot), self.instructions.last_mut())
+        else {
+            return;
+        };
+        let (_, thread, depth, _) = self.last_visit;
+        let was_diverted = state.diverted_to.is_some();
+        if !was_diverted
+            && thread == state.thread.address()
+            && depth != state.thread.stack.frames().len()
         {
-            let timings = &mut routines.site(spot).timings;
-            self.costs
-                .add_timing(timings, instr, time.as_nanos() as f64, was_diverted);
-            *is_timed = true;
+            *pricing = Pricing::Transfer;
+        } else {
+            *pricing = Pricing::Timed;
+            self.costs.add_timing(
+                &mut routines.site(spot).timings,
+                instr,
+                time.as_nanos() as f64,
+                was_diverted,
+            );
         }
     }
 
@@ -140,9 +153,9 @@ impl Samples {
         for (visit, end) in visits.clone() {
             let routine = self.frames[visit.frames.end - 1].routine;
             costs.extend(self.instructions[visit.first_instruction..end].iter().map(
-                |&(pc, is_timed)| {
+                |&(pc, pricing)| {
                     let timings = &routines.site(Spot { routine, pc }).timings;
-                    visit.weight * self.costs.of(is_timed.then_some(timings))
+                    visit.weight * self.costs.of(pricing, timings)
                 },
             ));
         }
@@ -216,9 +229,10 @@ impl Profiler {
             std::hint::black_box(Instant::now());
         }
         self.windows.work += 1.0;
-        samples
-            .instructions
-            .push((self.routines.spot(frame.closure.proto, frame.pc).pc, false));
+        samples.instructions.push((
+            self.routines.spot(frame.closure.proto, frame.pc).pc,
+            Pricing::Excursion,
+        ));
     }
 
     /// Adds time to the stack as it is now, or to the collector on top of it.
