@@ -6,13 +6,17 @@ mod warm_up;
 pub use warm_up::warm_up;
 
 use std::{
+    collections::HashSet,
     ffi::OsString,
     fs::{self, OpenOptions},
     path::{Path, PathBuf},
 };
 
 use clap::{Parser, ValueEnum};
-use inferno::flamegraph;
+use inferno::flamegraph::{
+    self,
+    color::{Color, PaletteMap},
+};
 use perilune::{Dispatch, Lua, Profile, ProfileMode};
 
 use super::{Failure, Outcome, SourceOptions, write_output};
@@ -204,16 +208,39 @@ fn annotate(profile: &Profile, function: &str) -> Outcome<String> {
     })
 }
 
+/// Scripts get warm colours by their names, natives blue and the collector green.
+fn colour(frame: &str) -> Color {
+    let shade = frame
+        .bytes()
+        .fold(0u8, |sum, byte| sum.wrapping_mul(31).wrapping_add(byte));
+    match frame {
+        "[collector]" => Color::new(110, 200, 120),
+        _ if frame.ends_with("[native]") => Color::new(110, 160 + shade / 8, 235),
+        _ => Color::new(245, 130 + shade / 3, 70),
+    }
+}
+
 fn flame_graph(profile: &Profile, script: &Path) -> Outcome<Vec<u8>> {
     let mut options = flamegraph::Options::default();
     options.title = script.to_string_lossy().escape_debug().to_string();
     options.count_name = "µs".into();
-    options.deterministic = true;
+    options.font_width = 0.62;
     options.text_truncate_direction = flamegraph::TextTruncateDirection::Right;
     let folded = profile.folded();
     let lines = folded
         .lines()
         .chain(folded.is_empty().then_some("[nothing ran] 1"));
+    let mut palette = PaletteMap::default();
+    let stacks = folded
+        .lines()
+        .filter_map(|line| Some(line.rsplit_once(' ')?.0));
+    for frame in stacks
+        .flat_map(|stack| stack.split(';'))
+        .collect::<HashSet<_>>()
+    {
+        palette.insert(frame, colour(frame));
+    }
+    options.palette_map = Some(&mut palette);
     let mut svg = Vec::new();
     match flamegraph::from_lines(&mut options, lines, &mut svg) {
         Ok(()) => Ok(svg),

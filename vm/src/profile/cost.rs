@@ -159,7 +159,9 @@ fn measure_simple_cost(dispatch: Dispatch) -> Option<f64> {
             let start = Instant::now();
             function.call::<()>(cx, ()).ok().map(|()| start.elapsed())
         });
-        Some(timings.min()??.as_nanos() as f64 / (PASSES as f64 * (BODY + 1) as f64))
+        let mut timings = timings.collect::<Option<Vec<_>>>()?;
+        timings.sort();
+        Some(timings[timings.len() / 2].as_nanos() as f64 / (PASSES as f64 * (BODY + 1) as f64))
     })
 }
 

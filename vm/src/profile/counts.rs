@@ -192,6 +192,7 @@ impl Profiler {
         spot: Spot,
     ) -> Option<Counted> {
         let counter = self.counter.as_mut()?;
+        self.samples.stalls.note_instruction();
         let (last, instr) = (counter.position, frame.instr());
         if frame.pc == 0 {
             // Linking the function for a call from Rust is not its first instruction's doing.

@@ -15,6 +15,7 @@ mod memory;
 pub mod recording;
 mod routines;
 mod samples;
+mod stalls;
 mod windows;
 
 use std::time::Instant;
@@ -208,22 +209,31 @@ impl State {
     pub fn time_passes(&mut self, spent: Spent) {
         if let Some(profiler) = &mut self.profiler {
             profiler.excursions = profiler.excursions.wrapping_add(1);
-            if profiler.clock.has_news() {
+            if profiler.clock.has_news() || profiler.counter.is_some() {
                 self.take_sample(spent);
             }
         }
     }
 
-    #[cold]
     #[inline(never)]
     fn take_sample(&mut self, spent: Spent) {
         self.with_profiler(|profiler, state| {
-            let time = profiler.clock.take_time();
-            match spent {
-                Spent::InScripts => profiler.samples.add_script_time(time),
-                _ => profiler.add_sample(state, spent, time, false),
+            let is_script = matches!(spent, Spent::InScripts);
+            if is_script {
+                profiler.samples.stalls.leave_handlers();
             }
-            profiler.clock.skip_own_work();
+            if profiler.clock.has_news() {
+                let time = profiler.clock.take_time();
+                if is_script {
+                    profiler.samples.add_script_time(time);
+                } else {
+                    profiler.add_sample(state, spent, time, false);
+                }
+                profiler.clock.skip_own_work();
+            }
+            if !is_script {
+                profiler.samples.stalls.enter_handlers();
+            }
         });
     }
 
@@ -247,6 +257,7 @@ impl State {
             profiler.is_in_pause = false;
             profiler.add_sample(state, Spent::InTopFrame, time, true);
             profiler.clock.take_time();
+            profiler.samples.stalls.enter_handlers();
         });
         result
     }

@@ -8,6 +8,7 @@ use hashbrown::HashMap;
 use super::cost::{Costs, Pricing};
 use super::recording::Origin;
 use super::routines::{COLLECTOR, Routines};
+use super::stalls::Stalls;
 use super::{Profiler, Spent, Spot};
 use crate::exec::Activation;
 use crate::state::State;
@@ -32,6 +33,7 @@ pub struct Samples {
     costs: Costs,
     /// The handlers' time is the sum of their costs, since counting has slowed them.
     is_estimated: bool,
+    pub stalls: Stalls,
     /// The handlers' time since the batch began.
     script_time: f64,
     batch_start: u64,
@@ -93,6 +95,7 @@ impl Samples {
         Samples {
             costs,
             is_estimated,
+            stalls: Stalls::default(),
             script_time: 0.0,
             batch_start: 0,
             visits: Vec::new(),
@@ -160,7 +163,7 @@ impl Samples {
             ));
         }
         let scale = if self.is_estimated {
-            1.0
+            self.stalls.slowdown()
         } else {
             self.script_time / costs.iter().sum::<f64>()
         };

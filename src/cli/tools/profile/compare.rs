@@ -99,7 +99,7 @@ pub fn compare(before: &Path, after: &Path) -> Outcome<String> {
             for item in profile[list].as_array().into_iter().flatten() {
                 let texts = keys.iter().filter_map(|&key| item[key].as_str());
                 let name = texts
-                    .map(|text| text.chars().take(40).flat_map(char::escape_debug).collect())
+                    .map(|text| text.chars().take(60).flat_map(char::escape_debug).collect())
                     .collect::<Vec<String>>()
                     .join(", ");
                 rows.entry(name).or_default()[side] += item[number].as_f64().unwrap_or(0.0);
