@@ -115,10 +115,8 @@ fn ctrl_c_gives_the_profile_even_if_the_script_catches_errors() {
         .unwrap();
     child.stderr.as_mut().unwrap().read_exact(&mut [0]).unwrap();
     // SAFETY: this only sends a signal, to a child that has not been waited for.
-    assert_eq!(
-        unsafe { libc::kill(child.id() as libc::pid_t, libc::SIGINT) },
-        0
-    );
+    let status = unsafe { libc::kill(child.id() as libc::pid_t, libc::SIGINT) };
+    assert_eq!(status, 0);
     let ran = Ran::from(child.wait_with_output().unwrap());
     ran.fails_with(&["interrupted!"]);
     assert_eq!(updates(&ran.output), 100);

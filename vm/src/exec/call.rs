@@ -232,9 +232,9 @@ impl State {
         F: for<'s> Fn(&Scope<'s>) -> Result<Flow> + ?Sized,
     {
         let roots = self.roots.len();
-        self.time_passes(Spent::InScripts);
+        self.time_passes(Spent::Handlers);
         let outcome = catch_unwind(AssertUnwindSafe(|| Scope::enter(self, function)));
-        self.time_passes(Spent::InTopFrame);
+        self.time_passes(Spent::TopFrame);
         self.roots.truncate(roots);
         outcome.unwrap_or_else(|panic| Err(self.panic_error(panic)))
     }

@@ -15,20 +15,20 @@ impl State {
         if self.is_counting() {
             return self.run_profiled(Ok(Next::call(func, Wanted::NATIVE)));
         }
-        self.time_passes(Spent::InTopFrame);
+        self.time_passes(Spent::TopFrame);
         // A window opens only as a slice ends.
         let next = if !self.enter_directly(func) {
             Ok(Next::call(func, Wanted::NATIVE))
         } else if self.budget.fuel < 0 {
             Ok(Next::Script)
         } else if dispatch::enter(self) == Exit::Done {
-            self.time_passes(Spent::InScripts);
+            self.time_passes(Spent::Handlers);
             return Ok(());
         } else {
             self.take_exit()
         };
         let outcome = self.run_watched(next);
-        self.time_passes(Spent::InScripts);
+        self.time_passes(Spent::Handlers);
         outcome
     }
 
@@ -88,9 +88,9 @@ impl State {
     #[inline(never)]
     pub(super) fn step_profiled(&mut self) -> Result<Next> {
         let Activation { closure, pc, .. } = Activation::current(self);
-        self.time_passes(Spent::InScripts);
+        self.time_passes(Spent::Handlers);
         let next = self.step_unwatched();
-        self.time_passes(Spent::InInstruction(closure, pc));
+        self.time_passes(Spent::Instruction(closure, pc));
         next
     }
 }

@@ -39,11 +39,11 @@ struct Spot {
 #[derive(Clone, Copy)]
 pub enum Spent {
     /// In handlers.
-    InScripts,
+    Handlers,
     /// In whatever is on top of the stack, or in the host if that is empty.
-    InTopFrame,
+    TopFrame,
     /// In this instruction, which the top frame may have left by now.
-    InInstruction(Gc<Closure>, usize),
+    Instruction(Gc<Closure>, usize),
 }
 
 pub struct Profiler {
@@ -189,7 +189,7 @@ impl State {
     /// Runs a run loop, for the host or in the middle of an instruction.
     #[inline(always)]
     pub fn as_script_time<R>(&mut self, run: impl FnOnce(&mut State) -> R) -> R {
-        self.time_passes(Spent::InTopFrame);
+        self.time_passes(Spent::TopFrame);
         let outer = self.observation_is_interrupted();
         let (profile, diverted_to) = (self.profiles_started, self.diverted_to);
         let result = run(self);
@@ -200,7 +200,7 @@ impl State {
                 counter.resume(outer);
             }
         }
-        self.time_passes(Spent::InScripts);
+        self.time_passes(Spent::Handlers);
         result
     }
 
@@ -218,7 +218,7 @@ impl State {
     #[inline(never)]
     fn take_sample(&mut self, spent: Spent) {
         self.with_profiler(|profiler, state| {
-            let is_script = matches!(spent, Spent::InScripts);
+            let is_script = matches!(spent, Spent::Handlers);
             if is_script {
                 profiler.samples.stalls.leave_handlers();
             }
@@ -243,7 +243,7 @@ impl State {
         if self.profiler.as_ref().is_none_or(|it| it.is_in_pause) {
             return collect(self);
         }
-        self.time_passes(Spent::InTopFrame);
+        self.time_passes(Spent::TopFrame);
         self.with_profiler(|profiler, _| profiler.is_in_pause = true);
         let start = Instant::now();
         let result = collect(self);
@@ -255,7 +255,7 @@ impl State {
             pauses.total += time;
             pauses.longest = pauses.longest.max(time);
             profiler.is_in_pause = false;
-            profiler.add_sample(state, Spent::InTopFrame, time, true);
+            profiler.add_sample(state, Spent::TopFrame, time, true);
             profiler.clock.take_time();
             profiler.samples.stalls.enter_handlers();
         });

@@ -242,7 +242,7 @@ impl Profiler {
     pub(super) fn add_sample(&mut self, state: &State, spent: Spent, time: f64, is_pause: bool) {
         let (routines, mut stack) = (&mut self.routines, Vec::new());
         routines.read_stack(state, &mut stack);
-        if let (Spent::InInstruction(closure, pc), Some(top)) = (spent, stack.last_mut()) {
+        if let (Spent::Instruction(closure, pc), Some(top)) = (spent, stack.last_mut()) {
             // After a tail call the closure may be dead, so only its address is looked at.
             if let Some((running, _)) = state
                 .thread
