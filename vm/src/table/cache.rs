@@ -1,18 +1,27 @@
 //! The storage of the caches that all sites share.
 //!
-//! An entry is at the index of its key, or has been displaced to that index's neighbour. With one
-//! place for each key, a few dozen keys in use would already make one lookup in ten miss.
+//! An entry is at the index of its key, or has been displaced to that key's second index. With one
+//! place for each key, a few dozen keys in use would already make one lookup in ten miss. The second
+//! is unrelated to the first, or three keys that met would evict each other for ever.
 
 use std::cell::Cell;
+
+/// Both addresses and ids come in even steps, which a sum would let cancel out.
+#[inline(always)]
+fn mix(name: usize, id: u32) -> u32 {
+    (name as u32 ^ id.wrapping_mul(0x85eb_ca6b)).wrapping_mul(0x9e37_79b1)
+}
 
 /// Spreads the address of a name and an id over the entries of a cache.
 #[inline(always)]
 pub(super) fn cache_index(name: usize, id: u32, entries: usize) -> usize {
-    let mixed = (name as u32)
-        .wrapping_add(id << 20)
-        .wrapping_add(id)
-        .wrapping_mul(0x9e37_79b1);
-    (mixed >> (32 - entries.ilog2())) as usize
+    (mix(name, id) >> (32 - entries.ilog2())) as usize
+}
+
+#[inline(always)]
+fn second_index(name: usize, id: u32, entries: usize) -> usize {
+    let mixed = mix(name, id);
+    ((mixed ^ mixed >> 15).wrapping_mul(0xc2b2_ae35) >> (32 - entries.ilog2())) as usize
 }
 
 /// An array that is made on the heap, since copying it would slow the making of a VM.
@@ -31,11 +40,10 @@ impl<T: Copy, const ENTRIES: usize> Cache<T, ENTRIES> {
     /// The entry for the address of a name and the id of a layout or class, which `is_it` recognises.
     #[inline(always)]
     pub fn get(&self, name: usize, id: u32, is_it: impl Fn(T) -> bool) -> Option<T> {
-        let index = cache_index(name, id, ENTRIES);
-        let mut entry = &self.0[index];
+        let mut entry = &self.0[cache_index(name, id, ENTRIES)];
         if !is_it(entry.get()) {
             std::hint::cold_path();
-            entry = &self.0[index ^ 1];
+            entry = &self.0[second_index(name, id, ENTRIES)];
             if !is_it(entry.get()) {
                 return None;
             }
@@ -43,14 +51,20 @@ impl<T: Copy, const ENTRIES: usize> Cache<T, ENTRIES> {
         Some(entry.get())
     }
 
-    /// Afterwards no older entry has that key.
+    /// Afterwards no older entry has that key. `key` gives the name and the id of an entry.
     #[inline(always)]
-    pub fn set(&self, name: usize, id: u32, entry: T, is_it: impl Fn(T) -> bool) {
-        let index = cache_index(name, id, ENTRIES);
-        let old = self.0[index].replace(entry);
-        if !is_it(old) {
-            self.0[index ^ 1].set(old);
+    pub fn set(&self, entry: T, key: impl Fn(T) -> (usize, u32), is_it: impl Fn(T) -> bool) {
+        let (name, id) = key(entry);
+        let second = &self.0[second_index(name, id, ENTRIES)];
+        if is_it(second.get()) {
+            second.set(entry);
         }
+        let old = self.0[cache_index(name, id, ENTRIES)].get();
+        let (old_name, old_id) = key(old);
+        if old_name != 0 && !is_it(old) {
+            self.0[second_index(old_name, old_id, ENTRIES)].set(old);
+        }
+        self.0[cache_index(name, id, ENTRIES)].set(entry);
     }
 
     pub fn fill(&self, empty: T) {

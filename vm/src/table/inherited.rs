@@ -215,11 +215,11 @@ impl Heap {
             epoch: self.epoch,
             place,
         };
-        self.inherited
-            .0
-            .set(name.address(), folded(identity), entry, |old| {
-                old.is_for(identity, name)
-            });
+        self.inherited.0.set(
+            entry,
+            |entry| (entry.name, folded(entry.identity)),
+            |old| old.is_for(identity, name),
+        );
         Some(place.map_or(Packed::NIL, PlaceAddress::get))
     }
 }

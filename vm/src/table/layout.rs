@@ -184,8 +184,11 @@ impl Layouts {
     #[inline(always)]
     fn remember(&self, layout: LayoutId, name: usize, slot: u32) {
         let entry = CacheEntry { name, layout, slot };
-        self.cache
-            .set(name, layout.0, entry, |old| old.is_for(layout, name));
+        self.cache.set(
+            entry,
+            |entry| (entry.name, entry.layout.0),
+            |old| old.is_for(layout, name),
+        );
     }
 
     fn add(&mut self, names: HeapVec<Gc<Str>>, mark: u8) -> Result<LayoutId, OutOfMemory> {
