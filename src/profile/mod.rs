@@ -1,20 +1,6 @@
 //! Profiles: where a VM's time, dispatch and memory went.
 //!
-//! ```
-//! # #[cfg(feature = "compiler")] {
-//! use perilune::{Lua, ProfileMode};
-//!
-//! let mut lua = Lua::new()?;
-//! lua.exec("function update() return {} end", "@game.lua")?;
-//! lua.start_profile(ProfileMode::Full);
-//! for _frame in 0..60 {
-//!     lua.call::<()>("update", ())?;
-//! }
-//! let profile = lua.stop_profile().expect("it was started");
-//! assert!(profile.text().contains("update (game.lua:1)"));
-//! # }
-//! # Ok::<(), perilune::Error>(())
-//! ```
+#![cfg_attr(feature = "compiler", doc = include_str!("../../spec/profiling.md"))]
 
 mod advice;
 mod annotate;

@@ -17,7 +17,9 @@ use crate::state::State;
 /// differences, and fewer keep a rare slow instruction's time closer to it.
 const BATCH_WINDOWS: u64 = 128;
 /// Beyond this many distinct stacks, a new one is cut down to its two ends.
-const MAX_STACKS: usize = 1 << 17;
+const MAX_STACKS: usize = 1 << 16;
+/// Returns take no steps, so one window can see any number of stacks.
+const MAX_BATCH_FRAMES: usize = 1 << 18;
 /// How many frames take as long to read and record as one instruction takes to time.
 const FRAMES_PER_TIMING: f64 = 4.0;
 
@@ -212,9 +214,8 @@ impl Profiler {
             }
             let batch = window - samples.batch_start;
             let has_time = samples.is_estimated || samples.script_time > 0.0;
-            if !samples.visits.is_empty()
-                && (batch >= BATCH_WINDOWS && has_time || batch >= 16 * BATCH_WINDOWS)
-            {
+            let is_full = batch >= 16 * BATCH_WINDOWS || samples.frames.len() >= MAX_BATCH_FRAMES;
+            if !samples.visits.is_empty() && (batch >= BATCH_WINDOWS && has_time || is_full) {
                 samples.end_batch(&mut self.routines);
                 samples.batch_start = window;
             }
