@@ -89,6 +89,15 @@ static bool run_in_child(Test *test) {
     return status == 0;
 }
 
+/* Valgrind translates code as it first runs. Children inherit what the parent has translated. */
+static void warm_up(void) {
+    lua_State *L = luaL_newstate();
+    luaL_openlibs(L);
+    run(L, "local t = {pcall(error, 'x')} for i = 1, 9 do t[i] = function() return i .. '' end end");
+    lua_gc(L, LUA_GCCOLLECT);
+    lua_close(L);
+}
+
 static int by_line(const void *left, const void *right) {
     return ((const Test *)left)->line - ((const Test *)right)->line;
 }
@@ -100,6 +109,7 @@ int main(int argc, char **argv) {
     }
     setvbuf(stdout, NULL, _IOLBF, 0);
     qsort(tests, (size_t)test_count, sizeof *tests, by_line);
+    warm_up();
     int ran = 0, failed = 0;
     for (Test *test = tests; test < tests + test_count; test++) {
         if (strcmp(test->file, argv[1]) != 0 || (argc == 3 && strcmp(test->name, argv[2]) != 0))
