@@ -10,27 +10,31 @@ use std::time::Instant;
 use perilune::{Lua, Module, Scope, load};
 use walkdir::WalkDir;
 
-/// The sides take turns, and each figure is the best of all its rounds.
+/// The sides take turns. Each figure adds up the best time of every file, so that other work on the
+/// machine drops out.
 const TURNS: usize = 10;
 const ROUNDS: usize = 5;
 
-/// Prints the seconds of its best round.
+/// Prints the best seconds of each file.
 const LUA_SIDE: &str = r#"
-local sources, best = {}, math.huge
+local sources, best = {}, {}
 for path in os.getenv("FILES"):gmatch("[^\n]+") do
   sources[#sources + 1] = assert(io.open(path, "rb")):read("a"):gsub("^#[^\n]*", "")
 end
 for _ = 1, rounds do
   collectgarbage()
   collectgarbage("stop")
-  local chunks, start = {}, os.clock()
-  for i, source in ipairs(sources) do chunks[i] = assert(load(source, "=chunk", "t")) end
-  best = math.min(best, os.clock() - start)
+  local chunks = {}
+  for i, source in ipairs(sources) do
+    local start = os.clock()
+    chunks[i] = assert(load(source, "=chunk", "t"))
+    best[i] = math.min(best[i] or math.huge, os.clock() - start)
+  end
 end
-io.write(best)
+io.write(table.concat(best, " "))
 "#;
 
-fn time_lua(command: &str, paths: &[PathBuf]) -> Result<f64, Box<dyn Error>> {
+fn time_lua(command: &str, paths: &[PathBuf], best: &mut [f64]) -> Result<(), Box<dyn Error>> {
     let files: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
     let output = Command::new(command)
         .args(["-e", &format!("local rounds = {ROUNDS} {LUA_SIDE}")])
@@ -39,20 +43,32 @@ fn time_lua(command: &str, paths: &[PathBuf]) -> Result<f64, Box<dyn Error>> {
     if !output.status.success() {
         return Err(String::from_utf8_lossy(&output.stderr).into());
     }
-    Ok(String::from_utf8(output.stdout)?.parse()?)
+    for (best, seconds) in best
+        .iter_mut()
+        .zip(String::from_utf8(output.stdout)?.split(' '))
+    {
+        *best = best.min(seconds.parse()?);
+    }
+    Ok(())
 }
 
-/// The best seconds for `work` on every chunk, in a new VM that keeps all the results.
+/// Lowers `best` to the seconds for `work` on each chunk, in a new VM that keeps all the results.
 fn time(
     chunks: &[Vec<u8>],
+    best: &mut [f64],
     work: impl Fn(&Scope, &[u8]) -> perilune::Result<()>,
-) -> perilune::Result<f64> {
-    (0..ROUNDS).try_fold(f64::MAX, |best, _| {
+) -> perilune::Result<()> {
+    (0..ROUNDS).try_for_each(|_| {
         let mut lua = Lua::new()?;
         lua.set_automatic_collection(false);
-        let start = Instant::now();
-        lua.scope(|cx| chunks.iter().try_for_each(|chunk| work(cx, chunk)))?;
-        Ok(best.min(start.elapsed().as_secs_f64()))
+        lua.scope(|cx| {
+            for (chunk, best) in chunks.iter().zip(&mut *best) {
+                let start = Instant::now();
+                work(cx, chunk)?;
+                *best = best.min(start.elapsed().as_secs_f64());
+            }
+            Ok(())
+        })
     })
 }
 
@@ -75,18 +91,16 @@ fn main() -> Result<(), Box<dyn Error>> {
         }
     }
     let only_load = |cx: &Scope, chunk: &[u8]| load(cx, chunk, "=chunk").map(drop);
-    let mut best = [f64::MAX; 4];
+    let mut best = [(); 4].map(|()| vec![f64::MAX; paths.len()]);
     for _ in 0..TURNS {
-        let times = [
-            time_lua(&command, &paths)?,
-            time(&sources, only_load)?,
-            time(&compiled, |cx, chunk| {
-                load(cx, chunk, "=chunk")?.link_all(cx)
-            })?,
-            time(&compiled, only_load)?,
-        ];
-        best = std::array::from_fn(|index| best[index].min(times[index]));
+        time_lua(&command, &paths, &mut best[0])?;
+        time(&sources, &mut best[1], only_load)?;
+        time(&compiled, &mut best[2], |cx, chunk| {
+            load(cx, chunk, "=chunk")?.link_all(cx)
+        })?;
+        time(&compiled, &mut best[3], only_load)?;
     }
+    let best = best.map(|times| times.iter().sum::<f64>());
     let kilobytes = |chunks: &[Vec<u8>]| chunks.iter().map(Vec::len).sum::<usize>() / 1000;
     let (source, bytecode) = (kilobytes(&sources), kilobytes(&compiled));
     println!(

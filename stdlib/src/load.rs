@@ -64,9 +64,17 @@ pub fn untrusted(
     // Every error message searches the name.
     let chunk_name = &chunk_name[..chunk_name.len().min(MAX_UNTRUSTED_NAME)];
     admit(cx, bytes, mode)?;
-    module(cx, bytes, chunk_name, &|name| {
+    let mut module = module(cx, bytes, chunk_name, &|name| {
         find(name).and_then(|module| afford(&module.source).map(|()| module))
-    })
+    })?;
+    if module
+        .source
+        .as_ref()
+        .is_some_and(|own| own.len() > MAX_UNTRUSTED_NAME)
+    {
+        module.rename(chunk_name);
+    }
+    Ok(module)
 }
 
 /// Checks the mode, and charges for the loading.

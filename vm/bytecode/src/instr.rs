@@ -190,9 +190,10 @@ macro_rules! instructions {
 
             #[inline(always)]
             fn read(input: &mut Reader) -> Option<Self> {
-                const OPCODES: &[Opcode] = &[$(Opcode::$name),*];
-                Some(match OPCODES.get(usize::from(input.byte()?))? {
-                    $(Opcode::$name => Self::$name { $($field: Wire::read(input)?),* },)*
+                let opcode = input.byte()?;
+                Some(match opcode {
+                    $(_ if opcode == Opcode::$name as u8 => Self::$name { $($field: Wire::read(input)?),* },)*
+                    _ => return None,
                 })
             }
         }

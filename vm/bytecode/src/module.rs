@@ -1,8 +1,6 @@
 //! A compiled chunk in its stored form: portable, immutable and shared between VMs.
 
-use std::sync::Arc;
-
-use crate::{Float, Instr, Int, RecordDecl, Reg, StrConst, Upvalue};
+use crate::{Float, Instr, Int, RecordDecl, Reg, StrConst, Text, Upvalue};
 
 /// The most registers in a frame. Linked code addresses them by 16-bit byte offsets.
 pub const MAX_REGISTERS: usize = 4000;
@@ -12,9 +10,6 @@ pub const MAX_SHAPE_NAMES: usize = 1024;
 pub const MAX_UPVALUES: usize = 4000;
 /// The most instructions in a function.
 pub const MAX_CODE: usize = (1 << 25) - 1;
-
-/// A string or a name. Equal ones that are read from one file share their bytes.
-pub type Text = Arc<[u8]>;
 
 /// The source of a module, without any byte-order mark or `#!` line.
 #[derive(Clone, Debug)]

@@ -41,6 +41,7 @@ impl<'b> Reader<'b> {
         self.rest.split_off_first().copied()
     }
 
+    #[inline(always)]
     fn take(&mut self, length: u64) -> Option<&'b [u8]> {
         self.rest.split_off(..length.try_into().ok()?)
     }
@@ -73,18 +74,27 @@ impl<'b> Reader<'b> {
         Some(items)
     }
 
-    #[inline(never)]
-    fn long_integer(&mut self, first: u8) -> Option<u64> {
-        let mut value = u64::from(first & 0x7f);
-        for shift in (7..u64::BITS).step_by(7) {
-            let byte = self.byte()?;
-            value |= u64::from(byte & 0x7f).checked_mul(1 << shift)?;
-            if byte < 0x80 {
-                return Some(value);
-            }
-        }
-        None
+    /// A list of integers, if each takes one byte, as in most. Then no item needs a test.
+    #[inline(always)]
+    fn small_integers(&mut self) -> Option<&'b [u8]> {
+        let mut ahead = Reader::new(self.rest);
+        let bytes = ahead.blob().filter(|bytes| bytes.is_ascii())?;
+        self.rest = ahead.rest;
+        Some(bytes)
     }
+}
+
+/// The integer at the start of `bytes`, and its length.
+#[cold]
+fn long_integer(bytes: &[u8]) -> Option<(u64, usize)> {
+    let mut value = 0;
+    for (index, (shift, &byte)) in (0..u64::BITS).step_by(7).zip(bytes).enumerate() {
+        value |= u64::from(byte & 0x7f).checked_mul(1 << shift)?;
+        if byte < 0x80 {
+            return Some((value, index + 1));
+        }
+    }
+    None
 }
 
 /// A type with a stored form.
@@ -94,6 +104,14 @@ pub(crate) trait Wire: Sized {
     fn write(&self, out: &mut Writer);
     /// `None` if the input is not such a value.
     fn read(input: &mut Reader) -> Option<Self>;
+
+    fn read_list(input: &mut Reader) -> Option<Vec<Self>> {
+        input.list(
+            Self::FEWEST_BYTES,
+            #[inline(always)]
+            |input| Self::read(input),
+        )
+    }
 }
 
 impl Wire for u64 {
@@ -108,9 +126,30 @@ impl Wire for u64 {
 
     #[inline(always)]
     fn read(input: &mut Reader) -> Option<Self> {
-        match input.byte()? {
-            small @ ..0x80 => Some(small.into()),
-            first => input.long_integer(first),
+        let (value, length) = match *input.rest {
+            [small @ ..0x80, ..] => (small.into(), 1),
+            [low, high @ ..0x80, ..] => (u64::from(low & 0x7f) | u64::from(high) << 7, 2),
+            _ => long_integer(input.rest)?,
+        };
+        input.rest = input.rest.get(length..)?;
+        Some(value)
+    }
+}
+
+impl Wire for u16 {
+    fn write(&self, out: &mut Writer) {
+        u64::from(*self).write(out);
+    }
+
+    #[inline(always)]
+    fn read(input: &mut Reader) -> Option<Self> {
+        u64::read(input)?.try_into().ok()
+    }
+
+    fn read_list(input: &mut Reader) -> Option<Vec<Self>> {
+        match input.small_integers() {
+            Some(bytes) => Some(bytes.iter().copied().map(u16::from).collect()),
+            None => input.list(1, u16::read),
         }
     }
 }
@@ -134,7 +173,6 @@ macro_rules! as_integer {
 }
 
 as_integer! {
-    u16: u64::from, |code| code.try_into().ok();
     u32: u64::from, |code| code.try_into().ok();
     bool: u64::from, |code| (code < 2).then_some(code == 1);
     Int: number::zigzag, |code| number::narrow_int(number::unzigzag(code));
@@ -237,14 +275,16 @@ impl Wire for Text {
         out.bytes.extend_from_slice(self);
     }
 
-    #[inline]
+    #[inline(always)]
     fn read(input: &mut Reader) -> Option<Self> {
         let code = u64::read(input)?;
         if code & 1 == 1 {
             return input.shared.get(usize::try_from(code >> 1).ok()?).cloned();
         }
-        let text = Text::from(input.take(code >> 1)?);
-        if text.len() <= MAX_SHARED_TEXT {
+        let length = usize::try_from(code >> 1).ok()?;
+        let text = Text::from_start(input.rest, length)?;
+        input.rest = &input.rest[length..];
+        if length <= MAX_SHARED_TEXT {
             input.shared.try_reserve(1).ok()?;
             input.shared.push(text.clone());
         }
@@ -259,7 +299,7 @@ impl<T: Wire> Wire for Vec<T> {
     }
 
     fn read(input: &mut Reader) -> Option<Self> {
-        input.list(T::FEWEST_BYTES, T::read)
+        T::read_list(input)
     }
 }
 

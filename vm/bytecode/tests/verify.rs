@@ -242,7 +242,7 @@ fn v5_shape() {
         let names = 0..=MAX_SHAPE_NAMES as u32;
         f.constants = names
             .clone()
-            .map(|name| Constant::Str(name.to_le_bytes().into()))
+            .map(|name| Constant::Str(name.to_le_bytes()[..].into()))
             .collect();
         f.shapes[0] = names.map(StrConst).collect();
     };

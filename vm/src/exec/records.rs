@@ -220,7 +220,8 @@ impl State {
         let record = frame
             .get(record)
             .as_table()
-            .filter(|&table| !self.heap.is_record(table));
+            // Edited code must not get to replace a metatable.
+            .filter(|&table| !self.heap.is_record(table) && !table.has_metatable());
         let record = record.ok_or_else(|| self.record_error(name, &[b"is declared twice"]))?;
         self.check_writable(record, Packed::NIL)?;
         let earlier = self.earlier_record(frame, name, record)?;

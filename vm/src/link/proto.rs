@@ -145,6 +145,9 @@ impl Heap {
         charge: Rc<Charge>,
     ) -> Result<Gc<Proto>, OutOfMemory> {
         let function = &module.functions[index as usize];
+        let size = function.code.len() + usize::from(function.registers) / 2;
+        // An error searches the locals, of which edited code may have any number.
+        let surplus_locals = function.debug.locals.len().saturating_sub(4 * size);
         self.prepare(size_of::<Proto>())?.new_proto(|object| Proto {
             object,
             params: function.params,
@@ -153,8 +156,7 @@ impl Heap {
             is_vararg: function.is_vararg,
             index,
             charge,
-            steps: (1 + (function.code.len() + usize::from(function.registers) / 2) / STEP_LENGTH)
-                as u32,
+            steps: (1 + (size + surplus_locals) / STEP_LENGTH) as u32,
             module: module.clone(),
             known_records: Place::new(Packed::NIL),
             linked: OnceCell::new(),

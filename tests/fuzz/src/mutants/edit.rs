@@ -254,7 +254,7 @@ impl Editor<'_> {
                     .as_bytes()
                     .into(),
             ),
-            1 => Constant::Str(vec![b'w'; self.size() as usize % 300].into()),
+            1 => Constant::Str(vec![b'w'; self.size() as usize % 300][..].into()),
             2 => Constant::Nil,
             3 => Constant::Bool(self.random.bool()),
             4 | 5 => Constant::Float(pick(self.random, &floats)),

@@ -6,9 +6,8 @@
 
 use std::collections::BinaryHeap;
 
-use super::{Rule, fixed, produces_from};
-use crate::instr::Operand;
-use crate::{Capture, Count, Function, Instr, Module, Reg, Src};
+use super::{Named, Rule, fixed};
+use crate::{Capture, Count, Function, Instr, Module, Reg, Target};
 
 /// Its lists are reused from function to function.
 #[derive(Default)]
@@ -19,7 +18,19 @@ pub struct Flow {
     captured: Vec<usize>,
     /// Instructions that are reached with registers open, each after the count that covers those.
     waiting: BinaryHeap<(usize, usize)>,
-    is_reached: Vec<bool>,
+    /// For each instruction so far; taken once a path has reached it.
+    steps: Vec<Option<Step>>,
+    /// The first instruction that breaks V18.
+    unset: Option<usize>,
+}
+
+/// What an instruction does to open registers.
+#[derive(Clone, Copy)]
+struct Step {
+    /// How many it allows, and how many at most it leaves to the next instruction.
+    allows: u16,
+    leaves: u16,
+    target: Option<Target>,
 }
 
 /// What an instruction does to the frame, in counts of registers from the first.
@@ -33,10 +44,23 @@ struct Effect {
     opens: usize,
 }
 
+impl Effect {
+    #[inline(always)]
+    fn plain(named: Named, live: usize) -> Effect {
+        Effect {
+            needs: named.reads,
+            next: live + usize::from(named.dst.map(index) == Some(live)),
+            jumped: live,
+            opens: 0,
+        }
+    }
+}
+
 fn index(reg: Reg) -> usize {
     reg.0.into()
 }
 
+#[inline(always)]
 fn falls_through(instr: &Instr) -> bool {
     use Instr::{IterPrep, Jump, Return, TailCall};
     !matches!(
@@ -55,6 +79,12 @@ impl Flow {
                 Capture::Upvalue(_) => count,
             })
         };
+        self.unset = function
+            .live
+            .first()
+            .filter(|&&live| live > function.params)
+            .map(|_| 0);
+        self.steps.clear();
         self.captured.clear();
         self.captured.extend(function.children.iter().map(captured));
         self.record_operands.clear();
@@ -62,31 +92,71 @@ impl Flow {
             .extend(function.records.iter().map(|decl| decl.operand_count()));
     }
 
-    /// `function` keeps all the other rules.
-    pub fn check(&mut self, function: &Function) -> Result<(), (Rule, usize)> {
-        let live = |pc: usize| usize::from(function.live[pc]);
-        if live(0) > function.params.into() {
-            return Err((Rule::Unset, 0));
-        }
-        for (pc, instr) in function.code.iter().enumerate() {
-            let effect = self.effect(function, pc);
-            let target = instr.target().map(|target| target.0 as usize);
-            if effect.needs > live(pc)
-                || falls_through(instr) && live(pc + 1) > effect.next
-                || target.is_some_and(|target| live(target) > effect.jumped)
-            {
-                return Err((Rule::Unset, pc));
-            }
-            if effect.opens > 0 {
-                self.waiting.push((effect.opens, target.unwrap_or(pc + 1)));
-            }
-        }
-        self.check_open(function).map_err(|pc| (Rule::Unclosed, pc))
+    /// Takes the next instruction, which keeps the other rules. Any open run starts at `produced`.
+    #[inline(always)]
+    pub fn add(&mut self, function: &Function, pc: usize, named: Named, produced: usize) {
+        let (instr, live) = (&function.code[pc], function.live[pc]);
+        let effect = self.effect(instr, live.into(), named, produced);
+        let leaves = match *instr {
+            Instr::Close { from } => from.0,
+            _ if falls_through(instr) => u16::MAX,
+            _ => 0,
+        };
+        let (allows, target) = (undisturbed(instr, live.into()) as u16, named.target);
+        let step = Step {
+            allows,
+            leaves,
+            target,
+        };
+        self.record(function, pc, effect, step, falls_through(instr));
+    }
+
+    /// The same for an instruction that only reads its operands, writes its `dst` and may jump.
+    #[inline(always)]
+    pub fn add_plain(&mut self, function: &Function, pc: usize, named: Named) {
+        let live = function.live[pc];
+        let step = Step {
+            allows: live,
+            leaves: u16::MAX,
+            target: named.target,
+        };
+        self.record(function, pc, Effect::plain(named, live.into()), step, true);
     }
 
     #[inline(always)]
-    fn effect(&self, function: &Function, pc: usize) -> Effect {
-        let (instr, live) = (&function.code[pc], usize::from(function.live[pc]));
+    fn record(
+        &mut self,
+        function: &Function,
+        pc: usize,
+        effect: Effect,
+        step: Step,
+        goes_on: bool,
+    ) {
+        let (live, target) = (|pc: usize| usize::from(function.live[pc]), step.target);
+        if effect.needs > live(pc)
+            || goes_on && live(pc + 1) > effect.next
+            || target.is_some_and(|target| live(target.0 as usize) > effect.jumped)
+        {
+            self.unset.get_or_insert(pc);
+        }
+        if effect.opens > 0 {
+            self.waiting.push((
+                effect.opens,
+                target.map_or(pc + 1, |target| target.0 as usize),
+            ));
+        }
+        self.steps.push(Some(step));
+    }
+
+    pub fn finish(&mut self) -> Result<(), (Rule, usize)> {
+        match self.unset {
+            Some(pc) => Err((Rule::Unset, pc)),
+            None => self.check_open().map_err(|pc| (Rule::Unclosed, pc)),
+        }
+    }
+
+    #[inline(always)]
+    fn effect(&self, instr: &Instr, live: usize, named: Named, produced: usize) -> Effect {
         // A write just above the live registers adds to them.
         let after = |first: usize, count: usize| {
             if first <= live {
@@ -98,17 +168,14 @@ impl Flow {
         let run_end = |first: usize, count| match count {
             Count::Fixed(0) => 0,
             Count::Fixed(count) => first + usize::from(count),
-            Count::Open => produces_from(&function.code[pc - 1]).unwrap_or(0) as usize,
+            Count::Open => produced,
         };
-        let (mut needs, mut next, mut jumped, mut opens) = (0, live, live, 0);
-        instr.for_each_operand(|field, operand| match (field, operand) {
-            ("dst", Operand::Reg(reg)) => next = after(index(reg), 1),
-            ("first" | "from", _) => {}
-            (_, Operand::Reg(reg) | Operand::Src(Src::Reg(reg))) => {
-                needs = needs.max(index(reg) + 1)
-            }
-            _ => {}
-        });
+        let Effect {
+            mut needs,
+            mut next,
+            mut jumped,
+            mut opens,
+        } = Effect::plain(named, live);
         match *instr {
             Instr::LoadNil { dst, count } => next = after(index(dst), count.into()),
             Instr::GetMethod { dst, .. } => next = after(index(dst), 2),
@@ -163,29 +230,19 @@ impl Flow {
 
     /// Follows the code from each place that opens registers. The count only falls along a path, so
     /// taking the highest first settles each instruction at its first visit.
-    fn check_open(&mut self, function: &Function) -> Result<(), usize> {
-        if self.waiting.is_empty() {
-            return Ok(());
-        }
-        self.is_reached.clear();
-        self.is_reached.resize(function.code.len(), false);
+    fn check_open(&mut self) -> Result<(), usize> {
         while let Some((open, mut pc)) = self.waiting.pop() {
-            while !std::mem::replace(&mut self.is_reached[pc], true) {
-                let instr = &function.code[pc];
-                if open > undisturbed(instr, function.live[pc].into()) {
+            while let Some(step) = self.steps[pc].take() {
+                if open > step.allows.into() {
                     return Err(pc);
                 }
-                if let Some(target) = instr.target() {
-                    self.waiting.push((open, target.0 as usize));
-                }
-                match *instr {
-                    Instr::Close { from } if index(from) < open => {
-                        self.waiting
-                            .extend((from.0 > 0).then_some((index(from), pc + 1)));
-                        break;
-                    }
-                    _ if falls_through(instr) => pc += 1,
-                    _ => break,
+                self.waiting
+                    .extend(step.target.map(|target| (open, target.0 as usize)));
+                pc += 1;
+                if open > step.leaves.into() {
+                    self.waiting
+                        .extend((step.leaves > 0).then_some((step.leaves.into(), pc)));
+                    break;
                 }
             }
         }
@@ -195,6 +252,7 @@ impl Flow {
 
 /// How many registers no other frame can come to lie on because of this instruction. Metamethods,
 /// hooks and finalizers are called just above the live ones.
+#[inline(always)]
 fn undisturbed(instr: &Instr, live: usize) -> usize {
     match *instr {
         Instr::Call { func: first, .. } | Instr::Concat { first, .. } => index(first),

@@ -5,7 +5,7 @@ mod flow;
 use crate::instr::Operand;
 use crate::{
     Capture, Count, Function, Instr, MAX_CODE, MAX_REGISTERS, MAX_SHAPE_NAMES, MAX_UPVALUES,
-    Module, Reg, Src, StrConst, Type,
+    Module, Reg, Src, StrConst, Target, Type,
 };
 use std::collections::HashMap;
 use std::fmt;
@@ -121,11 +121,7 @@ impl Module {
                 .and_then(|()| check_children(&self, index, &mut has_parent))
                 .map_err(|rule| error(rule, None))?;
             flow.start(&self, function);
-            for pc in 0..function.code.len() {
-                check_instruction(function, pc, &flow).map_err(|rule| error(rule, Some(pc)))?;
-            }
-            flow.check(function)
-                .map_err(|(rule, pc)| error(rule, Some(pc)))?;
+            check_code(function, &mut flow).map_err(|(rule, pc)| error(rule, Some(pc)))?;
         }
         if self.functions.is_empty() {
             return Err(VerifyError {
@@ -250,24 +246,123 @@ fn check_children(module: &Module, index: usize, has_parent: &mut [bool]) -> Res
     Ok(())
 }
 
+/// The registers and the target that an instruction names.
+#[derive(Clone, Copy, Default)]
+struct Named {
+    /// How many registers it takes to reach all but a `dst` and the start of a run.
+    reads: usize,
+    dst: Option<Reg>,
+    target: Option<Target>,
+}
+
+fn check_code(function: &Function, flow: &mut flow::Flow) -> Result<(), (Rule, usize)> {
+    // The last instruction is no producer (V7), so every open run meets an instruction after it.
+    let mut produced = None;
+    for (pc, instr) in function.code.iter().enumerate() {
+        let checked = check_operands(function, instr).and_then(|named| {
+            if is_plain(instr) && produced.is_none() {
+                check_registers(function, named)?;
+                flow.add_plain(function, pc, named);
+                return Ok(());
+            }
+            check_special(function, pc, named, flow)?;
+            match (produced, consumes_from(instr)) {
+                (None, None) => {}
+                (Some(produced), Some(consumed)) if consumed <= produced => {}
+                _ => return Err(Rule::OpenRun),
+            }
+            flow.add(function, pc, named, produced.unwrap_or(0) as usize);
+            produced = produces_from(instr);
+            Ok(())
+        });
+        checked.map_err(|rule| (rule, pc))?;
+    }
+    flow.finish()
+}
+
+/// The common instructions that have no run, open or close nothing, and may go on to the next. This
+/// only saves time: the full checks would give the same.
 #[inline(always)]
-fn check_instruction(function: &Function, pc: usize, flow: &flow::Flow) -> Result<(), Rule> {
+fn is_plain(instr: &Instr) -> bool {
+    use Instr::*;
+    matches!(
+        instr,
+        Move { .. }
+            | GetUpvalue { .. }
+            | SetUpvalue { .. }
+            | GetUpField { .. }
+            | SetUpField { .. }
+            | GetField { .. }
+            | SetField { .. }
+            | GetIndex { .. }
+            | SetIndex { .. }
+            | NewTable { .. }
+            | InitSlot { .. }
+            | Binary { .. }
+            | Unary { .. }
+            | Compare { .. }
+            | JumpIf { .. }
+            | JumpCompare { .. }
+            | GetSlot { .. }
+            | SetSlot { .. }
+            | GetUpSlot { .. }
+            | SetUpSlot { .. }
+    )
+}
+
+/// Checks the indices, and collects the rest.
+#[inline(always)]
+fn check_operands(function: &Function, instr: &Instr) -> Result<Named, Rule> {
+    let (mut named, mut result) = (Named::default(), Ok(()));
+    instr.for_each_operand(
+        #[inline(always)]
+        |field, operand| match operand {
+            Operand::Reg(_) if field == "first" || field == "from" => {}
+            Operand::Reg(reg) if field == "dst" => named.dst = Some(reg),
+            Operand::Reg(reg) | Operand::Src(Src::Reg(reg)) => {
+                named.reads = named.reads.max(usize::from(reg.0) + 1);
+            }
+            Operand::Target(target) => named.target = Some(target),
+            _ => result = result.and(check_index(function, operand)),
+        },
+    );
+    result?;
+    if let Some(target) = named.target {
+        let landing = function.code.get(target.0 as usize).ok_or(Rule::Target)?;
+        require(consumes_from(landing).is_none(), Rule::OpenRun)?;
+        require(
+            !matches!(landing, Instr::IterLoop { .. }),
+            Rule::GenericLoop,
+        )?;
+    }
+    Ok(named)
+}
+
+#[inline(always)]
+fn check_registers(function: &Function, named: Named) -> Result<(), Rule> {
+    let end = named
+        .reads
+        .max(named.dst.map_or(0, |dst| usize::from(dst.0) + 1));
+    require(end <= function.registers.into(), Rule::Register)
+}
+
+#[inline(always)]
+fn check_special(
+    function: &Function,
+    pc: usize,
+    mut named: Named,
+    flow: &flow::Flow,
+) -> Result<(), Rule> {
     let instr = &function.code[pc];
-    let run = register_run(instr, flow);
-    if let Some((_, first, length)) = run {
+    if let Some((first, length)) = register_run(instr, flow) {
         require(
             usize::from(first.0) + length <= function.registers.into(),
             Rule::Register,
         )?;
+        // An empty run may start just past the frame.
+        named.dst.take_if(|dst| *dst == first);
     }
-    let mut result = Ok(());
-    instr.for_each_operand(|field, operand| {
-        if result.is_ok() && run.is_none_or(|(start, ..)| start != field) {
-            result = check_operand(function, operand);
-        }
-    });
-    result?;
-    check_open_run(&function.code, pc)?;
+    check_registers(function, named)?;
     let calls_iterator = |at: usize, of: Reg| matches!(function.code.get(at), Some(&Instr::IterCall { base, .. }) if base == of);
     match *instr {
         Instr::ForPrep { exit, .. } => require(exit.0 as usize > pc, Rule::Target),
@@ -297,40 +392,38 @@ fn fixed(count: Count) -> usize {
     }
 }
 
-/// The field that starts a run of registers, its value, and the length that must fit the frame.
+/// The start of a run of registers, and the length that must fit the frame.
 #[inline(always)]
-fn register_run(instr: &Instr, flow: &flow::Flow) -> Option<(&'static str, Reg, usize)> {
+fn register_run(instr: &Instr, flow: &flow::Flow) -> Option<(Reg, usize)> {
     Some(match *instr {
-        Instr::LoadNil { dst, count } => ("dst", dst, count.into()),
-        Instr::GetMethod { dst, .. } => ("dst", dst, 2),
-        Instr::Vararg { dst, count } => ("dst", dst, fixed(count)),
+        Instr::LoadNil { dst, count } => (dst, count.into()),
+        Instr::GetMethod { dst, .. } => (dst, 2),
+        Instr::Vararg { dst, count } => (dst, fixed(count)),
         Instr::InitList { first, count, .. } | Instr::Return { first, count, .. } => {
-            ("first", first, fixed(count))
+            (first, fixed(count))
         }
-        Instr::Concat { first, count, .. } => ("first", first, count.into()),
+        Instr::Concat { first, count, .. } => (first, count.into()),
         Instr::Call {
             func,
             args,
             results,
-        } => ("func", func, fixed(results).max(1 + fixed(args))),
-        Instr::TailCall { func, args, .. } => ("func", func, 1 + fixed(args)),
-        Instr::ForPrep { base, .. } | Instr::ForLoop { base, .. } => ("base", base, 4),
-        Instr::IterPrep { base, .. } | Instr::IterLoop { base, .. } => ("base", base, 7),
-        Instr::IterCall { base, vars } => ("base", base, 4 + usize::from(vars.max(3))),
+        } => (func, fixed(results).max(1 + fixed(args))),
+        Instr::TailCall { func, args, .. } => (func, 1 + fixed(args)),
+        Instr::ForPrep { base, .. } | Instr::ForLoop { base, .. } => (base, 4),
+        Instr::IterPrep { base, .. } | Instr::IterLoop { base, .. } => (base, 7),
+        Instr::IterCall { base, vars } => (base, 4 + usize::from(vars.max(3))),
+        Instr::Close { from } => (from, 1),
         Instr::DefineRecord { decl, first, .. } => {
-            ("first", first, *flow.record_operands.get(decl.0 as usize)?)
+            (first, *flow.record_operands.get(decl.0 as usize)?)
         }
         _ => return None,
     })
 }
 
 #[inline(always)]
-fn check_operand(function: &Function, operand: Operand) -> Result<(), Rule> {
+fn check_index(function: &Function, operand: Operand) -> Result<(), Rule> {
     let within = |index: u32, length: usize| require((index as usize) < length, Rule::Index);
     match operand {
-        Operand::Reg(reg) | Operand::Src(Src::Reg(reg)) => {
-            require(reg.0 < function.registers, Rule::Register)
-        }
         Operand::Src(Src::Const(index)) => within(index.0, function.constants.len()),
         Operand::Name(index) => require(function.string(index).is_some(), Rule::Name),
         Operand::Upvalue(index) => within(index.0.into(), function.captures.len()),
@@ -338,19 +431,13 @@ fn check_operand(function: &Function, operand: Operand) -> Result<(), Rule> {
         Operand::Child(index) => within(index.0, function.children.len()),
         Operand::Decl(index) => within(index.0, function.records.len()),
         Operand::Type(ty) => check_type(ty),
-        Operand::Target(target) => {
-            let landing = function.code.get(target.0 as usize).ok_or(Rule::Target)?;
-            require(consumes_from(landing).is_none(), Rule::OpenRun)?;
-            require(
-                !matches!(landing, Instr::IterLoop { .. }),
-                Rule::GenericLoop,
-            )
-        }
+        Operand::Reg(_) | Operand::Src(Src::Reg(_)) | Operand::Target(_) => Ok(()),
         Operand::Count(_) | Operand::Short(_) | Operand::Long(_) | Operand::Flag(_) => Ok(()),
         Operand::Binary(_) | Operand::Unary(_) | Operand::Compare(_) => Ok(()),
     }
 }
 
+#[inline(always)]
 fn produces_from(instr: &Instr) -> Option<u32> {
     match *instr {
         Instr::Call {
@@ -366,6 +453,7 @@ fn produces_from(instr: &Instr) -> Option<u32> {
     }
 }
 
+#[inline(always)]
 fn consumes_from(instr: &Instr) -> Option<u32> {
     match *instr {
         Instr::Call {
@@ -389,17 +477,5 @@ fn consumes_from(instr: &Instr) -> Option<u32> {
             ..
         } => Some(first.0.into()),
         _ => None,
-    }
-}
-
-/// The last instruction is no producer (V7), so looking back from each one finds every pair.
-fn check_open_run(code: &[Instr], pc: usize) -> Result<(), Rule> {
-    match (
-        code[..pc].last().and_then(produces_from),
-        consumes_from(&code[pc]),
-    ) {
-        (None, None) => Ok(()),
-        (Some(produced), Some(consumed)) if consumed <= produced => Ok(()),
-        _ => Err(Rule::OpenRun),
     }
 }
