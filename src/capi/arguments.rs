@@ -2,7 +2,8 @@
 
 use std::ffi::c_int;
 
-use perilune_vm::foreign::{Gc, Str};
+use perilune_bytecode::number::{widen_float, widen_int};
+use perilune_vm::foreign::{Gc, Packed, Str};
 use perilune_vm::{Error, Result};
 
 use super::handle::LuaState;
@@ -47,9 +48,11 @@ extern "C-unwind" fn luaL_checktype(lua: LuaState, argument: c_int, code: c_int)
 
 #[unsafe(no_mangle)]
 extern "C-unwind" fn luaL_checkinteger(lua: LuaState, argument: c_int) -> i64 {
-    lua.attempt(|| {
-        lua.to_integer(argument)
-            .ok_or_else(|| lua.integer_error(argument))
+    if let Some(value) = lua.peek(argument).and_then(Packed::as_int) {
+        return widen_int(value);
+    }
+    in_full!((lua: LuaState, argument: c_int) -> i64 {
+        lua.attempt(|| lua.to_integer(argument).ok_or_else(|| lua.integer_error(argument)))
     })
 }
 
@@ -63,9 +66,11 @@ extern "C-unwind" fn luaL_optinteger(lua: LuaState, argument: c_int, fallback: i
 
 #[unsafe(no_mangle)]
 extern "C-unwind" fn luaL_checknumber(lua: LuaState, argument: c_int) -> f64 {
-    lua.attempt(|| {
-        lua.to_float(argument)
-            .ok_or_else(|| lua.type_error(argument, b"number"))
+    if let Some(value) = lua.peek(argument).and_then(Packed::to_float) {
+        return widen_float(value);
+    }
+    in_full!((lua: LuaState, argument: c_int) -> f64 {
+        lua.attempt(|| lua.to_float(argument).ok_or_else(|| lua.type_error(argument, b"number")))
     })
 }
 

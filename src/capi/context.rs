@@ -66,21 +66,37 @@ impl LuaState {
     /// saves measuring and hashing.
     #[inline(always)]
     pub fn name(self, text: Text) -> Result<Gc<Str>> {
-        let address = text.pointer().addr();
-        let entry = (address ^ address >> 8) % CACHED_NAMES;
-        match self.state().foreign.names.get(entry) {
-            Some(&cached) if text.spells(cached) => Ok(cached),
-            _ => self.cache_name(text, entry),
+        match self.predicted_name(text) {
+            Some(name) if text.spells(name) => Ok(name),
+            _ => self.cache_name(text),
         }
     }
 
+    /// Like [`LuaState::name`], for a quick path.
+    #[inline(always)]
+    pub fn short_name(self, text: Text) -> Option<Gc<Str>> {
+        self.predicted_name(text)
+            .filter(|&name| text.spells_short(name))
+    }
+
+    #[inline(always)]
+    fn predicted_name(self, text: Text) -> Option<Gc<Str>> {
+        self.state().foreign.names.get(entry_of(text)).copied()
+    }
+
     #[inline(never)]
-    fn cache_name(self, text: Text, entry: usize) -> Result<Gc<Str>> {
+    fn cache_name(self, text: Text) -> Result<Gc<Str>> {
         let name = self.string(text.bytes())?;
         if name.bytes().len() <= LONGEST_CACHED_NAME {
-            self.state().foreign.names[entry] = name;
+            self.state().foreign.names[entry_of(text)] = name;
         }
         // This pays for the string, now that the text has been copied.
         self.state().allocating(&[name.into()], |_| Ok(name))
     }
+}
+
+#[inline(always)]
+fn entry_of(text: Text) -> usize {
+    let address = text.pointer().addr();
+    (address ^ address >> 8) % CACHED_NAMES
 }

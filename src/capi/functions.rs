@@ -104,7 +104,9 @@ fn call_c_function(cx: &Scope<'_>) -> Result<Flow> {
         (*ptr::with_exposed_provenance::<CNative>(ptr::from_ref(native).addr())).function
     };
     frame.extra.set(0);
-    lua.state().reserve(lua.top() + MIN_STACK, &[])?;
+    if !lua.stack().has_room(MIN_STACK) {
+        lua.promise(MIN_STACK)?;
+    }
     lua.finish(lua.guard(function, lua.pointer())?)
 }
 

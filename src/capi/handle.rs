@@ -1,13 +1,18 @@
 //! `lua_State *`: a pointer into a thread, and the way from it to values by index.
+//!
+//! The commonest API functions have a quick path that calls nothing, and end in a jump to a full
+//! one that starts over.
 
 use std::ffi::{c_int, c_void};
 use std::hint::cold_path;
 use std::mem::offset_of;
 use std::ptr::{self, NonNull};
 
-use perilune_vm::foreign::{self, Callee, ForeignThread, Gc, NativeClosure, Packed, Stack, State};
+use perilune_vm::foreign::{
+    self, Callee, ForeignThread, Gc, NativeClosure, Packed, Place, Stack, State,
+};
 use perilune_vm::foreign::{Table, Thread};
-use perilune_vm::{Error, Result, Scope, Value};
+use perilune_vm::{Error, Result, Scope, ThreadStatus, Value};
 
 use super::context::Context;
 use super::types::{REGISTRY, type_code};
@@ -49,17 +54,22 @@ impl LuaState {
         unsafe { Gc::from_address(self.0.addr().get() - OFFSET) }
     }
 
+    /// The thread, at a constant offset. A [`Gc`] goes through an integer, which hides that.
+    #[inline(always)]
+    pub fn fields<'a>(self) -> &'a Thread {
+        // SAFETY: as in `thread`, and the C contract keeps the thread alive.
+        unsafe { self.0.byte_sub(OFFSET).cast().as_ref() }
+    }
+
     #[inline(always)]
     pub fn stack<'a>(self) -> &'a Stack {
-        let stack: *const Stack = &self.thread().stack;
-        // SAFETY: the C contract keeps the thread alive.
-        unsafe { &*stack }
+        &self.fields().stack
     }
 
     #[inline(always)]
     pub fn state_pointer(self) -> NonNull<State> {
         // SAFETY: `new` has set it.
-        unsafe { self.thread().foreign.state.get().unwrap_unchecked() }
+        unsafe { self.fields().foreign.state.get().unwrap_unchecked() }
     }
 
     /// The VM. Each result is used at once and none is kept, so no two overlap.
@@ -81,7 +91,7 @@ impl LuaState {
 
     #[inline(always)]
     pub fn is_running(self) -> bool {
-        self.state().thread == self.thread()
+        self.fields().status.get() == ThreadStatus::Running
     }
 
     /// Has `work`, which may call and fail, run on this thread.
@@ -127,12 +137,34 @@ impl LuaState {
     /// The position of the first of the top `count` values.
     #[inline(always)]
     pub fn first_of(self, count: c_int) -> Result<usize> {
-        let held = self.top().saturating_sub(self.stack().base());
-        if count as usize <= held {
-            Ok(self.top() - count as usize)
-        } else {
-            Err(Error::runtime("not enough elements in the stack"))
+        match self.top().checked_sub(count as usize) {
+            Some(first) if first >= self.stack().base() => Ok(first),
+            _ => {
+                cold_path();
+                Err(Error::runtime("not enough elements in the stack"))
+            }
         }
+    }
+
+    /// The place that an index leads to, if that is in the stack.
+    #[inline(always)]
+    pub fn place<'a>(self, index: c_int) -> Option<&'a Place> {
+        // SAFETY: the top frame is no script's.
+        unsafe {
+            if index > 0 {
+                self.stack().above_base(index as u32 - 1)
+            } else if index > REGISTRY {
+                self.stack().below_top(!index as u32)
+            } else {
+                None
+            }
+        }
+    }
+
+    /// Like [`LuaState::get`] for a quick path, which leaves pseudo-indices to the full one.
+    #[inline(always)]
+    pub fn peek(self, index: c_int) -> Option<Packed> {
+        self.place(index).map(Place::get)
     }
 
     #[inline(always)]
@@ -140,12 +172,7 @@ impl LuaState {
         if index <= REGISTRY {
             return self.get_pseudo(index);
         }
-        let position = self.position(index);
-        if position < self.top() {
-            Some(self.stack().values().get(position)?.get())
-        } else {
-            None
-        }
+        self.peek(index)
     }
 
     /// Nil for an index that has no value.
@@ -180,13 +207,11 @@ impl LuaState {
     /// Does nothing for an index that has no value, or for the registry.
     #[inline(always)]
     pub fn set(self, index: c_int, value: Packed) {
-        if index > REGISTRY {
-            let position = self.position(index);
-            if position < self.top() {
-                self.stack().set(position, value);
-                self.note_store();
-            }
-        } else if let Some(closure) = self.closure()
+        if let Some(place) = self.place(index) {
+            place.set(value);
+            self.note_store();
+        } else if index < REGISTRY
+            && let Some(closure) = self.closure()
             && let Some(place) = closure.upvalues().get(upvalue_number(index))
         {
             self.state().heap.marker.barrier(closure, value);
@@ -203,16 +228,43 @@ impl LuaState {
         }
     }
 
-    /// Pushes a value that is no object and no function.
+    /// Pushes a value that is no object and no function, if there is room.
     #[inline(always)]
-    pub fn push_plain(self, value: Packed) -> Result<()> {
+    fn try_push_plain(self, value: Packed) -> bool {
         let (stack, top) = (self.stack(), self.top());
-        let Some(place) = stack.values().get(top) else {
-            return self.grow_and_push(value);
+        let Some(place) = stack.vacancy() else {
+            return false;
         };
         place.set(value);
         stack.top.set(top + 1);
-        Ok(())
+        true
+    }
+
+    /// Pushes any value, if that needs no more than a store.
+    #[inline(always)]
+    pub fn try_push(self, value: Packed) -> bool {
+        self.is_running() && self.try_push_plain(value)
+    }
+
+    #[inline(always)]
+    pub fn push_plain(self, value: Packed) -> Result<()> {
+        if self.try_push_plain(value) {
+            return Ok(());
+        }
+        self.grow_and_push(value)
+    }
+
+    /// [`LuaState::push_plain`] as a whole API function, which needs no frame on its quick path.
+    #[inline(always)]
+    pub fn put(self, value: Packed) {
+        #[cold]
+        #[inline(never)]
+        fn put_in_full(lua: LuaState, value: Packed) {
+            lua.attempt(|| lua.grow_and_push(value));
+        }
+        if !self.try_push_plain(value) {
+            put_in_full(self, value);
+        }
     }
 
     #[cold]

@@ -16,6 +16,16 @@
 #[cfg(not(unix))]
 compile_error!("the feature `capi` needs a Unix-like system");
 
+/// Goes on with `$body` in a function of its own, so that the quick path before it needs no frame.
+macro_rules! in_full {
+    (($($name:ident: $type:ty),*) $(-> $result:ty)? $body:block) => {{
+        #[inline(never)]
+        fn in_full($($name: $type),*) $(-> $result)? $body
+        std::hint::cold_path();
+        in_full($($name),*)
+    }};
+}
+
 mod arguments;
 mod buffers;
 mod calls;

@@ -10,6 +10,7 @@ use super::types::{MAX_STACK, REGISTRY, Text};
 
 impl LuaState {
     /// Makes room for `count` more values, which the collector then leaves.
+    #[inline(never)]
     pub fn promise(self, count: usize) -> Result<()> {
         let promised = &self.stack().promised;
         promised.set(promised.get().max(count as u32));
@@ -41,26 +42,32 @@ pub extern "C" fn lua_gettop(lua: LuaState) -> c_int {
 
 #[unsafe(no_mangle)]
 pub extern "C-unwind" fn lua_settop(lua: LuaState, index: c_int) {
-    let base = lua.stack().base();
-    let top = if index >= 0 {
-        base + index as usize
-    } else {
-        (lua.top() as isize + index as isize + 1).max(base as isize) as usize
-    };
-    let empties_other = top == 0 && !lua.is_running();
-    if top > lua.top() || lua.stack().has_closables() || empties_other {
-        return set_top_in_full(lua, top);
+    let (base, old) = (lua.stack().base(), lua.top());
+    if index < 0 {
+        let top = old as isize + index as isize + 1;
+        if top >= base as isize && !lua.stack().has_closables() && (top > 0 || lua.is_running()) {
+            return lua.stack().top.set(top as usize);
+        }
+    } else if base + index as usize <= old && !lua.stack().has_closables() && lua.is_running() {
+        return lua.stack().top.set(base + index as usize);
     }
-    lua.stack().top.set(top);
+    set_top_in_full(lua, index);
 }
 
 #[inline(never)]
-extern "C-unwind" fn set_top_in_full(lua: LuaState, top: usize) {
+fn set_top_in_full(lua: LuaState, index: c_int) {
+    let base = lua.stack().base();
+    let top = match usize::try_from(index) {
+        Ok(count) => base + count,
+        Err(_) => lua.top().saturating_sub(!index as usize).max(base),
+    };
     lua.attempt(|| {
         lua.close_slots(top)?;
         lua.set_top(top)
     });
-    lua.thread().refresh_status();
+    if top == 0 {
+        lua.thread().refresh_status();
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -82,7 +89,9 @@ extern "C-unwind" fn luaL_checkstack(lua: LuaState, count: c_int, reason: Text) 
 
 #[unsafe(no_mangle)]
 pub extern "C-unwind" fn lua_pushvalue(lua: LuaState, index: c_int) {
-    lua.attempt(|| lua.push(lua.value(index)));
+    if !lua.peek(index).is_some_and(|value| lua.try_push(value)) {
+        in_full!((lua: LuaState, index: c_int) { lua.attempt(|| lua.push(lua.value(index))) });
+    }
 }
 
 #[unsafe(no_mangle)]

@@ -4,7 +4,7 @@
 //! C's turns into a file when it gets the files' metatable.
 
 use std::ffi::{CStr, c_int};
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, Seek, SeekFrom, Write};
 use std::os::fd::{AsRawFd, IntoRawFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, ExitStatus};
@@ -71,21 +71,9 @@ fn check(succeeded: bool) -> io::Result<()> {
     succeeded.then_some(()).ok_or_else(io::Error::last_os_error)
 }
 
-impl Read for Shared {
-    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
-        let file = self.file()?;
-        // SAFETY: the file is open, and the slice has that many bytes.
-        unsafe {
-            libc::clearerr(file);
-            let count = libc::fread(bytes.as_mut_ptr().cast(), 1, bytes.len(), file);
-            check(count > 0 || libc::ferror(file) == 0).map(|()| count)
-        }
-    }
-}
-
 impl Write for Shared {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        // SAFETY: as in `read`.
+        // SAFETY: the file is open, and the slice has that many bytes.
         let count = unsafe { libc::fwrite(bytes.as_ptr().cast(), 1, bytes.len(), self.file()?) };
         check(count == bytes.len()).map(|()| count)
     }
@@ -119,6 +107,23 @@ impl ForeignFile for Shared {
 
     fn is_open(&self) -> bool {
         self.file().is_ok()
+    }
+
+    fn fetch(&mut self, block: &mut Vec<u8>, limit: usize, last: Option<u8>) -> io::Result<()> {
+        let file = self.file()?;
+        // SAFETY: the file is open.
+        unsafe {
+            libc::clearerr(file);
+            while block.len() < limit
+                && let Ok(byte) = u8::try_from(libc::fgetc(file))
+            {
+                block.push(byte);
+                if Some(byte) == last {
+                    break;
+                }
+            }
+            check(!block.is_empty() || libc::ferror(file) == 0)
+        }
     }
 
     fn unread(&mut self, byte: u8) {

@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_void};
 
 use perilune_vm::foreign::{
-    ClassId, Event, Gc, LayoutId, Layouts, Origin, Packed, Spelling, Str, Table,
+    ClassId, Event, Gc, LayoutId, Origin, Packed, Place, Spelling, Str, Table,
 };
 use perilune_vm::{Error, Result};
 
@@ -16,6 +16,8 @@ use super::values::{light, lua_pushinteger, lua_tointegerx};
 
 /// The key of the first free reference. Each free one holds the next, and the last holds 0.
 const FREE_REFERENCES: i64 = 3;
+/// A table with more fields is likely a dictionary, whose keys take no slots.
+const MOST_HINTED_SLOTS: usize = 64;
 const NEAR_ANCESTORS: usize = 4;
 const NIL_REFERENCE: c_int = -1;
 
@@ -49,32 +51,80 @@ impl LuaState {
         self.operate(|state| state.index(object, key, Origin::Unknown))
     }
 
+    /// The value of a slot that the caches know: nil if it is empty, or if the table has no such field.
     #[inline(always)]
-    fn push_field(self, object: Packed, name: Text) -> Result<c_int> {
-        let name = self.name(name)?;
-        let raw = |table| self.state().heap.get_name(table, name);
-        match object.as_table().map(raw) {
-            Some(value) if !value.is_nil() => self.push_typed(value),
-            _ => self.push_inherited(object, name),
+    fn cached_field(self, table: Gc<Table>, name: Gc<Str>) -> Option<Packed> {
+        let slot = self
+            .state()
+            .heap
+            .layouts
+            .cached_slot(table.layout(), name)?;
+        match table.slots().get(slot) {
+            Some(place) => Some(place.get()),
+            None => table.hash().is_none().then_some(Packed::NIL),
         }
     }
 
-    /// The rest of [`LuaState::push_field`]. It follows a few tables of `__index` itself.
+    /// Pushes a field and gives its type, if the caches lead to it.
+    #[inline(always)]
+    fn try_push_field(self, object: Packed, name: Text) -> Option<c_int> {
+        let (table, name) = (object.as_table()?, self.short_name(name)?);
+        let Some(value) = self.cached_field(table, name) else {
+            return Some(self.finish_search(table, name));
+        };
+        if value.is_nil() && table.class.get() != ClassId::NONE {
+            return Some(self.finish_inherited(table, name));
+        }
+        self.try_push(value).then(|| type_code(value))
+    }
+
     #[inline(never)]
-    fn push_inherited(self, object: Packed, name: Gc<Str>) -> Result<c_int> {
-        let (heap, mut holder) = (&self.state().heap, object.as_table());
+    fn finish_search(self, table: Gc<Table>, name: Gc<Str>) -> c_int {
+        self.attempt(|| self.push_searched(table, name))
+    }
+
+    #[inline(never)]
+    fn finish_inherited(self, table: Gc<Table>, name: Gc<Str>) -> c_int {
+        self.attempt(|| self.push_inherited(table, name))
+    }
+
+    #[inline(always)]
+    fn push_field(self, object: Packed, name: Text) -> Result<c_int> {
+        let name = self.name(name)?;
+        match object.as_table() {
+            Some(table) => self.push_searched(table, name),
+            None => self.push_typed(self.index_in_full(object, name.into())?),
+        }
+    }
+
+    #[inline(always)]
+    fn push_searched(self, table: Gc<Table>, name: Gc<Str>) -> Result<c_int> {
+        match self.state().heap.get_name(table, name) {
+            value if value.is_nil() => self.push_inherited(table, name),
+            value => self.push_typed(value),
+        }
+    }
+
+    /// Pushes a field that the table itself lacks. This follows a few plain tables of `__index`.
+    #[inline(always)]
+    fn push_inherited(self, table: Gc<Table>, name: Gc<Str>) -> Result<c_int> {
+        let (heap, mut holder) = (&self.state().heap, table);
+        let event = heap.event_names[Event::Index as usize];
         for _ in 0..NEAR_ANCESTORS {
-            let Some(table) = holder else { break };
-            let Some(parent) = heap.metamethod(table.class.get(), Event::Index) else {
+            let Some(metatable) = heap.indexes.classes.metatable(holder.class.get()) else {
                 return self.push_typed(Packed::NIL);
             };
-            holder = parent.as_table();
-            let value = holder.map_or(Packed::NIL, |parent| heap.get_name(parent, name));
+            // A record may inherit its `__index`.
+            match heap.get_name(metatable, event).as_table() {
+                Some(parent) if heap.declaration(metatable).is_none() => holder = parent,
+                _ => break,
+            }
+            let value = heap.get_name(holder, name);
             if !value.is_nil() {
                 return self.push_typed(value);
             }
         }
-        self.push_typed(self.index_in_full(object, name.into())?)
+        self.push_typed(self.index_in_full(table.into(), name.into())?)
     }
 
     #[inline(always)]
@@ -119,7 +169,7 @@ impl LuaState {
     #[inline(always)]
     pub fn pop_into_slot(self, table: Gc<Table>, slot: usize) -> bool {
         let value = self.value(-1);
-        let fits = |place: &&perilune_vm::foreign::Place| table.can_replace(place.get(), value);
+        let fits = |place: &&Place| table.can_replace(place.get(), value);
         let Some(place) = table.slots().get(slot).filter(fits) else {
             return false;
         };
@@ -166,7 +216,7 @@ impl LuaState {
 #[unsafe(no_mangle)]
 pub extern "C-unwind" fn lua_createtable(lua: LuaState, items: c_int, fields: c_int) {
     let (items, slots) = (items.max(0) as usize, fields.max(0) as usize);
-    let slots = slots.min(Layouts::MAX_NAMES);
+    let slots = slots.min(MOST_HINTED_SLOTS);
     lua.attempt(|| {
         let table = lua.allocate(|heap| heap.new_table(LayoutId::EMPTY, slots, items))?;
         lua.push_new(table.into())
@@ -175,12 +225,31 @@ pub extern "C-unwind" fn lua_createtable(lua: LuaState, items: c_int, fields: c_
 
 #[unsafe(no_mangle)]
 pub extern "C-unwind" fn lua_getfield(lua: LuaState, index: c_int, name: Text) -> c_int {
-    lua.attempt(|| lua.push_field(lua.value(index), name))
+    if let Some(code) = lua
+        .peek(index)
+        .and_then(|object| lua.try_push_field(object, name))
+    {
+        return code;
+    }
+    in_full!((lua: LuaState, index: c_int, name: Text) -> c_int {
+        lua.attempt(|| lua.push_field(lua.value(index), name))
+    })
 }
 
 #[unsafe(no_mangle)]
 extern "C-unwind" fn lua_getglobal(lua: LuaState, name: Text) -> c_int {
-    lua.attempt(|| lua.push_field(lua.globals(), name))
+    let globals = lua
+        .state()
+        .registry
+        .items()
+        .get(GLOBALS_KEY as usize - 1)
+        .map(Place::get);
+    if let Some(code) = globals.and_then(|globals| lua.try_push_field(globals, name)) {
+        return code;
+    }
+    in_full!((lua: LuaState, name: Text) -> c_int {
+        lua.attempt(|| lua.push_field(lua.globals(), name))
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -210,7 +279,16 @@ extern "C-unwind" fn lua_rawget(lua: LuaState, index: c_int) -> c_int {
 
 #[unsafe(no_mangle)]
 extern "C-unwind" fn lua_rawgeti(lua: LuaState, index: c_int, key: i64) -> c_int {
-    lua.attempt(|| lua.push_typed(lua.raw_get(lua.table(index)?, integer(key))))
+    if let Some(table) = lua.value(index).as_table()
+        && let Ok(position) = usize::try_from(key.wrapping_sub(1))
+        && let Some(value) = table.items().get(position).map(Place::get)
+        && lua.try_push(value)
+    {
+        return type_code(value);
+    }
+    in_full!((lua: LuaState, index: c_int, key: i64) -> c_int {
+        lua.attempt(|| lua.push_typed(lua.raw_get(lua.table(index)?, integer(key))))
+    })
 }
 
 #[unsafe(no_mangle)]

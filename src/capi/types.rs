@@ -22,8 +22,14 @@ pub const FILE_ERROR: c_int = 6;
 
 pub const NONE: c_int = -1;
 pub const NIL: c_int = 0;
+const BOOLEAN: c_int = 1;
+pub const LIGHT_USERDATA: c_int = 2;
+const NUMBER: c_int = 3;
+const STRING: c_int = 4;
 pub const TABLE: c_int = 5;
-const USERDATA: c_int = 7;
+const FUNCTION: c_int = 6;
+pub const USERDATA: c_int = 7;
+const THREAD: c_int = 8;
 
 pub const ALL_RESULTS: c_int = -1;
 /// The free values that a C function starts with.
@@ -35,18 +41,20 @@ pub const REGISTRY: c_int = -(MAX_STACK as c_int) - 1000;
 pub const MAIN_THREAD_KEY: perilune_vm::Int = 1;
 pub const GLOBALS_KEY: perilune_vm::Int = 2;
 
+const SHORT_NAME: usize = 15;
+
 /// What `lua_type` gives. The types that Lua lacks are userdata.
 #[inline(always)]
 pub fn type_code(value: Packed) -> c_int {
-    match value.type_index() {
-        0 => NIL,
-        1 => 1,
-        2 => 3,
-        3 => 4,
-        4 => TABLE,
-        5 => 6,
-        6 => 2,
-        8 => 8,
+    match value {
+        _ if value.as_number().is_some() => NUMBER,
+        _ if value.as_table().is_some() => TABLE,
+        _ if value.as_str().is_some() => STRING,
+        _ if value.is_function() => FUNCTION,
+        _ if value.is_nil() => NIL,
+        _ if value == Packed::bool(value.is_truthy()) => BOOLEAN,
+        _ if value.as_light().is_some() => LIGHT_USERDATA,
+        _ if value.as_thread().is_some() => THREAD,
         _ => USERDATA,
     }
 }
@@ -54,13 +62,13 @@ pub fn type_code(value: Packed) -> c_int {
 pub fn type_code_name(code: c_int) -> &'static CStr {
     match code {
         NIL => c"nil",
-        1 => c"boolean",
-        2 | USERDATA => c"userdata",
-        3 => c"number",
-        4 => c"string",
+        BOOLEAN => c"boolean",
+        LIGHT_USERDATA | USERDATA => c"userdata",
+        NUMBER => c"number",
+        STRING => c"string",
         TABLE => c"table",
-        6 => c"function",
-        8 => c"thread",
+        FUNCTION => c"function",
+        THREAD => c"thread",
         _ => c"no value",
     }
 }
@@ -118,6 +126,25 @@ impl Text {
     #[inline]
     pub fn bytes<'a>(self) -> &'a [u8] {
         self.get().unwrap_or_default()
+    }
+
+    /// Like [`Text::spells`], with no call. It is the faster of the two for a short string.
+    #[inline(always)]
+    pub fn spells_short(self, string: Gc<Str>) -> bool {
+        if self.0.is_null() || string.bytes().len() > SHORT_NAME {
+            return false;
+        }
+        let (own, other, mut index) = (self.0, Text::of(string).0, 0);
+        // SAFETY: both end in a NUL, and the loop ends at the first in either.
+        while let (byte, expected) = unsafe { (own.add(index).read(), other.add(index).read()) }
+            && byte == expected
+        {
+            if byte == 0 {
+                return true;
+            }
+            index += 1;
+        }
+        false
     }
 
     /// Whether it has the bytes of `string`, which holds no NUL.

@@ -8,7 +8,9 @@ use perilune_vm::foreign::{self, Gc, Packed, Place, Str};
 use perilune_vm::{Float, Result};
 
 use super::handle::LuaState;
-use super::types::{Bytes, NONE, Out, Text, integer, to_number, type_code, type_code_name};
+use super::types::{
+    Bytes, LIGHT_USERDATA, NONE, Out, Text, USERDATA, integer, to_number, type_code, type_code_name,
+};
 
 impl LuaState {
     #[inline]
@@ -37,25 +39,19 @@ impl LuaState {
         Ok(string)
     }
 
-    #[inline(always)]
     pub fn to_integer(self, index: c_int) -> Option<i64> {
-        #[inline(never)]
-        fn convert(value: Packed) -> Option<i64> {
-            to_number(value)?.to_int().map(widen_int)
-        }
-        let value = self.value(index);
-        value.as_int().map(widen_int).or_else(|| convert(value))
+        to_number(self.value(index))?.to_int().map(widen_int)
     }
 
-    #[inline(always)]
     pub fn to_float(self, index: c_int) -> Option<f64> {
-        #[inline(never)]
-        fn convert(value: Packed) -> Option<f64> {
-            Some(widen_float(to_number(value)?.to_float()))
-        }
-        let value = self.value(index);
-        value.to_float().map(widen_float).or_else(|| convert(value))
+        Some(widen_float(to_number(self.value(index))?.to_float()))
     }
+}
+
+#[inline(always)]
+fn answer<T: Default>(number: Option<T>, converted: Out<c_int>) -> T {
+    converted.set(number.is_some().into());
+    number.unwrap_or_default()
 }
 
 /// A string as C takes it, with its length.
@@ -72,27 +68,27 @@ pub fn light(pointer: *const c_void) -> Packed {
 
 #[unsafe(no_mangle)]
 pub extern "C-unwind" fn lua_pushnil(lua: LuaState) {
-    lua.attempt(|| lua.push_plain(Packed::NIL));
+    lua.put(Packed::NIL);
 }
 
 #[unsafe(no_mangle)]
 pub extern "C-unwind" fn lua_pushboolean(lua: LuaState, truth: c_int) {
-    lua.attempt(|| lua.push_plain(Packed::bool(truth != 0)));
+    lua.put(Packed::bool(truth != 0));
 }
 
 #[unsafe(no_mangle)]
 pub extern "C-unwind" fn lua_pushinteger(lua: LuaState, value: i64) {
-    lua.attempt(|| lua.push_plain(integer(value)));
+    lua.put(integer(value));
 }
 
 #[unsafe(no_mangle)]
 extern "C-unwind" fn lua_pushnumber(lua: LuaState, value: f64) {
-    lua.attempt(|| lua.push_plain(Packed::float(value as Float)));
+    lua.put(Packed::float(value as Float));
 }
 
 #[unsafe(no_mangle)]
 pub extern "C-unwind" fn lua_pushlightuserdata(lua: LuaState, pointer: *const c_void) {
-    lua.attempt(|| lua.push_plain(light(pointer)));
+    lua.put(light(pointer));
 }
 
 #[unsafe(no_mangle)]
@@ -150,7 +146,7 @@ extern "C" fn lua_isstring(lua: LuaState, index: c_int) -> c_int {
 
 #[unsafe(no_mangle)]
 extern "C" fn lua_isuserdata(lua: LuaState, index: c_int) -> c_int {
-    (type_code_name(lua_type(lua, index)) == c"userdata").into()
+    matches!(lua_type(lua, index), LIGHT_USERDATA | USERDATA).into()
 }
 
 #[unsafe(no_mangle)]
@@ -160,21 +156,32 @@ pub extern "C" fn lua_toboolean(lua: LuaState, index: c_int) -> c_int {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn lua_tointegerx(lua: LuaState, index: c_int, converted: Out<c_int>) -> i64 {
-    let value = lua.to_integer(index);
-    converted.set(value.is_some().into());
-    value.unwrap_or(0)
+    if let Some(value) = lua.peek(index).and_then(Packed::as_int) {
+        return answer(Some(widen_int(value)), converted);
+    }
+    in_full!((lua: LuaState, index: c_int, converted: Out<c_int>) -> i64 {
+        answer(lua.to_integer(index), converted)
+    })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn lua_tonumberx(lua: LuaState, index: c_int, converted: Out<c_int>) -> f64 {
-    let value = lua.to_float(index);
-    converted.set(value.is_some().into());
-    value.unwrap_or(0.0)
+    if let Some(value) = lua.peek(index).and_then(Packed::to_float) {
+        return answer(Some(widen_float(value)), converted);
+    }
+    in_full!((lua: LuaState, index: c_int, converted: Out<c_int>) -> f64 {
+        answer(lua.to_float(index), converted)
+    })
 }
 
 #[unsafe(no_mangle)]
 extern "C-unwind" fn lua_tolstring(lua: LuaState, index: c_int, length: Out<usize>) -> Text {
-    lend_string(lua.attempt(|| lua.coerce_to_string(index)), length)
+    if let Some(string) = lua.peek(index).and_then(Packed::as_str) {
+        return lend_string(Some(string), length);
+    }
+    in_full!((lua: LuaState, index: c_int, length: Out<usize>) -> Text {
+        lend_string(lua.attempt(|| lua.coerce_to_string(index)), length)
+    })
 }
 
 #[unsafe(no_mangle)]

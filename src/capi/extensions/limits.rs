@@ -50,6 +50,11 @@ extern "C" fn perilune_collectfor(lua: LuaState, seconds: f64) -> c_int {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn perilune_setgcstress(lua: LuaState, is_on: c_int) {
+    lua.state().set_gc_stress(is_on != 0);
+}
+
+#[unsafe(no_mangle)]
 extern "C-unwind" fn perilune_newtask(lua: LuaState, arguments: c_int) {
     lua.attempt(|| {
         let func = lua.function_below(arguments)?;

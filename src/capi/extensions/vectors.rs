@@ -14,17 +14,17 @@ fn push_transform(lua: LuaState, lanes: &[f32]) {
 
 #[unsafe(no_mangle)]
 extern "C-unwind" fn perilune_pushvec2(lua: LuaState, x: f32, y: f32) {
-    lua.attempt(|| lua.push_plain(Packed::vec2(Vec2::new(x, y))));
+    lua.put(Packed::vec2(Vec2::new(x, y)));
 }
 
 #[unsafe(no_mangle)]
 extern "C-unwind" fn perilune_pushvec3(lua: LuaState, x: f32, y: f32, z: f32) {
-    lua.attempt(|| lua.push_plain(Packed::vec3(Vec3A::new(x, y, z))));
+    lua.put(Packed::vec3(Vec3A::new(x, y, z)));
 }
 
 #[unsafe(no_mangle)]
 extern "C-unwind" fn perilune_pushvec4(lua: LuaState, x: f32, y: f32, z: f32, w: f32) {
-    lua.attempt(|| lua.push_plain(Packed::vec4(Vec4::new(x, y, z, w))));
+    lua.put(Packed::vec4(Vec4::new(x, y, z, w)));
 }
 
 #[unsafe(no_mangle)]

@@ -171,6 +171,10 @@ LUA_API int perilune_runtask(lua_State *L, int index, uint64_t steps, int *nresu
  * Then runs the finalizers that are due. Returns 1 if a cycle ended. */
 LUA_API int perilune_collectfor(lua_State *L, double seconds);
 
+/* [-0, +0, -] Collects in full at every allocation, which finds values that the host uses without
+ * keeping them alive. Very slow. */
+LUA_API void perilune_setgcstress(lua_State *L, int on);
+
 /* The profiler. spec/profiling.md describes the modes and the reports. */
 
 #define PERILUNE_PROFILEFULL 0

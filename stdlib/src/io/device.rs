@@ -54,7 +54,6 @@ impl Device {
         block.try_reserve(limit)?;
         let reader: &mut dyn Read = match self {
             Self::File(file) => file,
-            Self::Foreign(file) => file,
             Self::Process(Child {
                 stdout: Some(pipe), ..
             }) => pipe,

@@ -1,7 +1,7 @@
 //! Files that C code can use too. Such a file has no buffers of ours, so either side may go next.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Seek, Write};
 use std::process::Child;
 
 use perilune_vm::{Flow, Function, Result, Scope, Userdata, Value};
@@ -14,10 +14,12 @@ use super::{file, standard};
 const OBSERVER: &str = "_IO_observer";
 
 /// A `luaL_Stream`.
-pub trait ForeignFile: Read + Write + Seek + Send {
+pub trait ForeignFile: Write + Seek + Send {
     /// Where C code finds it.
     fn address(&self) -> usize;
     fn is_open(&self) -> bool;
+    /// Appends `limit` bytes to `block`, or those up to and with `last`, or all that are left.
+    fn fetch(&mut self, block: &mut Vec<u8>, limit: usize, last: Option<u8>) -> io::Result<()>;
     /// Makes `byte` the next to be read.
     fn unread(&mut self, byte: u8);
     fn set_buffering(&mut self, buffering: Buffering) -> io::Result<()>;

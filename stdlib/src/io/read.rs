@@ -7,7 +7,7 @@ use perilune_vm::{Buffer, Flow, Function, Native, Number, Result, Scope, Userdat
 
 use super::file::{self, Failure};
 use super::standard;
-use super::stream::Stream;
+use super::stream::{Need, Stream};
 use crate::os::report_failure;
 use crate::support::{charge_bytes, to_int};
 use crate::system;
@@ -57,7 +57,7 @@ impl Format {
             .scan(),
             Self::Line { keep_break } => line(cx, stream, keep_break, &mut text),
             Self::All => bytes(cx, stream, usize::MAX, &mut text).map(|()| true),
-            Self::Count(0) => Ok(!available(cx, stream)?.is_empty()),
+            Self::Count(0) => Ok(!available(cx, stream, Need::Bytes(1))?.is_empty()),
             Self::Count(count) => bytes(cx, stream, count, &mut text).map(|()| !text.is_empty()),
         })??;
         let value = match self {
@@ -75,12 +75,12 @@ impl Format {
 }
 
 /// Some unread input, which is empty only at the end.
-fn available<'a>(cx: &Scope<'_>, stream: &'a mut Stream) -> Result<&'a [u8], Failure> {
+fn available<'a>(cx: &Scope<'_>, stream: &'a mut Stream, need: Need) -> Result<&'a [u8], Failure> {
     if stream.unread().is_empty() {
         if stream.device().may_wait_for_user() {
             standard::flush(cx)?;
         }
-        while let Err(error) = stream.refill() {
+        while let Err(error) = stream.refill(need) {
             if error.kind() != io::ErrorKind::Interrupted {
                 return Err(error.into());
             }
@@ -100,7 +100,7 @@ pub(crate) fn bytes(
     text: &mut Buffer<'_>,
 ) -> Result<(), Failure> {
     while count > 0 {
-        let block = available(cx, stream)?;
+        let block = available(cx, stream, Need::Bytes(count))?;
         let taken = block.len().min(count);
         if taken == 0 {
             break;
@@ -120,7 +120,7 @@ pub(crate) fn line(
     text: &mut Buffer<'_>,
 ) -> Result<bool, Failure> {
     loop {
-        let block = available(cx, stream)?;
+        let block = available(cx, stream, Need::Line)?;
         if let Some(end) = memchr::memchr(b'\n', block) {
             let line = &block[..end + usize::from(keep_break)];
             text.prepare(cx, line.len())?.extend_from_slice(line);
@@ -146,7 +146,7 @@ struct Numeral<'a, 's> {
 impl Numeral<'_, '_> {
     /// False if the numeral is too long.
     fn scan(&mut self) -> Result<bool, Failure> {
-        while let [b' ' | b'\t'..=b'\r', ..] = available(self.cx, self.stream)? {
+        while let [b' ' | b'\t'..=b'\r', ..] = available(self.cx, self.stream, Need::Bytes(1))? {
             self.stream.consume(1);
         }
         if self.stream.unread().is_empty() {
@@ -188,7 +188,7 @@ impl Numeral<'_, '_> {
             return Ok(false);
         }
         self.stream.consume(1);
-        available(self.cx, self.stream)?;
+        available(self.cx, self.stream, Need::Bytes(1))?;
         Ok(true)
     }
 

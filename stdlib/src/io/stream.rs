@@ -28,6 +28,13 @@ pub enum Buffering {
     Full,
 }
 
+/// What a reader is sure to use. No more is fetched from a foreign file, which takes back one byte only.
+#[derive(Clone, Copy)]
+pub(super) enum Need {
+    Bytes(usize),
+    Line,
+}
+
 pub(crate) struct Stream {
     device: Device,
     access: Access,
@@ -111,14 +118,21 @@ impl Stream {
     }
 
     /// Fetches the next block, once the last is used up. It is empty at the end of input.
-    pub(super) fn refill(&mut self) -> io::Result<()> {
+    pub(super) fn refill(&mut self, need: Need) -> io::Result<()> {
         if self.access == Access::Write {
             return Err(Errno::BadDescriptor.into());
         }
         self.drain()?;
         self.consumed = 0;
-        // A foreign file is sure to take back only one byte.
-        let limit = if matches!(self.buffering, Buffering::None) || self.foreign().is_some() {
+        if let Device::Foreign(file) = &mut self.device {
+            self.input.clear();
+            self.input.try_reserve(BLOCK_SIZE)?;
+            return match need {
+                Need::Bytes(count) => file.fetch(&mut self.input, count.min(BLOCK_SIZE), None),
+                Need::Line => file.fetch(&mut self.input, BLOCK_SIZE, Some(b'\n')),
+            };
+        }
+        let limit = if matches!(self.buffering, Buffering::None) {
             1
         } else {
             BLOCK_SIZE

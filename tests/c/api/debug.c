@@ -78,7 +78,9 @@ static void print_locals(lua_State *L, const lua_Debug *record, int step) {
     const char *name;
     for (int number = step; (name = lua_getlocal(L, record, number)); number += step) {
         bool temporary = strcmp(name, "(temporary)") == 0;
-        if (!temporary) printf("%d %s = ", number, name), print_value(L, -1), putchar('\n');
+        /* What a loop keeps for itself is up to the implementation. */
+        if (strcmp(name, "(for state)") == 0) printf("%d %s\n", number, name);
+        else if (!temporary) printf("%d %s = ", number, name), print_value(L, -1), putchar('\n');
         lua_pop(L, 1);
     }
 }

@@ -92,7 +92,7 @@ TEST(requiring_from_c) {
     TRY(luaL_requiref(L, "silent", open_module, 1), push(L, "package.loaded.silent"));
     TRY(luaL_requiref(L, "broken", open_module, 1));
     TRY(luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE), lua_pushcfunction(L, open_module),
-        lua_setfield(L, 1, "lazy"), push(L, "require 'lazy'"));
+        lua_setfield(L, 1, "lazy"), lua_pop(L, 1), push(L, "require 'lazy'"));
 }
 
 TEST(results_of_system_calls) {

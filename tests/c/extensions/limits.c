@@ -101,3 +101,29 @@ TEST(collecting_for_a_time) {
     perilune_collectfor(L, -1);
     perilune_collectfor(L, strtod("nan", NULL));
 }
+
+TEST(collecting_at_every_allocation) {
+    perilune_setgcstress(L, 1);
+    /* Lua lets a host push the bytes of a string that it has just popped. */
+    const char *text = lua_pushfstring(L, "%s-%d", "kept", 1);
+    lua_pop(L, 1);
+    DO(lua_pushlstring(L, text, 5));
+    run(L, "weak = setmetatable({{}}, {__mode = 'v'})");
+    lua_newtable(L);
+    DO(lua_settop(L, 0), push(L, "#weak"));
+    perilune_setgcstress(L, 0);
+}
+
+static int interrupt_inside(lua_State *L) {
+    perilune_interrupt(L);
+    SHOW(lua_pcall(L, 0, 0, 0));
+    return 0;
+}
+
+TEST(a_c_function_cannot_hide_an_interrupt_from_the_host) {
+    L = outermost();
+    lua_register(L, "hide", interrupt_inside);
+    SHOW(status_of(L, "hide(function() while true do end end) return 'went on'"));
+    SHOW(status_of(L, "return 'the next script runs'"));
+    lua_close(L);
+}

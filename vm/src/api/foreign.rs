@@ -26,7 +26,7 @@ pub fn state_of_vm(vm: &mut Vm) -> &mut State {
 
 #[inline(always)]
 pub fn state_of(cx: &Scope<'_>) -> NonNull<State> {
-    NonNull::from(&mut *cx.state())
+    cx.state_pointer()
 }
 
 pub fn to_value<'s>(cx: &Scope<'s>, value: Packed) -> Value<'s> {

@@ -104,6 +104,11 @@ impl<'s> Scope<'s> {
     }
 
     #[inline(always)]
+    pub(super) fn state_pointer(&self) -> NonNull<State> {
+        self.state
+    }
+
+    #[inline(always)]
     pub(super) fn owner(&self) -> Owner {
         Owner(self.state.addr().get())
     }

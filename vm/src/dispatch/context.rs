@@ -24,7 +24,7 @@ use crate::error::Result;
 use crate::exec::{Next, STEP_LENGTH};
 use crate::heap::Heap;
 use crate::link::{Code, Operands, Proto};
-use crate::raw::{Closure, Frame, Gc, Packed, Place, Stack, Str, Table, Upvalue};
+use crate::raw::{Closure, Frame, Gc, NewFrame, Packed, Place, Stack, Str, Table, Upvalue};
 use crate::state::State;
 
 /// The operand fields that can name a register.
@@ -129,6 +129,22 @@ pub fn enter(state: &mut State) -> Exit {
             return exit;
         }
         debug_assert!(state.dispatch == Dispatch::Loop);
+    }
+}
+
+/// [`enter`] for a frame that has just been pushed, which saves reading it back.
+#[inline(always)]
+pub fn enter_new(state: &mut State, new: NewFrame) -> Exit {
+    let cx = Cx {
+        ip: new.ip,
+        base: new.base,
+        frame: new.frame,
+        fuel: state.budget.fuel - new.closure.proto.steps as isize,
+        ..Cx::load(NonNull::from(&mut *state))
+    };
+    match cx.call_handler(cx.code().handler()) {
+        Exit::Continue => enter(state),
+        exit => exit,
     }
 }
 

@@ -10,7 +10,7 @@ mod fuse;
 mod gather;
 pub mod ops;
 
-pub use context::{A, B, C, Cx, Exit, Handler, enter, remembered_table, run_alone};
+pub use context::{A, B, C, Cx, Exit, Handler, enter, enter_new, remembered_table, run_alone};
 pub use form::{Access, Form, Holds};
 pub use fuse::MAX_FUSED;
 

@@ -10,8 +10,9 @@
 
 use super::{MAX_HOST_DEPTH, Next, Origin, Outcome};
 use crate::api::{NativeFn, ThreadStatus};
+use crate::dispatch::{self, Exit};
 use crate::error::{Error, Result};
-use crate::raw::{Callee, FrameKind, Packed, Wanted};
+use crate::raw::{Callee, FrameKind, Packed, Thread, Wanted};
 use crate::state::State;
 use crate::table::Event;
 
@@ -41,10 +42,64 @@ impl State {
         Ok(())
     }
 
+    /// [`State::run_call`] for the function below the top `args` values. `None` unless `thread` is
+    /// running, and that is a script which can go straight to the handlers.
+    #[inline(always)]
+    pub fn try_quick_call(
+        &mut self,
+        thread: &Thread,
+        kind: FrameKind,
+        args: usize,
+    ) -> Option<Result<()>> {
+        if thread.status.get() != ThreadStatus::Running
+            || thread.hooked.get()
+            || self.host_depth >= MAX_HOST_DEPTH
+            || self.profiler.is_some()
+            || self.budget.fuel < 0
+        {
+            std::hint::cold_path();
+            return None;
+        }
+        let protected_calls = thread.protected_calls.get();
+        let new = thread.stack.push_hidden_call(kind, args)?;
+        thread.host_calls.update(|calls| calls + 1);
+        self.host_depth += 1;
+        let outcome = if dispatch::enter_new(self, new) == Exit::Done {
+            Ok(())
+        } else {
+            self.run_after_exit(protected_calls)
+        };
+        self.end_nested_run(thread);
+        thread.stack.pop_frame();
+        Some(outcome)
+    }
+
+    #[inline(never)]
+    fn run_after_exit(&mut self, protected_calls: u16) -> Result<()> {
+        let exit = self.take_exit();
+        let outcome = self.run(exit);
+        // An error that scripts cannot catch passes their protected calls by.
+        self.thread.protected_calls.set(protected_calls);
+        outcome
+    }
+
+    #[inline(always)]
+    fn end_nested_run(&mut self, thread: &Thread) {
+        self.host_depth -= 1;
+        thread.host_calls.update(|calls| calls - 1);
+        if self.budget.pause_is_due {
+            std::hint::cold_path();
+            self.budget.end_slice();
+        }
+    }
+
     /// Like [`State::run_call`] for a caller that deals with errors, with a message handler.
     pub fn run_handled_call(&mut self, func: usize, handler: usize) -> Result<()> {
         self.push_protection(func, Some(handler))?;
-        let outcome = self.run_call(FrameKind::Host, func);
+        let thread = self.thread;
+        let outcome = self
+            .try_quick_call(&thread, FrameKind::Host, thread.stack.top.get() - func - 1)
+            .unwrap_or_else(|| self.run_call(FrameKind::Host, func));
         self.thread.stack.pop_frame();
         outcome.map_err(unhandled)
     }
@@ -62,11 +117,7 @@ impl State {
         self.host_depth += 1;
         let first = start(self);
         let outcome = self.run(first);
-        self.host_depth -= 1;
-        thread.host_calls.update(|calls| calls - 1);
-        if self.budget.pause_is_due {
-            self.budget.end_slice();
-        }
+        self.end_nested_run(&thread);
         outcome
     }
 

@@ -29,7 +29,7 @@ pub use memory::{Allocator, Amount, Charge, HeapVec, Loan, OutOfMemory, try_push
 pub use object::{Gc, Header, Kind, Object, View};
 pub use pages::{MAX_CELL, Pages};
 pub use release::Remains;
-pub use stack::Stack;
+pub use stack::{NewFrame, Stack};
 pub use string::{Interner, Str};
 pub use supply::{Reallocate, Source};
 pub use table::{Table, TableSize};

@@ -8,12 +8,15 @@
 //! - Open upvalues are listed from the highest down, and a register has at most one.
 //! - Slices and frames are stale once the stack has been resized.
 
+mod foreign;
+
 use std::cell::{Cell, RefCell};
 use std::ptr::{self, NonNull};
 use std::slice;
 
 use perilune_bytecode::MAX_REGISTERS;
 
+pub use self::foreign::NewFrame;
 use super::{
     Allocator, Callee, Closure, Frame, FrameKind, Gc, HeapVec, OutOfMemory, Packed, Pages, Place,
     Upvalue, Wanted,
@@ -325,6 +328,7 @@ impl Stack {
                 .for_each(|upvalue| relocate(upvalue.location()));
             self.values.set(new);
             self.values_end.set(new.add(capacity));
+            self.top.set(self.top.get().min(capacity));
         }
         Ok(())
     }

@@ -33,6 +33,11 @@ op! {
         let wanted = cx.frame().wanted.get();
         if wanted.0 > 1 {
             if !ONE || wanted != Wanted::ALL {
+                if wanted == Wanted::NATIVE && cx.caller().kind().is_called_from_rust() {
+                    cx.result_places(1)[0].set(if ONE { cx.get(A) } else { Packed::NIL });
+                    cx.set_top(cx.result_address(), ONE.into());
+                    return cx.return_to_host();
+                }
                 return cx.divert::<Return<false, false>, K>();
             }
             cx.set_top(cx.result_address(), 1);

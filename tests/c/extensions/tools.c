@@ -1,0 +1,58 @@
+/* The profiler, and the level of optimisation. */
+#include <perilune.h>
+
+#include "harness.h"
+
+static void profile(lua_State *L, int mode) {
+    run(L, "function update() local made = {} for i = 1, 300000 do made[i % 8 + 1] = {i} end end");
+    perilune_startprofile(L, mode);
+    run(L, "update()");
+    SHOW(perilune_stopprofile(L));
+    SHOW(perilune_stopprofile(L));
+    SHOW(strstr(perilune_pushprofile(L, PERILUNE_REPORTTEXT), "update") != NULL);
+    SHOW(strstr(perilune_pushprofile(L, PERILUNE_REPORTFOLDED), ";update") != NULL);
+    SHOW(perilune_pushprofile(L, PERILUNE_REPORTJSON)[0] == '{');
+    SHOW(lua_gettop(L));
+    lua_settop(L, 0);
+}
+
+TEST(profiles) {
+    TRY(perilune_pushprofile(L, PERILUNE_REPORTTEXT));
+    TRY(profile(L, PERILUNE_PROFILEFULL));
+    TRY(profile(L, PERILUNE_PROFILESAMPLING));
+    TRY(perilune_startprofile(L, 7));
+    TRY(perilune_pushprofile(L, -1));
+}
+
+static int resume_after(lua_State *L, int status, lua_KContext context) {
+    (void)status, (void)context;
+    return lua_gettop(L);
+}
+
+static int call_yieldably(lua_State *L) {
+    lua_callk(L, 0, LUA_MULTRET, 0, resume_after);
+    return lua_gettop(L);
+}
+
+TEST(yields_cross_c_functions_in_a_profile) {
+    lua_register(L, "call", call_yieldably);
+    perilune_startprofile(L, PERILUNE_PROFILEFULL);
+    run(L, "local go = coroutine.wrap(call) show(go(function() return coroutine.yield(1) end)) show(go(2))");
+    SHOW(perilune_stopprofile(L));
+}
+
+static int set_first_local(lua_State *L) {
+    lua_Debug record;
+    lua_getstack(L, 1, &record);
+    lua_pushinteger(L, 2);
+    lua_setlocal(L, &record, 1);
+    return 0;
+}
+
+TEST(levels_of_optimisation) {
+    const char *source = "local constant = 1 change() return constant + 10";
+    lua_register(L, "change", set_first_local);
+    TRY(run(L, source));
+    TRY(perilune_setoptlevel(L, 0), run(L, source));
+    TRY(perilune_setoptlevel(L, 3));
+}
