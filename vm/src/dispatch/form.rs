@@ -52,7 +52,7 @@ impl Form {
                     handler::<O, Looped>
                 },
                 op: TypeId::of::<O>(),
-                gather: O::GATHER,
+                gather: if cfg!(threaded) { O::GATHER } else { None },
             }
         }
     }

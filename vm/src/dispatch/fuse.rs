@@ -163,7 +163,7 @@ macro_rules! leaders {
 leaders! {
     [Field, GetUpvalue, GetItem<false>, GetStatic<InRegister>]
         then [using_object, using_dictionary, repeating, using_int, using_float, using_vector, using_value, testing_value, testing_int, testing_float, fresh_start]
-    [Global]
+    [Global, GetUsual<InRegister>]
         then [using_object, using_int, using_float, using_value, testing_value, testing_int, fresh_start]
     [GetItem<true>, GetStatic<InUpvalue>]
         then [using_object, using_int, using_value, testing_value, fresh_start]

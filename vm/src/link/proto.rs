@@ -49,6 +49,15 @@ pub(super) struct Site {
     pub misses: u8,
     /// For a constructor, the room that its tables turned out to need.
     pub learnt: TableSize,
+    pub slots: SlotsSeen,
+}
+
+/// Where the tables that a site has seen keep its field.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum SlotsSeen {
+    None,
+    Only(u16),
+    Several,
 }
 
 pub struct Linked {
@@ -225,6 +234,7 @@ impl Heap {
                     form,
                     misses: 0,
                     learnt: TableSize::default(),
+                    slots: SlotsSeen::None,
                 })
             })?,
             constants,

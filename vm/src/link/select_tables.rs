@@ -3,6 +3,7 @@
 use perilune_bytecode::{Count, Reg, Shape, Src, StrConst};
 
 use super::Operands;
+use super::proto::{Site, SlotsSeen};
 use super::select::{Choice, Selector, choose, with_flag};
 use crate::dispatch::ops::{self, Get, Holder};
 use crate::exec::{lane_index, named_lanes};
@@ -19,8 +20,15 @@ impl Selector<'_> {
         let Some(name) = self.frame.name(key).as_str() else {
             return self.generic();
         };
+        let usual_slot = self.usual_slot(object, name).filter(|_| !METHOD);
         let guess = match object.as_table() {
-            _ if self.is_settled => None,
+            _ if self.is_settled => usual_slot.map(|c| {
+                choose::<ops::GetUsual<H>>(Operands {
+                    c,
+                    x: name.address() as u64,
+                    ..operands
+                })
+            }),
             Some(table) => self.get_from_table::<H, METHOD>(table, name, operands),
             None => self.get_from_other::<H, METHOD>(object, name, operands),
         };
@@ -30,6 +38,25 @@ impl Selector<'_> {
                 ..operands
             })
         })
+    }
+
+    /// Notes the slot that `object` has for the name, and gives the only one so far, if there is one.
+    /// Instances of a class and of its subclasses differ in layout, but tend to agree in that.
+    fn usual_slot(&self, object: Packed, name: Gc<Str>) -> Option<u32> {
+        let site = &self.frame.closure.proto.running().sites[self.frame.pc];
+        let slot = object
+            .as_table()
+            .and_then(|table| self.state.heap.layouts.slot(table.layout(), name));
+        let slots = match (site.get().slots, slot.map(|slot| slot as u16)) {
+            (SlotsSeen::None, Some(slot)) => SlotsSeen::Only(slot),
+            (SlotsSeen::Only(usual), Some(slot)) if slot != usual => SlotsSeen::Several,
+            (seen, _) => seen,
+        };
+        site.update(|site| Site { slots, ..site });
+        match slots {
+            SlotsSeen::Only(slot) => Some(slot.into()),
+            _ => None,
+        }
     }
 
     fn get_from_table<H: Holder, const METHOD: bool>(
@@ -136,6 +163,9 @@ impl Selector<'_> {
             ..operands
         };
         let table = object.as_table().filter(|_| !self.is_settled);
+        if let Some(c) = self.usual_slot(object, name).filter(|_| self.is_settled) {
+            return with_flag!(CONSTANT = is_constant => choose::<ops::SetUsual<H, CONSTANT>>(Operands { c, ..any }));
+        }
         with_flag!(CONSTANT = is_constant => table
             .and_then(|table| self.set_in_table::<H, CONSTANT>(table, name, operands))
             .unwrap_or_else(|| choose::<ops::SetAny<H, CONSTANT>>(any)))

@@ -192,7 +192,44 @@ pub(super) fn store_slowly<K: Then>(
     }
 }
 
+/// Slot `c`, if the table's layout gives that the name `x` and it is not nil.
+#[inline(always)]
+fn usual_slot(cx: Cx, table: &Table) -> Option<&Place> {
+    let (names, index) = (
+        cx.heap().layouts.try_names(table.layout())?,
+        cx.op().c as usize,
+    );
+    if *names.get(index)? != cx.name() {
+        return None;
+    }
+    table.slots().get(index).filter(|slot| !slot.get().is_nil())
+}
+
 op! {
+    /// Reads the field `x`, which many layouts have in slot `c`.
+    GetUsual<H: Holder>(cx, K) finds Cached {
+        if let Some(table) = H::get(cx).as_table()
+            && let Some(slot) = usual_slot(cx, &table)
+        {
+            return cx.produce::<K>(slot.get());
+        }
+        cx.divert::<GetAny<H, false>, K>()
+    }
+
+    /// Stores in the field `x`, which many layouts have in slot `c`.
+    SetUsual<H: Holder>[CONSTANT](cx, K) finds Cached {
+        let value = cx.source::<CONSTANT>();
+        if let Some(table) = H::get(cx).as_table()
+            && let Some(slot) = usual_slot(cx, &table)
+            && table.can_replace(slot.get(), value)
+            && cx.may_store(table, value)
+        {
+            slot.set(value);
+            return cx.next::<K>();
+        }
+        cx.divert::<SetAny<H, CONSTANT>, K>()
+    }
+
     /// Reads the field `x` through the shared caches.
     GetAny<H: Holder>[METHOD](cx, K) finds Cached {
         let (object, heap) = (H::get(cx), cx.heap());
