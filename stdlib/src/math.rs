@@ -2,8 +2,11 @@
 
 pub(crate) mod random;
 
+use perilune_bytecode::BinaryOp;
 use perilune_bytecode::number::{float_to_int, widen_int};
-use perilune_vm::{Float, Int, Intrinsic, Native, Number, Result, Scope, Table, Value, native};
+use perilune_vm::{
+    Float, Int, Intrinsic, Native, Number, Result, Scope, Table, Value, float_steps, native,
+};
 
 const PI: Float = std::f64::consts::PI as Float;
 
@@ -106,7 +109,10 @@ fn fmod(cx: &Scope, (): ()) -> Result<Number> {
     match (number(cx, 1)?, number(cx, 2)?) {
         (Number::Int(_), Number::Int(0)) => Err(cx.arg_error(2, "zero")),
         (Number::Int(a), Number::Int(b)) => Ok(Number::Int(a.wrapping_rem(b))),
-        (a, b) => Ok(Number::Float(a.to_float() % b.to_float())),
+        (a, b) => {
+            cx.charge(float_steps(BinaryOp::Mod, a.to_float(), b.to_float()))?;
+            Ok(Number::Float(a.to_float() % b.to_float()))
+        }
     }
 }
 

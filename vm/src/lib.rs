@@ -26,6 +26,7 @@ mod types;
 
 pub use api::*;
 pub use error::{Error, ErrorKind, Result};
+pub use exec::float_steps;
 pub use glam;
 pub use perilune_bytecode::number::Number;
 pub use perilune_bytecode::{BinaryOp, CompareOp, Float, Int, Type, TypeKind, Verified};

@@ -46,7 +46,7 @@ impl<F: Inlined, const COPIES: usize> Op for Gathered<F, COPIES> {
         if F::is_callee(call)
             && let Some(returned) = F::apply(call, &args[..F::ARITY], wanted(call).0 > 1)
         {
-            return give::<K>(call, returned);
+            return give::<K>(call.spend(F::STEPS), returned);
         }
         std::hint::cold_path();
         if COPIES == 0 {

@@ -37,7 +37,7 @@ pub use foreign_calls::Protection;
 pub use frames::MAX_STACK;
 pub use inspect::FrameRef;
 pub use loops::{next_count, start_cursor};
-pub use operators::{Outcome, arithmetic, lane_index, named_lanes, order};
+pub use operators::{Outcome, arithmetic, float_steps, lane_index, named_lanes, order};
 pub use reload::Reload;
 pub use rust_calls::{After, RustBody, rust_body};
 pub use step::Activation;

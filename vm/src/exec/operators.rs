@@ -65,6 +65,18 @@ pub fn arithmetic(op: BinaryOp, lhs: Packed, rhs: Packed) -> Option<Packed> {
     Some(Packed::vector(lanes, size))
 }
 
+/// The steps that an operation on floats costs beyond its instruction's. A remainder takes time by
+/// how far apart the exponents are.
+#[inline(always)]
+pub fn float_steps(op: BinaryOp, lhs: Float, rhs: Float) -> usize {
+    let exponent = |x: Float| (number::widen_float(x).abs().to_bits() >> 52) as usize;
+    match op {
+        BinaryOp::Mod => 1 + exponent(lhs).saturating_sub(exponent(rhs)) / 32,
+        BinaryOp::Pow => 1,
+        _ => 0,
+    }
+}
+
 /// `lhs < rhs` or `lhs <= rhs`, for two numbers.
 #[inline(always)]
 pub fn order(op: CompareOp, lhs: Packed, rhs: Packed) -> Option<bool> {
@@ -254,6 +266,10 @@ impl State {
         origins: [Origin; 2],
     ) -> Result<Outcome> {
         if let Some(result) = arithmetic(op, lhs, rhs) {
+            if let (Some(a), Some(b), Some(_)) = (lhs.to_float(), rhs.to_float(), result.as_float())
+            {
+                self.budget.spend(float_steps(op, a, b));
+            }
             return Ok(Outcome::Value(result));
         }
         if let (Some(a), Some(b)) = (lhs.as_number(), rhs.as_number()) {

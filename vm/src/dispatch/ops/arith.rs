@@ -8,7 +8,7 @@ use perilune_bytecode::{BinaryOp, Float, Int};
 
 use super::{ArithByMetamethod, Operand, UnaryByMetamethod, op};
 use crate::dispatch::{B, Cx, Exit, Op, Then};
-use crate::exec::arithmetic;
+use crate::exec::{arithmetic, float_steps};
 use crate::raw::Packed;
 use crate::table::Event;
 
@@ -65,6 +65,7 @@ impl Arithmetic for Int {
 impl Arithmetic for Float {
     #[inline(always)]
     fn apply<O: Operator, K: Then>(cx: Cx, lhs: Float, rhs: Float) -> Exit {
+        let cx = cx.spend(float_steps(O::OP, lhs, rhs));
         apply_to_numbers::<O, K>(cx, Number::Float(lhs), Number::Float(rhs))
     }
 }

@@ -2,11 +2,11 @@
 
 use glam::{Vec2, Vec3A, Vec4};
 use perilune_bytecode::number::Number;
-use perilune_bytecode::{CompareOp, Float, Int};
+use perilune_bytecode::{BinaryOp, CompareOp, Float, Int};
 
 use super::{Argument, Inlined, Returned};
 use crate::dispatch::{A, Cx};
-use crate::exec::order;
+use crate::exec::{float_steps, order};
 use crate::raw::{Gc, Packed, Table};
 use crate::table::{ClassId, Event, Spelling, item_index};
 
@@ -14,11 +14,12 @@ use crate::table::{ClassId, Event, Spelling, item_index};
 const MAX_FREE_COPY: usize = 256;
 
 macro_rules! inlined {
-    ($($name:ident $(<$flag:ident>)? $(of $arity:expr,)? |$cx:pat_param, $args:pat_param $(, $wants_all:ident)?| $body:block)*) => {$(
+    ($($name:ident $(<$flag:ident>)? $(of $arity:expr,)? $(costs $steps:expr,)? |$cx:pat_param, $args:pat_param $(, $wants_all:ident)?| $body:block)*) => {$(
         pub struct $name $(<const $flag: bool>)?;
 
         impl $(<const $flag: bool>)? Inlined for $name $(<$flag>)? {
             $(const ARITY: usize = $arity;)?
+            $(const STEPS: usize = $steps;)?
 
             #[inline(always)]
             fn apply($cx: Cx, args: &[impl Argument], _wants_all: bool) -> Option<Returned> {
@@ -124,15 +125,18 @@ inlined! {
     }
 
     Sqrt of 1, |_, [x]| { Packed::float(x.get().to_float()?.sqrt()) }
-    Sin of 1, |_, [x]| { Packed::float(x.get().to_float()?.sin()) }
-    Cos of 1, |_, [x]| { Packed::float(x.get().to_float()?.cos()) }
-    Exp |_, [x]| { Packed::float(x.get().to_float()?.exp()) }
-    Atan |_, [y, x]| { Packed::float(y.get().to_float()?.atan2(x.get().to_float()?)) }
+    Sin of 1, costs 2, |_, [x]| { Packed::float(x.get().to_float()?.sin()) }
+    Cos of 1, costs 2, |_, [x]| { Packed::float(x.get().to_float()?.cos()) }
+    Exp costs 1, |_, [x]| { Packed::float(x.get().to_float()?.exp()) }
+    Atan costs 2, |_, [y, x]| { Packed::float(y.get().to_float()?.atan2(x.get().to_float()?)) }
 
-    Fmod |_, [a, b]| {
+    Fmod costs 1, |_, [a, b]| {
         match (a.get().as_int(), b.get().as_int()) {
             (Some(a), Some(b)) => Packed::int(a.checked_rem(b)?),
-            _ => Packed::float(a.get().to_float()? % b.get().to_float()?),
+            _ => {
+                let (a, b) = (a.get().to_float()?, b.get().to_float()?);
+                (float_steps(BinaryOp::Mod, a, b) == 1).then(|| Packed::float(a % b))?
+            }
         }
     }
 

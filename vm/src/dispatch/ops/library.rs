@@ -35,6 +35,8 @@ impl Returned {
 pub trait Inlined: 'static {
     /// The number of arguments for which calls may be gathered, or 0.
     const ARITY: usize = 0;
+    /// What it costs, if it is much slower than an instruction.
+    const STEPS: usize = 0;
 
     /// `None`, with nothing changed, if the native must be called. Unless `wants_all`, results after
     /// the first may be left out.
@@ -124,7 +126,7 @@ impl<F: Inlined, const OPEN: bool> Op for CallInlined<F, OPEN> {
             return cx.miss::<K>();
         }
         match F::apply(cx, arguments::<OPEN>(cx), wanted(cx).0 > 1) {
-            Some(returned) => give::<K>(cx, returned),
+            Some(returned) => give::<K>(cx.spend(F::STEPS), returned),
             None => {
                 std::hint::cold_path();
                 cx.divert::<CallRust<OPEN>, K>()
