@@ -104,6 +104,7 @@ const NUMBERS: &[&str] = &[
     "($B and $N or $N)",
     "math.`abs floor ceil sqrt sin cos`($N)",
     "math.`min max`($N, `$N $n,$n`)",
+    "math.fmod($N, `3 (-2) 0.75`)",
     "(`'10' '0x10' '2.5' '1e1'` `+ *` $N)",
     "$O.`x y hp`",
     "$O[`'x' 'hp' fields[tick%3+1]`]",
@@ -230,6 +231,9 @@ pub const SIMPLE: &[&str] = &[
     "emit(pause($A, $n))",
     "emit(yielding `+ .. < ==` yielding_too, yielding.field)",
     "emit(countdown($I % 30, $N))",
+    "emit(setmetatable({a = $A}, {__index = `$C $O`}).`x hp a absent`)",
+    "emit(`pcall(spread, xpcall(spread,handler,` $N, $A))",
+    "emit(next($L, `nil 1`))",
 ];
 
 /// Changes that invalidate whatever the VM has cached or assumed.
