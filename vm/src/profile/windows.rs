@@ -12,7 +12,7 @@ const WIDTH: u64 = 8;
 /// About how many nanoseconds it takes to time one instruction.
 const TIMING_COST: f64 = 110.0;
 /// The share of the time that windows take. Counting is slow anyway, so it can afford more.
-const SAMPLING_OVERHEAD: f64 = 0.012;
+const SAMPLING_OVERHEAD: f64 = 0.007;
 const COUNTING_OVERHEAD: f64 = 0.1;
 /// How many windows the mean of their work follows.
 const MEMORY: f64 = 32.0;
