@@ -21,8 +21,9 @@ pub const MAX_GATHERED: usize = 3;
 /// The instructions before a call.
 #[derive(Clone, Copy)]
 pub struct SetUp {
-    /// The operation that loads the function, if that comes just before the copies.
-    loader: Option<TypeId>,
+    /// The operation that loads the function, if that comes just before the copies, or else `()`.
+    /// Optimised code compares the payload of a `None` too, which valgrind reports in hosts.
+    loader: TypeId,
     copies: usize,
     args: usize,
 }
@@ -62,17 +63,17 @@ fn loaded_by<Loader: Op, Call: Op>(loader: TypeId) -> Option<Handler> {
 }
 
 /// The conditions on `F` are constants, so only the handlers that can occur are compiled.
-fn with_copies<F: Inlined, const COPIES: usize>(loader: Option<TypeId>) -> Option<Handler> {
-    match loader {
-        None if const { 0 < COPIES && COPIES <= F::ARITY } => {
+fn with_copies<F: Inlined, const COPIES: usize>(loader: TypeId) -> Option<Handler> {
+    match loader != TypeId::of::<()>() {
+        false if const { 0 < COPIES && COPIES <= F::ARITY } => {
             Some(handler::<Gathered<F, COPIES>, Threaded>)
         }
-        Some(loader) if const { COPIES == F::ARITY } => {
+        true if const { COPIES == F::ARITY } => {
             loaded_by::<GetUpvalue, Gathered<F, COPIES>>(loader)
                 .or_else(|| loaded_by::<Move, Gathered<F, COPIES>>(loader))
                 .or_else(|| loaded_by::<Get<InUpvalue, Slot, false>, Gathered<F, COPIES>>(loader))
         }
-        Some(loader) if const { COPIES + 1 == F::ARITY } => {
+        true if const { COPIES + 1 == F::ARITY } => {
             loaded_by::<Get<InRegister, FromType, true>, Gathered<F, COPIES>>(loader)
         }
         _ => None,
@@ -107,7 +108,7 @@ fn find(loader: Option<Link>, run: &[Link]) -> Option<Handler> {
         return None;
     }
     form.gather?(SetUp {
-        loader: loader.map(|(form, _)| form.op),
+        loader: loader.map_or(TypeId::of::<()>(), |(form, _)| form.op),
         copies,
         args,
     })
