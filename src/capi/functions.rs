@@ -7,7 +7,7 @@ use std::ffi::c_int;
 use std::ptr;
 
 use hashbrown::HashMap;
-use perilune_vm::foreign::{self, Callee, NativeBody, Packed, Place};
+use perilune_vm::foreign::{self, After, Callee, NativeBody, Packed, Place, State};
 use perilune_vm::{Error, Flow, Handle, Native, Result, Scope};
 
 use super::calls::lua_callk;
@@ -49,7 +49,7 @@ impl LuaState {
 
     #[cold]
     fn native_for(self, function: CFunction) -> &'static Native {
-        let native = Native::new("?", call_c_function);
+        let native = foreign::native("?", call_c_function, call_from_script);
         let boxed = Box::new(CNative { native, function });
         let address = ptr::from_ref(&*boxed).expose_provenance();
         self.context().functions.natives.insert(address, boxed);
@@ -94,20 +94,61 @@ fn native_of(callee: Callee) -> Option<&'static Native> {
     }
 }
 
-/// While C code runs, its frame counts no value as an argument, since it may pop them all.
-fn call_c_function(cx: &Scope<'_>) -> Result<Flow> {
-    let lua = LuaState::of(cx);
-    let frame = lua.stack().frame();
-    // SAFETY: this is the body of no native but those in a `CNative`, and the top frame is its own.
-    let function = unsafe {
-        let native = native_of(frame.callee()).unwrap_unchecked();
-        (*ptr::with_exposed_provenance::<CNative>(ptr::from_ref(native).addr())).function
-    };
-    frame.extra.set(0);
+/// Runs the C function of the top frame, and gives the number of its results. Meanwhile the frame
+/// counts no value as an argument, since C code may pop them all.
+///
+/// # Safety
+/// `native` is that of a [`CNative`].
+#[inline(always)]
+unsafe fn run(lua: LuaState, native: &Native) -> Result<c_int> {
+    let address = ptr::from_ref(native).addr();
+    // SAFETY: the caller's promise, and a native is the first field.
+    let function = unsafe { (*ptr::with_exposed_provenance::<CNative>(address)).function };
+    lua.stack().frame().extra.set(0);
     if !lua.stack().has_room(MIN_STACK) {
+        std::hint::cold_path();
         lua.promise(MIN_STACK)?;
     }
-    lua.finish(lua.guard(function, lua.pointer())?)
+    lua.guard(function, lua.pointer())
+}
+
+fn call_c_function(cx: &Scope<'_>) -> Result<Flow> {
+    let lua = LuaState::of(cx);
+    // SAFETY: this is the body of no native but those in a `CNative`, and the top frame is its own.
+    let count = unsafe {
+        run(
+            lua,
+            native_of(lua.stack().frame().callee()).unwrap_unchecked(),
+        )
+    };
+    lua.finish(count?)
+}
+
+/// [`call_c_function`] with no scope, and with the commonest return dealt with at once.
+fn call_from_script(state: &mut State, native: &'static Native) -> After {
+    if state.profiler.is_some() {
+        return state.run_function(call_c_function);
+    }
+    let thread = state.thread;
+    let lua = LuaState::new(state.into(), thread);
+    // SAFETY: this is the short way of no native but those in a `CNative`, and afterwards the top
+    // frame is still its own.
+    unsafe {
+        match run(lua, native) {
+            Ok(count)
+                if lua.state().can_dispatch() && lua.stack().pop_with_top_result(count as u32) =>
+            {
+                After::Returned
+            }
+            outcome => return_in_full(lua, outcome),
+        }
+    }
+}
+
+#[inline(never)]
+fn return_in_full(lua: LuaState, outcome: Result<c_int>) -> After {
+    let flow = outcome.and_then(|count| lua.finish(count));
+    lua.state().leave_after(flow)
 }
 
 #[unsafe(no_mangle)]

@@ -8,7 +8,7 @@ use std::cell::Cell;
 use std::ptr::NonNull;
 
 pub use crate::api::foreign::*;
-pub use crate::exec::{FrameRef, Origin, Outcome, Protection};
+pub use crate::exec::{After, FrameRef, Origin, Outcome, Protection};
 pub use crate::heap::Heap;
 pub use crate::raw::{
     Callee, FrameKind, Gc, NativeBody, NativeClosure, OutOfMemory, Packed, Place, Reallocate,

@@ -65,10 +65,10 @@ pub fn file_data(foreign: Box<dyn ForeignFile>) -> impl Send + 'static {
     file::File::new(Stream::new(Device::Foreign(foreign), Access::Both))
 }
 
-/// Standard output, input and errors.
+/// Standard output, which the caller is to share, and standard input and errors.
 pub fn standard_files<'s>(cx: &Scope<'s>) -> Result<[Userdata<'s>; 3]> {
     Ok([
-        standard::output(cx)?,
+        standard::output_to_share(cx)?,
         standard::input(cx)?,
         standard::errors(cx)?,
     ])

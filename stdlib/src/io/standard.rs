@@ -9,6 +9,8 @@ use super::device::Device;
 use super::file;
 use super::stream::{Access, Buffering, Stream};
 
+const OUTPUT: &str = "_IO_stdout";
+
 fn get<'s>(cx: &Scope<'s>, key: &str, create: fn() -> Stream) -> Result<Userdata<'s>> {
     if let Some(file) = file::from_value(cx.registry().get(cx, key)?) {
         return Ok(file);
@@ -25,13 +27,20 @@ pub(crate) fn input<'s>(cx: &Scope<'s>) -> Result<Userdata<'s>> {
 }
 
 pub(crate) fn output<'s>(cx: &Scope<'s>) -> Result<Userdata<'s>> {
-    get(cx, "_IO_stdout", || {
+    get(cx, OUTPUT, || {
         let buffering = if std::io::stdout().is_terminal() {
             Buffering::Line
         } else {
             Buffering::Full
         };
         Stream::new(Device::StandardOutput, Access::Write).with_buffering(buffering)
+    })
+}
+
+/// [`output`] for C code to take over. Asking Rust about its standard output would leak its buffer.
+pub(super) fn output_to_share<'s>(cx: &Scope<'s>) -> Result<Userdata<'s>> {
+    get(cx, OUTPUT, || {
+        Stream::new(Device::StandardOutput, Access::Write)
     })
 }
 

@@ -4,15 +4,22 @@
 
 use std::ptr::NonNull;
 
-use super::{Flow, FlowKind, Handle, Interrupter, Scope, Value, Vm};
+use super::{Body, Flow, FlowKind, Handle, Interrupter, Native, NativeFn, Scope, Value, Vm};
 use crate::error::Result;
-use crate::exec::Outcome;
+use crate::exec::{Outcome, ShortWay};
 use crate::raw::{Allocator, Packed, Source};
 use crate::state::State;
 use crate::table::ClassId;
 
 /// Returns the values of the running native that lie above its arguments.
 pub const RETURN: Flow = Flow(FlowKind::Return);
+
+/// A native that the handlers enter by `short_way`, and all else by `function`.
+pub fn native(name: &'static str, function: NativeFn, short_way: ShortWay) -> Native {
+    let mut native = Native::new(name, function);
+    native.body = Body::Foreign(function, short_way);
+    native
+}
 
 /// A VM whose heap comes from `source`.
 pub fn new_vm(source: Source) -> Result<Vm> {

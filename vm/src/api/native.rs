@@ -2,7 +2,7 @@
 
 use super::Scope;
 use crate::error::Result;
-use crate::exec::Control;
+use crate::exec::{Control, ShortWay};
 
 /// How a native ends. [`Scope::finish`] and [`Scope::call_then`] make one.
 #[must_use]
@@ -22,6 +22,8 @@ pub type NativeFn = for<'s> fn(&Scope<'s>) -> Result<Flow>;
 pub(crate) enum Body {
     Function(NativeFn),
     Control(Control),
+    /// Foreign code, and the short way into it that the handlers take.
+    Foreign(NativeFn, ShortWay),
 }
 
 /// A function without state. Its identity is its address, so keep it in a `static`.

@@ -207,7 +207,9 @@ impl State {
             Callee::None | Callee::Script(_) => unreachable!("the callee is a native"),
         };
         match native.body {
-            Body::Function(function) => self.invoke::<NativeFn>(&function),
+            Body::Function(function) | Body::Foreign(function, _) => {
+                self.invoke::<NativeFn>(&function)
+            }
             Body::Control(Control::Pcall) => self.start_pcall(),
             Body::Control(Control::Xpcall) => self.start_xpcall(),
             Body::Control(Control::Resume) => self.start_resume(),

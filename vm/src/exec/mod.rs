@@ -39,7 +39,7 @@ pub use inspect::FrameRef;
 pub use loops::{next_count, start_cursor};
 pub use operators::{Outcome, arithmetic, float_steps, lane_index, named_lanes, order};
 pub use reload::Reload;
-pub use rust_calls::{After, RustBody, rust_body};
+pub use rust_calls::{After, RustBody, ShortWay, rust_body};
 pub use step::Activation;
 
 use crate::dispatch::{self, Exit};

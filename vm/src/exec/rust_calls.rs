@@ -3,16 +3,20 @@
 use std::hint::cold_path;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crate::api::{Body, Flow, FlowKind, NativeFn, Scope};
+use crate::api::{Body, Flow, FlowKind, Native, NativeFn, Scope};
 use crate::error::Result;
 use crate::raw::{Callee, HostFunction, NativeBody, Packed, Place};
 use crate::state::State;
+
+/// What [`State::run_function`] does, for one kind of native, which is the argument.
+pub type ShortWay = fn(&mut State, &'static Native) -> After;
 
 /// A native that is ordinary Rust code, as opposed to one that moves control.
 #[derive(Clone, Copy)]
 pub enum RustBody<'a> {
     Function(NativeFn),
     Boxed(&'a HostFunction),
+    Foreign(ShortWay, &'static Native),
 }
 
 #[inline(always)]
@@ -30,6 +34,7 @@ pub fn rust_body<'a>(function: Packed) -> Option<(Callee, RustBody<'a>)> {
     };
     match native.body {
         Body::Function(function) => Some((callee, RustBody::Function(function))),
+        Body::Foreign(_, short_way) => Some((callee, RustBody::Foreign(short_way, native))),
         Body::Control(_) => None,
     }
 }
@@ -55,6 +60,12 @@ impl State {
     #[inline(never)]
     pub fn run_boxed(&mut self, function: &HostFunction) -> After {
         self.run_rust(function)
+    }
+
+    /// Out of line, so that a handler's only indirect transfer is its dispatch, which is checked.
+    #[inline(never)]
+    pub fn run_foreign(&mut self, short_way: ShortWay, native: &'static Native) -> After {
+        short_way(self, native)
     }
 
     /// `run_body`, with the commonest outcome dealt with as soon as it is known.
@@ -83,7 +94,14 @@ impl State {
         &mut self,
         function: impl for<'s> Fn(&Scope<'s>) -> Result<Flow>,
     ) -> After {
-        match self.run_body(&function) {
+        let outcome = self.run_body(&function);
+        self.leave_after(outcome)
+    }
+
+    /// Leaves the top frame, whose code has had this outcome.
+    #[inline(never)]
+    pub fn leave_after(&mut self, outcome: Result<Flow>) -> After {
+        match outcome {
             Ok(Flow(FlowKind::Return)) => self.leave_returning(),
             outcome => self.leave_in_full(outcome),
         }

@@ -46,6 +46,7 @@ pub(super) fn call_rust<K: Then>(
     let after = match body {
         RustBody::Function(function) => cx.state().run_function(function),
         RustBody::Boxed(function) => cx.state().run_boxed(function),
+        RustBody::Foreign(short_way, native) => cx.state().run_foreign(short_way, native),
     };
     go_on::<K>(cx, after, then)
 }

@@ -7,7 +7,7 @@ use perilune_bytecode::MAX_REGISTERS;
 
 use super::Stack;
 use crate::link::Code;
-use crate::raw::{Callee, Closure, Frame, FrameKind, Gc, Place, Wanted};
+use crate::raw::{Callee, Closure, Frame, FrameKind, Gc, Packed, Place, Wanted};
 
 /// What has just been written to a script's frame.
 pub struct NewFrame {
@@ -73,6 +73,31 @@ impl Stack {
         let (depth, top) = (depth as usize, self.top.get());
         // SAFETY: it lies between the start and the top.
         (depth < top).then(|| unsafe { place_at(self.values.get().as_ptr().add(top - depth - 1)) })
+    }
+
+    /// Pops a native's frame whose caller takes one result at most, and puts its result, or nil if
+    /// `count` is 0, in place of the function. False if there is more to do than that.
+    ///
+    /// # Safety
+    /// The top frame is a native's, so the top is within the values and a function is below the base.
+    #[inline(always)]
+    pub unsafe fn pop_with_top_result(&self, count: u32) -> bool {
+        let (frame, top) = (self.frame.get(), self.top_address());
+        let base = self.frame().base.get();
+        if count > 1 || self.frame().wanted.get().0 > 1 || self.has_closables() {
+            return false;
+        }
+        // SAFETY: the caller's promise, and a result is read only from between the base and the top.
+        unsafe {
+            let result = match count {
+                0 => Packed::NIL,
+                _ if top > base.as_ptr() => (*top.sub(1)).get(),
+                _ => return false,
+            };
+            base.sub(1).as_ref().set(result);
+            self.frame.set(frame.sub(1));
+        }
+        true
     }
 
     /// Pushes a hidden frame, and one for the function that is below the top `args` values. `None`
