@@ -124,8 +124,17 @@ def report_start(product: str, lua: str) -> None:
     print_table("Start-up", ["Perilune, ms", "Lua 5.4, ms", "Ratio"], {'`-e ""`': [ours, theirs, ours / theirs]})
 
 
+def report_sampling(product: str, runs: int, scratch: Path) -> None:
+    ratios = {}
+    for script in sorted((HERE / "plain").glob("*.lua")):
+        commands = [[product, *words, str(script)] for words in ([], ["profile", "--sample"])]
+        rounds = [[cost(command, scratch)[0] for command in commands] for _ in range(runs)]
+        ratios[script.stem] = [median(sampled / plain for plain, sampled in rounds)]
+    print_table("Sampling", ["CPU time over an ordinary run's"], with_mean(ratios))
+
+
 def main() -> None:
-    parts = ("plain", "vector", "styles", "heap", "scaling", "start")
+    parts = ("plain", "vector", "styles", "heap", "scaling", "sampling", "start")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="*", choices=parts, default=parts)
     parser.add_argument("--runs", type=int, default=5, metavar="N", help="default: %(default)s")
@@ -161,6 +170,8 @@ def main() -> None:
             report_heap(measure_folder(HERE / "heap", beside_lua, 1, scratch))
         if "scaling" in args.only:
             report_scaling(beside_lua, min(args.runs, 3), scratch)
+        if "sampling" in args.only:
+            report_sampling(product, args.runs, scratch)
     if "start" in args.only and lua:
         report_start(product, lua)
     print(f"\nThe charts are in {args.out}.")

@@ -72,6 +72,7 @@ impl State {
     #[inline(always)]
     fn run_rust(&mut self, function: impl for<'s> Fn(&Scope<'s>) -> Result<Flow>) -> After {
         if self.profiler.is_some() {
+            cold_path();
             return self.run_rust_profiled(function);
         }
         let roots = self.roots.len();
@@ -88,14 +89,15 @@ impl State {
         self.leave_in_full(outcome)
     }
 
-    #[cold]
     #[inline(never)]
     fn run_rust_profiled(
         &mut self,
         function: impl for<'s> Fn(&Scope<'s>) -> Result<Flow>,
     ) -> After {
-        let outcome = self.run_body(&function);
-        self.leave_after(outcome)
+        match self.run_body(&function) {
+            Ok(Flow(FlowKind::Return)) => self.leave_returning(),
+            outcome => self.leave_after(outcome),
+        }
     }
 
     /// Leaves the top frame, whose code has had this outcome.

@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 
 /// Ticks slow down as the profile grows, since waking a thread is not free either.
 const SHORTEST_TICK: Duration = Duration::from_millis(1);
-const LONGEST_TICK: Duration = Duration::from_millis(4);
-const ENOUGH_TICKS: u32 = 40;
+const LONGEST_TICK: Duration = Duration::from_millis(8);
+const ENOUGH_TICKS: u32 = 20;
 /// This many first readings are of the system's clock, so that a short profile is not empty.
 const EXACT_READINGS: u32 = 1000;
 

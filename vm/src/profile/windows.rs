@@ -12,7 +12,7 @@ const WIDTH: u64 = 8;
 /// About how many nanoseconds it takes to time one instruction.
 const TIMING_COST: f64 = 110.0;
 /// The share of the time that windows take. Counting is slow anyway, so it can afford more.
-const SAMPLING_OVERHEAD: f64 = 0.007;
+const SAMPLING_OVERHEAD: f64 = 0.003;
 const COUNTING_OVERHEAD: f64 = 0.1;
 /// How many windows the mean of their work follows.
 const MEMORY: f64 = 32.0;
@@ -22,7 +22,8 @@ const STRETCH: u64 = 2048;
 const MAX_STEP_TIME: f64 = 100.0;
 /// Windows start out adjacent, and the gaps grow by this share of the steps taken, so that a short
 /// run is seen too.
-const RAMP: u64 = 64;
+const SAMPLING_RAMP: u64 = 24;
+const COUNTING_RAMP: u64 = 64;
 
 pub struct Windows {
     first_step: u64,
@@ -30,6 +31,7 @@ pub struct Windows {
     /// The mean number of steps from one window to the next, when this one was placed.
     period: f64,
     overhead: f64,
+    ramp: u64,
     stretch_start: (u64, Instant),
     step_time: f64,
     /// The work that this window has caused, in timings, and the running mean of that.
@@ -51,6 +53,7 @@ impl Windows {
             } else {
                 SAMPLING_OVERHEAD
             },
+            ramp: if counts { COUNTING_RAMP } else { SAMPLING_RAMP },
             stretch_start: (now, Instant::now()),
             step_time: MAX_STEP_TIME,
             work: 0.0,
@@ -99,7 +102,7 @@ impl Windows {
 
     fn place(&mut self, now: u64, earliest: u64) {
         let affordable = self.mean_work * TIMING_COST / (self.overhead * self.step_time);
-        let mean_gap = affordable.min((now.saturating_sub(self.first_step) / RAMP) as f64);
+        let mean_gap = affordable.min((now.saturating_sub(self.first_step) / self.ramp) as f64);
         self.random = self
             .random
             .wrapping_mul(6_364_136_223_846_793_005)
