@@ -141,9 +141,12 @@ fn measure_simple_cost(dispatch: Dispatch) -> Option<f64> {
         count: Count::Fixed(0),
         close: false,
     });
+    // Each of the first instructions gives one more register a value, and the return needs none.
+    let mut live: Vec<u16> = (0..code.len() as u16 - 1).map(|pc| pc.min(7)).collect();
+    live.push(0);
     let function = Function {
         registers: 7,
-        live: vec![7; code.len()],
+        live,
         code,
         constants: vec![Constant::Int(1), Constant::Int(PASSES)],
         ..Function::default()
