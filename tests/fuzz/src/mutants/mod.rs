@@ -15,6 +15,8 @@ use perilune_bytecode::{self as bytecode, format};
 /// The linker settles on a form at an instruction's seventh visit at the latest.
 const CALLS: usize = 8;
 const STEPS_PER_CALL: u64 = 4000;
+/// A collection at every allocation costs no steps, and makes one up to a thousand times slower.
+const STEPS_UNDER_STRESS: u64 = 200;
 
 pub struct Mutants {
     seeds: Vec<bytecode::Module>,
@@ -83,7 +85,13 @@ impl Mutants {
         // The checksum makes the choices, so that a file always runs in the same way.
         let checksum = file[format::HEADER_BYTES - 4..].first_chunk()?;
         let mut random = Rng::with_seed(u32::from_le_bytes(*checksum).into());
-        let mut lua = builder().gc_stress(random.u8(..32) == 0).build().unwrap();
+        let is_stressed = random.u8(..32) == 0;
+        let steps = if is_stressed {
+            STEPS_UNDER_STRESS
+        } else {
+            STEPS_PER_CALL
+        };
+        let mut lua = builder().gc_stress(is_stressed).build().unwrap();
         lua.set_output(std::io::sink()).unwrap();
         lua.set_memory_limit(Some(if random.u8(..8) == 0 {
             256 << 10
@@ -91,8 +99,9 @@ impl Mutants {
             8 << 20
         }));
         let has_leaked = Arc::new(AtomicBool::new(false));
-        let outcome = lua.scope(|cx| self.call(cx, &module, has_leaked.clone(), &mut random));
-        lua.set_step_limit(Some(STEPS_PER_CALL));
+        let outcome =
+            lua.scope(|cx| self.call(cx, &module, steps, has_leaked.clone(), &mut random));
+        lua.set_step_limit(Some(steps));
         drop(lua);
         // With `debug`, any code may look at the host's frames.
         let has_debug = file.windows(5).any(|word| word == b"debug");
@@ -107,6 +116,7 @@ impl Mutants {
         &self,
         cx: &Scope,
         module: &Module,
+        steps: u64,
         has_leaked: Arc<AtomicBool>,
         random: &mut Rng,
     ) -> Result<()> {
@@ -124,8 +134,7 @@ impl Mutants {
             let function: Function = functions[random.usize(..functions.len()) * (call % 2)];
             let mut argument = || values.get(cx, random.usize(1..=9));
             let arguments = (function, argument()?, argument()?);
-            let results =
-                cx.with_step_budget(STEPS_PER_CALL, || cx.protected_call(way, arguments, true));
+            let results = cx.with_step_budget(steps, || cx.protected_call(way, arguments, true));
             for &result in results.iter().flatten().take(16) {
                 has_leaked.fetch_or(result == secret, Ordering::Relaxed);
                 if let Value::Function(function) = result {
