@@ -75,30 +75,29 @@ fn time(
 fn main() -> Result<(), Box<dyn Error>> {
     let mut arguments = std::env::args().skip(1).filter(|word| word != "--bench");
     let command = arguments.next().ok_or("usage: loading LUA FILE|DIR ...")?;
-    let (mut paths, mut sources, mut compiled) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut paths, mut sources) = (Vec::new(), Vec::new());
+    let (mut compiled, mut stripped) = (Vec::new(), Vec::new());
     for entry in arguments.flat_map(|path| WalkDir::new(path).sort_by_file_name()) {
         let path = entry?.into_path();
         if path.extension().is_some_and(|ending| ending == "lua") {
             let source = std::fs::read(&path)?;
             let name = format!("@{}", path.display());
-            compiled.push(
-                Lua::new()?
-                    .scope(|cx| Module::new(cx, &source, name))?
-                    .to_bytes(),
-            );
+            let module = Lua::new()?.scope(|cx| Module::new(cx, &source, name))?;
+            compiled.push(module.to_bytes());
+            stripped.push(module.strip().0.to_bytes());
             sources.push(source);
             paths.push(path);
         }
     }
     let only_load = |cx: &Scope, chunk: &[u8]| load(cx, chunk, "=chunk").map(drop);
-    let mut best = [(); 4].map(|()| vec![f64::MAX; paths.len()]);
+    let load_and_link = |cx: &Scope, chunk: &[u8]| load(cx, chunk, "=chunk")?.link_all(cx);
+    let mut best = [(); 5].map(|()| vec![f64::MAX; paths.len()]);
     for _ in 0..TURNS {
         time_lua(&command, &paths, &mut best[0])?;
         time(&sources, &mut best[1], only_load)?;
-        time(&compiled, &mut best[2], |cx, chunk| {
-            load(cx, chunk, "=chunk")?.link_all(cx)
-        })?;
-        time(&compiled, &mut best[3], only_load)?;
+        time(&compiled, &mut best[2], only_load)?;
+        time(&compiled, &mut best[3], load_and_link)?;
+        time(&stripped, &mut best[4], load_and_link)?;
     }
     let best = best.map(|times| times.iter().sum::<f64>());
     let kilobytes = |chunks: &[Vec<u8>]| chunks.iter().map(Vec::len).sum::<usize>() / 1000;
@@ -110,8 +109,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     let labels = [
         "Lua 5.4 compiles",
         "compile at -O2, verify",
-        "load, verify, link all",
         "load, verify",
+        "load, verify, link all",
+        "the same, stripped",
     ];
     for (label, seconds) in labels.iter().zip(best) {
         println!(

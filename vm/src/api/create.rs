@@ -15,9 +15,6 @@ use crate::raw::{NativeBody, Packed};
 use crate::state::WarningHandler;
 use crate::table::{LayoutId, Layouts};
 
-/// Room for a library's constants.
-const SPARE_LIBRARY_SLOTS: usize = 6;
-
 impl<'s> Scope<'s> {
     /// The string with these bytes.
     #[inline]
@@ -59,23 +56,11 @@ impl<'s> Scope<'s> {
         self.library_of(&[functions])
     }
 
-    /// The same for several lists.
+    /// The same for several lists. No two functions have one short name.
     #[doc(hidden)]
     pub fn library_of(&self, lists: &[&'static [Native]]) -> Result<Table<'s>> {
-        let count: usize = lists.iter().map(|list| list.len()).sum();
-        let room = (count + SPARE_LIBRARY_SLOTS).min(Layouts::MAX_NAMES);
-        // With a private layout, adding a function does not invalidate the caches of the others.
-        let table = self.rooted(|state| {
-            state.allocating(&[], |heap| {
-                let layout = heap.layouts.private(room, heap.pages.new_mark)?;
-                heap.new_table(layout, room, 0)
-            })
-        })?;
-        let table = Table(Rooted::new(table, self.owner()));
-        lists
-            .iter()
-            .try_for_each(|list| self.add_functions(table, list))?;
-        Ok(table)
+        let table = self.rooted(|state| state.allocating(&[], |heap| heap.new_library(lists)))?;
+        Ok(Table(Rooted::new(table, self.owner())))
     }
 
     /// Stores each function in `table` under its short name.

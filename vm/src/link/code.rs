@@ -40,6 +40,7 @@ impl Operands {
 }
 
 /// Only the linker writes one, and always with a handler and operands that belong together.
+#[derive(Clone)]
 #[repr(C)]
 pub struct Code {
     pub(super) handler: Cell<Handler>,

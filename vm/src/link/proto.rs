@@ -203,43 +203,48 @@ impl Heap {
         Ok(proto)
     }
 
-    fn filled<T>(&self, count: usize, item: impl FnMut() -> T) -> Result<HeapVec<T>, OutOfMemory> {
+    fn filled<T: Clone>(&self, count: usize, item: T) -> Result<HeapVec<T>, OutOfMemory> {
         let mut list = self.allocator().vec(count)?;
-        list.resize_with(count, item);
+        list.resize(count, item);
         Ok(list)
     }
 
     /// Gives a function its linked form, with every instruction unspecialised.
     pub fn link(&mut self, proto: Gc<Proto>, dispatch: Dispatch) -> Result<(), OutOfMemory> {
         let function = proto.function();
-        let constants = self.filled(function.constants.len(), || Place::new(Packed::NIL))?;
-        for (place, constant) in constants.iter().zip(&function.constants) {
-            place.set(match constant {
+        let mut constants = self.allocator().vec(function.constants.len())?;
+        for constant in &function.constants {
+            let value = match constant {
                 Constant::Nil => Packed::NIL,
                 Constant::Bool(value) => Packed::bool(*value),
                 Constant::Int(value) => Packed::int(*value),
                 Constant::Float(value) => Packed::float(*value),
                 Constant::Str(text) => self.intern(text)?.into(),
-            });
-            self.marker.barrier(proto, place.get());
+            };
+            self.marker.barrier(proto, value);
+            constants.push(Place::new(value));
         }
         let (form, length) = (Form::unspecialised(), function.code.len());
         let linked = Linked {
-            code: self.filled(length, || Code {
-                handler: Cell::new(form.handler(dispatch)),
-                operands: Cell::default(),
-            })?,
-            sites: self.filled(length, || {
+            code: self.filled(
+                length,
+                Code {
+                    handler: Cell::new(form.handler(dispatch)),
+                    operands: Cell::default(),
+                },
+            )?,
+            sites: self.filled(
+                length,
                 Cell::new(Site {
                     form,
                     misses: 0,
                     learnt: TableSize::default(),
                     slots: SlotsSeen::None,
-                })
-            })?,
+                }),
+            )?,
             constants,
-            children: self.filled(function.children.len(), Cell::default)?,
-            shapes: self.filled(function.shapes.len(), Cell::default)?,
+            children: self.filled(function.children.len(), Cell::default())?,
+            shapes: self.filled(function.shapes.len(), Cell::default())?,
             relies_on_slots: Cell::new(false),
         };
         proto.linked.get_or_init(|| linked);

@@ -224,7 +224,16 @@ impl Layouts {
         is_private: bool,
         mark: u8,
     ) -> Result<LayoutId, OutOfMemory> {
-        let names = self.joined(names, &[])?;
+        self.adopt(self.joined(names, &[])?, is_private, mark)
+    }
+
+    /// The same, of a list that is made already.
+    pub fn adopt(
+        &mut self,
+        names: HeapVec<Gc<Str>>,
+        is_private: bool,
+        mark: u8,
+    ) -> Result<LayoutId, OutOfMemory> {
         let index = (names.len() > Layouts::MAX_UNINDEXED)
             .then(|| index_of(&names))
             .transpose()?;

@@ -7,6 +7,8 @@ use crate::raw::{Gc, OutOfMemory, Packed, Str, Table};
 
 /// A slot keeps its name alive for good, so longer names take none.
 const MAX_NAME_BYTES: usize = 256;
+/// Room for a library's constants.
+const SPARE_LIBRARY_SLOTS: usize = 6;
 
 /// How a store names its key, which decides where a new string key goes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -128,6 +130,25 @@ impl Heap {
     pub fn shade_new_slot(&mut self, layout: LayoutId, brought: Packed) {
         self.marker.shade_layout(&self.layouts, layout);
         self.marker.shade(brought);
+    }
+
+    /// A table of natives under their short names, which are distinct. With its private layout, adding
+    /// a function does not invalidate the caches of the others.
+    pub fn new_library(&mut self, lists: &[&'static [Native]]) -> Result<Gc<Table>, OutOfMemory> {
+        let count: usize = lists.iter().map(|list| list.len()).sum();
+        let mut names = self.allocator().vec(count + SPARE_LIBRARY_SLOTS)?;
+        let table = self.new_table(LayoutId::EMPTY, count + SPARE_LIBRARY_SLOTS, 0)?;
+        for &list in lists {
+            for (native, slot) in list.iter().zip(&table.slots()[names.len()..]) {
+                let name = self.intern(native.short_name().as_bytes())?;
+                debug_assert!(!names.contains(&name));
+                names.push(name);
+                slot.set(Packed::native(native));
+            }
+        }
+        let layout = self.layouts.adopt(names, true, self.pages.new_mark)?;
+        table.set_layout(layout, count);
+        Ok(table)
     }
 
     /// Stores natives under their short names, which are distinct. A plain library takes them with

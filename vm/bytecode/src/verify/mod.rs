@@ -157,7 +157,7 @@ fn check_tables<'m>(function: &'m Function, names: &mut Names<'m>) -> Result<(),
     );
     require(ends && code.len() <= MAX_CODE, Rule::Code)?;
     require(
-        live.len() == code.len() && live.iter().all(|count| count <= registers),
+        live.len() == code.len() && live.iter().copied().fold(0, u16::max) <= *registers,
         Rule::Live,
     )?;
     require(captures.len() <= MAX_UPVALUES, Rule::Capture)?;
@@ -187,6 +187,10 @@ fn check_tables<'m>(function: &'m Function, names: &mut Names<'m>) -> Result<(),
     })
 }
 
+/// A list within these bounds is quicker to check pair by pair than by hashing.
+const FEW_NAMES: usize = 12;
+const SHORT_NAME: usize = 32;
+
 /// Numbers the texts of names. Two constants may hold the same text, and many lists may name one
 /// long constant, so each constant is hashed once.
 #[derive(Default)]
@@ -204,10 +208,26 @@ impl<'m> Names<'m> {
     fn check(
         &mut self,
         function: &'m Function,
-        mut names: impl ExactSizeIterator<Item = StrConst>,
+        mut names: impl ExactSizeIterator<Item = StrConst> + Clone,
         rule: Rule,
     ) -> Result<(), Rule> {
         require(names.len() <= MAX_SHAPE_NAMES, rule)?;
+        if names.len() <= FEW_NAMES
+            && names.clone().all(|name| {
+                function
+                    .string(name)
+                    .is_some_and(|text| text.len() <= SHORT_NAME)
+            })
+        {
+            while let Some(name) = names.next() {
+                let text = function.string(name);
+                require(
+                    names.clone().all(|other| function.string(other) != text),
+                    rule,
+                )?;
+            }
+            return Ok(());
+        }
         self.of_constant.resize(function.constants.len(), None);
         self.lists += 1;
         names.try_for_each(|name| {
