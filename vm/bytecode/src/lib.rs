@@ -1,5 +1,5 @@
 //! Perilune's stored bytecode. Internal: use the `perilune` crate.
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 pub mod bundle;
 mod debug;
@@ -8,6 +8,7 @@ mod disassemble;
 pub mod format;
 mod instr;
 mod module;
+pub mod native_stack;
 pub mod number;
 mod record;
 mod text;
