@@ -49,6 +49,22 @@ random! {
     Mat4 |lanes| Mat4::from_cols_array(&lanes);
 }
 
+/// A quaternion of length 1.
+#[derive(Clone, Copy)]
+struct Rotation(Quat);
+
+impl Random for Rotation {
+    fn random(rng: &mut Rng) -> Self {
+        Rotation(Quat::from_array([(); 4].map(|()| rng.f32() - 0.5)).normalize())
+    }
+}
+
+impl<'s> IntoValue<'s> for Rotation {
+    fn into_value(self, cx: &Scope<'s>) -> Result<Value<'s>> {
+        self.0.into_value(cx)
+    }
+}
+
 /// The type, and the bits of each lane. Rust leaves the bits of a NaN result open.
 fn bits(value: Value) -> (&'static str, Vec<Option<u32>>) {
     let lanes = match value {
@@ -131,11 +147,11 @@ fn vectors_match_glam() -> Result<()> {
 #[test]
 fn quaternions_match_glam() -> Result<()> {
     check! {
+        (a: Rotation, b: Rotation, n: Float) "a:slerp(b, n)" => a.0.slerp(b.0, n as f32);
         (a: Quat, b: Quat, v: Vec3A, n: Float)
             "a * b" => a * b, "a * v" => a * v, "a + b" => a + b, "-a" => -a, "a / n" => a / n as f32,
             "a.z" => Float::from(a.z), "a:inverse()" => a.inverse(),
-            "a:slerp(b, n)" => a.slerp(b, n as f32),
-            "quat.identity()" => Quat::IDENTITY,
+                        "quat.identity()" => Quat::IDENTITY,
             "quat.from_axis_angle(v, n)" => Quat::from_axis_angle(v.into(), n as f32);
     }
     Ok(())
@@ -149,7 +165,7 @@ fn matrices_match_glam() -> Result<()> {
             "a:inverse()" => a.inverse(), "a:determinant()" => Float::from(a.determinant());
         (a: Mat4, b: Mat4, v: Vec3A, w: Vec4)
             "a * b" => a * b, "a * w" => a * w, "3 * a" => a * 3.0,
-            "a:inverse()" => a.inverse(), "a:transpose()" => a.transpose(),
+            "a:inverse()" => a.try_inverse().unwrap_or(Mat4::NAN), "a:transpose()" => a.transpose(),
             "a:transform_point3(v)" => Vec3A::from(a.transform_point3(v.into())),
             "a:transform_vector3(v)" => Vec3A::from(a.transform_vector3(v.into())),
             "array.from('vec3', { v, v, v, v, v }):transform_points(a)[3]" => a.transform_point3a(v),

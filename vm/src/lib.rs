@@ -13,6 +13,8 @@ mod error;
 mod exec;
 #[doc(hidden)]
 pub mod foreign;
+#[doc(hidden)]
+pub mod geometry;
 mod heap;
 mod link;
 mod profile;

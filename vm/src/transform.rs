@@ -3,6 +3,7 @@
 use glam::{Mat3A, Mat4, Quat};
 use perilune_bytecode::BinaryOp;
 
+use crate::geometry::Apply;
 use crate::heap::Heap;
 use crate::raw::{Gc, OutOfMemory, Packed, Transform, TransformType};
 
@@ -51,7 +52,7 @@ impl Heap {
                 let operands = [lhs, rhs].map(Packed::as_transform_of::<$type>);
                 if let (BinaryOp::Mul, Some(a), Some(vector)) = (op, operands[0], rhs.$as_vector())
                 {
-                    return Ok(Some(Packed::$from_vector(a * vector)));
+                    return Ok(Some(Packed::$from_vector(a.apply(vector))));
                 }
                 let result = match (op, operands) {
                     (BinaryOp::Add, [Some(a), Some(b)]) => Some(a + b),

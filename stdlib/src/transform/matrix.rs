@@ -69,7 +69,7 @@ pub(super) mod mat3 {
 
 pub(super) mod mat4 {
     use glam::Mat4;
-    use perilune_vm::{Intrinsic, Native};
+    use perilune_vm::{Intrinsic, Native, geometry};
 
     use crate::transform::{Line, function, shorthands};
 
@@ -88,7 +88,7 @@ pub(super) mod mat4 {
         constructor!(from_scale_rotation_translation(scale, rotation, translation))
             .intrinsic(Intrinsic::Mat4FromScaleRotationTranslation),
         method!(to_scale_rotation_translation()),
-        method!(inverse()).intrinsic(Intrinsic::Mat4Inverse),
+        custom!(inverse(this) = geometry::mat4_inverse).intrinsic(Intrinsic::Mat4Inverse),
         custom!(transform_point3, |this: Mat4, point| this.transform_point3a(point))
             .intrinsic(Intrinsic::TransformPoint3),
         custom!(transform_vector3, |this: Mat4, vector| this.transform_vector3a(vector))

@@ -1,7 +1,7 @@
 //! The functions of quaternions, each a call of its namesake in glam.
 
 use glam::{Mat3A, Mat4, Quat, Vec3A, Vec4};
-use perilune_vm::{Intrinsic, Native};
+use perilune_vm::{Intrinsic, Native, geometry};
 
 use super::{function, shorthands};
 
@@ -11,7 +11,8 @@ pub(super) static FUNCTIONS: &[Native] = &[
     custom!(identity, |,| Quat::IDENTITY).intrinsic(Intrinsic::QuatIdentity),
     constructor!(from_xyzw(x, y, z, w)),
     constructor!(from_vec4(lanes)),
-    constructor!(from_axis_angle(axis, angle)).intrinsic(Intrinsic::QuatFromAxisAngle),
+    custom!(from_axis_angle(axis, angle) = geometry::quat_from_axis_angle)
+        .intrinsic(Intrinsic::QuatFromAxisAngle),
     constructor!(from_scaled_axis(axis)),
     constructor!(from_rotation_x(angle)),
     constructor!(from_rotation_y(angle)),
@@ -28,7 +29,7 @@ pub(super) static FUNCTIONS: &[Native] = &[
     method!(to_euler(order)),
     method!(xyz()),
     method!(conjugate()),
-    method!(inverse()).intrinsic(Intrinsic::QuatInverse),
+    custom!(inverse(this) = Quat::conjugate).intrinsic(Intrinsic::QuatInverse),
     method!(dot(other)),
     method!(length()),
     method!(length_squared()),
@@ -42,7 +43,8 @@ pub(super) static FUNCTIONS: &[Native] = &[
     method!(rotate_towards(target, angle)),
     method!(abs_diff_eq(other, tolerance)),
     method!(lerp(other, fraction)),
-    method!(slerp(other, fraction)).intrinsic(Intrinsic::QuatSlerp),
+    custom!(slerp(this, other, fraction) = geometry::slerp_quats::<false>)
+        .intrinsic(Intrinsic::QuatSlerp),
     method!(slerp_long(other, fraction)),
     method!(mul_quat(other)),
     custom!(mul_vec3, |this: Quat, vector: Vec3A| this * vector),

@@ -11,6 +11,7 @@ use glam::{Mat4, Quat, Vec3, Vec3A};
 use super::elements::try_store;
 use super::{Argument, Inlined, Returned, op};
 use crate::dispatch::{B, C, Cx, Exit, Op, Then};
+use crate::geometry::{self, Apply};
 use crate::raw::{Gc, Packed, Transform, TransformType};
 use crate::state::State;
 
@@ -57,11 +58,11 @@ impl<T: TransformType + Mul<Output = T>> Op for Compose<T> {
 /// `R[a] = R[b] * R[c]`, for a `quat` or `mat3` and a `vec3`.
 pub struct ApplyToVec3<T>(PhantomData<T>);
 
-impl<T: TransformType + Mul<Vec3A, Output = Vec3A>> Op for ApplyToVec3<T> {
+impl<T: TransformType + Apply<Vec3A>> Op for ApplyToVec3<T> {
     #[inline(always)]
     fn run<K: Then>(cx: Cx) -> Exit {
         match (cx.get(B).as_transform_of::<T>(), cx.get_vec3(C)) {
-            (Some(transform), Some(vector)) => cx.produce_vec3::<K>(transform * vector),
+            (Some(transform), Some(vector)) => cx.produce_vec3::<K>(transform.apply(vector)),
             _ => cx.miss::<K>(),
         }
     }
@@ -87,11 +88,9 @@ impl<const POINT: bool> Inlined for Transform3<POINT> {
     fn apply(_: Cx, args: &[impl Argument], _: bool) -> Option<Returned> {
         let [matrix, vector] = args else { return None };
         let (matrix, vector) = (mat4(matrix)?, vector.get_vec3()?);
-        Some(Returned::Vec3(if POINT {
-            matrix.transform_point3a(vector)
-        } else {
-            matrix.transform_vector3a(vector)
-        }))
+        Some(Returned::Vec3(geometry::transform3::<POINT>(
+            matrix, vector,
+        )))
     }
 }
 
@@ -149,12 +148,12 @@ macro_rules! makers {
 
 makers! {
     QuatIdentity() Quat::IDENTITY;
-    QuatFromAxisAngle(axis: vec3, angle: number) Quat::from_axis_angle(axis, angle);
-    QuatInverse(rotation: quat) rotation.inverse();
-    QuatSlerp(from: quat, to: quat, fraction: number) from.slerp(to, fraction);
+    QuatFromAxisAngle(axis: vec3, angle: number) geometry::quat_from_axis_angle(axis, angle);
+    QuatInverse(rotation: quat) rotation.conjugate();
+    QuatSlerp(from: quat, to: quat, fraction: number) geometry::slerp_quats::<false>(from, to, fraction);
     Mat4Identity() Mat4::IDENTITY;
     Mat4FromTranslation(translation: vec3) Mat4::from_translation(translation);
-    Mat4FromRotationTranslation(rotation: quat, translation: vec3) Mat4::from_rotation_translation(rotation, translation);
-    Mat4FromScaleRotationTranslation(scale: vec3, rotation: quat, translation: vec3) Mat4::from_scale_rotation_translation(scale, rotation, translation);
-    Mat4Inverse(matrix: mat4) matrix.inverse();
+    Mat4FromRotationTranslation(rotation: quat, translation: vec3) geometry::pose(Vec3::ONE, rotation, translation);
+    Mat4FromScaleRotationTranslation(scale: vec3, rotation: quat, translation: vec3) geometry::pose(scale, rotation, translation);
+    Mat4Inverse(matrix: mat4) geometry::mat4_inverse(matrix);
 }

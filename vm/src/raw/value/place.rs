@@ -4,7 +4,7 @@ use std::cell::UnsafeCell;
 use std::mem::transmute;
 use std::ptr;
 
-use glam::{BVec4A, Vec3A, Vec4};
+use glam::{Vec3A, Vec4};
 
 use super::{Packed, VEC3_LANE};
 
@@ -96,7 +96,8 @@ impl Place {
     #[inline(always)]
     pub fn set_vec3(&self, value: Vec3A) {
         let tag = Vec4::splat(f32::from_bits(VEC3_LANE as u32));
-        let tagged = Vec4::select(BVec4A::new(true, true, true, false), value.extend(0.0), tag);
+        // The mask's type depends on glam's features.
+        let tagged = Vec4::select([true, true, true, false].into(), value.extend(0.0), tag);
         // SAFETY: as in `get`. `select` copies bits, so the last lane is the tag of a `vec3`.
         unsafe { self.0.get().cast::<Vec4>().write_unaligned(tagged) }
     }
