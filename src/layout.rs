@@ -31,20 +31,13 @@ pub struct FieldDefault(Constant);
 #[derive(Clone, Debug)]
 enum Constant {
     Bool(bool),
-    Int(Int),
+    Int(i64),
     Float(Float),
     Text(String),
     Vec2(Vec2),
     Vec3(Vec3),
     Vec4(Vec4),
     Quat(Quat),
-}
-
-/// One that is too large becomes a float, as its numeral would.
-fn integer(value: impl TryInto<Int>, approximate: Float) -> Constant {
-    value
-        .try_into()
-        .map_or(Constant::Float(approximate), Constant::Int)
 }
 
 macro_rules! defaults {
@@ -59,7 +52,8 @@ macro_rules! defaults {
 
 defaults! {
     bool => |it| Constant::Bool(it);
-    i32, i64 => |it| integer(it, it as Float);
+    i32 => |it| Constant::Int(it.into());
+    i64 => |it| Constant::Int(it);
     f32, f64 => |it| Constant::Float(it as Float);
     &str => |it| Constant::Text(it.into());
     Vec2 => |it| Constant::Vec2(it);
@@ -223,7 +217,9 @@ impl fmt::Display for Constant {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (name, lanes): (_, &[f32]) = match self {
             Constant::Bool(truth) => return truth.fmt(out),
-            Constant::Int(Int::MIN) => return out.write_str("math.mininteger"),
+            Constant::Int(number) if *number == -1 << (Int::BITS - 1) => {
+                return out.write_str("math.mininteger");
+            }
             Constant::Int(number) => return number.fmt(out),
             Constant::Float(number) => return out.write_str(&float_text(number)),
             Constant::Text(text) => return write!(out, "\"{}\"", text.as_bytes().escape_ascii()),

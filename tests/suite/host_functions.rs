@@ -20,10 +20,26 @@ pub fn failure(cx: &Scope, source: &str) -> String {
 }
 
 #[test]
+fn an_integer_that_does_not_fit_is_never_rounded() -> Result<()> {
+    stressed(|cx| {
+        cx.set_global("id", cx.create_function(|_, ()| Ok(u64::MAX - 1))?)?;
+        let bits = perilune::Int::BITS;
+        let message = format!("18446744073709551614 does not fit a {bits}-bit signed integer");
+        assert!(failure(cx, "id()").ends_with(&message));
+        assert!(cx.set_global("size", usize::MAX).is_err());
+        Ok(())
+    })
+}
+
+#[test]
 fn closures_take_and_give_rust_types() -> Result<()> {
     stressed(|cx| {
         let mix = cx.create_function(|_, (count, name, scale): (u8, &str, Option<f32>)| {
-            Ok((name.repeat(count.into()), scale.unwrap_or(0.5), u64::MAX))
+            Ok((
+                name.repeat(count.into()),
+                scale.unwrap_or(0.5),
+                perilune::Int::MAX as u64,
+            ))
         })?;
         cx.set_global("engine.text.mix", mix)?;
         let place = cx.create_function(|_, (turn, at): (Quat, Vec3)| {
@@ -39,7 +55,7 @@ fn closures_take_and_give_rust_types() -> Result<()> {
             "mix = engine.text.mix
             for _ = 1, 5 do
               local text, scale, big = mix(2.0, 'ab')
-              assert(text == 'abab' and scale == 0.5 and big == 2^64 and mix('1', 7, 1) == '7')
+              assert(text == 'abab' and scale == 0.5 and big == math.maxinteger and mix('1', 7, 1) == '7')
             end",
         )?;
         for (call, message) in [

@@ -150,12 +150,18 @@ macro_rules! into_value {
     )*)*};
 }
 
-/// An integer that is too large becomes a float, as its numeral would.
+/// An integer that is too large is an error: as a float it would be another number.
 #[inline(always)]
-fn integer<'s>(value: impl TryInto<Int>, approximate: Float) -> Value<'s> {
+fn integer<'s>(value: impl TryInto<Int> + Copy + std::fmt::Display) -> Result<Value<'s>> {
+    #[cold]
+    fn too_large(value: impl std::fmt::Display) -> crate::Error {
+        let bits = Int::BITS;
+        crate::Error::conversion(format!("{value} does not fit a {bits}-bit signed integer"))
+    }
     value
         .try_into()
-        .map_or(Value::Float(approximate), Value::Int)
+        .map(Value::Int)
+        .map_err(|_| too_large(value))
 }
 
 into_value! {
@@ -169,7 +175,7 @@ into_value! {
     Array<'s>: "array" => |it, _| it.into();
     Ref<'s>: "ref" => |it, _| Value::Ref(it);
     bool: "boolean" => |it, _| Value::Bool(it);
-    i8, i16, i32, i64, isize, u8, u16, u32, u64, usize: "integer" => |it, _| integer(it, it as Float);
+    i8, i16, i32, i64, isize, u8, u16, u32, u64, usize: "integer" => |it, _| integer(it)?;
     f32, f64: "number" => |it, _| Value::Float(it as Float);
     Number: "number" => |it, cx| Value::borrowed(Packed::number(it), cx.owner());
     &str, &[u8], String, &String, Vec<u8>: "string" => |it, cx| cx.str(it)?.into();
