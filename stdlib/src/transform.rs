@@ -1,8 +1,9 @@
 //! The globals `quat`, `mat3` and `mat4`. Each builds its type when called, and holds its functions.
 
 mod camera;
-mod matrix;
+pub(crate) mod matrix;
 mod quat;
+mod rotations;
 
 use glam::{Mat3A, Mat4, Quat, Vec4};
 use perilune_bytecode::number::float_to_lane;

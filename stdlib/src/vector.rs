@@ -1,6 +1,7 @@
 //! The globals `vec2`, `vec3` and `vec4`. Each builds vectors when called, and holds their methods.
 
 pub(crate) mod convert;
+pub(crate) mod directions;
 mod functions;
 
 use glam::{Vec2, Vec3A, Vec4};

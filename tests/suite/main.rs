@@ -8,6 +8,7 @@ mod command;
 mod diagnostics;
 mod dispatch;
 mod generated;
+mod geometry;
 mod golden;
 mod host;
 mod host_data;

@@ -162,7 +162,7 @@ fn matrices_match_glam() -> Result<()> {
     check! {
         (a: Mat3A, b: Mat3A, v: Vec3A)
             "a * b" => a * b, "a * v" => a * v, "a - b" => a - b, "-a" => -a,
-            "a:inverse()" => a.inverse(), "a:determinant()" => Float::from(a.determinant());
+            "a:inverse()" => a.try_inverse().unwrap_or(Mat3A::NAN), "a:determinant()" => Float::from(a.determinant());
         (a: Mat4, b: Mat4, v: Vec3A, w: Vec4)
             "a * b" => a * b, "a * w" => a * w, "3 * a" => a * 3.0,
             "a:inverse()" => a.try_inverse().unwrap_or(Mat4::NAN), "a:transpose()" => a.transpose(),

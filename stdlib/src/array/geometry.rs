@@ -1,9 +1,11 @@
 //! `transform_points` and `transform_vectors`: one transform applied to every element, in place.
 
-use glam::{Mat4, Vec2, Vec3A, Vec4, Vec4Swizzles};
+use glam::{Mat4, Vec3A, Vec4, Vec4Swizzles};
+use perilune_vm::geometry::{Apply, transform3};
 use perilune_vm::{Array, Elements, Result, Scope, TypeKind, Value};
 
 use super::{borrowed, charge, mismatch, plain_kind, unsuitable};
+use crate::transform::matrix::transform2;
 
 #[inline(always)]
 fn map<V: From<[f32; LANES]> + Into<[f32; LANES]>, const LANES: usize>(
@@ -32,13 +34,7 @@ fn transform_vec3s<const POINTS: bool>(lanes: &mut [f32], matrix: Mat4) {
             *to = result.to_array();
         }
     }
-    map(rest, |vector: Vec3A| {
-        if POINTS {
-            matrix.transform_point3a(vector)
-        } else {
-            matrix.transform_vector3a(vector)
-        }
-    });
+    map(rest, |vector| transform3::<POINTS>(matrix, vector));
 }
 
 /// One register of results, from the two elements that `pair` starts with.
@@ -71,13 +67,7 @@ pub(super) fn transform<'s, const POINTS: bool>(
     match (array.kind(), cx.arg(2)) {
         (TypeKind::Vec2, Value::Mat3(matrix)) => {
             let matrix = matrix.get();
-            map(&mut lanes, |vector: Vec2| {
-                if POINTS {
-                    matrix.transform_point2(vector)
-                } else {
-                    matrix.transform_vector2(vector)
-                }
-            });
+            map(&mut lanes, |vector| transform2::<POINTS>(matrix, vector));
         }
         (TypeKind::Vec3, Value::Mat4(matrix)) => {
             transform_vec3s::<POINTS>(&mut lanes, matrix.get());
@@ -88,7 +78,7 @@ pub(super) fn transform<'s, const POINTS: bool>(
         }
         (TypeKind::Vec3, Value::Quat(rotation)) => {
             let rotation = rotation.get();
-            map(&mut lanes, |vector: Vec3A| rotation * vector);
+            map(&mut lanes, |vector: Vec3A| rotation.apply(vector));
         }
         (TypeKind::Vec4, Value::Mat4(matrix)) => {
             let matrix = matrix.get();

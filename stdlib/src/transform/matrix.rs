@@ -1,20 +1,30 @@
-//! The functions of matrices, each a call of its namesake in glam.
+//! The functions of matrices, each a call of its namesake in glam unless that has a precondition.
+
+use glam::{Mat3A, Vec2};
+
+/// Unless `POINT`, the vector is a direction, which a translation leaves alone. The last row is ignored.
+#[inline(always)]
+pub(crate) fn transform2<const POINT: bool>(matrix: Mat3A, vector: Vec2) -> Vec2 {
+    let turned = matrix.x_axis * vector.x + matrix.y_axis * vector.y;
+    if POINT {
+        turned + matrix.z_axis
+    } else {
+        turned
+    }
+    .truncate()
+}
 
 /// The functions that both sizes have, followed by a size's own.
 macro_rules! functions {
     ($matrix:ident $size:literal: $($own:expr,)*) => {
         pub(in crate::transform) static FUNCTIONS: &[Native] = &[
             constructor!(from_diagonal(diagonal)),
-            constructor!(from_quat(rotation)),
-            constructor!(from_axis_angle(axis, angle)),
             constructor!(from_euler(order, first, second, third)),
             constructor!(from_rotation_x(angle)),
             constructor!(from_rotation_y(angle)),
             constructor!(from_rotation_z(angle)),
-            constructor!(from_scale(scale)),
             custom!(from_cols_array, |lanes| $matrix::from_cols_array(&lanes)),
             custom!(from_rows_array, |lanes| $matrix::from_rows_array(&lanes)),
-            method!(to_euler(order)),
             custom!(col, |this: $matrix, line: Line<$size>| this.col(line.0)),
             custom!(row, |this: $matrix, line: Line<$size>| this.row(line.0)),
             custom!(with_col, |this: $matrix, line: Line<$size>, column| {
@@ -43,10 +53,10 @@ macro_rules! functions {
 }
 
 pub(super) mod mat3 {
-    use glam::{Mat3A, Vec3A};
-    use perilune_vm::Native;
+    use glam::{Mat3A, Vec2, Vec3A};
+    use perilune_vm::{Native, geometry};
 
-    use crate::transform::{Line, function, shorthands};
+    use crate::transform::{Line, function, rotations, shorthands};
 
     shorthands!($ "mat3", Mat3A);
 
@@ -59,19 +69,23 @@ pub(super) mod mat3 {
         constructor!(from_translation(translation)),
         constructor!(from_angle(angle)),
         constructor!(from_scale_angle_translation(scale, angle, translation)),
-        method!(inverse()),
-        method!(transform_point2(point)),
-        method!(transform_vector2(vector)),
+        custom!(from_quat(rotation) = geometry::mat3_from_quat),
+        custom!(from_axis_angle(axis, angle) = rotations::mat3_from_axis_angle),
+        custom!(from_scale, |scale: Vec2| Mat3A::from_diagonal(scale.extend(1.0))),
+        custom!(to_euler(this, order) = rotations::mat3_to_euler),
+        custom!(inverse, |this: Mat3A| this.try_inverse().unwrap_or(Mat3A::NAN)),
+        custom!(transform_point2(this, point) = super::transform2::<true>),
+        custom!(transform_vector2(this, vector) = super::transform2::<false>),
         custom!(mul_vec3, |this: Mat3A, vector: Vec3A| this * vector),
         custom!(mul_mat3, |this: Mat3A, other: Mat3A| this * other),
     }
 }
 
 pub(super) mod mat4 {
-    use glam::Mat4;
+    use glam::{Mat3A, Mat4, Vec3};
     use perilune_vm::{Intrinsic, Native, geometry};
 
-    use crate::transform::{Line, function, shorthands};
+    use crate::transform::{Line, function, rotations, shorthands};
 
     shorthands!($ "mat4", Mat4);
 
@@ -83,15 +97,19 @@ pub(super) mod mat4 {
         constructor!(from_mat3(matrix)),
         constructor!(from_mat3_translation(matrix, translation)),
         constructor!(from_translation(translation)).intrinsic(Intrinsic::Mat4FromTranslation),
-        constructor!(from_rotation_translation(rotation, translation))
+        custom!(from_rotation_translation, |rotation, translation| geometry::pose(Vec3::ONE, rotation, translation))
             .intrinsic(Intrinsic::Mat4FromRotationTranslation),
-        constructor!(from_scale_rotation_translation(scale, rotation, translation))
+        custom!(from_scale_rotation_translation(scale, rotation, translation) = geometry::pose)
             .intrinsic(Intrinsic::Mat4FromScaleRotationTranslation),
-        method!(to_scale_rotation_translation()),
+        custom!(from_quat, |rotation| Mat4::from_mat3a(geometry::mat3_from_quat(rotation))),
+        custom!(from_axis_angle, |axis, angle| Mat4::from_mat3a(rotations::mat3_from_axis_angle(axis, angle))),
+        custom!(from_scale, |scale: Vec3| Mat4::from_diagonal(scale.extend(1.0))),
+        custom!(to_euler, |this, order| rotations::mat3_to_euler(Mat3A::from_mat4(this), order)),
+        custom!(to_scale_rotation_translation(this) = rotations::decompose),
         custom!(inverse(this) = geometry::mat4_inverse).intrinsic(Intrinsic::Mat4Inverse),
-        custom!(transform_point3, |this: Mat4, point| this.transform_point3a(point))
+        custom!(transform_point3(this, point) = geometry::transform3::<true>)
             .intrinsic(Intrinsic::TransformPoint3),
-        custom!(transform_vector3, |this: Mat4, vector| this.transform_vector3a(vector))
+        custom!(transform_vector3(this, vector) = geometry::transform3::<false>)
             .intrinsic(Intrinsic::TransformVector3),
         method!(project_point3(point)),
         method!(mul_vec4(vector)),

@@ -1,9 +1,10 @@
-//! The functions of quaternions, each a call of its namesake in glam.
+//! The functions of quaternions, each a call of its namesake in glam unless that has a precondition.
 
-use glam::{Mat3A, Mat4, Quat, Vec3A, Vec4};
-use perilune_vm::{Intrinsic, Native, geometry};
+use glam::{Mat3A, Quat, Vec3A, Vec4};
+use perilune_vm::geometry::{self, Apply};
+use perilune_vm::{Intrinsic, Native};
 
-use super::{function, shorthands};
+use super::{function, rotations, shorthands};
 
 shorthands!($ "quat", Quat);
 
@@ -13,20 +14,22 @@ pub(super) static FUNCTIONS: &[Native] = &[
     constructor!(from_vec4(lanes)),
     custom!(from_axis_angle(axis, angle) = geometry::quat_from_axis_angle)
         .intrinsic(Intrinsic::QuatFromAxisAngle),
-    constructor!(from_scaled_axis(axis)),
+    custom!(from_scaled_axis(axis) = rotations::quat_from_scaled_axis),
     constructor!(from_rotation_x(angle)),
     constructor!(from_rotation_y(angle)),
     constructor!(from_rotation_z(angle)),
     constructor!(from_euler(order, first, second, third)),
-    constructor!(from_rotation_axes(x, y, z)),
-    constructor!(from_rotation_arc(from, to)),
-    constructor!(from_rotation_arc_colinear(from, to)),
-    constructor!(from_rotation_arc_2d(from, to)),
-    custom!(from_mat3, |matrix: Mat3A| Quat::from_mat3a(&matrix)),
-    custom!(from_mat4, |matrix: Mat4| Quat::from_mat4(&matrix)),
+    custom!(from_rotation_axes, |x, y, z| rotations::quat_from_mat3(
+        Mat3A::from_cols(x, y, z)
+    )),
+    custom!(from_rotation_arc(from, to) = rotations::shortest_arc),
+    custom!(from_rotation_arc_colinear(from, to) = rotations::colinear_arc),
+    custom!(from_rotation_arc_2d(from, to) = rotations::flat_arc),
+    custom!(from_mat3(matrix) = rotations::quat_from_mat3),
+    custom!(from_mat4(matrix) = rotations::quat_from_mat4),
     method!(to_axis_angle()),
     method!(to_scaled_axis()),
-    method!(to_euler(order)),
+    custom!(to_euler(this, order) = rotations::quat_to_euler),
     method!(xyz()),
     method!(conjugate()),
     custom!(inverse(this) = Quat::conjugate).intrinsic(Intrinsic::QuatInverse),
@@ -39,15 +42,15 @@ pub(super) static FUNCTIONS: &[Native] = &[
     method!(is_nan()),
     method!(is_normalized()),
     method!(is_near_identity()),
-    method!(angle_between(other)),
-    method!(rotate_towards(target, angle)),
+    custom!(angle_between(this, other) = rotations::angle_between),
+    custom!(rotate_towards(this, target, angle) = rotations::rotate_towards),
     method!(abs_diff_eq(other, tolerance)),
-    method!(lerp(other, fraction)),
+    custom!(lerp(this, other, fraction) = rotations::lerp),
     custom!(slerp(this, other, fraction) = geometry::slerp_quats::<false>)
         .intrinsic(Intrinsic::QuatSlerp),
-    method!(slerp_long(other, fraction)),
+    custom!(slerp_long(this, other, fraction) = geometry::slerp_quats::<true>),
     method!(mul_quat(other)),
-    custom!(mul_vec3, |this: Quat, vector: Vec3A| this * vector),
+    custom!(mul_vec3, |this: Quat, vector: Vec3A| this.apply(vector)),
     custom!(with_x, |this: Quat, x| Quat::from_vec4(
         Vec4::from(this).with_x(x)
     )),
@@ -67,7 +70,7 @@ pub(super) static FUNCTIONS: &[Native] = &[
 fn normalize(quat: Quat) -> Quat {
     let factor = quat.length_recip();
     if factor.is_finite() && factor > 0.0 {
-        quat.normalize()
+        quat / quat.length()
     } else {
         Quat::from_vec4(Vec4::ZERO)
     }

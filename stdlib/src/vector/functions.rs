@@ -1,4 +1,4 @@
-//! The functions of vectors, each a call of its namesake in glam.
+//! The functions of vectors, each a call of its namesake in glam unless that has a precondition.
 //!
 //! One native serves all three sizes: the first argument chooses the size and the others must match.
 
@@ -7,6 +7,7 @@ use perilune_bytecode::number::float_to_lane;
 use perilune_vm::{Float, Intrinsic, Native, Result, Scope, Value, native};
 
 use super::convert::{Argument, Bound, Output};
+use super::directions::{self, Directions};
 
 /// `function!("name", [sizes], expected, |v, more...| result)`: a native whose first argument has
 /// one of those sizes. The types of the other arguments follow from the result's expression.
@@ -67,9 +68,11 @@ pub(super) static SHARED: &[Native] = &[
     any!(min, |v, Bound(other)| v.min(other)).intrinsic(Intrinsic::VectorMin),
     any!(max, |v, Bound(other)| v.max(other)).intrinsic(Intrinsic::VectorMax),
     any!(clamp, |v, Bound(low), Bound(high)| v.max(low).min(high)),
-    any!(clamp_length(low, high)),
-    any!(clamp_length_min(low)),
-    any!(clamp_length_max(high)),
+    any!(clamp_length, |v, low, high| v
+        .with_length_between(low, high)),
+    any!(clamp_length_min, |v, low| v
+        .with_length_between(low, f32::INFINITY)),
+    any!(clamp_length_max, |v, high| v.with_length_between(0.0, high)),
     any!(min_element()),
     any!(max_element()),
     any!(element_sum()),
@@ -83,10 +86,10 @@ pub(super) static SHARED: &[Native] = &[
     any!(fract()),
     any!(recip()),
     any!(powf(exponent)),
-    any!(reflect(normal)),
-    any!(refract(normal, ratio)),
-    any!(project_onto(other)),
-    any!(reject_from(other)),
+    any!(reflect, |v, normal| v.mirrored(normal)),
+    any!(refract, |v, normal, ratio| v.bent(normal, ratio)),
+    any!(project_onto, |v, other| v.part_along(other)),
+    any!(reject_from, |v, other| v - v.part_along(other)),
     any!(abs_diff_eq(other, tolerance)),
     any!(is_finite()),
     any!(is_nan()),
@@ -105,20 +108,20 @@ pub(super) static WITH_LANE: &[Native] = &[
 pub(super) static VEC2: &[Native] = &[
     only!([Vec2] "vec2", perp()),
     only!([Vec2] "vec2", perp_dot(other)),
-    only!([Vec2] "vec2", angle_to(other)),
+    only!([Vec2] "vec2", angle_to, |v, other| directions::signed_angle(v, other)),
     only!([Vec2] "vec2", to_angle()),
     only!([Vec2] "vec2", rotate(other)),
-    only!([Vec2] "vec2", rotate_towards(target, angle)),
+    only!([Vec2] "vec2", rotate_towards, |v, target, angle| directions::turn_vec2(v, target, angle)),
     only!([Vec2] "vec2", extend, |v, z| Vec3A::from(v.extend(z))),
     native!("vector.from_angle", from_angle),
 ];
 
 pub(super) static VEC3: &[Native] = &[
     only!([Vec3] "vec3", cross(other)).intrinsic(Intrinsic::Cross),
-    only!([Vec3] "vec3", angle_between(other)),
-    only!([Vec3] "vec3", slerp(other, fraction)),
-    only!([Vec3] "vec3", rotate_towards(target, angle)),
-    only!([Vec3] "vec3", any_orthonormal_vector()),
+    only!([Vec3] "vec3", angle_between, |v, other| directions::angle_between(v, other)),
+    only!([Vec3] "vec3", slerp, |v, other, fraction| directions::slerp(v, other, fraction)),
+    only!([Vec3] "vec3", rotate_towards, |v, target, angle| directions::turn_vec3(v, target, angle)),
+    only!([Vec3] "vec3", any_orthonormal_vector, |v| directions::any_orthonormal(v)),
     only!([Vec3] "vec3", extend(w)),
     only!([Vec3] "vec3", truncate()),
 ];
