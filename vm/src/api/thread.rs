@@ -76,6 +76,14 @@ impl<'s> Thread<'s> {
         Ok(error.map(|error| cx.root(error)))
     }
 
+    /// The value of its innermost to-be-closed variable, which is now the caller's to close.
+    #[doc(hidden)]
+    pub fn take_closable(self, cx: &Scope<'s>) -> Option<Value<'s>> {
+        let thread = self.0.within(cx).ok()?;
+        let index = thread.stack.closing.borrow_mut().pop()?;
+        Some(cx.root(thread.stack.get(index as usize)))
+    }
+
     fn level(self, cx: &Scope<'s>, level: usize) -> Option<FrameRef> {
         FrameRef::at_level(self.0.within(cx).ok()?, level)
     }

@@ -1,7 +1,7 @@
 //! The VM as its host owns it.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use perilune_bytecode::{Lender, Resolver, Verified};
 
@@ -49,22 +49,32 @@ pub struct GcSettings {
 
 /// Stops a running script from another thread or a signal handler.
 #[derive(Clone, Debug)]
-pub struct Interrupter(pub(super) Arc<AtomicU8>);
+pub struct Interrupter(pub(super) Arc<AtomicUsize>);
 
 impl Interrupter {
     /// Ends the script soon, with an error that it cannot catch. This is one atomic store.
     pub fn interrupt(&self) {
-        self.0.store(Request::Stop as u8, Ordering::Relaxed);
+        self.0.store(Request::Stop as usize, Ordering::Relaxed);
     }
 
     /// Makes the script raise the ordinary error "interrupted!" soon, as Ctrl-C does in `lua`.
     pub fn raise_error(&self) {
-        self.0.store(Request::RaiseError as u8, Ordering::Relaxed);
+        self.0.store(Request::RaiseError as usize, Ordering::Relaxed);
+    }
+
+    /// A flag, and the value to store in it for [`Interrupter::raise_error`] if `is_catchable`, or
+    /// else for [`Interrupter::interrupt`]. These suit `signal_hook::flag::register_usize`.
+    pub fn as_flag(&self, is_catchable: bool) -> (Arc<AtomicUsize>, usize) {
+        let request = match is_catchable {
+            true => Request::RaiseError,
+            false => Request::Stop,
+        };
+        (self.0.clone(), request as usize)
     }
 
     /// Withdraws an interrupt that no script has seen yet.
     pub fn clear(&self) {
-        self.0.store(Request::Nothing as u8, Ordering::Relaxed);
+        self.0.store(Request::Nothing as usize, Ordering::Relaxed);
     }
 }
 

@@ -5,7 +5,7 @@
 //! instruction can run without one of those having paid for it.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::state::State;
@@ -15,7 +15,6 @@ const SLICE: u64 = 4096;
 pub const STEP_LENGTH: usize = 8;
 
 /// What another thread asks of the running script.
-#[repr(u8)]
 pub enum Request {
     Nothing,
     Stop,
@@ -43,7 +42,7 @@ pub struct Budget {
     pub pause: Option<Pause>,
     /// A pause is waiting for a call from Rust to return.
     pub pause_is_due: bool,
-    pub request: Arc<AtomicU8>,
+    pub request: Arc<AtomicUsize>,
 }
 
 impl Budget {
@@ -103,7 +102,7 @@ impl Budget {
 
     #[inline(always)]
     pub fn needs_attention(&self) -> bool {
-        self.fuel < 0 || self.request.load(Ordering::Relaxed) != Request::Nothing as u8
+        self.fuel < 0 || self.request.load(Ordering::Relaxed) != Request::Nothing as usize
     }
 
     /// Charges for work on `bytes` bytes.
@@ -149,14 +148,14 @@ impl State {
             (budget.fuel, budget.granted) = (slice as isize, slice as isize);
         }
         let request = &self.budget.request;
-        if request.load(Ordering::Relaxed) == Request::Nothing as u8 {
+        if request.load(Ordering::Relaxed) == Request::Nothing as usize {
             return Ok(());
         }
-        match request.swap(Request::Nothing as u8, Ordering::Relaxed) {
-            stop if stop == Request::Stop as u8 => {
+        match request.swap(Request::Nothing as usize, Ordering::Relaxed) {
+            stop if stop == Request::Stop as usize => {
                 Err(self.limit_error(ErrorKind::Interrupted, "interrupted!"))
             }
-            raise if raise == Request::RaiseError as u8 => {
+            raise if raise == Request::RaiseError as usize => {
                 Err(Error::new(ErrorKind::Runtime, "interrupted!"))
             }
             _ => Ok(()),
