@@ -73,12 +73,14 @@ impl Lua {
     }
 
     /// Sends `print` and `io.stdout` to `output` instead of the process's standard output.
+    ///
+    /// It gets the text of each call at once, and is flushed after each `print`. If it panics, that
+    /// call raises an error.
     pub fn set_output(&mut self, output: impl Write + Send + 'static) -> Result<()> {
         self.scope(|cx| perilune_stdlib::set_output(cx, Box::new(output)))
     }
 
-    /// Writes out what scripts have printed. Output is buffered by line on a terminal, and
-    /// otherwise by block.
+    /// Flushes what `io.write` has left in a buffer. `print` flushes by itself.
     pub fn flush_output(&mut self) {
         self.scope(perilune_stdlib::flush_output);
     }

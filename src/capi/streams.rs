@@ -251,6 +251,7 @@ pub fn share_all_files(cx: &Scope<'_>) -> Result<()> {
     for file in library::standard_files(cx)? {
         share(file);
     }
+    perilune_stdlib::process::run_commands_as_c(cx)?;
     library::observe_writable_files(cx, cx.closure(&SHARE, &[])?)
 }
 

@@ -30,16 +30,21 @@ impl Chunk {
 
     /// Reads a file, or standard input for `None`.
     pub fn read(path: Option<&Path>) -> Outcome<Self> {
-        let mut bytes = Vec::new();
-        let (name, result) = match path {
-            Some(path) => {
-                let name = path.as_os_str().as_encoded_bytes();
-                let mut file =
-                    File::open(path).map_err(|error| Failure::io("open", name, &error))?;
-                ([b"@", name].concat(), file.read_to_end(&mut bytes))
-            }
-            None => (b"=stdin".to_vec(), io::stdin().read_to_end(&mut bytes)),
+        let Some(path) = path else {
+            return Self::from_input(&mut io::stdin().lock());
         };
+        let name = path.as_os_str().as_encoded_bytes();
+        let mut file = File::open(path).map_err(|error| Failure::io("open", name, &error))?;
+        Self::from_reader([b"@", name].concat(), &mut file)
+    }
+
+    pub fn from_input(input: &mut dyn io::BufRead) -> Outcome<Self> {
+        Self::from_reader(b"=stdin".to_vec(), input)
+    }
+
+    fn from_reader(name: Vec<u8>, reader: &mut dyn Read) -> Outcome<Self> {
+        let mut bytes = Vec::new();
+        let result = reader.read_to_end(&mut bytes);
         result.map_err(|error| Failure::io("read", &name[1..], &error))?;
         let prefix = bytes.len() - load::strip_file_prefix(&bytes).len();
         bytes.drain(..prefix);

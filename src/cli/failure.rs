@@ -20,8 +20,7 @@ impl Failure {
 
     /// "cannot open FILE: No such file or directory", and the like.
     pub fn io(action: &str, name: &[u8], error: &io::Error) -> Self {
-        let text = error.to_string();
-        let reason = text.split(" (os error").next().unwrap_or_default();
+        let reason = perilune_stdlib::error_text(error);
         let parts = [b"cannot ", action.as_bytes(), b" ", name, b": "];
         Self::Message([&parts.concat(), reason.as_bytes()].concat())
     }

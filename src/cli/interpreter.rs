@@ -1,8 +1,9 @@
 //! Does what the command line asks for, in `lua`'s order.
 
 use std::io::{self, IsTerminal};
+use std::path::Path;
 
-use perilune::{Int, IntoValues, Scope, Value};
+use perilune::{Flow, Int, Native, Scope, Value, native};
 
 use super::{
     VERSION,
@@ -32,7 +33,7 @@ impl<'s> Interpreter<'_, 's> {
             cx.nested(|cx| run_step(cx, step))?;
         }
         if arguments.script.is_some() {
-            let script = Chunk::read(arguments.script_path())?.load(cx)?;
+            let script = read_chunk(cx, arguments.script_path())?.load(cx)?;
             call(cx, script.into(), &self.script_arguments()?[..])?;
         }
         if arguments.interactive {
@@ -44,7 +45,7 @@ impl<'s> Interpreter<'_, 's> {
             write_output(VERSION)?;
             prompt::run(cx)
         } else {
-            execute(cx, Chunk::read(None)?)
+            execute(cx, read_chunk(cx, None)?)
         }
     }
 
@@ -95,7 +96,7 @@ fn run_step(cx: &Scope, step: &Step) -> Outcome {
     match *step {
         Step::Execute(code) => execute(cx, Chunk::new("=(command line)", code))?,
         Step::Require { global, module } => {
-            let results = call(cx, cx.get(globals, "require")?, module)?;
+            let results = call(cx, cx.get(globals, "require")?, &[cx.str(module)?.into()])?;
             cx.set(globals, global, results.first().copied())?;
         }
         Step::EnableWarnings => cx.warn(b"@on"),
@@ -103,21 +104,41 @@ fn run_step(cx: &Scope, step: &Step) -> Outcome {
     Ok(())
 }
 
+/// Standard input is read from where earlier code has got to.
+fn read_chunk(cx: &Scope, path: Option<&Path>) -> Outcome<Chunk> {
+    match path {
+        Some(_) => Chunk::read(path),
+        None => perilune_stdlib::process::with_input(cx, Chunk::from_input)?,
+    }
+}
+
 fn execute(cx: &Scope, chunk: Chunk) -> Outcome {
     cx.nested(|cx| {
         let function = chunk.load(cx)?;
         drop(chunk);
-        call(cx, function.into(), ()).map(drop)
+        call(cx, function.into(), &[]).map(drop)
     })
+}
+
+/// Calls its upvalue. `lua` has one C function below every chunk, and scripts count the levels down to
+/// it to learn whether they were run or required. Profiles leave out a function with no name.
+static CALLER: Native = native!("", call_upvalue);
+
+fn call_upvalue(cx: &Scope, (): ()) -> perilune::Result<Flow> {
+    let arguments: Vec<_> = (1..=cx.arg_count())
+        .map(|position| cx.arg(position))
+        .collect();
+    cx.call_then(cx.upvalue(0), &arguments[..], |cx| cx.finish(()))
 }
 
 /// Calls into a script, which Ctrl-C may stop, and flushes what it printed.
 pub fn call<'s>(
     cx: &Scope<'s>,
     function: Value<'s>,
-    arguments: impl IntoValues<'s>,
+    arguments: &[Value<'s>],
 ) -> Outcome<Vec<Value<'s>>> {
-    let result = signals::interruptible(|| cx.protected_call(function, arguments, true));
+    let caller = cx.closure(&CALLER, &[function])?.into();
+    let result = signals::interruptible(|| cx.protected_call(caller, arguments, true));
     let outcome = result.map_err(|error| Failure::thrown(cx, error));
     perilune_stdlib::flush_output(cx);
     outcome

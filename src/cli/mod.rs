@@ -10,12 +10,10 @@ mod prompt;
 mod signals;
 mod tools;
 
-use std::{
-    ffi::OsString,
-    io::{self, Write},
-};
+use std::ffi::OsString;
 
-use perilune::{Builder, ErrorKind, Lua, Value};
+use perilune::{Builder, Lua, Value};
+use perilune_stdlib::{foreign::CLOSE_ON_EXIT, process};
 
 use arguments::{Arguments, Mode};
 use chunk::Chunk;
@@ -25,9 +23,7 @@ use interpreter::Interpreter;
 const VERSION: &str = concat!("Perilune ", env!("CARGO_PKG_VERSION"), " (Lua 5.4)\n");
 const HELP: &str = include_str!("help.txt");
 
-pub fn main() -> i32 {
-    signals::end_on_closed_pipe();
-    let words: Vec<OsString> = std::env::args_os().collect();
+pub fn main(words: Vec<OsString>) -> i32 {
     let outcome = match Arguments::parse(&words) {
         Ok(arguments) => match arguments.mode {
             Mode::Help => write_output(HELP),
@@ -55,6 +51,7 @@ fn new_vm(arguments: &Arguments) -> Outcome<Lua> {
 
 fn run(arguments: &Arguments) -> Outcome {
     let mut lua = prepare(arguments)?;
+    signals::install(lua.interrupter(), true)?;
     let outcome = interpret(&mut lua, arguments);
     finish(lua, outcome)
 }
@@ -62,7 +59,7 @@ fn run(arguments: &Arguments) -> Outcome {
 /// A VM with the sandbox and the limits that were asked for.
 fn prepare(arguments: &Arguments) -> Outcome<Lua> {
     let mut lua = new_vm(arguments)?;
-    signals::set_interrupter(lua.interrupter());
+    lua.scope(process::adopt)?;
     if arguments.sandbox {
         lua.scope(|cx| environment::enter_sandbox(cx, arguments.script_path()))?;
     } else {
@@ -82,33 +79,28 @@ fn interpret(lua: &mut Lua, arguments: &Arguments) -> Outcome {
 
 /// Shows the error, if there is one, and closes the VM.
 fn finish(mut lua: Lua, outcome: Outcome) -> Outcome {
-    match outcome {
-        Err(Failure::Exit(_)) if !closes_on_exit(&mut lua) => {
-            std::mem::forget(lua);
-            outcome
-        }
-        Ok(()) => match lua.close() {
-            Err(error) if error.kind() == ErrorKind::StepLimit => Err(error.into()),
-            _ => Ok(()),
-        },
-        // The error comes before whatever finalizers print.
-        _ => outcome.map_err(|failure| Failure::Exit(failure.report())),
+    if matches!(outcome, Err(Failure::Exit(_))) && !closes_on_exit(&mut lua) {
+        std::mem::forget(lua);
+        return outcome;
+    }
+    // The error comes before whatever finalizers print.
+    let outcome = outcome.map_err(|failure| Failure::Exit(failure.report()));
+    lua.scope(process::allow_exit);
+    match lua.close().map_err(Failure::from) {
+        Err(exit @ Failure::Exit(_)) => Err(exit),
+        closed => outcome.and(closed),
     }
 }
 
 /// Whether `os.exit` was asked to close the VM.
 fn closes_on_exit(lua: &mut Lua) -> bool {
     lua.scope(|cx| {
-        let flag = cx.registry().get(cx, "_CLOSE_ON_EXIT");
+        let flag = cx.registry().get(cx, CLOSE_ON_EXIT);
         flag.is_ok_and(Value::is_truthy)
     })
 }
 
 /// Writes the command's own text at once, so that it keeps its place among a script's output.
 fn write_output(text: impl AsRef<[u8]>) -> Outcome {
-    let mut output = io::stdout();
-    output
-        .write_all(text.as_ref())
-        .and_then(|()| output.flush())
-        .map_err(|error| Failure::io("write", b"stdout", &error))
+    process::write_output(text.as_ref()).map_err(|error| Failure::io("write", b"stdout", &error))
 }

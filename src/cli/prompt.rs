@@ -7,6 +7,7 @@ use std::{
 };
 
 use perilune::{ErrorKind, Function, Scope};
+use perilune_stdlib::process::with_input;
 use rustyline::{DefaultEditor, error::ReadlineError};
 
 use super::{
@@ -33,7 +34,7 @@ pub fn run(cx: &Scope) -> Outcome {
 
 /// Reads one expression or complete statement, runs it and prints its results.
 fn evaluate_entry(cx: &Scope, input: &mut Input) -> Outcome<ControlFlow<()>> {
-    let mut entry = match input.read(&prompt(cx, "_PROMPT", "> ")) {
+    let mut entry = match input.read(cx, &prompt(cx, "_PROMPT", "> ")) {
         Line::Text(line) => line,
         Line::Cancelled => return Ok(ControlFlow::Continue(())),
         Line::End => return Ok(ControlFlow::Break(())),
@@ -41,7 +42,7 @@ fn evaluate_entry(cx: &Scope, input: &mut Input) -> Outcome<ControlFlow<()>> {
     let compiled = compile_entry(cx, input, &mut entry);
     input.remember(&entry);
     if let Some(function) = compiled? {
-        let results = call(cx, function.into(), ())?;
+        let results = call(cx, function.into(), &[])?;
         if !results.is_empty() {
             let print = cx.get(environment::globals(cx)?.into(), "print")?;
             call(cx, print, &results[..]).map_err(blame_print)?;
@@ -73,7 +74,7 @@ fn compile_entry<'s>(
         if error.kind() != ErrorKind::Syntax || !error.message().ends_with(b"<eof>") {
             return Err(chunk.explain(error));
         }
-        match input.read(&prompt(cx, "_PROMPT2", ">> ")) {
+        match input.read(cx, &prompt(cx, "_PROMPT2", ">> ")) {
             Line::Text(line) => entry.extend([b'\n'].into_iter().chain(line)),
             Line::Cancelled => return Ok(None),
             Line::End => return Err(chunk.explain(error)),
@@ -98,6 +99,10 @@ fn prompt(cx: &Scope, global: &str, default: &str) -> Vec<u8> {
         .filter(|value| !value.is_nil())
         .and_then(|value| cx.to_str(value).ok());
     text.as_deref().unwrap_or(default.as_bytes()).to_vec()
+}
+
+fn read_line(input: &mut dyn BufRead) -> Option<Vec<u8>> {
+    input.split(b'\n').next()?.ok()
 }
 
 enum Line {
@@ -130,7 +135,7 @@ impl Input {
         Self::Stream
     }
 
-    fn read(&mut self, prompt: &[u8]) -> Line {
+    fn read(&mut self, cx: &Scope, prompt: &[u8]) -> Line {
         match self {
             Self::Terminal { editor, .. } => {
                 match editor.readline(&*String::from_utf8_lossy(prompt)) {
@@ -141,7 +146,7 @@ impl Input {
             }
             Self::Stream => write_output(prompt)
                 .ok()
-                .and_then(|()| io::stdin().lock().split(b'\n').next()?.ok())
+                .and_then(|()| with_input(cx, read_line).ok()?)
                 .map_or(Line::End, Line::Text),
         }
     }

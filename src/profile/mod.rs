@@ -16,7 +16,7 @@ use std::fmt;
 use perilune_vm::recording::{Origin, Recording, Site};
 
 use crate::{Lua, Scope};
-use names::Name;
+use names::{Kind, Name};
 
 /// What a profile records.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -58,8 +58,16 @@ impl Profile {
     }
 
     pub(crate) fn stop(cx: &Scope<'_>) -> Option<Profile> {
-        let recording = cx.stop_recording()?;
+        let mut recording = cx.stop_recording()?;
         let names = names::of_routines(&recording.routines);
+        // A native with no name only passes a call on.
+        recording.stacks.retain_mut(|(stack, _)| {
+            stack.retain(|&routine| {
+                let name = &names[routine as usize];
+                name.kind != Kind::Native || !name.name.is_empty()
+            });
+            !stack.is_empty()
+        });
         Some(Profile { recording, names })
     }
 

@@ -8,7 +8,7 @@ use perilune_vm::{
     Error, Flow, Int, Intrinsic, Native, Result, Scope, Str, Table, Value, builtins, native,
 };
 
-use crate::io::{standard, write};
+use crate::io::write;
 use crate::support::{charge_bytes, join, metatable_arg, push_args, to_int};
 
 static FUNCTIONS: &[Native] = &[
@@ -21,7 +21,7 @@ static FUNCTIONS: &[Native] = &[
     native!("load", loaders::load),
     native!("loadfile", loaders::load_file),
     native!("pairs", pairs).intrinsic(Intrinsic::Pairs),
-    native!("print", print),
+    native!("print", write::print),
     native!("rawequal", raw_equal).intrinsic(Intrinsic::RawEqual),
     native!("rawget", raw_get).intrinsic(Intrinsic::RawGet),
     native!("rawlen", raw_len),
@@ -97,23 +97,6 @@ fn pairs<'s>(cx: &Scope<'s>, object: Value<'s>) -> Result<Flow> {
             cx.finish(&[Value::Nil; 3][cx.pushed_count()..])
         }),
     }
-}
-
-fn print(cx: &Scope<'_>, (): ()) -> Result<()> {
-    let output = standard::output(cx)?;
-    // As in Lua, `print` reports no failure of the device.
-    let put = |pieces: &[&[u8]], is_last| write::put(cx, output, pieces, is_last).map(drop);
-    let count = cx.arg_count();
-    if count == 0 {
-        return put(&[b"\n"], true);
-    }
-    for position in 1..=count {
-        let text = cx.to_str(cx.arg(position))?;
-        let before: &[u8] = if position > 1 { b"\t" } else { b"" };
-        let after: &[u8] = if position == count { b"\n" } else { b"" };
-        put(&[before, &text, after], position == count)?;
-    }
-    Ok(())
 }
 
 fn raw_equal<'s>(cx: &Scope<'s>, (a, b): (Value<'s>, Value<'s>)) -> Result<bool> {

@@ -3,6 +3,7 @@
 mod device;
 pub(crate) mod file;
 pub(crate) mod foreign;
+mod host;
 pub(crate) mod read;
 pub(crate) mod standard;
 pub(crate) mod stream;
@@ -19,7 +20,7 @@ use self::file::Mode;
 use self::stream::{Access, Buffering, Stream};
 use crate::os::{report, report_exit, report_failure};
 use crate::support::{choice, coerce_to_str, joined_error, registry_table, text_or};
-use crate::system;
+use crate::{process, system};
 
 static FUNCTIONS: &[Native] = &[
     native!("io.close", close),
@@ -175,8 +176,7 @@ fn open_process<'s>(cx: &Scope<'s>, (command, mode): (Str<'s>, Option<Str<'s>>))
     };
     standard::flush(cx)?;
     file::flush_all(cx)?;
-    let child =
-        system::shell(&command).and_then(|mut shell| shell.stdin(input).stdout(output).spawn());
+    let child = process::start(cx, &command, input, output)?;
     report_opened(
         cx,
         child.map(|child| Stream::new(Device::Process(child), access)),
@@ -185,10 +185,7 @@ fn open_process<'s>(cx: &Scope<'s>, (command, mode): (Str<'s>, Option<Str<'s>>))
 }
 
 fn temporary_file(cx: &Scope<'_>, (): ()) -> Result<Flow> {
-    let opened = system::create_temporary().and_then(|(file, path)| {
-        std::fs::remove_file(path)?;
-        Ok(Stream::new(Device::File(file), Access::Both))
-    });
+    let opened = tempfile::tempfile().map(|file| Stream::new(Device::File(file), Access::Both));
     report_opened(cx, opened, None)
 }
 
@@ -228,7 +225,7 @@ fn close_file<'s>(cx: &Scope<'s>, file: Userdata<'s>) -> Result<Flow> {
     if file::with(cx, file, |stream| stream.device().is_standard())? {
         return cx.finish((Value::Nil, "cannot close standard file"));
     }
-    match file::with(cx, file, Stream::close)? {
+    match file::operate(cx, file, |stream| stream.close(Some(cx)))? {
         Ok(Some(status)) => report_exit(cx, Ok(status)),
         outcome => report(cx, outcome.map(drop), None),
     }
@@ -243,17 +240,17 @@ fn release(cx: &Scope<'_>, (): ()) -> Result<()> {
     }
     file::with(cx, file, |stream| {
         if !stream.device().is_standard() {
-            let _ = stream.close();
+            let _ = stream.close(None);
         }
     })
 }
 
 fn flush<'s>(cx: &Scope<'s>, file: Userdata<'s>) -> Result<Flow> {
-    report(
-        cx,
-        file::operate(cx, file, |stream| Ok(stream.flush()?))?,
-        None,
-    )
+    let outcome = file::operate(cx, file, |stream| {
+        stream.unread_ahead();
+        stream.flush(Some(cx))
+    })?;
+    report(cx, outcome, None)
 }
 
 fn seek(cx: &Scope<'_>, (): ()) -> Result<Flow> {
@@ -268,7 +265,7 @@ fn seek(cx: &Scope<'_>, (): ()) -> Result<Flow> {
     let file = file::check_open(cx)?;
     let origin = choice(cx, 2, Some(SeekFrom::Current as Origin), &origins)?;
     let offset = cx.check::<Option<Int>>(3)?.map_or(0, widen_int);
-    match file::operate(cx, file, |stream| Ok(stream.seek(origin(offset))?))? {
+    match file::operate(cx, file, |stream| stream.seek(cx, origin(offset)))? {
         Ok(position) => match narrow_int(position.cast_signed()) {
             Some(position) => cx.finish(position),
             None => Err(cx.error("file position does not fit in an integer")),
@@ -288,7 +285,7 @@ fn set_buffering(cx: &Scope<'_>, (): ()) -> Result<Flow> {
     let _size_hint: Option<Int> = cx.check(3)?;
     report(
         cx,
-        file::operate(cx, file, |stream| Ok(stream.set_buffering(buffering)?))?,
+        file::operate(cx, file, |stream| stream.set_buffering(cx, buffering))?,
         None,
     )
 }

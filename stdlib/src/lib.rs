@@ -10,6 +10,7 @@ pub mod load;
 mod math;
 mod os;
 mod package;
+pub mod process;
 mod reflect;
 pub mod sandbox;
 mod serial;
@@ -25,6 +26,7 @@ pub use io::standard::{flush_output, set_output};
 pub use package::bundles::instantiate as instantiate_bundle;
 pub use package::host::set_module_loader;
 use perilune_vm::{Result, Scope, Table, Value};
+pub use system::error_text;
 
 /// What the C API needs of the libraries.
 pub mod foreign {
@@ -105,6 +107,9 @@ pub fn open(cx: &Scope<'_>, libraries: Libraries, options: &Options) -> Result<(
         libraries
     };
     cx.nested(|cx| {
+        if options.ignore_environment {
+            cx.registry().set_field(cx, "LUA_NOENV", true)?;
+        }
         let loaded = support::registry_table(cx, package::LOADED)?;
         for (flag, name, open) in OPENERS {
             if libraries.contains(flag) {

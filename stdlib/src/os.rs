@@ -13,8 +13,8 @@ use perilune_vm::{
 };
 
 use crate::io::{file, standard};
-use crate::support::{choice, join, text_or};
-use crate::system;
+use crate::support::{catch, choice, join, text_or};
+use crate::{process, system};
 
 /// The registry field by which `os.exit` asks the host to drop the VM, and so run finalizers.
 pub const CLOSE_ON_EXIT: &str = "_CLOSE_ON_EXIT";
@@ -84,7 +84,7 @@ fn clock(cx: &Scope<'_>, (): ()) -> Result<Float> {
 
 fn execute<'s>(cx: &Scope<'s>, command: Option<Str<'s>>) -> Result<Flow> {
     standard::flush(cx)?;
-    let outcome = system::shell(text_or(command, "exit 0")).and_then(|mut shell| shell.status());
+    let outcome = process::run(cx, text_or(command, "exit 0"))?;
     match command {
         Some(_) => report_exit(cx, outcome),
         None => cx.finish(outcome.is_ok_and(|status| status.success())),
@@ -97,15 +97,33 @@ fn exit(cx: &Scope<'_>, (): ()) -> Result<()> {
         Value::Bool(success) => i32::from(!success),
         _ => cx.check::<Option<Int>>(1)?.map_or(0, widen_int) as i32,
     };
-    if cx.arg(2).is_truthy() {
+    let closes = cx.arg(2).is_truthy();
+    if closes {
+        close_main_variables(cx)?;
         cx.registry().set_field(cx, CLOSE_ON_EXIT, true)?;
     }
     standard::flush_output(cx);
     file::flush_all(cx)?;
+    standard::release_input(cx)?;
+    if !closes && process::may_exit(cx) {
+        std::process::exit(status);
+    }
     Err(Error::new(
         ErrorKind::Exit(status),
         format!("exit with status {status}"),
     ))
+}
+
+/// The error of one `__close` goes to the next, and no further.
+fn close_main_variables(cx: &Scope<'_>) -> Result<()> {
+    let mut problem = Value::Nil;
+    while let Some(value) = cx.main_thread().take_closable(cx) {
+        let closer = cx.metafield(value, "__close");
+        if let Err(error) = cx.protected_call(closer, (value, problem), false) {
+            problem = catch(cx, error)?;
+        }
+    }
+    Ok(())
 }
 
 fn get_environment<'s>(_: &Scope<'s>, name: Str<'s>) -> Result<Option<Vec<u8>>> {
@@ -142,7 +160,8 @@ fn set_locale<'s>(cx: &Scope<'s>, locale: Option<Str<'s>>) -> Result<Option<&'st
 }
 
 fn temporary_name(cx: &Scope<'_>, (): ()) -> Result<Vec<u8>> {
-    let (_, path) =
-        system::create_temporary().map_err(|_| cx.error("unable to generate a unique filename"))?;
+    let file = tempfile::NamedTempFile::with_prefix("lua_");
+    let kept = file.and_then(|file| Ok(file.keep()?));
+    let (_, path) = kept.map_err(|_| cx.error("unable to generate a unique filename"))?;
     Ok(path.into_os_string().into_encoded_bytes())
 }

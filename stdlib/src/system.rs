@@ -5,16 +5,12 @@ mod portable;
 #[cfg(unix)]
 mod unix;
 
-use std::fs::{File, OpenOptions};
-use std::hash::{BuildHasher, RandomState};
 use std::io;
-use std::path::PathBuf;
-use std::process::Command;
 
 #[cfg(not(unix))]
-pub(crate) use self::portable::*;
+pub use self::portable::*;
 #[cfg(unix)]
-pub(crate) use self::unix::*;
+pub use self::unix::*;
 
 /// The errors that a C library would report without asking the system.
 #[derive(Clone, Copy)]
@@ -23,6 +19,14 @@ pub(crate) enum Errno {
     IllegalSeek,
     Invalid,
     NameTooLong,
+}
+
+/// What opening does to a file. All but the first make one that is missing.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Opening {
+    Existing,
+    Emptied,
+    Appending,
 }
 
 /// No system takes a longer path or command, and `std` would copy it with no way to fail.
@@ -43,23 +47,4 @@ pub fn error_text(error: &io::Error) -> String {
     let mut text = error.to_string();
     text.truncate(text.rfind(" (os error ").unwrap_or(text.len()));
     text
-}
-
-/// The system's shell, set to run `command`.
-pub(crate) fn shell(command: &[u8]) -> io::Result<Command> {
-    os_str(command).map(shell_command)
-}
-
-/// A new, empty file with an unguessable name, which only its owner can open.
-pub(crate) fn create_temporary() -> io::Result<(File, PathBuf)> {
-    let name = format!(
-        "lua_{:016x}",
-        RandomState::new().hash_one(std::process::id())
-    );
-    let path = std::env::temp_dir().join(name);
-    let mut options = OpenOptions::new();
-    options.read(true).write(true).create_new(true);
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    Ok((options.open(&path)?, path))
 }

@@ -249,14 +249,10 @@ fn the_example_game_plays_to_its_end() {
 
 #[cfg(unix)]
 mod unix {
-    use std::{
-        ffi::OsStr,
-        io::Read,
-        os::unix::ffi::OsStrExt,
-        process::{Child, Command},
-    };
+    use std::{ffi::OsStr, io::Read, os::unix::ffi::OsStrExt, process::Child};
 
     use super::*;
+    use crate::support::press_ctrl_c;
 
     /// Waits for the first byte that `code` prints.
     fn start(code: &str) -> Child {
@@ -289,14 +285,7 @@ mod unix {
             "coroutine.wrap(function() ::again:: goto again end)()",
         ] {
             let child = start(&format!("print() io.stdout:flush() {endless}"));
-            let kill = format!("kill -INT {}", child.id());
-            assert!(
-                Command::new("sh")
-                    .args(["-c", &kill])
-                    .status()
-                    .unwrap()
-                    .success()
-            );
+            press_ctrl_c(&child);
             let ran = Ran::from(child.wait_with_output().unwrap());
             ran.fails_with(&["interrupted!", "stack traceback:"]);
         }

@@ -13,6 +13,7 @@ mod golden;
 mod host;
 mod host_data;
 mod host_functions;
+mod host_output;
 #[cfg(feature = "serde")]
 mod host_serde;
 mod host_types;
@@ -21,6 +22,7 @@ mod manual;
 mod math;
 mod mods;
 mod mutation;
+mod process;
 mod profile;
 mod profile_tool;
 mod record_programs;

@@ -114,9 +114,7 @@ fn ctrl_c_gives_the_profile_even_if_the_script_catches_errors() {
         .spawn()
         .unwrap();
     child.stderr.as_mut().unwrap().read_exact(&mut [0]).unwrap();
-    // SAFETY: this only sends a signal, to a child that has not been waited for.
-    let status = unsafe { libc::kill(child.id() as libc::pid_t, libc::SIGINT) };
-    assert_eq!(status, 0);
+    crate::support::press_ctrl_c(&child);
     let ran = Ran::from(child.wait_with_output().unwrap());
     ran.fails_with(&["interrupted!"]);
     assert_eq!(updates(&ran.output), 100);

@@ -38,6 +38,13 @@ pub fn run_file(source: impl AsRef<[u8]>) -> Ran {
     Folder::new().with("main.lua", source).run(&["main.lua"])
 }
 
+#[cfg(unix)]
+pub fn press_ctrl_c(child: &std::process::Child) {
+    let kill = format!("kill -INT {}", child.id());
+    let status = Command::new("sh").args(["-c", &kill]).status().unwrap();
+    assert!(status.success());
+}
+
 /// A temporary working folder.
 pub struct Folder(TempDir);
 

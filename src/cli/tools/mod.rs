@@ -6,7 +6,10 @@ mod disasm;
 mod profile;
 mod retrace;
 
-use std::{ffi::OsString, path::PathBuf};
+use std::{
+    ffi::{OsStr, OsString},
+    path::PathBuf,
+};
 
 use clap::{Args, Parser};
 use perilune::{Builder, Lua, OptLevel};
@@ -17,16 +20,16 @@ use super::{
     write_output,
 };
 
-/// Takes its name, as messages show it, and then its arguments.
-pub type Tool = fn(Vec<OsString>) -> Outcome;
+/// Takes the command's name, and then its own name, as messages show it, with its arguments.
+pub type Tool = fn(&OsStr, Vec<OsString>) -> Outcome;
 
 pub fn find(word: &[u8]) -> Option<Tool> {
     Some(match word {
-        b"check" => |words| check::run(parse(words)?),
-        b"compile" => |words| compile::run(parse(words)?),
-        b"disasm" => |words| disasm::run(parse(words)?),
-        b"profile" => |words| profile::run(parse(words)?),
-        b"retrace" => |words| retrace::run(parse(words)?),
+        b"check" => |_, words| check::run(parse(words)?),
+        b"compile" => |_, words| compile::run(parse(words)?),
+        b"disasm" => |_, words| disasm::run(parse(words)?),
+        b"profile" => |program, words| profile::run(program, parse(words)?),
+        b"retrace" => |_, words| retrace::run(parse(words)?),
         _ => return None,
     })
 }
@@ -35,7 +38,10 @@ pub fn find(word: &[u8]) -> Option<Tool> {
 pub fn run(tool: Tool, words: &[OsString], position: usize) -> Outcome {
     let mut name = OsString::from("perilune ");
     name.push(&words[position]);
-    tool([&[name], &words[1..position], &words[position + 1..]].concat())
+    tool(
+        &words[0],
+        [&[name], &words[1..position], &words[position + 1..]].concat(),
+    )
 }
 
 fn parse<T: Parser>(words: Vec<OsString>) -> Outcome<T> {

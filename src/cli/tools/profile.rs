@@ -7,7 +7,7 @@ pub use warm_up::warm_up;
 
 use std::{
     collections::HashSet,
-    ffi::OsString,
+    ffi::{OsStr, OsString},
     fs::{self, OpenOptions},
     path::{Path, PathBuf},
 };
@@ -86,14 +86,13 @@ enum Format {
     Svg,
 }
 
-pub fn run(options: Options) -> Outcome {
+pub fn run(program: &OsStr, options: Options) -> Outcome {
     if let [before, after] = &options.compare[..] {
         options.check_output(&[before, after])?;
         return options.write(compare::compare(before, after)?.as_bytes());
     }
     // A script sees these words in `arg`.
-    let program = std::env::args_os().next().unwrap_or_default();
-    let mut words = vec![program];
+    let mut words = vec![program.to_owned()];
     words.extend((options.command[0] != "-").then(|| "--".into()));
     words.extend_from_slice(&options.command);
     let arguments = Arguments {
@@ -120,7 +119,7 @@ pub fn run(options: Options) -> Outcome {
             .chain(arguments.layouts)
             .collect::<Vec<_>>(),
     )?;
-    signals::make_interrupts_final();
+    signals::install(lua.interrupter(), false)?;
     lua.start_profile(if options.sample {
         ProfileMode::Sampling
     } else {

@@ -18,7 +18,7 @@ pub fn install(cx: &Scope<'_>) -> Result<()> {
         _ if enabled => {
             // A warning has nobody to tell of a failed write.
             if let Ok(mut output) = output.try_lock() {
-                let _ = output.flush();
+                let _ = output.flush(None);
             }
             let mut errors = std::io::stderr().lock();
             let _ = [b"Lua warning: ", message, b"\n"]

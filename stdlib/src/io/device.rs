@@ -4,7 +4,9 @@ use std::fs::File;
 use std::io::{self, BufRead, Read, Seek, SeekFrom, Write};
 use std::process::Child;
 
+use super::file::Failure;
 use super::foreign::ForeignFile;
+use super::host::HostWriter;
 use crate::system::{self, Errno};
 
 pub(crate) enum Device {
@@ -12,15 +14,15 @@ pub(crate) enum Device {
     File(File),
     /// A command with one of its standard streams piped.
     Process(Child),
-    /// Taken a line at a time from the buffer that Rust keeps for the whole process, so that the
-    /// host can read the following lines. `waiting` is what that buffer still held.
-    StandardInput {
-        waiting: usize,
-    },
-    StandardOutput,
-    StandardErrors,
-    /// The host's replacement for standard output.
-    Host(Box<dyn Write + Send>),
+    /// The standard streams, straight from the system.
+    Input,
+    Output,
+    Errors,
+    /// Standard input, a line at a time from Rust's buffer, so that the host can read the next line.
+    SharedInput,
+    /// Standard output through Rust's buffer, which keeps it in order with what the host prints.
+    SharedOutput,
+    Host(HostWriter),
     Foreign(Box<dyn ForeignFile>),
 }
 
@@ -39,54 +41,66 @@ impl Device {
         }
     }
 
-    pub(super) fn is_standard_output(&self) -> bool {
-        matches!(self, Self::StandardOutput | Self::Host(_))
+    /// Whether it is standard output, and no signal ends the process once nobody reads that.
+    pub(super) fn outlives_its_reader(&self) -> bool {
+        match self {
+            Self::Output => cfg!(not(unix)),
+            _ => matches!(self, Self::SharedOutput | Self::Host(_)),
+        }
     }
 
     /// Whether reading may wait for the user, who should first see any prompt.
     pub(super) fn may_wait_for_user(&self) -> bool {
-        matches!(self, Self::StandardInput { waiting: 0 })
+        matches!(self, Self::Input | Self::SharedInput)
     }
 
     /// Replaces the contents of `block` by at most `limit` bytes; by none at the end of input.
     pub(super) fn read_block(&mut self, block: &mut Vec<u8>, limit: usize) -> io::Result<()> {
         block.clear();
         block.try_reserve(limit)?;
-        let reader: &mut dyn Read = match self {
-            Self::File(file) => file,
+        if let Self::SharedInput = self {
+            let mut input = io::stdin().lock();
+            let ready = input.fill_buf()?;
+            let line = memchr::memchr(b'\n', ready).map_or(ready.len(), |end| end + 1);
+            block.extend_from_slice(&ready[..line.min(limit)]);
+            input.consume(block.len());
+            return Ok(());
+        }
+        block.resize(limit, 0);
+        let outcome = match self {
+            Self::File(file) => file.read(block),
             Self::Process(Child {
                 stdout: Some(pipe), ..
-            }) => pipe,
-            Self::StandardInput { waiting } => {
-                let mut input = io::stdin().lock();
-                let ready = input.fill_buf()?;
-                let line = memchr::memchr(b'\n', ready).map_or(ready.len(), |end| end + 1);
-                block.extend_from_slice(&ready[..line.min(limit)]);
-                *waiting = ready.len() - block.len();
-                input.consume(block.len());
-                return Ok(());
-            }
-            _ => return Err(Errno::BadDescriptor.into()),
+            }) => pipe.read(block),
+            Self::Input => system::read_input(block),
+            _ => Err(Errno::BadDescriptor.into()),
         };
-        block.resize(limit, 0);
-        let outcome = reader.read(block);
         block.truncate(*outcome.as_ref().unwrap_or(&0));
         outcome.map(drop)
     }
 
-    pub(super) fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
-        let writer: &mut dyn Write = match self {
-            Self::File(file) => file,
+    /// Says how many bytes it took. A signal or a full disk makes that fewer than all.
+    pub(super) fn write(&mut self, bytes: &[u8]) -> Result<usize, Failure> {
+        Ok(match self {
+            Self::File(file) => file.write(bytes)?,
             Self::Process(Child {
                 stdin: Some(pipe), ..
-            }) => pipe,
-            Self::StandardOutput => &mut io::stdout().lock(),
-            Self::StandardErrors => &mut io::stderr(),
-            Self::Host(writer) => writer,
-            _ => return Err(Errno::BadDescriptor.into()),
-        };
-        writer.write_all(bytes)?;
-        writer.flush()
+            }) => pipe.write(bytes)?,
+            Self::Output => system::write_standard(io::stdout(), bytes)?,
+            Self::Errors => system::write_standard(io::stderr(), bytes)?,
+            Self::SharedOutput => io::stdout().write_all(bytes).map(|()| bytes.len())?,
+            Self::Host(writer) => writer.write_all(bytes).map(|()| bytes.len())?,
+            _ => return Err(io::Error::from(Errno::BadDescriptor).into()),
+        })
+    }
+
+    /// Empties the device's own buffer, if it has one.
+    pub(super) fn flush(&mut self) -> Result<(), Failure> {
+        match self {
+            Self::SharedOutput => Ok(io::stdout().flush()?),
+            Self::Host(writer) => writer.flush(),
+            _ => Ok(()),
+        }
     }
 
     /// Moves the position, as seen by a reader that has yet to use `unread` of the bytes it got.
@@ -100,13 +114,18 @@ impl Device {
         match self {
             Self::File(file) => file.seek(behind(unread)),
             Self::Foreign(file) => file.seek(target),
-            Self::StandardInput { waiting } => {
-                let position = system::seek_standard(io::stdin(), behind(unread + *waiting))?;
-                io::stdin().lock().consume(std::mem::take(waiting));
+            Self::Input => system::seek_standard(io::stdin(), behind(unread)),
+            Self::SharedInput => {
+                // Rust tells what it holds only by filling its buffer, and a pipe would wait then.
+                system::seek_standard(io::stdin(), SeekFrom::Current(0))?;
+                let mut input = io::stdin().lock();
+                let held = input.fill_buf()?.len();
+                let position = system::seek_standard(io::stdin(), behind(unread + held))?;
+                input.consume(held);
                 Ok(position)
             }
-            Self::StandardOutput => system::seek_standard(io::stdout(), target),
-            Self::StandardErrors => system::seek_standard(io::stderr(), target),
+            Self::Output | Self::SharedOutput => system::seek_standard(io::stdout(), target),
+            Self::Errors => system::seek_standard(io::stderr(), target),
             _ => Err(Errno::IllegalSeek.into()),
         }
     }

@@ -3,7 +3,6 @@
 //! A stream is locked only while no script can run, so that a finalizer or a `__tostring`
 //! metamethod may use any file.
 
-use std::fs::OpenOptions;
 use std::io::{self, Seek, SeekFrom};
 use std::sync::{Arc, Mutex, TryLockError};
 
@@ -13,7 +12,7 @@ use super::device::Device;
 use super::foreign;
 use super::stream::{Access, Stream};
 use crate::support::{registry_table, weak_registry_table};
-use crate::system;
+use crate::system::{self, Opening};
 
 /// The name of the type in messages, and of its metatable in the registry.
 pub(super) const TYPE_NAME: &str = "FILE*";
@@ -97,13 +96,12 @@ impl Mode {
             b'r' => Access::Read,
             _ => Access::Write,
         };
-        let mut file = OpenOptions::new()
-            .read(access != Access::Write)
-            .write(access != Access::Read)
-            .create(self.letter != b'r')
-            .truncate(self.letter == b'w')
-            .append(self.letter == b'a')
-            .open(system::os_str(path)?)?;
+        let opening = match self.letter {
+            b'r' => Opening::Existing,
+            b'w' => Opening::Emptied,
+            _ => Opening::Appending,
+        };
+        let mut file = system::open(system::os_str(path)?, access, opening)?;
         if self.letter == b'a' && !self.update {
             // Only for `seek` to report: a pipe or terminal refuses, and appends all the same.
             let _ = file.seek(SeekFrom::End(0));
@@ -113,7 +111,13 @@ impl Mode {
 }
 
 pub(crate) fn open(cx: &Scope<'_>, path: &[u8], mode: Mode) -> Result<io::Result<Stream>> {
-    match mode.open(path) {
+    let mut outcome = mode.open(path);
+    // A named pipe waits for its other end, and the signal may have asked the script to stop.
+    while matches!(&outcome, Err(error) if error.kind() == io::ErrorKind::Interrupted) {
+        cx.charge(1)?;
+        outcome = mode.open(path);
+    }
+    match outcome {
         // Files are small objects, so forgotten ones use up descriptors long before memory.
         Err(error) if system::is_out_of_descriptors(&error) && !cx.in_finalizer() => {
             cx.collect()?;
@@ -181,7 +185,7 @@ pub(super) fn try_with<T>(file: Userdata<'_>, action: impl FnOnce(&mut Stream) -
     let file = file.borrow_mut::<File>()?;
     let mut stream = match file.0.try_lock() {
         Ok(stream) => stream,
-        // A host's writer that panics leaves the stream sound.
+        // A panic leaves the stream sound.
         Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
         Err(TryLockError::WouldBlock) => return None,
     };
@@ -194,7 +198,7 @@ fn in_use(cx: &Scope<'_>) -> Error {
     cx.error("file is in use")
 }
 
-pub(super) fn with<T>(
+pub(crate) fn with<T>(
     cx: &Scope<'_>,
     file: Userdata<'_>,
     action: impl FnOnce(&mut Stream) -> T,
@@ -202,7 +206,7 @@ pub(super) fn with<T>(
     try_with(file, action).ok_or_else(|| in_use(cx))
 }
 
-/// Runs an operation that may fail. The script ends once nobody reads its standard output.
+/// Runs an operation that may fail. A host's script ends once nobody reads its standard output.
 pub(crate) fn operate<T>(
     cx: &Scope<'_>,
     file: Userdata<'_>,
@@ -211,7 +215,7 @@ pub(crate) fn operate<T>(
     with(cx, file, |stream| match separate(operation(stream))? {
         Err(error)
             if error.kind() == io::ErrorKind::BrokenPipe
-                && stream.device().is_standard_output() =>
+                && stream.device().outlives_its_reader() =>
         {
             Err(Error::new(
                 ErrorKind::Exit(BROKEN_PIPE_STATUS),
@@ -229,7 +233,7 @@ pub(crate) fn flush_all(cx: &Scope<'_>) -> Result<()> {
     };
     let mut key = Value::Nil;
     while let Some((file, _)) = files.next(cx, key)? {
-        let _ = from_value(file).and_then(|file| try_with(file, Stream::flush));
+        let _ = from_value(file).and_then(|file| try_with(file, |stream| stream.flush(None)));
         key = file;
     }
     Ok(())

@@ -49,9 +49,9 @@ pub fn share_file(
                 Device::Foreign(convert(match device {
                     Device::File(file) => Handover::File(file, access),
                     Device::Process(child) => Handover::Process(child),
-                    Device::StandardInput { .. } => Handover::Input,
-                    Device::StandardOutput => Handover::Output,
-                    Device::StandardErrors => Handover::Errors,
+                    Device::Input | Device::SharedInput => Handover::Input,
+                    Device::Output | Device::SharedOutput => Handover::Output,
+                    Device::Errors => Handover::Errors,
                     _ => Handover::Closed,
                 }))
             });
@@ -68,7 +68,7 @@ pub fn file_data(foreign: Box<dyn ForeignFile>) -> impl Send + 'static {
 /// Standard output, which the caller is to share, and standard input and errors.
 pub fn standard_files<'s>(cx: &Scope<'s>) -> Result<[Userdata<'s>; 3]> {
     Ok([
-        standard::output_to_share(cx)?,
+        standard::output(cx)?,
         standard::input(cx)?,
         standard::errors(cx)?,
     ])

@@ -1,6 +1,6 @@
 //! The formats of `read`, and the iterator of `lines`.
 
-use std::io;
+use std::io::{self, BufRead};
 
 use perilune_bytecode::number;
 use perilune_vm::{Buffer, Flow, Function, Native, Number, Result, Scope, Userdata, Value, native};
@@ -80,6 +80,7 @@ fn available<'a>(cx: &Scope<'_>, stream: &'a mut Stream, need: Need) -> Result<&
         if stream.device().may_wait_for_user() {
             standard::flush(cx)?;
         }
+        stream.flush_own(Some(cx))?;
         while let Err(error) = stream.refill(need) {
             if error.kind() != io::ErrorKind::Interrupted {
                 return Err(error.into());
@@ -271,7 +272,7 @@ fn next_line(cx: &Scope<'_>, (): ()) -> Result<()> {
         cx.truncate_pushed(0);
         if close_at_end.is_truthy() {
             // All was read, so a failure to close loses nothing.
-            let _ = file::with(cx, file, Stream::close)?;
+            let _ = file::with(cx, file, |stream| stream.close(None))?;
         }
     }
     Ok(())

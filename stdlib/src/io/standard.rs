@@ -1,15 +1,14 @@
 //! The three standard streams of a VM. Each is made on first use and kept in the registry, since
 //! `print` and `loadfile` need them even where `io` is not open.
 
-use std::io::{IsTerminal, Write};
+use std::io::Write;
 
 use perilune_vm::{Result, Scope, Userdata};
 
 use super::device::Device;
 use super::file;
+use super::host::HostWriter;
 use super::stream::{Access, Buffering, Stream};
-
-const OUTPUT: &str = "_IO_stdout";
 
 fn get<'s>(cx: &Scope<'s>, key: &str, create: fn() -> Stream) -> Result<Userdata<'s>> {
     if let Some(file) = file::from_value(cx.registry().get(cx, key)?) {
@@ -22,47 +21,60 @@ fn get<'s>(cx: &Scope<'s>, key: &str, create: fn() -> Stream) -> Result<Userdata
 
 pub(crate) fn input<'s>(cx: &Scope<'s>) -> Result<Userdata<'s>> {
     get(cx, "_IO_stdin", || {
-        Stream::new(Device::StandardInput { waiting: 0 }, Access::Read)
+        Stream::new(Device::SharedInput, Access::Read)
     })
 }
 
 pub(crate) fn output<'s>(cx: &Scope<'s>) -> Result<Userdata<'s>> {
-    get(cx, OUTPUT, || {
-        let buffering = if std::io::stdout().is_terminal() {
-            Buffering::Line
-        } else {
-            Buffering::Full
-        };
-        Stream::new(Device::StandardOutput, Access::Write).with_buffering(buffering)
-    })
-}
-
-/// [`output`] for C code to take over. Asking Rust about its standard output would leak its buffer.
-pub(super) fn output_to_share<'s>(cx: &Scope<'s>) -> Result<Userdata<'s>> {
-    get(cx, OUTPUT, || {
-        Stream::new(Device::StandardOutput, Access::Write)
+    get(cx, "_IO_stdout", || {
+        Stream::new(Device::SharedOutput, Access::Write)
     })
 }
 
 pub(super) fn errors<'s>(cx: &Scope<'s>) -> Result<Userdata<'s>> {
     get(cx, "_IO_stderr", || {
-        Stream::new(Device::StandardErrors, Access::Write).with_buffering(Buffering::None)
+        Stream::new(Device::Errors, Access::Write).with_buffering(Buffering::None)
     })
 }
 
-/// Flushes standard output before something else shows. Only a closed pipe is an error.
+/// Has standard input and output bypass Rust's buffers, and buffers them as C does.
+pub(crate) fn take_from_host(cx: &Scope<'_>) -> Result<()> {
+    let buffering = match std::io::IsTerminal::is_terminal(&std::io::stdout()) {
+        true => Buffering::Line,
+        false => Buffering::Full,
+    };
+    let own_output = Stream::new(Device::Output, Access::Write).with_buffering(buffering);
+    file::with(cx, output(cx)?, |stream| *stream = own_output)?;
+    let own_input = Stream::new(Device::Input, Access::Read);
+    file::with(cx, input(cx)?, |stream| *stream = own_input)
+}
+
+/// Leaves the input that no script has used for the next process that reads it.
+pub(crate) fn release_input(cx: &Scope<'_>) -> Result<()> {
+    file::try_with(input(cx)?, |stream| {
+        if let Device::Input = stream.device() {
+            stream.unread_ahead();
+        }
+    });
+    Ok(())
+}
+
+/// Flushes standard output before something else shows. What the system refuses is no error here.
 pub(crate) fn flush(cx: &Scope<'_>) -> Result<()> {
-    cx.nested(|cx| file::operate(cx, output(cx)?, |stream| Ok(stream.flush()?)).map(drop))
+    cx.nested(|cx| file::operate(cx, output(cx)?, |stream| stream.flush(Some(cx))).map(drop))
 }
 
-/// Writes out what `print` and `io.stdout` have buffered, ignoring failure.
+/// Flushes what `io.write` has left in a buffer, ignoring failure.
 pub fn flush_output(cx: &Scope<'_>) {
-    let _ = flush(cx);
+    cx.nested(|cx| {
+        if let Ok(output) = output(cx) {
+            file::try_with(output, |stream| drop(stream.flush(None)));
+        }
+    });
 }
 
-/// Sends `print` and `io.stdout` to `writer`, in blocks: see [`flush_output`].
+/// Sends `print` and `io.stdout` to `writer`.
 pub fn set_output(cx: &Scope<'_>, writer: Box<dyn Write + Send>) -> Result<()> {
-    file::with(cx, output(cx)?, |stream| {
-        *stream = Stream::new(Device::Host(writer), Access::Write)
-    })
+    let replacement = Stream::new(Device::Host(HostWriter::new(writer)), Access::Write);
+    file::with(cx, output(cx)?, |stream| *stream = replacement)
 }

@@ -1,13 +1,16 @@
 //! A device with buffers, which behaves like a C stream.
 //!
-//! - At most one of the two buffers holds data, so reads and writes may be mixed freely.
+//! - Reads and writes may be mixed freely: each first settles what the other has buffered.
 //! - The end of input is not remembered: a later read sees what another handle has appended.
 //! - Output that the device refuses is dropped, so that one failure is reported once.
 
-use std::io::{self, SeekFrom};
+use std::io::{self, BufRead, Read, SeekFrom};
 use std::process::ExitStatus;
 
+use perilune_vm::Scope;
+
 use super::device::Device;
+use super::file::Failure;
 use super::foreign::ForeignFile;
 use crate::system::Errno;
 
@@ -21,48 +24,56 @@ pub enum Access {
 }
 
 /// When written bytes reach the device, at the latest.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Buffering {
+    /// As the call that writes them ends.
     None,
     Line,
     Full,
 }
 
-/// What a reader is sure to use. No more is fetched from a foreign file, which takes back one byte only.
+/// What a reader is sure to use. No more is fetched from a file that is unbuffered or foreign.
 #[derive(Clone, Copy)]
 pub(super) enum Need {
     Bytes(usize),
     Line,
 }
 
+/// The script that waits for a write, and that an interrupt frees from it.
+pub(crate) type Waiter<'a, 's> = Option<&'a Scope<'s>>;
+
 pub(crate) struct Stream {
     device: Device,
     access: Access,
-    buffering: Buffering,
+    /// `None` leaves it to the device, which gets the output of each call.
+    buffering: Option<Buffering>,
     input: Vec<u8>,
     /// How much of `input` has been used.
     consumed: usize,
     output: Vec<u8>,
+    device_needs_flush: bool,
 }
 
 impl Stream {
-    pub(super) fn new(device: Device, access: Access) -> Self {
+    pub(crate) fn new(device: Device, access: Access) -> Self {
+        let is_hosts = matches!(device, Device::SharedOutput | Device::Host(_));
         Self {
             device,
             access,
-            buffering: Buffering::Full,
+            buffering: (!is_hosts).then_some(Buffering::Full),
             input: Vec::new(),
             consumed: 0,
             output: Vec::new(),
+            device_needs_flush: false,
         }
     }
 
-    pub(super) fn with_buffering(mut self, buffering: Buffering) -> Self {
-        self.buffering = buffering;
+    pub(crate) fn with_buffering(mut self, buffering: Buffering) -> Self {
+        self.buffering = Some(buffering);
         self
     }
 
-    pub(super) fn device(&self) -> &Device {
+    pub(crate) fn device(&self) -> &Device {
         &self.device
     }
 
@@ -76,10 +87,8 @@ impl Stream {
 
     /// Changes the device for another on the same file, after settling with it as far as it allows.
     pub(super) fn replace_device(&mut self, replace: impl FnOnce(Device, Access) -> Device) {
-        let _ = self.flush();
-        if !self.unread().is_empty() {
-            let _ = self.seek(SeekFrom::Current(0));
-        }
+        let _ = self.flush(None);
+        self.unread_ahead();
         let old = std::mem::replace(&mut self.device, Device::Closed);
         self.device = replace(old, self.access);
     }
@@ -96,16 +105,29 @@ impl Stream {
         }
     }
 
+    /// Returns to the device what was read ahead. If that cannot seek, it stays for our next read.
+    pub(super) fn unread_ahead(&mut self) {
+        let unread = self.unread().len();
+        if unread > 0 && self.device.seek(SeekFrom::Current(0), unread).is_ok() {
+            self.consumed = self.input.len();
+        }
+    }
+
     pub(super) fn is_writable(&self) -> bool {
         self.access != Access::Read
     }
 
-    pub(super) fn set_buffering(&mut self, buffering: Buffering) -> io::Result<()> {
+    pub(super) fn set_buffering(
+        &mut self,
+        cx: &Scope,
+        buffering: Buffering,
+    ) -> Result<(), Failure> {
         if let Some(file) = self.foreign() {
-            return file.set_buffering(buffering);
+            return Ok(file.set_buffering(buffering)?);
         }
-        self.buffering = buffering;
-        self.flush()
+        self.buffering = Some(buffering);
+        self.unread_ahead();
+        self.flush(Some(cx))
     }
 
     /// The input that has been fetched and not yet used.
@@ -113,16 +135,12 @@ impl Stream {
         &self.input[self.consumed..]
     }
 
-    pub(super) fn consume(&mut self, count: usize) {
-        self.consumed += count;
-    }
-
-    /// Fetches the next block, once the last is used up. It is empty at the end of input.
+    /// Fetches the next block, once the last is used up and all output is flushed. It is empty at
+    /// the end of input.
     pub(super) fn refill(&mut self, need: Need) -> io::Result<()> {
         if self.access == Access::Write {
             return Err(Errno::BadDescriptor.into());
         }
-        self.drain()?;
         self.consumed = 0;
         if let Device::Foreign(file) = &mut self.device {
             self.input.clear();
@@ -132,89 +150,147 @@ impl Stream {
                 Need::Line => file.fetch(&mut self.input, BLOCK_SIZE, Some(b'\n')),
             };
         }
-        let limit = if matches!(self.buffering, Buffering::None) {
-            1
-        } else {
-            BLOCK_SIZE
+        let limit = match (self.buffering, need) {
+            (Some(Buffering::None), Need::Bytes(count)) => count.min(BLOCK_SIZE),
+            (Some(Buffering::None), Need::Line) => 1,
+            _ => BLOCK_SIZE,
         };
         self.device.read_block(&mut self.input, limit)
     }
 
-    pub(super) fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
-        if !self.is_writable() {
-            return Err(Errno::BadDescriptor.into());
+    /// The writes of one call are followed by [`Stream::end_call`] or [`Stream::flush`].
+    pub(super) fn write(&mut self, cx: &Scope, bytes: &[u8]) -> Result<(), Failure> {
+        if !self.is_writable() && !bytes.is_empty() {
+            return Err(io::Error::from(Errno::BadDescriptor).into());
         }
         if let Some(file) = self.foreign() {
-            return file.write_all(bytes);
+            return Ok(file.write_all(bytes)?);
         }
-        if !self.unread().is_empty() {
-            self.seek(SeekFrom::Current(0))?;
+        self.unread_ahead();
+        if self.buffering == Some(Buffering::Line)
+            && let Some(end) = memchr::memrchr(b'\n', bytes)
+        {
+            self.append(cx, &bytes[..=end])?;
+            self.flush(Some(cx))?;
+            return self.append(cx, &bytes[end + 1..]);
         }
-        let urgent = match self.buffering {
-            Buffering::None => bytes.len(),
-            Buffering::Line => memchr::memrchr(b'\n', bytes).map_or(0, |end| end + 1),
-            Buffering::Full => 0,
-        };
-        if urgent > 0 {
-            self.append(&bytes[..urgent])?;
-            self.flush()?;
-        }
-        self.append(&bytes[urgent..])
+        self.append(cx, bytes)
     }
 
-    fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
+    fn append(&mut self, cx: &Scope, bytes: &[u8]) -> Result<(), Failure> {
         if bytes.len() > BLOCK_SIZE - self.output.len() {
-            self.flush()?;
+            self.drain(Some(cx))?;
             if bytes.len() > BLOCK_SIZE {
-                return self.device.write_all(bytes);
+                self.device_needs_flush = true;
+                return send(&mut self.device, bytes, Some(cx));
             }
         }
-        self.output.try_reserve(bytes.len())?;
+        let reserved = self.output.try_reserve(bytes.len());
+        reserved.map_err(io::Error::from)?;
         self.output.extend_from_slice(bytes);
         Ok(())
     }
 
-    pub(crate) fn flush(&mut self) -> io::Result<()> {
-        match self.foreign() {
-            Some(file) => file.flush(),
-            None => self.drain(),
+    pub(super) fn end_call(&mut self, waiter: Waiter) -> Result<(), Failure> {
+        match self.buffering {
+            _ if self.output.is_empty() && !self.device_needs_flush => Ok(()),
+            None => self.drain(waiter),
+            Some(Buffering::None) => self.flush(waiter),
+            Some(Buffering::Line | Buffering::Full) => Ok(()),
         }
     }
 
+    /// Sends all output to the system.
+    pub(crate) fn flush(&mut self, waiter: Waiter) -> Result<(), Failure> {
+        match self.foreign() {
+            Some(file) => Ok(file.flush()?),
+            None => self.flush_own(waiter),
+        }
+    }
+
+    /// Like [`Stream::flush`], but C looks after a foreign file.
+    pub(super) fn flush_own(&mut self, waiter: Waiter) -> Result<(), Failure> {
+        self.drain(waiter)?;
+        if std::mem::take(&mut self.device_needs_flush) {
+            self.device.flush()?;
+        }
+        Ok(())
+    }
+
     /// Writes out our own buffer.
-    fn drain(&mut self) -> io::Result<()> {
+    fn drain(&mut self, waiter: Waiter) -> Result<(), Failure> {
         if self.output.is_empty() {
             return Ok(());
         }
-        let outcome = self.device.write_all(&self.output);
+        self.device_needs_flush = true;
+        let outcome = send(&mut self.device, &self.output, waiter);
         self.output.clear();
         outcome
     }
 
-    pub(super) fn seek(&mut self, target: SeekFrom) -> io::Result<u64> {
-        self.drain()?;
+    pub(super) fn seek(&mut self, cx: &Scope, target: SeekFrom) -> Result<u64, Failure> {
+        self.flush_own(Some(cx))?;
         let position = self.device.seek(target, self.unread().len())?;
         self.consumed = self.input.len();
         Ok(position)
     }
 
     /// Releases the device. For a process, waits for it and gives its status.
-    pub(super) fn close(&mut self) -> io::Result<Option<ExitStatus>> {
-        let flushed = self.drain();
-        (self.input, self.consumed, self.output) = (Vec::new(), 0, Vec::new());
-        match std::mem::replace(&mut self.device, Device::Closed) {
-            Device::Process(mut child) => {
-                // A process that is still writing ends only when its pipe closes.
-                child.stdout = None;
-                child.wait().map(Some)
-            }
-            _ => flushed.map(|()| None),
+    pub(super) fn close(&mut self, waiter: Waiter) -> Result<Option<ExitStatus>, Failure> {
+        let flushed = self.flush_own(waiter);
+        if let Device::Input = self.device {
+            self.unread_ahead();
         }
+        (self.input, self.consumed, self.output) = (Vec::new(), 0, Vec::new());
+        let Device::Process(mut child) = std::mem::replace(&mut self.device, Device::Closed) else {
+            return flushed.map(|()| None);
+        };
+        // A process that is still writing ends only when its pipe closes.
+        child.stdout = None;
+        let status = child.wait()?;
+        flushed.map(|()| Some(status))
+    }
+}
+
+/// Writes each byte once, however often a signal cuts the writing short.
+fn send(device: &mut Device, mut bytes: &[u8], waiter: Waiter) -> Result<(), Failure> {
+    loop {
+        match device.write(bytes) {
+            Ok(count) if count == bytes.len() => return Ok(()),
+            Ok(0) => return Err(io::Error::from(io::ErrorKind::WriteZero).into()),
+            Ok(count) => bytes = &bytes[count..],
+            Err(Failure::System(error)) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(failure) => return Err(failure),
+        }
+        // The signal may have asked the script to stop.
+        waiter.map_or(Ok(()), |cx| cx.charge(0))?;
+    }
+}
+
+/// For readers that are no scripts, of a stream that cannot be written.
+impl BufRead for Stream {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        if self.unread().is_empty() {
+            self.refill(Need::Line)?;
+        }
+        Ok(self.unread())
+    }
+
+    fn consume(&mut self, count: usize) {
+        self.consumed += count;
+    }
+}
+
+impl Read for Stream {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        let count = self.fill_buf()?.read(bytes)?;
+        self.consume(count);
+        Ok(count)
     }
 }
 
 impl Drop for Stream {
     fn drop(&mut self) {
-        let _ = self.close();
+        let _ = self.close(None);
     }
 }

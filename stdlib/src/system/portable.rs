@@ -2,12 +2,14 @@
 //! and the processor clock is a wall clock.
 
 use std::ffi::OsStr;
-use std::io::{self, SeekFrom};
+use std::fs::File;
+use std::io::{self, Read, SeekFrom, Write};
 use std::process::{Command, ExitStatus};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use super::Errno;
+use super::{Errno, Opening};
+use crate::io::stream::Access;
 use crate::os::calendar::{Date, Zone};
 
 impl From<Errno> for io::Error {
@@ -30,7 +32,17 @@ pub(super) fn native_str(bytes: &[u8]) -> Option<&OsStr> {
     str::from_utf8(bytes).ok().map(OsStr::new)
 }
 
-pub(super) fn shell_command(command: &OsStr) -> Command {
+pub(crate) fn open(path: &OsStr, access: Access, opening: Opening) -> io::Result<File> {
+    File::options()
+        .read(access != Access::Write)
+        .write(access != Access::Read)
+        .create(opening != Opening::Existing)
+        .truncate(opening == Opening::Emptied)
+        .append(opening == Opening::Appending)
+        .open(path)
+}
+
+pub(crate) fn shell(command: &OsStr, _is_c_program: bool) -> Command {
     let mut shell = Command::new("cmd");
     shell.arg("/C");
     // This shell does its own splitting, which the usual quoting would upset.
@@ -39,6 +51,24 @@ pub(super) fn shell_command(command: &OsStr) -> Command {
     #[cfg(not(windows))]
     shell.arg(command);
     shell
+}
+
+pub(crate) fn run_as_c(command: &OsStr) -> io::Result<ExitStatus> {
+    shell(command, true).status()
+}
+
+/// Only Unix starts a call again after a signal.
+pub fn let_ctrl_c_end_waits() -> io::Result<()> {
+    Ok(())
+}
+
+pub(crate) fn read_input(bytes: &mut [u8]) -> io::Result<usize> {
+    io::stdin().read(bytes)
+}
+
+pub(crate) fn write_standard(mut stream: impl Write, bytes: &[u8]) -> io::Result<usize> {
+    stream.write_all(bytes)?;
+    stream.flush().map(|()| bytes.len())
 }
 
 pub(crate) fn fatal_signal(_: ExitStatus) -> Option<i32> {

@@ -1,16 +1,19 @@
 //! System calls on Unix. This is the only `unsafe` code in the libraries.
 #![allow(unsafe_code)]
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::io::{self, Seek, SeekFrom};
+use std::io::{self, SeekFrom};
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
-use super::Errno;
+use rustix::fs::{Mode, OFlags};
+
+use super::{Errno, Opening};
+use crate::io::stream::Access;
 use crate::os::calendar::{C_BASE_YEAR, Date, Zone};
 
 impl From<Errno> for io::Error {
@@ -32,19 +35,93 @@ pub(super) fn native_str(bytes: &[u8]) -> Option<&OsStr> {
     Some(OsStr::from_bytes(bytes))
 }
 
-pub(super) fn shell_command(command: &OsStr) -> Command {
+/// Unlike `std`, this returns when a signal cuts its wait short.
+pub(crate) fn open(path: &OsStr, access: Access, opening: Opening) -> io::Result<File> {
+    let direction = match access {
+        Access::Read => OFlags::RDONLY,
+        Access::Write => OFlags::WRONLY,
+        Access::Both => OFlags::RDWR,
+    };
+    let effect = match opening {
+        Opening::Existing => OFlags::empty(),
+        Opening::Emptied => OFlags::CREATE | OFlags::TRUNC,
+        Opening::Appending => OFlags::CREATE | OFlags::APPEND,
+    };
+    let flags = direction | effect | OFlags::CLOEXEC;
+    Ok(rustix::fs::open(path, flags, Mode::from_raw_mode(0o666))?.into())
+}
+
+/// The system's shell, set to run `command`.
+///
+/// Rust ignores SIGPIPE for its own sake, so `Command` gives a child the default. A C program that
+/// ignores it means to, and its children do too.
+pub(crate) fn shell(command: &OsStr, is_c_program: bool) -> Command {
+    let mut text = OsString::new();
+    if is_c_program && action_of(libc::SIGPIPE).sa_sigaction == libc::SIG_IGN {
+        text.push("trap '' PIPE; ");
+    }
+    text.push(command);
     let mut shell = Command::new("/bin/sh");
-    shell.arg0("sh").arg("-c").arg(command);
+    shell.arg0("sh").arg("-c").arg(text);
     shell
+}
+
+/// C's `system`, during which the keyboard's signals reach only the command.
+#[cfg(not(any(target_os = "ios", target_os = "tvos")))]
+pub(crate) fn run_as_c(command: &OsStr) -> io::Result<ExitStatus> {
+    let command = std::ffi::CString::new(command.as_bytes())?;
+    // SAFETY: the string ends in NUL, and outlives the call.
+    match unsafe { libc::system(command.as_ptr()) } {
+        -1 => Err(io::Error::last_os_error()),
+        status => Ok(ExitStatus::from_raw(status)),
+    }
+}
+
+/// These systems forbid `system`.
+#[cfg(any(target_os = "ios", target_os = "tvos"))]
+pub(crate) fn run_as_c(command: &OsStr) -> io::Result<ExitStatus> {
+    shell(command, true).status()
+}
+
+fn action_of(signal: libc::c_int) -> libc::sigaction {
+    // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only fills it in.
+    unsafe {
+        let mut action = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action);
+        action
+    }
+}
+
+/// Has a read or write that waits return once the handler of SIGINT has run, and not start again.
+pub fn let_ctrl_c_end_waits() -> io::Result<()> {
+    let mut action = action_of(libc::SIGINT);
+    action.sa_flags &= !libc::SA_RESTART;
+    // SAFETY: the handler is the one that is installed already.
+    match unsafe { libc::sigaction(libc::SIGINT, &action, std::ptr::null_mut()) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
 }
 
 pub(crate) fn fatal_signal(status: ExitStatus) -> Option<i32> {
     status.signal()
 }
 
-/// Seeks in a standard stream through a duplicate, which shares its position.
+pub(crate) fn read_input(bytes: &mut [u8]) -> io::Result<usize> {
+    Ok(rustix::io::read(io::stdin(), bytes)?)
+}
+
+pub(crate) fn write_standard(stream: impl AsFd, bytes: &[u8]) -> io::Result<usize> {
+    Ok(rustix::io::write(stream, bytes)?)
+}
+
 pub(crate) fn seek_standard(stream: impl AsFd, target: SeekFrom) -> io::Result<u64> {
-    File::from(stream.as_fd().try_clone_to_owned()?).seek(target)
+    let target = match target {
+        SeekFrom::Start(offset) => rustix::fs::SeekFrom::Start(offset),
+        SeekFrom::Current(offset) => rustix::fs::SeekFrom::Current(offset),
+        SeekFrom::End(offset) => rustix::fs::SeekFrom::End(offset),
+    };
+    Ok(rustix::fs::seek(stream, target)?)
 }
 
 pub(crate) fn processor_time() -> Duration {

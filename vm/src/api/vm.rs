@@ -59,7 +59,8 @@ impl Interrupter {
 
     /// Makes the script raise the ordinary error "interrupted!" soon, as Ctrl-C does in `lua`.
     pub fn raise_error(&self) {
-        self.0.store(Request::RaiseError as usize, Ordering::Relaxed);
+        self.0
+            .store(Request::RaiseError as usize, Ordering::Relaxed);
     }
 
     /// A flag, and the value to store in it for [`Interrupter::raise_error`] if `is_catchable`, or
