@@ -74,7 +74,7 @@ fn call_in_full(
     context: isize,
     then: Option<Continuation>,
 ) {
-    lua.attempt(|| {
+    lua.attempt_yieldable(|| {
         let func = lua.function_below(arguments)?;
         if then.is_some() && lua.can_continue() {
             return lua
@@ -82,7 +82,7 @@ fn call_in_full(
                 .map(drop);
         }
         lua.running(|state| state.run_call(FrameKind::Host, func))?;
-        lua.adjust(func, results)
+        Ok(lua.adjust(func, results)?)
     });
 }
 
@@ -119,7 +119,7 @@ fn protected_call_in_full(
     context: isize,
     then: Option<Continuation>,
 ) -> c_int {
-    lua.attempt(|| {
+    lua.attempt_yieldable(|| {
         let func = lua.function_below(arguments)?;
         let handler = (handler != 0).then(|| lua.position(handler));
         if then.is_some() && lua.can_continue() {
@@ -133,6 +133,6 @@ fn protected_call_in_full(
             None => state.run_call(FrameKind::Protected, func),
             Some(handler) => state.run_handled_call(func, handler),
         });
-        lua.end_protected_call(outcome, func, results)
+        Ok(lua.end_protected_call(outcome, func, results)?)
     })
 }

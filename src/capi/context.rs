@@ -4,8 +4,9 @@ use std::ffi::c_void;
 use std::ptr::{self, NonNull};
 
 use perilune_vm::foreign::{Gc, Packed, Spelling, State, Str};
-use perilune_vm::{Error, Interrupter, Result, Vm};
+use perilune_vm::{Interrupter, Result, Vm};
 
+use super::errors::Departure;
 use super::handle::LuaState;
 use super::types::{CFunction, GLOBALS_KEY, MAIN_THREAD_KEY, Text};
 use super::{debug, extensions, functions, hooks, linker, warnings};
@@ -17,8 +18,8 @@ const LONGEST_CACHED_NAME: usize = 128;
 pub struct Context {
     /// Where an error in the innermost C function jumps to; null outside any.
     pub landing: *mut c_void,
-    /// The error that is jumping.
-    pub raised: Option<Error>,
+    /// The reason for the jump that is under way.
+    pub departure: Option<Departure>,
     pub panic: Option<CFunction>,
     /// The VM, boxed, if C code made it and so is to close it.
     pub owner: Option<NonNull<Vm>>,
@@ -33,7 +34,7 @@ pub struct Context {
 impl Context {
     /// Prepares a VM for C code, unless that has been done.
     pub fn install(state: &mut State) -> Result<()> {
-        if state.foreign.context.is_some() {
+        if state.host.foreign.context.is_some() {
             return Ok(());
         }
         let (registry, main, globals) = (state.registry, state.main_thread, state.globals);
@@ -43,11 +44,11 @@ impl Context {
         ] {
             state.raw_set(registry, Packed::int(key), value, Spelling::Computed)?;
         }
-        state.foreign.names = vec![state.memory_message; CACHED_NAMES];
-        state.foreign.hook = Some(&hooks::CALL_HOOK);
-        state.foreign.context = Some(Box::new(Context {
+        state.host.foreign.names = vec![state.memory_message; CACHED_NAMES];
+        state.host.foreign.hook = Some(&hooks::CALL_HOOK);
+        state.host.foreign.context = Some(Box::new(Context {
             landing: ptr::null_mut(),
-            raised: None,
+            departure: None,
             panic: None,
             owner: None,
             interrupter: state.interrupter(),
@@ -81,14 +82,14 @@ impl LuaState {
 
     #[inline(always)]
     fn predicted_name(self, text: Text) -> Option<Gc<Str>> {
-        self.state().foreign.names.get(entry_of(text)).copied()
+        self.state().host.foreign.names.get(entry_of(text)).copied()
     }
 
     #[inline(never)]
     fn cache_name(self, text: Text) -> Result<Gc<Str>> {
         let name = self.string(text.bytes())?;
         if name.bytes().len() <= LONGEST_CACHED_NAME {
-            self.state().foreign.names[entry_of(text)] = name;
+            self.state().host.foreign.names[entry_of(text)] = name;
         }
         // This pays for the string, now that the text has been copied.
         self.state().allocating(&[name.into()], |_| Ok(name))

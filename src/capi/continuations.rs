@@ -9,6 +9,7 @@ use std::ffi::c_int;
 use perilune_vm::foreign::{Packed, Protection, Wanted};
 use perilune_vm::{Error, Flow, Result, Scope};
 
+use super::errors::Departure;
 use super::handle::LuaState;
 use super::types::{Continuation, OK, YIELD};
 
@@ -82,17 +83,22 @@ impl LuaState {
         result
     }
 
-    /// The outcome of a call, or else the error by which a yield leaves the C function.
-    fn call_yieldable(self, func: usize, protection: Protection, wait: Wait) -> Result<Result<()>> {
+    /// The outcome of a call, unless a yield leaves the C function.
+    fn call_yieldable(
+        self,
+        func: usize,
+        protection: Protection,
+        wait: Wait,
+    ) -> Result<Result<()>, Departure> {
         let (base, wanted) = (self.stack().base(), self.stack().frame().wanted.get());
         let outcome = self
             .state()
             .run_yieldable_call(func, protection, continue_c_function);
-        if self.state().foreign.yielding.is_none() {
-            return Ok(outcome);
-        }
+        let Ok(Some(why)) = outcome else {
+            return Ok(outcome.map(drop));
+        };
         self.with_waits(|waits| waits.insert(base, (wait, wanted)));
-        outcome.map(Ok)
+        Err(Departure::Suspend(why))
     }
 
     /// Gives the status of the call, if it ends without a yield.
@@ -102,7 +108,7 @@ impl LuaState {
         call: Call,
         then: Option<Continuation>,
         context: isize,
-    ) -> Result<c_int> {
+    ) -> Result<c_int, Departure> {
         let wait = Wait {
             stage: Stage::Calling(call),
             then,
@@ -112,16 +118,16 @@ impl LuaState {
         self.conclude(call, outcome, wait)
     }
 
-    fn conclude(self, call: Call, outcome: Result<()>, wait: Wait) -> Result<c_int> {
+    fn conclude(self, call: Call, outcome: Result<()>, wait: Wait) -> Result<c_int, Departure> {
         match (outcome, call.protection) {
-            (Ok(()), _) => self.adjust(call.func, call.results).map(|()| OK),
-            (Err(error), Protection::None) => Err(error),
+            (Ok(()), _) => Ok(self.adjust(call.func, call.results).map(|()| OK)?),
+            (Err(error), Protection::None) => Err(error.into()),
             (Err(error), _) => self.unwind(call, self.report(error), wait),
         }
     }
 
     /// Closes the variables that a failed call has left, and puts the error on top in its place.
-    fn unwind(self, call: Call, mut status: c_int, wait: Wait) -> Result<c_int> {
+    fn unwind(self, call: Call, mut status: c_int, wait: Wait) -> Result<c_int, Departure> {
         while let Some(top) = self.state().place_closer(call.func, self.value(-1))? {
             let stage = Stage::Unwinding { call, status, top };
             let outcome = self.call_yieldable(top, call.protection, Wait { stage, ..wait })?;
@@ -144,10 +150,10 @@ impl LuaState {
     /// Closes the slots of a C function that has returned `count` values.
     #[cold]
     #[inline(never)]
-    pub fn close_on_return(self, count: c_int) -> Result<()> {
+    pub fn close_on_return(self, count: c_int) -> Result<(), Departure> {
         let base = self.stack().base();
         if !self.can_continue() {
-            return self.close_slots(base);
+            return Ok(self.close_slots(base)?);
         }
         while let Some(top) = self.state().place_closer(base, Packed::NIL)? {
             let wait = Wait {
@@ -170,11 +176,9 @@ extern "C-unwind" fn lua_yieldk(
     context: isize,
     then: Option<Continuation>,
 ) -> c_int {
-    lua.attempt(|| {
+    lua.attempt_yieldable(|| {
         if !lua.is_running() {
-            return Err(Error::runtime(
-                "attempt to yield a thread that is not running",
-            ));
+            return Err(Error::runtime("attempt to yield a thread that is not running").into());
         }
         lua.state().check_yieldable()?;
         let (base, frame) = (lua.stack().base(), lua.stack().frame());
@@ -191,19 +195,26 @@ extern "C-unwind" fn lua_yieldk(
             },
         );
         lua.with_waits(|waits| waits.insert(base, (wait, frame.wanted.get())));
-        Err(lua.state().start_yield(first, continue_c_function))
+        Err(Departure::Suspend(
+            lua.state().start_yield(first, continue_c_function),
+        ))
     })
 }
 
 fn continue_c_function(cx: &Scope<'_>) -> Result<Flow> {
     let lua = LuaState::of(cx);
+    lua.finish(take_up(lua))
+}
+
+/// Does what was left to do after a yield, and gives the number of results.
+fn take_up(lua: LuaState) -> Result<c_int, Departure> {
     let (base, frame) = (lua.stack().base(), lua.stack().frame());
     let kept = lua.with_waits(|waits| waits.remove(&base));
     let (wait, wanted) =
         kept.ok_or_else(|| Error::runtime("the C function has no continuation"))?;
     frame.wanted.set(wanted);
     let resumed_with = lua.top() - base - frame.extra.replace(0) as usize;
-    let outcome = lua.state().foreign.failure.take().map_or(Ok(()), Err);
+    let outcome = lua.state().host.foreign.failure.take().map_or(Ok(()), Err);
     let status = match wait.stage {
         Stage::Yielded => YIELD,
         Stage::Calling(call) => lua.conclude(call, outcome, wait)?.max(YIELD),
@@ -212,11 +223,11 @@ fn continue_c_function(cx: &Scope<'_>) -> Result<Flow> {
         }
         Stage::Returning { count, top } => {
             lua.stack().top.set(top);
-            return lua.finish(count);
+            return Ok(count);
         }
     };
     match wait.then {
-        Some(then) => lua.finish(lua.guarded(move || then(lua, status, wait.context))?),
-        None => lua.finish(resumed_with as c_int),
+        Some(then) => lua.guard_any(move || then(lua, status, wait.context)),
+        None => Ok(resumed_with as c_int),
     }
 }

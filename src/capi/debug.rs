@@ -149,7 +149,7 @@ impl LuaState {
         let Some((frame, (kind, name))) = frame.zip(frame.and_then(FrameRef::name)) else {
             return fill!(record, name: Text::NULL, name_kind: Text::constant(c""));
         };
-        let caller = FrameRef::at(self.thread(), frame.index() - 1).function();
+        let caller = FrameRef::at(self.thread(), frame.index - 1).function();
         fill!(record,
             name: self.context().texts.name(caller, &name),
             name_kind: self.context().texts.name(Packed::NIL, kind.as_bytes()),
@@ -204,7 +204,7 @@ extern "C" fn lua_getstack(lua: LuaState, level: c_int, record: *mut Record) -> 
     let Some(frame) = FrameRef::at_level(lua.thread(), level as usize) else {
         return 0;
     };
-    fill!(record, frame: frame.index());
+    fill!(record, frame: frame.index);
     1
 }
 

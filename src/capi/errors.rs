@@ -5,14 +5,48 @@ use std::ffi::{c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use perilune_stdlib::foreign::CLOSE_ON_EXIT;
-use perilune_vm::foreign::FrameRef;
-use perilune_vm::{Error, ErrorKind, Result};
+use perilune_vm::foreign::{self, FrameRef, Suspend};
+use perilune_vm::{Error, ErrorKind, Flow, Result};
 
 use super::handle::LuaState;
 use super::shim::{JUMPED, perilune_shim_guard, perilune_shim_jump};
 use super::types::{CFunction, HANDLER_ERROR, MEMORY_ERROR, RUNTIME_ERROR, Text};
 
+/// Why C code is left before it has returned.
+pub enum Departure {
+    Error(Error),
+    /// A yield is passing. The C function has been given a continuation.
+    Suspend(Suspend),
+}
+
+impl From<Error> for Departure {
+    fn from(error: Error) -> Departure {
+        Departure::Error(error)
+    }
+}
+
+impl Departure {
+    /// How the native ends that stands for the C function.
+    pub fn into_flow(self) -> Result<Flow> {
+        match self {
+            Departure::Error(error) => Err(error),
+            Departure::Suspend(why) => Ok(foreign::suspend(why)),
+        }
+    }
+}
+
 impl LuaState {
+    /// Like [`LuaState::attempt`], for work that may yield.
+    #[inline(always)]
+    pub fn attempt_yieldable<T>(self, work: impl FnOnce() -> Result<T, Departure>) -> T {
+        let outcome = self.attempt(|| match work() {
+            Ok(result) => Ok(Ok(result)),
+            Err(Departure::Error(error)) => Err(error),
+            Err(Departure::Suspend(why)) => Ok(Err(why)),
+        });
+        outcome.unwrap_or_else(|why| self.depart(Departure::Suspend(why)))
+    }
+
     /// The result of `work`. If that fails, the C code that called the API is left.
     #[inline(always)]
     pub fn attempt<T>(self, work: impl FnOnce() -> Result<T>) -> T {
@@ -32,15 +66,22 @@ impl LuaState {
     #[cold]
     #[inline(never)]
     fn raise(self, error: Error) -> ! {
-        let landing = self.context().landing;
-        if landing.is_null() {
+        if self.context().landing.is_null() {
             or_abort(|| self.report(error));
             if let Some(panic) = self.context().panic {
                 panic(self);
             }
             std::process::abort();
         }
-        self.context().raised = Some(error);
+        self.depart(error.into())
+    }
+
+    /// Only a C function can yield, and each has a guard around it.
+    #[cold]
+    #[inline(never)]
+    fn depart(self, departure: Departure) -> ! {
+        let landing = self.context().landing;
+        self.context().departure = Some(departure);
         // SAFETY: the guard that set the landing is under way, and the jump rule leaves nothing
         // to drop between it and here.
         unsafe { perilune_shim_jump(landing) }
@@ -48,21 +89,29 @@ impl LuaState {
 
     /// Calls a C function, and gives back any error that it raises.
     #[inline(always)]
-    pub fn guard(self, function: CFunction, argument: *mut c_void) -> Result<c_int> {
+    pub fn guard(self, function: CFunction, argument: *mut c_void) -> Result<c_int, Departure> {
         let landing = &raw mut self.context().landing;
         // SAFETY: the context outlives the call, and each caller passes what its function takes.
         let result = unsafe { perilune_shim_guard(argument, function, landing) };
         if result == JUMPED {
             std::hint::cold_path();
-            return self.context().raised.take().map_or(Ok(result), Err);
+            return self.context().departure.take().map_or(Ok(result), Err);
         }
         Ok(result)
     }
 
+    /// Like [`LuaState::guard_any`], where the code has no way to yield.
+    pub fn guarded(self, call: impl Fn() -> c_int + Copy) -> Result<c_int> {
+        self.guard_any(call).map_err(|departure| match departure {
+            Departure::Error(error) => error,
+            Departure::Suspend(_) => unreachable!("only a C function can yield"),
+        })
+    }
+
     /// Like [`LuaState::guard`], for C code of any signature. `call` does nothing but call it.
-    pub fn guarded<F: Fn() -> c_int + Copy>(self, call: F) -> Result<c_int> {
+    pub fn guard_any<F: Fn() -> c_int + Copy>(self, call: F) -> Result<c_int, Departure> {
         extern "C-unwind" fn enter<F: Fn() -> c_int>(call: *mut c_void) -> c_int {
-            // SAFETY: `guarded` passed the address of its `F`.
+            // SAFETY: `guard_any` passed the address of its `F`.
             unsafe { (*call.cast::<F>())() }
         }
         type Entry = extern "C-unwind" fn(*mut c_void) -> c_int;

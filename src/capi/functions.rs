@@ -11,6 +11,7 @@ use perilune_vm::foreign::{self, After, Callee, NativeBody, Packed, Place, State
 use perilune_vm::{Error, Flow, Handle, Native, Result, Scope};
 
 use super::calls::lua_callk;
+use super::errors::Departure;
 use super::handle::LuaState;
 use super::stack::{lua_gettop, lua_rotate};
 use super::types::{ALL_RESULTS, CFunction, MIN_STACK};
@@ -57,15 +58,18 @@ impl LuaState {
         unsafe { &*ptr::with_exposed_provenance(address) }
     }
 
-    /// Ends the running C function, which has returned `count`.
+    /// Ends the running C function, which has returned a count or been left.
     #[inline(always)]
-    pub fn finish(self, count: c_int) -> Result<Flow> {
-        let (stack, first) = (self.stack(), self.first_of(count)?);
-        if stack.has_closables() {
-            self.close_on_return(count)?;
-        }
-        stack.frame().extra.set((first - stack.base()) as u32);
-        Ok(foreign::RETURN)
+    pub fn finish(self, outcome: Result<c_int, Departure>) -> Result<Flow> {
+        let returned = outcome.and_then(|count| {
+            let (stack, first) = (self.stack(), self.first_of(count)?);
+            if stack.has_closables() {
+                self.close_on_return(count)?;
+            }
+            stack.frame().extra.set((first - stack.base()) as u32);
+            Ok(foreign::RETURN)
+        });
+        returned.or_else(Departure::into_flow)
     }
 
     /// A C function that calls a function of Rust's, while there are any left.
@@ -100,7 +104,7 @@ fn native_of(callee: Callee) -> Option<&'static Native> {
 /// # Safety
 /// `native` is that of a [`CNative`].
 #[inline(always)]
-unsafe fn run(lua: LuaState, native: &Native) -> Result<c_int> {
+unsafe fn run(lua: LuaState, native: &Native) -> Result<c_int, Departure> {
     let address = ptr::from_ref(native).addr();
     // SAFETY: the caller's promise, and a native is the first field.
     let function = unsafe { (*ptr::with_exposed_provenance::<CNative>(address)).function };
@@ -121,12 +125,12 @@ fn call_c_function(cx: &Scope<'_>) -> Result<Flow> {
             native_of(lua.stack().frame().callee()).unwrap_unchecked(),
         )
     };
-    lua.finish(count?)
+    lua.finish(count)
 }
 
 /// [`call_c_function`] with no scope, and with the commonest return dealt with at once.
 fn call_from_script(state: &mut State, native: &'static Native) -> After {
-    if state.profiler.is_some() {
+    if state.host.profiler.is_some() {
         return state.run_function(call_c_function);
     }
     let thread = state.thread;
@@ -146,8 +150,8 @@ fn call_from_script(state: &mut State, native: &'static Native) -> After {
 }
 
 #[inline(never)]
-fn return_in_full(lua: LuaState, outcome: Result<c_int>) -> After {
-    let flow = outcome.and_then(|count| lua.finish(count));
+fn return_in_full(lua: LuaState, outcome: Result<c_int, Departure>) -> After {
+    let flow = lua.finish(outcome);
     lua.state().leave_after(flow)
 }
 

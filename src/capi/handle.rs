@@ -84,7 +84,7 @@ impl LuaState {
     pub fn context<'a>(self) -> &'a mut Context {
         // SAFETY: there is a context, and only `Context::install` sets one.
         unsafe {
-            let context = self.state().foreign.context.as_deref_mut();
+            let context = self.state().host.foreign.context.as_deref_mut();
             &mut *ptr::from_mut(context.unwrap_unchecked()).cast()
         }
     }

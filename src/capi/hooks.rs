@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 use std::mem::{MaybeUninit, transmute};
 
-use perilune_vm::foreign::{self, ForeignThread, FrameKind, Packed};
+use perilune_vm::foreign::{ForeignThread, FrameKind, Packed};
 use perilune_vm::{Flow, Native, Result, Scope};
 
 use super::debug::Record;
@@ -61,7 +61,7 @@ fn call_hook(cx: &Scope<'_>) -> Result<Flow> {
         return Err(error);
     }
     stack.frame().set_kind(FrameKind::Native);
-    lua.finish(0).map(|_| foreign::RETURN)
+    lua.finish(Ok(0))
 }
 
 /// A signal handler may call this.

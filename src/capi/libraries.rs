@@ -36,14 +36,14 @@ impl LuaState {
     fn push_library(self, library: Libraries) -> Result<()> {
         let options = self.library_options();
         // The base library would reset it.
-        let handler = self.state().warning_handler.take();
+        let handler = self.state().host.warning_handler.take();
         let opened = self.push_made(|cx| {
             if library == Libraries::PACKAGE {
                 linker::install(cx)?;
             }
             perilune_stdlib::open_unnamed(cx, library, &options)
         });
-        self.state().warning_handler = handler;
+        self.state().host.warning_handler = handler;
         opened.map(drop)
     }
 }

@@ -12,7 +12,7 @@ use super::types::{MEMORY_ERROR, MIN_STACK, OK, Out, RUNTIME_ERROR, YIELD};
 impl LuaState {
     /// Whether it is the main thread, and the host is between calls.
     fn is_idle_main(self) -> bool {
-        self.thread().is_main.get() && self.is_running() && self.state().host_depth == 0
+        self.thread().is_main.get() && self.is_running() && self.state().host.call_depth == 0
     }
 
     /// Has `work` treat this thread as a coroutine, which Lua allows of the main thread too.

@@ -71,7 +71,6 @@ extern "C" fn lua_setlocal(lua: LuaState, record: *const Record, number: c_int) 
         return Text::NULL;
     };
     let value = lua.value(-1);
-    lua.state().note_intrusion(value);
     lua.stack().set(position, value);
     lua.pop(1);
     name

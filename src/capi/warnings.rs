@@ -38,7 +38,7 @@ fn warn_host(state: &mut State, message: &[u8]) {
 #[unsafe(no_mangle)]
 pub extern "C" fn lua_setwarnf(lua: LuaState, function: Option<WarnFunction>, data: *mut c_void) {
     lua.context().warnings.function = function.map(|function| (function, data));
-    lua.state().foreign.warn = Some(warn_host);
+    lua.state().host.foreign.warn = Some(warn_host);
 }
 
 #[unsafe(no_mangle)]

@@ -1,30 +1,42 @@
 //! Perilune's virtual machine. Internal: use the `perilune` crate.
 //!
-//! From the bottom up: `raw` represents values and objects; `heap`, `table` and `collector` manage
-//! them; `exec` gives every stored instruction its full meaning; `link` and `dispatch` run the common
-//! cases faster; and `api` is the safe interface. `spec/architecture.md` tells the whole story.
+//! The modules are layers, listed here from the bottom up, and each imports only from those before
+//! it. `spec/architecture.md` tells what each is for, and the few exceptions.
 #![deny(unsafe_code)]
 
-mod api;
-mod array;
-mod collector;
-mod dispatch;
-mod error;
-mod exec;
-#[doc(hidden)]
-pub mod foreign;
+mod steps;
+
 #[doc(hidden)]
 pub mod geometry;
+
+mod object;
+
+mod error;
+
 mod heap;
-mod link;
-mod profile;
-mod raw;
-mod record;
-mod reference;
+
+mod collector;
+
 mod state;
-mod table;
-mod transform;
-mod types;
+
+mod exec;
+
+mod control;
+
+mod link;
+
+mod dispatch;
+
+mod debug;
+
+mod reload;
+
+mod profile;
+
+mod api;
+
+#[doc(hidden)]
+pub mod foreign;
 
 pub use api::*;
 pub use error::{Error, ErrorKind, Result};

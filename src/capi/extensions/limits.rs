@@ -14,7 +14,8 @@ use crate::capi::types::{OK, Out, YIELD};
 extern "C" fn perilune_setmemorylimit(lua: LuaState, bytes: usize) {
     let limit = if bytes == 0 { usize::MAX } else { bytes };
     lua.state().heap.allocator().set_limit(limit);
-    lua.state().schedule();
+    lua.state()
+        .with_collection(|collection| collection.schedule());
 }
 
 #[unsafe(no_mangle)]
@@ -32,7 +33,7 @@ extern "C" fn perilune_interrupt(lua: LuaState) {
     // SAFETY: the VM may be running, so this borrows neither it nor its context. It reads only
     // pointers that keep their values, and then stores to an atomic.
     unsafe {
-        let context = &raw const (*lua.state_pointer().as_ptr()).foreign.context;
+        let context = &raw const (*lua.state_pointer().as_ptr()).host.foreign.context;
         if let Some(context) = &*context {
             (*(&raw const **context).cast::<Context>())
                 .interrupter
@@ -44,14 +45,17 @@ extern "C" fn perilune_interrupt(lua: LuaState) {
 #[unsafe(no_mangle)]
 extern "C" fn perilune_collectfor(lua: LuaState, seconds: f64) -> c_int {
     let budget = Duration::try_from_secs_f64(seconds.max(0.0)).unwrap_or(Duration::MAX);
-    let ended = lua.state().collect_while(crate::lua::within(budget));
+    let ended = lua
+        .state()
+        .collecting(|collection| collection.collect_while(crate::lua::within(budget)));
     lua.absorb(lua.state().run_finalizers());
     ended.into()
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn perilune_setgcstress(lua: LuaState, is_on: c_int) {
-    lua.state().set_gc_stress(is_on != 0);
+    lua.state()
+        .with_collection(|collection| collection.set_stress(is_on != 0));
 }
 
 #[unsafe(no_mangle)]

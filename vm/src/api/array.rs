@@ -7,15 +7,14 @@ use perilune_bytecode::{Float, Int, Type, TypeKind};
 
 use super::value::Rooted;
 use super::{IntoValue, Scope, Table, Value};
-use crate::array::{Storage, stride};
 use crate::error::{Error, ErrorKind, Result};
 use crate::exec::element_index;
-use crate::raw::{self, Gc};
-use crate::types::ValueType;
+use crate::object;
+use crate::object::{Gc, Storage, ValueType, stride};
 
 /// A growable sequence of one type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Array<'s>(pub(super) Rooted<'s, Gc<raw::Array>>);
+pub struct Array<'s>(pub(crate) Rooted<'s, Gc<object::Array>>);
 
 /// A view of an array's packed elements. While it lasts, other uses of the elements are errors.
 #[non_exhaustive]
@@ -159,7 +158,7 @@ impl<'s> Array<'s> {
         cx.state().admit_element(array, value).map(drop)
     }
 
-    fn check_range(self, cx: &Scope<'s>, range: &Range<usize>) -> Result<Gc<raw::Array>> {
+    fn check_range(self, cx: &Scope<'s>, range: &Range<usize>) -> Result<Gc<object::Array>> {
         let (array, state) = (self.0.within(cx)?, cx.state());
         if range.start > range.end || range.end > array.len() {
             return Err(state.placed_error(&[b"range is outside the array"]));

@@ -5,7 +5,7 @@ use std::ops::Deref;
 
 use super::{Scope, Str};
 use crate::error::Result;
-use crate::raw::Loan;
+use crate::object::Loan;
 
 /// Larger buffers are not kept for reuse.
 const MAX_SPARE_BYTES: usize = 1 << 16;
@@ -27,7 +27,7 @@ impl<'s> Scope<'s> {
     pub fn buffer(&self) -> Buffer<'s> {
         let mut state = self.state();
         Buffer {
-            bytes: state.spare_buffers.pop().unwrap_or_default(),
+            bytes: state.host.spare_buffers.pop().unwrap_or_default(),
             loan: Loan::new(state.heap.allocator()),
             lifetime: PhantomData,
         }
@@ -103,7 +103,7 @@ impl<'s> Buffer<'s> {
             drop(self.loan);
         }
         let string = cx.str(&self.bytes);
-        let spare = &mut cx.state().spare_buffers;
+        let spare = &mut cx.state().host.spare_buffers;
         if self.bytes.capacity() <= MAX_SPARE_BYTES && spare.len() < MAX_SPARE_BUFFERS {
             self.bytes.clear();
             spare.push(self.bytes);

@@ -4,8 +4,9 @@ use perilune_bytecode::Int;
 
 use super::{Flow, Function, Native, Scope, Table, Value};
 use crate::error::Result;
-use crate::exec::Control;
 use crate::native;
+use crate::object::Control;
+use crate::state::Builtins;
 
 pub static PCALL: Native = Native::control("pcall", Control::Pcall);
 pub static XPCALL: Native = Native::control("xpcall", Control::Xpcall);
@@ -17,6 +18,11 @@ pub static NEXT: Native = native!("next", next);
 pub static IPAIRS_STEP: Native = native!("ipairs.step", ipairs_step);
 /// The `__call` of every record.
 pub(crate) static CONSTRUCT: Native = native!("record.construct", construct);
+pub(crate) static ALL: Builtins = Builtins {
+    next: &NEXT,
+    ipairs_step: &IPAIRS_STEP,
+    construct: &CONSTRUCT,
+};
 static WRAPPED: Native = Native::control("coroutine.wrapped", Control::Wrapped);
 
 fn wrap<'s>(cx: &Scope<'s>, body: Function<'s>) -> Result<Function<'s>> {

@@ -1,10 +1,10 @@
 //! A native's arguments, results and errors, and calls into scripts.
 
 use super::convert::Results;
-use super::{Flow, FlowKind, FromArg, Function, IntoValue, IntoValues, NativeFn, Scope, Value};
+use super::{Flow, FromArg, Function, IntoValue, IntoValues, NativeFn, Scope, Value};
 use crate::error::{Error, Result};
-use crate::exec::{MAX_STACK, STEP_LENGTH};
-use crate::raw::{Callee, FrameKind, Packed, Place, Stack};
+use crate::object::{Callee, FlowKind, FrameKind, MAX_STACK, Packed, Place, Stack};
+use crate::steps::STEP_LENGTH;
 
 /// Where the running native's pushed values start.
 #[inline(always)]
@@ -21,7 +21,7 @@ impl<'s> Scope<'s> {
     }
 
     #[inline(always)]
-    pub(super) fn packed_arg(&self, position: usize) -> Packed {
+    pub(crate) fn packed_arg(&self, position: usize) -> Packed {
         self.state().arg(position).unwrap_or(Packed::NIL)
     }
 
@@ -72,6 +72,14 @@ impl<'s> Scope<'s> {
         self.truncate_pushed(0);
         self.push(function)?;
         args.push_all(self).map(|()| Flow(FlowKind::Call(then)))
+    }
+
+    /// Suspends the running task, unseen by its scripts. When that is run again, `then` goes on with the same arguments.
+    #[doc(hidden)]
+    pub fn wait_then(&self, then: NativeFn) -> Result<Flow> {
+        self.state()
+            .start_wait(then)
+            .map(|why| Flow(FlowKind::Suspend(why)))
     }
 
     /// How many values the running native has pushed.
@@ -148,7 +156,7 @@ impl<'s> Scope<'s> {
 
     /// Makes a call above what has been pushed, and lets `read` root its results.
     #[inline(always)]
-    pub(super) fn call_as<R>(
+    pub(crate) fn call_as<R>(
         &self,
         kind: FrameKind,
         function: Value<'s>,

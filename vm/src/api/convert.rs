@@ -12,7 +12,7 @@ use super::{
     Value,
 };
 use crate::error::Result;
-use crate::raw::Packed;
+use crate::object::Packed;
 
 /// A Rust value that can become one script value.
 pub trait IntoValue<'s> {
@@ -71,7 +71,7 @@ pub trait FromValues<'s>: Sized {
 
 /// Where a call's results are on the running thread's stack.
 #[doc(hidden)]
-pub struct Results(pub(super) Range<usize>);
+pub struct Results(pub(crate) Range<usize>);
 
 impl Results {
     /// A result, counting from 1. A conversion may have taken it off the stack, and then it is nil.
@@ -89,7 +89,7 @@ impl Results {
     }
 
     #[inline(always)]
-    pub(super) fn get<'s>(&self, cx: &Scope<'s>, position: usize) -> Value<'s> {
+    pub(crate) fn get<'s>(&self, cx: &Scope<'s>, position: usize) -> Value<'s> {
         cx.root(self.packed(cx, position))
     }
 }

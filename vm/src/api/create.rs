@@ -3,17 +3,17 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use perilune_bytecode::number::{self, Number};
-use perilune_bytecode::{Lender, Resolver, Verified};
+use perilune_bytecode::number::Number;
+use perilune_bytecode::{Lender, Resolver, Verified, number};
 
 use super::value::Rooted;
 use super::{
     Flow, Function, GcSettings, Handle, Native, Scope, Str, Table, Thread, Userdata, Value,
 };
 use crate::error::{Error, ErrorKind, Result};
-use crate::raw::{NativeBody, Packed};
+use crate::heap::Layouts;
+use crate::object::{LayoutId, NativeBody, Packed};
 use crate::state::WarningHandler;
-use crate::table::{LayoutId, Layouts};
 
 impl<'s> Scope<'s> {
     /// The string with these bytes.
@@ -29,7 +29,7 @@ impl<'s> Scope<'s> {
         )))
     }
 
-    pub(super) fn number_to_str(&self, value: Number) -> Result<Str<'s>> {
+    pub(crate) fn number_to_str(&self, value: Number) -> Result<Str<'s>> {
         self.state().budget.spend(number::writing_steps(value));
         let mut text = self.buffer();
         number::write(value, text.reserve(64)?);
@@ -113,7 +113,7 @@ impl<'s> Scope<'s> {
         Ok(userdata)
     }
 
-    pub(super) fn empty_userdata<T: Any>(
+    pub(crate) fn empty_userdata<T: Any>(
         &self,
         metatable: Option<Table<'s>>,
         user_values: usize,
@@ -137,7 +137,7 @@ impl<'s> Scope<'s> {
     /// A handle that keeps the value beyond this scope. For another VM's value it holds nil.
     pub fn keep(&self, value: Value<'s>) -> Handle {
         let value = value.within(self).unwrap_or(Packed::NIL);
-        self.state().handles.keep(value)
+        self.state().host.handles.keep(value)
     }
 
     /// The table that scripts know as `_G`.
@@ -170,7 +170,7 @@ impl<'s> Scope<'s> {
         lender: Lender,
     ) -> Result<Verified> {
         // A copy, because the resolver uses the VM while the compiler runs.
-        let compiler = self.state().compiler.clone();
+        let compiler = self.state().host.compiler.clone();
         let missing = || {
             Error::new(
                 ErrorKind::Syntax,
@@ -203,14 +203,14 @@ impl<'s> Scope<'s> {
     /// Frees everything unreachable, and runs the finalizers that are due.
     pub fn collect(&self) -> Result<()> {
         let mut state = self.state();
-        state.as_pause(|state| state.collect());
+        state.collect();
         state.run_finalizers()
     }
 
     /// Collects as much as allocating that much would, and says whether a cycle ended.
     pub fn collect_step(&self, kilobytes: usize) -> Result<bool> {
         let mut state = self.state();
-        let ended = state.collect_step(kilobytes.saturating_mul(1024));
+        let ended = state.collecting(|collection| collection.step(kilobytes.saturating_mul(1024)));
         state.run_finalizers().map(|()| ended)
     }
 
@@ -226,12 +226,13 @@ impl<'s> Scope<'s> {
 
     #[doc(hidden)]
     pub fn set_gc_settings(&self, settings: GcSettings) {
-        self.state().set_gc_settings(settings);
+        self.state()
+            .with_collection(|collection| collection.set_settings(settings));
     }
 
     /// Sets where `warn` and errors in finalizers go, one whole message at a time.
     pub fn set_warning_handler(&self, handler: WarningHandler) {
-        self.state().warning_handler = Some(handler);
+        self.state().host.warning_handler = Some(handler);
     }
 
     /// Gives one whole message to the warning handler.

@@ -46,7 +46,7 @@ fn convert_argument<'s, T: FromValue<'s>>(cx: &Scope<'s>, position: usize) -> Re
 /// What is left when the quick case of a conversion has failed.
 #[cold]
 #[inline(never)]
-pub(super) fn coerce_argument<'s, T: FromValue<'s>>(cx: &Scope<'s>, position: usize) -> Result<T> {
+pub(crate) fn coerce_argument<'s, T: FromValue<'s>>(cx: &Scope<'s>, position: usize) -> Result<T> {
     convert_argument(cx, position)
 }
 
@@ -64,7 +64,7 @@ impl<'s> Scope<'s> {
 
     /// Turns a conversion error into Lua's "bad argument".
     #[cold]
-    pub(super) fn blame_argument(&self, position: usize, error: Error) -> Error {
+    pub(crate) fn blame_argument(&self, position: usize, error: Error) -> Error {
         if error.kind() != ErrorKind::Conversion {
             return error;
         }

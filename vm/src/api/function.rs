@@ -6,11 +6,11 @@ use perilune_bytecode::Verified;
 
 use super::value::Rooted;
 use super::{Scope, Value};
-use crate::raw::{Gc, Header, Packed, Place};
+use crate::object::{Gc, Header, Packed, Place};
 
 /// A script function or a native one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Function<'s>(pub(super) Rooted<'s, Packed>);
+pub struct Function<'s>(pub(crate) Rooted<'s, Packed>);
 
 /// Applies `action` to an upvalue's place and the object that owns it.
 fn with_upvalue<R>(
@@ -74,9 +74,6 @@ impl<'s> Function<'s> {
     #[doc(hidden)]
     pub fn set_upvalue(self, cx: &Scope<'s>, index: usize, value: Value<'s>) -> bool {
         let stored = self.0.within(cx).ok().and_then(|function| {
-            if function.as_closure().is_some() {
-                cx.state().note_intrusion(value.within(cx).ok()?);
-            }
             with_upvalue(function, index, |owner, place| {
                 cx.store(owner, place, value)
             })
@@ -111,7 +108,7 @@ impl<'s> Function<'s> {
         ) else {
             return false;
         };
-        cx.state().distrust_slots();
+
         let marker = &mut cx.state().heap.marker;
         if marker.has_reached(closure) {
             marker.shade_object(upvalue);

@@ -4,14 +4,12 @@ use std::any::{Any, TypeId};
 use std::cell::{Ref, RefMut};
 use std::ops::{Deref, DerefMut};
 
-use hashbrown::HashMap;
-
 use super::from_value::coerce_argument;
 use super::value::Rooted;
 use super::{FromValue, IntoValue, Scope, Table, UserDataRegistry, Userdata, Value};
 use crate::error::{Error, Result};
-use crate::raw::{Lent, Packed};
-use crate::table::ClassId;
+use crate::object::{Lent, Packed};
+use crate::state::HostType;
 
 /// A Rust type that scripts can hold and use. It converts to a script value by moving into a
 /// userdata, which drops it when collected. It converts back as a [`UserDataRef`], as a
@@ -43,27 +41,7 @@ impl<T> Inline<T> {
 
 /// An opaque handle of any type. [`FromValue`] gives the Rust value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Opaque<'s>(pub(super) Rooted<'s, Packed>);
-
-pub(crate) struct HostType {
-    id: TypeId,
-    pub class: ClassId,
-}
-
-/// The types that one VM has met. An opaque handle carries its type's index.
-#[derive(Default)]
-pub(crate) struct HostTypes {
-    pub all: Vec<HostType>,
-    indices: HashMap<TypeId, u32>,
-}
-
-impl HostTypes {
-    pub(super) fn add_foreign(&mut self, class: ClassId) -> u32 {
-        let id = TypeId::of::<HostTypes>();
-        self.all.push(HostType { id, class });
-        self.all.len() as u32 - 1
-    }
-}
+pub struct Opaque<'s>(pub(crate) Rooted<'s, Packed>);
 
 impl<'s> Scope<'s> {
     /// Runs [`UserData::register`] now, rather than for the first value of the type.
@@ -75,7 +53,8 @@ impl<'s> Scope<'s> {
     fn host_type<T: UserData>(&self) -> Result<u32> {
         let known = self
             .state()
-            .host_types
+            .host
+            .types
             .indices
             .get(&TypeId::of::<T>())
             .copied();
@@ -89,7 +68,7 @@ impl<'s> Scope<'s> {
             let mut state = self.state();
             let class =
                 state.allocating(&[], |heap| heap.indexes.classes.define(metatable.0.raw))?;
-            let types = &mut state.host_types;
+            let types = &mut state.host.types;
             let index = types.all.len() as u32;
             // Listed first, since registering may make values of the type.
             types.all.push(HostType { id, class });
@@ -98,7 +77,7 @@ impl<'s> Scope<'s> {
         };
         let outcome = UserDataRegistry::<T>::fill(self, metatable);
         if outcome.is_err() {
-            self.state().host_types.indices.remove(&id);
+            self.state().host.types.indices.remove(&id);
         }
         outcome.map(|()| index)
     }
@@ -109,7 +88,7 @@ impl<'s> Scope<'s> {
             .heap
             .indexes
             .classes
-            .metatable(state.host_types.all[index as usize].class);
+            .metatable(state.host.types.all[index as usize].class);
         drop(state);
         Table::from_value(self.root(metatable?.into()), self).ok()
     }
@@ -117,7 +96,7 @@ impl<'s> Scope<'s> {
     /// The metatables of the registered types, oldest first.
     #[doc(hidden)]
     pub fn host_metatables(&self) -> Vec<Table<'s>> {
-        let mut indices: Vec<u32> = self.state().host_types.indices.values().copied().collect();
+        let mut indices: Vec<u32> = self.state().host.types.indices.values().copied().collect();
         indices.sort_unstable();
         indices
             .into_iter()
@@ -160,13 +139,13 @@ impl<'s> Scope<'s> {
     }
 
     #[inline(always)]
-    pub(super) fn decode<T: UserData>(&self, value: Packed) -> Option<T> {
+    pub(crate) fn decode<T: UserData>(&self, value: Packed) -> Option<T> {
         let (inline, (bits, index)) = (T::INLINE?, value.as_opaque()?);
-        let is_of_type = self.state().host_types.all.get(index as usize)?.id == TypeId::of::<T>();
+        let is_of_type = self.state().host.types.all.get(index as usize)?.id == TypeId::of::<T>();
         is_of_type.then(|| (inline.from_bits)(bits))
     }
 
-    pub(super) fn holds<T: UserData>(&self, value: Value<'s>) -> bool {
+    pub(crate) fn holds<T: UserData>(&self, value: Value<'s>) -> bool {
         match value {
             Value::Userdata(userdata) => userdata.is::<T>(),
             _ => value
@@ -190,7 +169,7 @@ impl<'s> Scope<'s> {
     #[inline(always)]
     fn userdata_arg(&self, position: usize) -> Option<Userdata<'s>> {
         let userdata = self.packed_arg(position).as_userdata()?;
-        self.state().roots.push(userdata.into());
+        self.state().host.roots.push(userdata.into());
         Some(Userdata(Rooted::new(userdata, self.owner())))
     }
 }

@@ -6,7 +6,7 @@ use perilune_bytecode::number;
 
 use super::{Scope, Value};
 use crate::error::Result;
-use crate::raw::{Loan, OutOfMemory};
+use crate::object::{Loan, OutOfMemory};
 
 /// Lifts a call's budget, also when the call panics.
 struct Narrowed<'a, 's> {

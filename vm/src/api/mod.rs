@@ -9,19 +9,19 @@ pub mod builtins;
 mod calls;
 mod convert;
 mod create;
-pub(crate) mod foreign;
+
 mod from_value;
 mod function;
 mod handle;
 mod host_type;
 mod limits;
-mod native;
+
 mod operations;
 mod profile;
 mod record;
 mod registry;
 mod reload;
-mod scope;
+
 mod slice;
 mod slot;
 mod table;
@@ -40,24 +40,27 @@ pub use buffer::Buffer;
 pub use convert::{FromArg, FromValues, IntoFlow, IntoValue, IntoValues, Variadic};
 pub use from_value::{Either, FromValue};
 pub use function::Function;
-pub use handle::Handle;
-pub(crate) use handle::Handles;
-pub(crate) use host_type::HostTypes;
+
 pub use host_type::{Inline, Opaque, UserData, UserDataRef, UserDataRefMut};
 pub use limits::Reservation;
-pub(crate) use native::{Body, FlowKind};
-pub use native::{Flow, Intrinsic, Native, NativeFn};
+
 pub use record::{Field, Record, Ref};
 pub use registry::UserDataRegistry;
-pub use scope::Scope;
+
 pub use slice::Element;
 pub use slot::{DeclaredField, Slot};
 pub use table::Table;
 pub use table_parts::{EntryCursor, TableSizes};
 pub use task::{Progress, Task};
-pub use thread::{FrameInfo, HookMask, Thread, ThreadStatus};
+pub use thread::{FrameInfo, Thread};
 pub use transform::Transform;
-pub use typed_calls::{Callback, Signature};
+pub use typed_calls::Callback;
 pub use userdata::Userdata;
 pub use value::{Str, Value};
-pub use vm::{Compiler, Dispatch, GcSettings, Interrupter, Vm};
+pub use vm::{Interrupter, Vm};
+
+pub use crate::collector::GcSettings;
+pub use crate::object::{
+    Flow, Handle, HookMask, Intrinsic, Native, NativeFn, Signature, ThreadStatus,
+};
+pub use crate::state::{Compiler, Dispatch, Scope};

@@ -7,42 +7,14 @@ use perilune_bytecode::{CompareOp, Int};
 use super::value::Rooted;
 use super::{IntoValue, Scope, Str, Table, Value};
 use crate::error::Result;
-use crate::exec::{Origin, Outcome};
-use crate::raw::{FrameKind, Gc, Packed, Place};
-use crate::state::State;
-use crate::table::{ClassId, Event, Spelling};
-
-impl State {
-    /// Finishes an operation by calling its metamethod from Rust.
-    #[inline(always)]
-    pub(super) fn resolve(
-        &mut self,
-        operation: impl FnOnce(&mut State) -> Result<Outcome>,
-    ) -> Result<Packed> {
-        match operation(self)? {
-            Outcome::Value(value) => Ok(value),
-            Outcome::Call(handler, args, None) => self.first_result(handler, &args),
-            Outcome::Call(handler, [object, key], Some(value)) => {
-                self.first_result(handler, &[object, key, value])
-            }
-            Outcome::CallNegated(handler, args) => Ok(Packed::bool(
-                !self.first_result(handler, &args)?.is_truthy(),
-            )),
-        }
-    }
-
-    #[inline(never)]
-    fn first_result(&mut self, function: Packed, args: &[Packed]) -> Result<Packed> {
-        self.call_from_host(FrameKind::Host, function, args, |results| {
-            results.first().map_or(Packed::NIL, Place::get)
-        })
-    }
-}
+use crate::exec::Origin;
+use crate::heap::{Event, Spelling};
+use crate::object::{ClassId, Gc, Packed, Place};
 
 impl<'s> Scope<'s> {
     /// Stores a value in a place of `owner`, and says whether it was one of this VM's.
     #[inline]
-    pub(super) fn store<T>(&self, owner: Gc<T>, place: &Place, value: Value<'s>) -> bool {
+    pub(crate) fn store<T>(&self, owner: Gc<T>, place: &Place, value: Value<'s>) -> bool {
         let Ok(value) = value.within(self) else {
             return false;
         };
@@ -77,7 +49,7 @@ impl<'s> Scope<'s> {
     }
 
     #[inline(always)]
-    fn plain_table(&self, object: Value<'s>) -> Option<Gc<crate::raw::Table>> {
+    fn plain_table(&self, object: Value<'s>) -> Option<Gc<crate::object::Table>> {
         let Value::Table(table) = object else {
             return None;
         };

@@ -28,3 +28,11 @@ impl Function<'_> {
         }
     }
 }
+
+#[test]
+fn the_measuring_loop_runs() {
+    assert!(
+        crate::profile::cost::measure_simple_cost(crate::Dispatch::Loop, super::builtins::ALL)
+            .is_some()
+    );
+}

@@ -3,17 +3,18 @@
 use super::value::Rooted;
 use super::{Scope, Str, Table, Value};
 use crate::error::Result;
-use crate::raw::{self, Gc, Packed};
-use crate::record::{self, Initial};
-use crate::table::{Cursor, Spelling};
+use crate::heap;
+use crate::heap::Initial;
+use crate::heap::{Cursor, Spelling};
+use crate::object::{self, Gc, Packed};
 
 /// A reference to a variable, field or element, as `&` makes it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Ref<'s>(pub(super) Rooted<'s, Packed>);
+pub struct Ref<'s>(pub(crate) Rooted<'s, Packed>);
 
 /// A record: the declaration of a kind of table, and the metatable of its instances.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Record<'s>(pub(super) Table<'s>);
+pub struct Record<'s>(pub(crate) Table<'s>);
 
 /// A declared field of a record.
 #[derive(Clone, Copy, Debug)]
@@ -81,7 +82,7 @@ impl<'s> Record<'s> {
     }
 
     /// What a declaration refers to never changes, and lives as long as its record.
-    fn field(self, cx: &Scope<'s>, index: usize) -> Option<record::Field> {
+    fn field(self, cx: &Scope<'s>, index: usize) -> Option<heap::Field> {
         let record = self.0.0.within(cx).ok()?;
         cx.state()
             .heap
@@ -91,7 +92,7 @@ impl<'s> Record<'s> {
             .copied()
     }
 
-    pub(super) fn declared_fields(self, cx: &Scope<'s>) -> impl Iterator<Item = record::Field> {
+    pub(crate) fn declared_fields(self, cx: &Scope<'s>) -> impl Iterator<Item = heap::Field> {
         (0..).map_while(move |index| self.field(cx, index))
     }
 
@@ -107,7 +108,7 @@ impl<'s> Record<'s> {
 
     /// In slot order, the parent's first.
     pub fn fields(self, cx: &Scope<'s>) -> Vec<Field<'s>> {
-        let public = |field: record::Field| Field {
+        let public = |field: heap::Field| Field {
             name: Str(Rooted::new(field.name, cx.owner())),
             is_transient: field.is_transient,
         };
@@ -168,7 +169,7 @@ impl<'s> Record<'s> {
     }
 }
 
-fn copy_keys(cx: &Scope<'_>, from: Gc<raw::Table>, instance: Gc<raw::Table>) -> Result<()> {
+fn copy_keys(cx: &Scope<'_>, from: Gc<object::Table>, instance: Gc<object::Table>) -> Result<()> {
     let mut cursor = Cursor::START;
     loop {
         let mut state = cx.state();
@@ -201,10 +202,10 @@ fn copy_keys(cx: &Scope<'_>, from: Gc<raw::Table>, instance: Gc<raw::Table>) -> 
 }
 
 /// Stores a field's first value. For an array field that may be a plain sequence.
-pub(super) fn initialise(
+pub(crate) fn initialise(
     cx: &Scope<'_>,
-    instance: Gc<raw::Table>,
-    field: record::Field,
+    instance: Gc<object::Table>,
+    field: heap::Field,
     mut value: Packed,
 ) -> Result<()> {
     if let (Some(list), true) = (value.as_table(), field.ty.ty.is_array) {

@@ -57,7 +57,7 @@ fn new_index<'s>(
 }
 
 impl<'s, T: UserData> UserDataRegistry<'s, T> {
-    pub(super) fn fill(cx: &'s Scope<'s>, metatable: Table<'s>) -> Result<()> {
+    pub(crate) fn fill(cx: &'s Scope<'s>, metatable: Table<'s>) -> Result<()> {
         let (members, setters) = (cx.table()?, cx.table()?);
         metatable.set_field(cx, "__name", T::NAME)?;
         // Scripts that share a VM must not change the type for each other.

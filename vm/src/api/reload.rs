@@ -4,8 +4,8 @@ use super::record::initialise;
 use super::value::Rooted;
 use super::{Function, Scope, Table, Value};
 use crate::error::Result;
-use crate::exec::Reload;
-use crate::record::Initial;
+use crate::heap::Initial;
+use crate::reload::Reload;
 
 #[doc(hidden)]
 impl<'s> Scope<'s> {
@@ -28,7 +28,7 @@ impl<'s> Scope<'s> {
         steps: u64,
         body: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        if self.state().reload.is_some() {
+        if self.state().host.reload.is_some() {
             return Err(self.error("another reload is under way"));
         }
         self.state().start_reload(prefix);
@@ -38,7 +38,7 @@ impl<'s> Scope<'s> {
             .and_then(|()| {
                 self.with_step_budget(steps, || body().and_then(|()| self.fill_late_defaults()))
             });
-        let reload = self.state().reload.take();
+        let reload = self.state().host.reload.take();
         if let (Err(_), Some(reload)) = (&outcome, reload) {
             // The failure may be that the new code took all the memory.
             let allocator = self.state().heap.allocator().clone();

@@ -6,9 +6,8 @@ use glam::{Vec2, Vec3};
 use perilune_bytecode::TypeKind;
 
 use super::Array;
-use crate::array::Storage;
 use crate::error::{Error, Result};
-use crate::raw::{lanes_as_vec2, lanes_as_vec3};
+use crate::object::{Storage, lanes_as_vec2, lanes_as_vec3};
 
 /// A type whose slices can view an array: `u8`, `i32` and `f32` for those kinds, [`Int`](crate::Int)
 /// for `int`, [`Float`](crate::Float) for `float`, `Vec2` and `Vec3`, and `[f32; N]` for any kind with
@@ -31,7 +30,7 @@ fn list_of<T: 'static>(storage: &mut Storage) -> Option<&mut [T]> {
         Storage::Lanes(list) => list,
         Storage::Values(_) => return None,
     };
-    Some(list.downcast_mut::<crate::raw::HeapVec<T>>()?)
+    Some(list.downcast_mut::<crate::object::HeapVec<T>>()?)
 }
 
 macro_rules! numbers {

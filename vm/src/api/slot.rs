@@ -8,10 +8,9 @@ use perilune_bytecode::{Type, TypeKind};
 use super::value::Rooted;
 use super::{FromValue, Handle, IntoValue, Record, Scope, Str, Table, Value};
 use crate::error::{Error, Result};
-use crate::raw::{self, Gc, Packed};
-use crate::record::{Field, Initial};
-use crate::table::Spelling;
-use crate::types::ValueType;
+use crate::heap::{Field, Initial, Spelling};
+use crate::object;
+use crate::object::{Gc, Packed, ValueType};
 
 /// A field for [`Table::declare_record`].
 #[doc(hidden)]
@@ -135,7 +134,7 @@ impl<T> Slot<T> {
         &self,
         cx: &Scope<'s>,
         instance: Table<'s>,
-    ) -> Result<(Gc<raw::Table>, Gc<raw::Table>)> {
+    ) -> Result<(Gc<object::Table>, Gc<object::Table>)> {
         let (table, record) = (instance.0.within(cx)?, self.record.packed(cx)?);
         let checked = record
             .as_table()

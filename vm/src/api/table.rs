@@ -3,12 +3,12 @@
 use super::value::Rooted;
 use super::{IntoValue, Scope, Value};
 use crate::error::{Error, ErrorKind, Result};
-use crate::raw::{self, Gc};
-use crate::table::Spelling;
+use crate::heap::Spelling;
+use crate::object::{self, Gc};
 
 /// A table. Its methods are raw; [`Scope::get`] and [`Scope::set`] respect metamethods.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Table<'s>(pub(super) Rooted<'s, Gc<raw::Table>>);
+pub struct Table<'s>(pub(crate) Rooted<'s, Gc<object::Table>>);
 
 impl<'s> Table<'s> {
     /// Like `rawget`.
@@ -20,7 +20,7 @@ impl<'s> Table<'s> {
     }
 
     #[inline]
-    pub(super) fn store(
+    pub(crate) fn store(
         self,
         cx: &Scope<'s>,
         key: Value<'s>,

@@ -8,8 +8,7 @@ use perilune_bytecode::number;
 
 use super::{Buffer, Scope, Str, Table, Value};
 use crate::error::Result;
-use crate::exec::NUMBER_BYTES;
-use crate::table::{Cursor, Spelling};
+use crate::heap::{Cursor, NUMBER_BYTES, Spelling};
 
 /// How large each part of a table is. Items and slots count also while they are nil.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,43 +6,12 @@ use super::value::Rooted;
 use super::{Function, Scope, Value};
 use crate::error::Result;
 use crate::exec::FrameRef;
-use crate::raw::{self, Gc};
+use crate::object;
+use crate::object::{Gc, HookMask, ThreadStatus};
 
 /// A coroutine, or the main thread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Thread<'s>(pub(super) Rooted<'s, Gc<raw::Thread>>);
-
-/// What `coroutine.status` reports.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ThreadStatus {
-    /// It is the current thread.
-    Running,
-    /// It has yielded, or has not started.
-    Suspended,
-    /// It is waiting for a coroutine that it resumed.
-    Normal,
-    /// It has returned, failed or been closed.
-    Dead,
-}
-
-impl ThreadStatus {
-    pub(crate) const NAMES: [&str; 4] = ["running", "suspended", "normal", "dead"];
-
-    /// The word that scripts see.
-    pub fn name(self) -> &'static str {
-        ThreadStatus::NAMES[self as usize]
-    }
-}
-
-/// The events that a hook is called for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct HookMask {
-    pub call: bool,
-    pub ret: bool,
-    pub line: bool,
-    /// After this many stored instructions, unless zero.
-    pub count: u32,
-}
+pub struct Thread<'s>(pub(crate) Rooted<'s, Gc<object::Thread>>);
 
 /// One level of a call stack.
 pub struct FrameInfo<'s> {
@@ -130,7 +99,7 @@ impl<'s> Thread<'s> {
     ) -> Option<Vec<u8>> {
         let ((name, index), value) = (self.level(cx, level)?.local(index)?, value.within(cx).ok()?);
         cx.state().touch(self.0.raw);
-        cx.state().note_intrusion(value);
+
         self.0.raw.stack.set(index, value);
         Some(name)
     }

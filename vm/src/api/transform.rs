@@ -5,21 +5,23 @@ use std::marker::PhantomData;
 
 use glam::{Mat3A, Mat4, Quat};
 
-use super::value::{Owner, Rooted};
+use super::value::Rooted;
 use super::{Scope, Value};
 use crate::error::Result;
-use crate::raw::{self, Gc, TransformType};
+use crate::object;
+use crate::object::{Gc, TransformType};
+use crate::state::Owner;
 
 /// A quaternion or matrix in a VM. glam's own types convert to values and from arguments.
 #[derive(Clone, Copy)]
 pub struct Transform<'s, T>(
-    pub(super) Rooted<'s, Gc<raw::Transform>>,
-    pub(super) PhantomData<T>,
+    pub(crate) Rooted<'s, Gc<object::Transform>>,
+    pub(crate) PhantomData<T>,
 );
 
 impl<'s, T> Transform<'s, T> {
     #[inline(always)]
-    pub(super) fn new(raw: Gc<raw::Transform>, owner: Owner) -> Transform<'s, T> {
+    pub(crate) fn new(raw: Gc<object::Transform>, owner: Owner) -> Transform<'s, T> {
         Transform(Rooted::new(raw, owner), PhantomData)
     }
 
@@ -52,7 +54,7 @@ transforms!(Quat Mat3A Mat4);
 
 impl<'s> Scope<'s> {
     #[inline]
-    pub(super) fn transform(&self, lanes: impl TransformType) -> Result<Value<'s>> {
+    pub(crate) fn transform(&self, lanes: impl TransformType) -> Result<Value<'s>> {
         let value = self.rooted(|state| state.allocating(&[], |heap| heap.new_transform(lanes)))?;
         Ok(Value::borrowed(value, self.owner()))
     }

@@ -7,15 +7,7 @@ use super::{
     FromValue, FromValues, Function, Handle, IntoValue, IntoValues, Scope, Thread, Value, builtins,
 };
 use crate::error::{Error, Result};
-use crate::raw::FrameKind;
-
-/// The types of a host function, as the Lua language server spells them. A variadic one starts
-/// with `...`.
-#[doc(hidden)]
-pub struct Signature {
-    pub parameters: Vec<String>,
-    pub results: Vec<String>,
-}
+use crate::object::{FrameKind, Signature};
 
 impl Signature {
     fn of<'s, This: FromValues<'s>, A: FromValues<'s>, R: IntoValues<'s>>() -> Signature {
@@ -62,7 +54,7 @@ impl<'s> Scope<'s> {
     }
 
     /// A function that reads its own arguments, and is described as taking `This` and then `A`.
-    pub(super) fn typed_function<This: FromValues<'s>, A: FromValues<'s>, R: IntoValues<'s>>(
+    pub(crate) fn typed_function<This: FromValues<'s>, A: FromValues<'s>, R: IntoValues<'s>>(
         &self,
         body: impl Fn(&Scope<'s>) -> Result<R> + Send + 'static,
     ) -> Result<Function<'s>> {

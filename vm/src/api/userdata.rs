@@ -5,11 +5,11 @@ use std::cell::{Ref, RefMut};
 
 use super::value::Rooted;
 use super::{Scope, Value};
-use crate::raw::{self, Gc};
+use crate::object::{self, Gc};
 
 /// A Rust value that scripts can hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Userdata<'s>(pub(super) Rooted<'s, Gc<raw::Userdata>>);
+pub struct Userdata<'s>(pub(crate) Rooted<'s, Gc<object::Userdata>>);
 
 impl<'s> Userdata<'s> {
     /// Whether it holds a `T`.

@@ -5,20 +5,18 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 
 use glam::{Mat3A, Mat4, Quat, Vec2, Vec3A, Vec4};
-use perilune_bytecode::number::{self, Number};
-use perilune_bytecode::{Float, Int};
+use perilune_bytecode::number::Number;
+use perilune_bytecode::{Float, Int, number};
 
 use super::{Array, Function, Opaque, Ref, Scope, Table, Thread, Transform, Userdata};
 use crate::error::{Error, ErrorKind, Result};
-use crate::raw::{self, Gc, Packed, Unpacked};
-
-/// Identifies a VM while one of its scopes is open.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Owner(pub usize);
+use crate::object;
+use crate::object::{Gc, Packed, Unpacked};
+use crate::state::Owner;
 
 /// An object that a scope of its owner keeps alive for `'s`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Rooted<'s, T> {
+pub(crate) struct Rooted<'s, T> {
     pub raw: T,
     owner: Owner,
     lifetime: PhantomData<&'s *const ()>,
@@ -51,7 +49,7 @@ impl<'s, T: Copy> Rooted<'s, T> {
 }
 
 #[cold]
-pub(super) fn foreign_value() -> Error {
+pub(crate) fn foreign_value() -> Error {
     Error::new(ErrorKind::Runtime, "value belongs to another VM")
 }
 
@@ -84,7 +82,7 @@ pub enum Value<'s> {
 impl<'s> Value<'s> {
     /// The caller sees to it that the value is rooted.
     #[inline(always)]
-    pub(super) fn borrowed(value: Packed, owner: Owner) -> Value<'s> {
+    pub(crate) fn borrowed(value: Packed, owner: Owner) -> Value<'s> {
         match value.unpack() {
             Unpacked::Nil => Value::Nil,
             Unpacked::Bool(value) => Value::Bool(value),
@@ -136,7 +134,7 @@ impl<'s> Value<'s> {
 
     /// The value, for use with the VM of `cx`.
     #[inline(always)]
-    pub(super) fn within(self, cx: &Scope<'_>) -> Result<Packed> {
+    pub(crate) fn within(self, cx: &Scope<'_>) -> Result<Packed> {
         match self.parts() {
             (_, Some(owner)) if owner != cx.owner() => Err(foreign_value()),
             (value, _) => Ok(value),
@@ -210,7 +208,7 @@ values_from!(Str Table Function Thread Userdata Array);
 
 /// A string: any bytes, not necessarily UTF-8.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Str<'s>(pub(super) Rooted<'s, Gc<raw::Str>>);
+pub struct Str<'s>(pub(crate) Rooted<'s, Gc<object::Str>>);
 
 impl<'s> Str<'s> {
     /// The bytes, which last as long as the scope.
@@ -237,5 +235,16 @@ impl Deref for Str<'_> {
 impl fmt::Debug for Str<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "\"{}\"", self.escape_ascii())
+    }
+}
+
+impl<'s> Scope<'s> {
+    /// Keeps a value alive for the rest of the scope.
+    #[inline(always)]
+    pub(crate) fn root(&self, value: Packed) -> Value<'s> {
+        if value.as_object().is_some() {
+            self.state().host.roots.push(value);
+        }
+        Value::borrowed(value, self.owner())
     }
 }

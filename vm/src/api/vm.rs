@@ -3,53 +3,14 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use perilune_bytecode::{Lender, Resolver, Verified};
-
 use super::Scope;
 use crate::error::Result;
-use crate::exec::Request;
-use crate::raw::Allocator;
-use crate::state::State;
-
-/// Turns source and a chunk name into a module. The resolver finds what the source imports.
-pub type Compiler = Arc<dyn Fn(&[u8], &[u8], Resolver, Lender) -> Result<Verified> + Send + Sync>;
-
-/// How the VM gets from one instruction to the next. Scripts cannot tell the difference.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Dispatch {
-    /// Each handler jumps to the next. Only optimised x86-64 builds have this.
-    Threaded,
-    /// Each handler returns to a loop.
-    Loop,
-}
-
-impl Dispatch {
-    /// The faster of those that this build has.
-    pub fn fastest() -> Dispatch {
-        if cfg!(threaded) {
-            Dispatch::Threaded
-        } else {
-            Dispatch::Loop
-        }
-    }
-}
-
-/// The settings that `collectgarbage` changes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct GcSettings {
-    pub running: bool,
-    /// Only remembered: the collector is always incremental.
-    pub generational: bool,
-    /// A cycle starts when the heap is this many percent of what the last one left.
-    pub pause: u32,
-    /// The work of a step, in percent of the default.
-    pub step_multiplier: u32,
-}
+use crate::object::Allocator;
+use crate::state::{Compiler, Dispatch, Request, State};
 
 /// Stops a running script from another thread or a signal handler.
 #[derive(Clone, Debug)]
-pub struct Interrupter(pub(super) Arc<AtomicUsize>);
+pub struct Interrupter(pub(crate) Arc<AtomicUsize>);
 
 impl Interrupter {
     /// Ends the script soon, with an error that it cannot catch. This is one atomic store.
@@ -80,7 +41,7 @@ impl Interrupter {
 }
 
 /// A virtual machine. It is `Send`, not `Sync`. Dropping it runs the remaining finalizers.
-pub struct Vm(pub(super) Box<State>);
+pub struct Vm(pub(crate) Box<State>);
 
 impl Vm {
     /// A VM with no libraries. A build that lacks the dispatch asked for uses the loop.
@@ -90,28 +51,33 @@ impl Vm {
         } else {
             Dispatch::fastest()
         };
-        Ok(Vm(State::new(dispatch, Allocator::new())?))
+        Ok(Vm(State::new(
+            dispatch,
+            Allocator::new(),
+            super::builtins::ALL,
+        )?))
     }
 
     pub fn dispatch(&self) -> Dispatch {
-        self.0.dispatch
+        self.0.host.dispatch
     }
 
     #[inline]
     pub fn scope<R>(&mut self, body: impl for<'s> FnOnce(&Scope<'s>) -> R) -> R {
         let result = Scope::enter(&mut self.0, body);
-        self.0.roots.clear();
+        self.0.host.roots.clear();
         self.0.thread.stack.top.set(0);
         result
     }
 
     pub fn set_compiler(&mut self, compiler: Compiler) {
-        self.0.compiler = Some(compiler);
+        self.0.host.compiler = Some(compiler);
     }
 
     /// For testing: collects in full before every allocation.
     pub fn set_gc_stress(&mut self, on: bool) {
-        self.0.set_gc_stress(on);
+        self.0
+            .with_collection(|collection| collection.set_stress(on));
     }
 
     pub fn set_memory_limit(&mut self, bytes: Option<usize>) {
@@ -119,7 +85,7 @@ impl Vm {
             .heap
             .allocator()
             .set_limit(bytes.unwrap_or(usize::MAX));
-        self.0.schedule();
+        self.0.with_collection(|collection| collection.schedule());
     }
 
     /// Allows this many steps from now on. A step is a call, a pass of a loop, or work of like size.
@@ -129,7 +95,8 @@ impl Vm {
 
     /// Collects while `has_time` allows, and says whether a cycle ended.
     pub fn collect_while(&mut self, has_time: impl FnMut() -> bool) -> bool {
-        self.0.as_pause(|state| state.collect_while(has_time))
+        self.0
+            .collecting(|collection| collection.collect_while(has_time))
     }
 
     pub fn interrupter(&self) -> Interrupter {

@@ -4,21 +4,13 @@
 //! finishes marking in one go, and removes dead weak keys and sweeps in steps. Steps are paid for by
 //! allocation.
 
-mod finalize;
-mod marker;
+mod finalizable;
 mod trace;
-mod waiting;
-mod weak;
-
-pub use marker::Marker;
 
 use std::collections::VecDeque;
 
-use crate::api::GcSettings;
-use crate::error::{Error, Result};
 use crate::heap::Heap;
-use crate::raw::{Allocator, Gc, Loan, OutOfMemory, Packed, Thread};
-use crate::state::State;
+use crate::object::{Allocator, Loan, Packed};
 
 /// How much allocation one step pays for.
 const STEP_BYTES: usize = 32 << 10;
@@ -55,8 +47,7 @@ pub struct Collector {
     cycles: usize,
     /// This cycle empties every cache that holds an epoch.
     restarts_epochs: bool,
-    /// Threads that ran after they were scanned.
-    dirty_threads: Vec<Gc<Thread>>,
+
     /// The objects that have a finalizer, oldest first.
     finalizable: Vec<Packed>,
     to_finalize: VecDeque<Packed>,
@@ -84,7 +75,7 @@ impl Collector {
             rescans: 0,
             cycles: 0,
             restarts_epochs: false,
-            dirty_threads: Vec::new(),
+
             finalizable: Vec::new(),
             to_finalize: VecDeque::new(),
             listing: Loan::new(allocator),
@@ -94,58 +85,50 @@ impl Collector {
         }
     }
 
+    #[inline(always)]
+    pub fn is_due(&self, heap: &Heap) -> bool {
+        heap.pages.used() + heap.pages.swept_on_demand > self.threshold
+    }
+
     pub fn settings(&self) -> GcSettings {
         self.settings
     }
 }
 
-impl State {
-    #[inline(always)]
-    pub fn collection_is_due(&self) -> bool {
-        self.heap.pages.used() + self.heap.pages.swept_on_demand > self.collector.threshold
+/// The settings that `collectgarbage` changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct GcSettings {
+    pub running: bool,
+    /// Only remembered: the collector is always incremental.
+    pub generational: bool,
+    /// A cycle starts when the heap is this many percent of what the last one left.
+    pub pause: u32,
+    /// The work of a step, in percent of the default.
+    pub step_multiplier: u32,
+}
+
+/// What refers to objects from outside the heap.
+pub trait Roots {
+    fn mark(&mut self, heap: &mut Heap);
+
+    /// All that is alive has `mark`, and the rest has yet to be freed.
+    fn marking_has_ended(&mut self, heap: &Heap, mark: u8);
+}
+
+/// The collector at work.
+pub struct Collection<'a> {
+    pub collector: &'a mut Collector,
+    pub heap: &'a mut Heap,
+    pub roots: &'a mut dyn Roots,
+}
+
+impl Collection<'_> {
+    /// Works as if `bytes` had been allocated, and says whether a cycle ended.
+    pub fn step(&mut self, bytes: usize) -> bool {
+        self.work(self.step_work(bytes / STEP_BYTES + 1))
     }
 
-    /// Runs an operation that allocates. The collector may run first, and runs in full if the
-    /// operation fails, which is then tried again. `operands` stay alive meanwhile.
-    #[inline(always)]
-    pub fn allocating<T>(
-        &mut self,
-        operands: &[Packed],
-        mut operation: impl FnMut(&mut Heap) -> Result<T, OutOfMemory>,
-    ) -> Result<T> {
-        if self.collection_is_due() {
-            self.with_roots(operands, State::pay_for_allocation);
-        }
-        let mut is_last_try = false;
-        loop {
-            match operation(&mut self.heap) {
-                Ok(result) => return Ok(result),
-                Err(OutOfMemory) if is_last_try => return Err(Error::memory()),
-                Err(OutOfMemory) => self.with_roots(operands, State::collect),
-            }
-            is_last_try = true;
-        }
-    }
-
-    /// Collects in full, unless the limit has room for `bytes` more as it is.
-    pub fn make_room(&mut self, bytes: usize) {
-        let allocator = self.heap.allocator();
-        if bytes <= allocator.limit() && (bytes > allocator.headroom() || allocator.is_overdrawn())
-        {
-            self.with_roots(&[], State::collect);
-        }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn with_roots(&mut self, values: &[Packed], work: fn(&mut State)) {
-        let mark = self.roots.len();
-        self.roots.extend_from_slice(values);
-        self.as_pause(work);
-        self.roots.truncate(mark);
-    }
-
-    fn pay_for_allocation(&mut self) {
+    pub fn pay_for_allocation(&mut self) {
         if self.collector.stress {
             // Leaving the next cycle marked but unfinished also puts every barrier to the test.
             self.finish_cycle();
@@ -154,7 +137,7 @@ impl State {
             self.propagate(usize::MAX);
             return;
         }
-        self.budget.spend(STEP_WORK / 8);
+
         let debt = self
             .heap
             .pages
@@ -168,11 +151,6 @@ impl State {
         (STEP_WORK / 100)
             .saturating_mul(multiplier)
             .saturating_mul(steps)
-    }
-
-    /// Works as if `bytes` had been allocated, and says whether a cycle ended.
-    pub fn collect_step(&mut self, bytes: usize) -> bool {
-        self.as_pause(|state| state.work(state.step_work(bytes / STEP_BYTES + 1)))
     }
 
     /// Works in small steps while `has_time` allows and there is work worth doing, and says whether
@@ -213,7 +191,7 @@ impl State {
         self.work(usize::MAX);
         self.heap.indexes.strings.shrink_all();
         self.heap.pages.release_spare(0, usize::MAX);
-        self.budget.spend(self.heap.pages.used() / 8);
+
         self.schedule();
     }
 
@@ -246,7 +224,7 @@ impl State {
             }
         }
         if self.collector.phase == Phase::Clear
-            && let Some(left) = self.remove_dead_keys(work)
+            && let Some(left) = self.heap.marker.remove_dead_keys(work)
         {
             self.heap.pages.start_sweep(self.heap.marker.current);
             (self.collector.phase, work) = (Phase::Sweep, left);
@@ -278,12 +256,11 @@ impl State {
     fn finish_marking(&mut self) {
         // Values are cleared before finalizers resurrect anything, and keys after.
         self.heap.marker.clear_weak_values();
-        self.find_finalizable();
+        self.collector.find_finalizable(&mut self.heap.marker);
         self.propagate(usize::MAX);
         self.heap.marker.clear_weak_values();
         self.heap.marker.condemn_weak_keys();
 
-        self.trust.sweep(&self.heap.marker);
         let mark = self.heap.marker.finish();
         self.heap.layouts.sweep(mark);
         self.heap.selectors.sweep(mark);
@@ -292,7 +269,7 @@ impl State {
             self.heap.restart_epochs();
         }
         self.heap.pages.new_mark = mark;
-        self.note_marked(mark);
+        self.roots.marking_has_ended(self.heap, mark);
         self.collector.phase = Phase::Clear;
     }
 
@@ -303,7 +280,7 @@ impl State {
             settings,
             stress,
             ..
-        } = self.collector;
+        } = *self.collector;
         let used = self.heap.pages.used();
         let growth = match phase {
             Phase::Idle => (used / 100)
@@ -322,14 +299,14 @@ impl State {
         };
     }
 
-    pub fn set_gc_settings(&mut self, settings: GcSettings) {
+    pub fn set_settings(&mut self, settings: GcSettings) {
         let was_running = std::mem::replace(&mut self.collector.settings, settings).running;
         if was_running != settings.running {
             self.schedule();
         }
     }
 
-    pub fn set_gc_stress(&mut self, on: bool) {
+    pub fn set_stress(&mut self, on: bool) {
         (self.collector.stress, self.heap.pages.one_at_a_time) = (on, on);
         if on {
             self.collect();

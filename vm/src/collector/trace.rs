@@ -1,68 +1,46 @@
 //! What each kind of object refers to, and the roots.
 
-use super::marker::Remainder;
-use super::weak::Weakness;
-use crate::raw::{Gc, Header, Packed, Table, Thread, View};
-use crate::state::State;
-use crate::table::{ClassId, LayoutId};
+use super::Collection;
+use crate::heap::{Heap, Marker, Remainder, Weakness};
+use crate::object::{ClassId, Gc, Header, LayoutId, Packed, Table, Thread, View};
 
 /// How many values of one table are scanned without a break.
 const CHUNK: usize = 512;
 /// The work of visiting an object, which is mostly a cache miss.
 const OBJECT_WORK: usize = 4;
 
-impl State {
+impl Collection<'_> {
     pub(super) fn mark_roots(&mut self) {
-        let marker = &mut self.heap.marker;
-        let fixed: [Packed; 6] = [
-            self.globals.into(),
-            self.registry.into(),
-            self.prescribed.into(),
-            self.main_thread.into(),
-            self.thread.into(),
-            self.memory_message.into(),
-        ];
-        let strings = self
-            .heap
-            .characters
+        self.roots.mark(self.heap);
+        let Heap {
+            marker,
+            characters,
+            event_names,
+            layouts,
+            ..
+        } = self.heap;
+        characters
             .iter()
             .flatten()
-            .chain(&self.heap.event_names)
-            .chain(&self.type_names)
-            .chain(&self.status_names)
-            .chain(&self.foreign.names);
-        strings.for_each(|&string| marker.shade_object(string));
-        fixed
+            .chain(&*event_names)
+            .for_each(|&string| marker.shade_object(string));
+        self.collector
+            .to_finalize
             .iter()
-            .chain(&self.roots)
-            .chain(&self.collector.to_finalize)
-            .for_each(|&root| marker.shade(root));
-        self.handles.retain_held(|value| marker.shade(value));
-        marker.shade_layout(&self.heap.layouts, LayoutId::EMPTY);
-        for class in self.type_classes {
-            self.shade_class(class);
-        }
-        for index in 0..self.host_types.all.len() {
-            self.shade_class(self.host_types.all[index].class);
-        }
+            .for_each(|&object| marker.shade(object));
+        marker.shade_layout(layouts, LayoutId::EMPTY);
     }
 
     /// Lists what changes without a barrier: the roots, and the threads that have run.
     pub(super) fn rescan(&mut self) {
-        self.touch(self.thread);
         self.mark_roots();
         // Threads that run meanwhile wait for the next round, or busy ones would keep marking going.
-        let dirty = self.collector.dirty_threads.drain(..).map(Gc::erase);
-        self.heap.marker.gray.extend(dirty);
-    }
-
-    /// The barrier for a thread whose stack has changed or is about to.
-    #[inline(always)]
-    pub fn touch(&mut self, thread: Gc<Thread>) {
-        if self.heap.marker.is_marking() && !thread.dirty.replace(true) {
-            self.heap.marker.shade_object(thread);
-            self.collector.dirty_threads.push(thread);
-        }
+        let Marker {
+            gray,
+            dirty_threads,
+            ..
+        } = &mut self.heap.marker;
+        gray.extend(dirty_threads.drain(..).map(Gc::erase));
     }
 
     /// Scans marked objects until none is left or `work` is done, and returns what is left of it.
@@ -84,13 +62,6 @@ impl State {
             work = work.saturating_sub(done + OBJECT_WORK);
         }
         work
-    }
-
-    #[inline(always)]
-    fn shade_class(&mut self, class: ClassId) {
-        if let Some(metatable) = self.heap.indexes.classes.metatable(class) {
-            self.heap.marker.shade_object(metatable);
-        }
     }
 
     #[inline(always)]
@@ -124,7 +95,7 @@ impl State {
                     .user_values()
                     .iter()
                     .for_each(|value| marker.shade(value.get()));
-                self.shade_class(userdata.class.get());
+                self.heap.shade_class(userdata.class.get());
                 userdata.user_values().len()
             }
             View::Array(array) => {
@@ -152,8 +123,8 @@ impl State {
             declaration.trace(&mut self.heap.marker, &self.heap.layouts);
         }
         if table.class.get() != ClassId::NONE {
-            self.shade_class(table.class.get());
-            if let Some(weakness) = Weakness::of(&self.heap, table) {
+            self.heap.shade_class(table.class.get());
+            if let Some(weakness) = Weakness::of(self.heap, table) {
                 return self.heap.marker.list_weak(table, weakness);
             }
         }

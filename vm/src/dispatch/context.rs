@@ -18,35 +18,24 @@ use std::slice;
 
 use glam::Vec3A;
 
-use super::{Form, Op, ops};
+use super::{Op, ops};
 use crate::api::Dispatch;
 use crate::error::Result;
-use crate::exec::{Next, STEP_LENGTH};
 use crate::heap::Heap;
-use crate::link::{Code, Operands, Proto};
-use crate::raw::{Closure, Frame, Gc, NewFrame, Packed, Place, Stack, Str, Table, Upvalue};
-use crate::state::State;
+use crate::object::{
+    Closure, Code, Exit, Form, Frame, Gc, Handler, NewFrame, Operands, Packed, Place, Proto, Stack,
+    Str, Table, Upvalue,
+};
+use crate::state::{Next, State};
+use crate::steps::STEP_LENGTH;
 
 /// The operand fields that can name a register.
 pub const A: u8 = 1;
 pub const B: u8 = 2;
 pub const C: u8 = 4;
 
-/// Why a handler returned.
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[repr(u8)]
-pub enum Exit {
-    /// The portable loop is to call the next handler.
-    Continue,
-    /// The run loop is to look at `State::exit`.
-    Leave,
-    /// The function that Rust code called has returned.
-    Done,
-}
-
 macro_rules! handler_signature {
     ($abi:literal) => {
-        pub type Handler = unsafe extern $abi fn(*const Code, NonNull<Place>, NonNull<State>, NonNull<Frame>, isize) -> Exit;
 
         /// # Safety
         /// The arguments describe the running script frame, at an instruction linked for `O`.
@@ -63,7 +52,6 @@ macro_rules! handler_signature {
     };
 }
 
-// Windows passes only four arguments in registers, so x86-64 uses one convention everywhere.
 #[cfg(target_arch = "x86_64")]
 handler_signature!("sysv64-unwind");
 #[cfg(not(target_arch = "x86_64"))]
@@ -105,7 +93,7 @@ impl Mode for Looped {
     #[inline(always)]
     fn diverting<O: Op>(cx: Cx) {
         if TypeId::of::<O>() != TypeId::of::<ops::EndSlice>() {
-            cx.state().diverted_to = Some(Form::of::<O>());
+            cx.state().host.diverted_to = Some(Form::of::<O>());
         }
     }
 }
@@ -128,7 +116,7 @@ pub fn enter(state: &mut State) -> Exit {
         if exit != Exit::Continue {
             return exit;
         }
-        debug_assert!(state.dispatch == Dispatch::Loop);
+        debug_assert!(state.host.dispatch == Dispatch::Loop);
     }
 }
 
@@ -152,12 +140,6 @@ pub fn enter_new(state: &mut State, new: NewFrame) -> Exit {
 #[inline(always)]
 pub fn run_alone(state: &mut State, form: &Form) -> Exit {
     Cx::load(NonNull::from(state)).call_handler(form.looped)
-}
-
-/// The table whose address is in `x`, if no collection has finished since the epoch in `c`.
-pub fn remembered_table(operands: Operands, epoch: u32) -> Option<Gc<Table>> {
-    // SAFETY: the linker stored a live table with that epoch, which advances before any is freed.
-    (operands.c == epoch).then(|| unsafe { Gc::from_address(operands.x as usize) })
 }
 
 /// What an operation has just stored in register `a`, for a fused one to use without loading it.
@@ -589,7 +571,7 @@ impl State {
         match work(self) {
             Ok(Next::Script) if self.can_dispatch() => true,
             outcome => {
-                self.exit = outcome;
+                self.host.exit = outcome;
                 false
             }
         }

@@ -10,9 +10,9 @@ use std::marker::PhantomData;
 use super::context::{Produced, Threaded, handler};
 use super::gather::{MAX_GATHERED, gathered};
 use super::ops::*;
-use super::{A, B, C, Cx, Exit, Form, Handler, Op, Then};
+use super::{A, B, C, Cx, Op, Then};
 use crate::api::Dispatch;
-use crate::link::Operands;
+use crate::object::{Exit, Form, Handler, Operands};
 
 /// The most instructions that decide one handler.
 pub const MAX_FUSED: usize = MAX_GATHERED + 4;

@@ -12,24 +12,11 @@ use super::ops::{
     CallInlined, FromType, Get, GetUpvalue, InRegister, InUpvalue, Inlined, Move, Slot, give,
     wanted,
 };
-use super::{A, B, Cx, Exit, Handler, Op, Then};
-use crate::link::REGISTER_BYTES;
+use super::{A, B, Cx, Op, Then};
+use crate::object::{Exit, Handler, REGISTER_BYTES, SetUp};
 
 /// The most arguments that a gathered call has.
 pub const MAX_GATHERED: usize = 3;
-
-/// The instructions before a call.
-#[derive(Clone, Copy)]
-pub struct SetUp {
-    /// The operation that loads the function, if that comes just before the copies, or else `()`.
-    /// Optimised code compares the payload of a `None` too, which valgrind reports in hosts.
-    loader: TypeId,
-    copies: usize,
-    args: usize,
-}
-
-/// Finds the handler for the calls of one function.
-pub type Gather = fn(SetUp) -> Option<Handler>;
 
 /// `COPIES` moves to the last arguments of a call of `F`, and that call.
 pub struct Gathered<F, const COPIES: usize>(PhantomData<F>);

@@ -10,12 +10,14 @@ mod fuse;
 mod gather;
 pub mod ops;
 
-pub use context::{A, B, C, Cx, Exit, Handler, enter, enter_new, remembered_table, run_alone};
-pub use form::{Access, Form, Holds};
+pub use context::{A, B, C, Cx, enter, enter_new, run_alone};
+
 pub use fuse::MAX_FUSED;
 
 use context::Then;
-use gather::{Gather, gather};
+use gather::gather;
+
+use crate::object::{Access, Exit, Gather, Holds};
 
 pub trait Op: 'static {
     /// What the collector must know about the operands.

@@ -3,9 +3,9 @@
 use perilune_bytecode::number::{self, Number};
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::raw::{Array, Gc, Packed};
+use crate::heap::item_index;
+use crate::object::{Array, Gc, Packed};
 use crate::state::State;
-use crate::table::item_index;
 
 /// The index that a key selects; out of any range unless it is a whole number from 1 up.
 #[inline(always)]

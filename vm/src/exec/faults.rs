@@ -5,10 +5,10 @@ use std::any::Any;
 use perilune_bytecode::{Src, Upvalue};
 
 use super::{FrameRef, lane_index};
-use crate::error::{Error, ErrorKind};
-use crate::raw::Packed;
+use crate::error::{Error, ErrorKind, Result};
+use crate::heap::Event;
+use crate::object::{Gc, Packed, Table};
 use crate::state::State;
-use crate::table::Event;
 
 /// Where the running instruction got a value from.
 #[derive(Clone, Copy)]
@@ -35,7 +35,7 @@ impl State {
     }
 
     /// The location of the running script, or of the one that called the running native.
-    pub(super) fn running_location(&self) -> Vec<u8> {
+    pub fn running_location(&self) -> Vec<u8> {
         self.location(usize::from(!self.thread.stack.frame().kind().is_script()))
     }
 
@@ -54,7 +54,7 @@ impl State {
 
     /// The overflow of something that PUC Lua keeps on the native stack.
     #[cold]
-    pub(super) fn depth_error(&self, limit: usize, what: &str) -> Error {
+    pub fn depth_error(&self, limit: usize, what: &str) -> Error {
         self.runtime_error(format!("C stack overflow (limit is {limit} nested {what})"))
     }
 
@@ -94,7 +94,7 @@ impl State {
     }
 
     /// Such as " (local 'x')".
-    pub(super) fn describe(&self, origin: Origin) -> Vec<u8> {
+    pub fn describe(&self, origin: Origin) -> Vec<u8> {
         let Some((closure, pc)) = self.thread.stack.frame().position() else {
             return Vec::new();
         };
@@ -130,12 +130,12 @@ impl State {
     }
 
     #[cold]
-    pub(super) fn type_error(&self, action: &str, value: Packed, origin: Origin) -> Error {
+    pub fn type_error(&self, action: &str, value: Packed, origin: Origin) -> Error {
         self.attempt_error(action, value, &self.describe(origin))
     }
 
     #[cold]
-    pub(super) fn call_error(&self, value: Packed) -> Error {
+    pub fn call_error(&self, value: Packed) -> Error {
         let name = FrameRef::top(self.thread).name_of_callee();
         self.attempt_error(
             "call",
@@ -145,7 +145,7 @@ impl State {
     }
 
     #[cold]
-    pub(super) fn immutable_error(&self, vector: Packed, key: Packed, origin: Origin) -> Error {
+    pub fn immutable_error(&self, vector: Packed, key: Packed, origin: Origin) -> Error {
         let lane = ["x", "y", "z", "w"][key.as_str().and_then(lane_index).unwrap_or(0)];
         let advice = match vector.type_name() {
             "mat3" | "mat4" => {
@@ -164,7 +164,7 @@ impl State {
     }
 
     #[cold]
-    pub(super) fn order_error(&self, lhs: Packed, rhs: Packed) -> Error {
+    pub fn order_error(&self, lhs: Packed, rhs: Packed) -> Error {
         let (first, second) = (self.type_name(lhs), self.type_name(rhs));
         self.runtime_error(if first == second {
             [b"attempt to compare two ", &first[..], b" values"].concat()
@@ -219,5 +219,25 @@ impl State {
             position,
             &[expected.as_bytes(), b" expected, got ", &actual].concat(),
         )
+    }
+}
+
+impl State {
+    /// Fails if the table is read-only. `key` is for the message.
+    #[inline(always)]
+    pub fn check_writable(&self, table: Gc<Table>, key: Packed) -> Result<()> {
+        if table.is_read_only() {
+            Err(self.read_only_error(key))
+        } else {
+            Ok(())
+        }
+    }
+
+    #[cold]
+    fn read_only_error(&self, key: Packed) -> Error {
+        let field = key.as_str().map_or(Vec::new(), |name| {
+            [b" (field '", name.bytes(), b"')"].concat()
+        });
+        self.placed_error(&[b"attempt to modify a read-only table", &field])
     }
 }

@@ -3,15 +3,14 @@
 //! A numeric loop keeps its counter, limit and step as three integers or three floats. A generic
 //! loop over `next` keeps a cursor where its closing value would be, and so never looks a key up.
 
-use perilune_bytecode::number::{self, Number};
-use perilune_bytecode::{Float, Int};
+use perilune_bytecode::number::Number;
+use perilune_bytecode::{Float, Int, number};
 
-use super::STEP_LENGTH;
-use crate::api::builtins;
 use crate::error::Result;
-use crate::raw::{Packed, Place};
+use crate::heap::Cursor;
+use crate::object::{Native, Packed, Place};
 use crate::state::State;
-use crate::table::Cursor;
+use crate::steps::STEP_LENGTH;
 
 /// The next value of a numeric loop's counter, if the loop goes on.
 #[inline(always)]
@@ -56,8 +55,11 @@ fn integer_limit(limit: Number, step: Int) -> Option<Int> {
 
 /// Gives a loop over `next` its cursor, and says whether it did.
 #[inline(always)]
-pub fn start_cursor([function, table, control, closing]: &[Place; 4]) -> bool {
-    let is_plain = function.get() == Packed::native(&builtins::NEXT)
+pub fn start_cursor(
+    [function, table, control, closing]: &[Place; 4],
+    next: &'static Native,
+) -> bool {
+    let is_plain = function.get() == Packed::native(next)
         && table.get().as_table().is_some()
         && control.get().is_nil()
         && closing.get().is_nil();
@@ -88,10 +90,7 @@ impl State {
     }
 
     /// Sets a numeric loop up, and says whether it runs at all.
-    pub(super) fn start_count(
-        &self,
-        [counter, limit, step, variable]: &[Place; 4],
-    ) -> Result<bool> {
+    pub fn start_count(&self, [counter, limit, step, variable]: &[Place; 4]) -> Result<bool> {
         let zero_step = || Err(self.runtime_error("'for' step is zero"));
         let runs = if let (Some(first), Some(by)) = (counter.get().as_int(), step.get().as_int()) {
             if by == 0 {
@@ -125,12 +124,12 @@ impl State {
     }
 
     /// Steps a loop that has a cursor, and says whether it did. `places` starts at the loop's base.
-    pub(super) fn step_cursor(&self, places: &[Place], variables: usize) -> bool {
+    pub fn step_cursor(&self, places: &[Place], variables: usize) -> bool {
         let Some(cursor) = places[3].get().as_light() else {
             return false;
         };
         let is_plain =
-            places[0].get() == Packed::native(&builtins::NEXT) && !self.thread.hooked.get();
+            places[0].get() == Packed::native(self.builtins.next) && !self.thread.hooked.get();
         let Some(table) = places[1].get().as_table().filter(|_| is_plain) else {
             places[3].set(Packed::NIL);
             return false;

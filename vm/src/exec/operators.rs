@@ -1,14 +1,14 @@
 //! Indexing, arithmetic, comparison and length, up to the point where a metamethod must be called.
 
 use glam::{Quat, Vec4};
-use perilune_bytecode::number::{self, ArithError, Number};
-use perilune_bytecode::{BinaryOp, CompareOp, Float, Int, UnaryOp};
+use perilune_bytecode::number::{ArithError, Number};
+use perilune_bytecode::{BinaryOp, CompareOp, Float, Int, UnaryOp, number};
 
 use super::{Origin, element_index};
 use crate::error::{Error, Result};
-use crate::raw::{Gc, Packed, Place, Str, Table};
+use crate::heap::{Event, Spelling};
+use crate::object::{Gc, Packed, Place, Str, Table};
 use crate::state::State;
-use crate::table::{Event, Spelling};
 
 const MAX_INDEX_CHAIN: usize = 2500;
 
@@ -246,12 +246,7 @@ impl State {
     }
 
     /// The call of the first operand's metamethod, or else the second's.
-    pub(super) fn binary_metamethod(
-        &self,
-        event: Event,
-        lhs: Packed,
-        rhs: Packed,
-    ) -> Option<Outcome> {
+    pub fn binary_metamethod(&self, event: Event, lhs: Packed, rhs: Packed) -> Option<Outcome> {
         let handler = self
             .metamethod(lhs, event)
             .or_else(|| self.metamethod(rhs, event))?;

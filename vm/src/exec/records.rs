@@ -2,15 +2,12 @@
 
 use perilune_bytecode::{Decl, FieldDefault, Reg, Src, StrConst, Type, TypeKind};
 
-use super::{Activation, Origin, Outcome, STEP_LENGTH};
-use crate::api::builtins;
+use super::Activation;
 use crate::error::{Error, Result};
-use crate::heap::Heap;
-use crate::raw::{Gc, OutOfMemory, Packed, Str, Table};
-use crate::record::{Declaration, Field, Initial};
+use crate::heap::{Declaration, Field, Initial, Layouts};
+use crate::object::{Gc, Packed, Str, Table, ValueType};
 use crate::state::State;
-use crate::table::{ClassId, Event, LayoutId, Layouts, Spelling};
-use crate::types::ValueType;
+use crate::steps::STEP_LENGTH;
 
 /// Looking a metamethod up passes every ancestor.
 const MAX_ANCESTORS: usize = 250;
@@ -27,52 +24,6 @@ impl Activation {
             ty,
             record: self.read(record).as_table(),
         }
-    }
-}
-
-impl Heap {
-    /// Makes `record` a record, and gives the metatable that it is to have.
-    fn declare(
-        &mut self,
-        record: Gc<Table>,
-        name: Gc<Str>,
-        parent: Option<Gc<Table>>,
-        fields: &[Field],
-    ) -> Result<ClassId, OutOfMemory> {
-        let [call, index] =
-            [Event::Call, Event::Index].map(|event| Packed::from(self.event_names[event as usize]));
-        let metatable = self.new_table(LayoutId::EMPTY, 2, 0)?;
-        self.set(
-            metatable,
-            call,
-            Packed::native(&builtins::CONSTRUCT),
-            Spelling::Name,
-        )?;
-        self.set(
-            metatable,
-            index,
-            parent.map_or(Packed::NIL, Packed::from),
-            Spelling::Name,
-        )?;
-        self.set(record, index, record.into(), Spelling::Name)?;
-        let meta_class = self.indexes.classes.define(metatable)?;
-        let class = self.indexes.classes.define(record)?;
-        let names: Vec<_> = fields.iter().map(|field| field.name).collect();
-        let layout = self
-            .layouts
-            .for_record(&names, record, self.pages.new_mark)?;
-        let mut declaration = Declaration {
-            name,
-            parent,
-            fields: self.allocator().vec(fields.len())?,
-            layout,
-        };
-        declaration.fields.extend_from_slice(fields);
-        if self.marker.is_marking() {
-            declaration.trace(&mut self.marker, &self.layouts);
-        }
-        self.indexes.classes.declare(class, declaration)?;
-        Ok(meta_class)
     }
 }
 
@@ -93,7 +44,7 @@ impl State {
     }
 
     /// "bad `what` (T expected, got U)".
-    pub(super) fn mismatch(&self, what: &[&[u8]], ty: ValueType, value: Packed) -> Error {
+    pub fn mismatch(&self, what: &[&[u8]], ty: ValueType, value: Packed) -> Error {
         let (wanted, given) = (self.heap.type_text(ty), self.given_text(ty, value));
         self.placed_error(&[
             b"bad ",
@@ -116,7 +67,7 @@ impl State {
 
     /// For a store that `admit_field` has refused.
     #[cold]
-    pub(super) fn field_error(&self, table: Gc<Table>, key: Packed, value: Packed) -> Error {
+    pub fn field_error(&self, table: Gc<Table>, key: Packed, value: Packed) -> Error {
         match (
             self.heap.record_of(table.into()),
             self.heap.declared_field(table, key),
@@ -160,7 +111,7 @@ impl State {
     }
 
     /// The value as a variable of this type would hold it.
-    pub(super) fn check_variable(
+    pub fn check_variable(
         &self,
         name: Option<Packed>,
         ty: ValueType,
@@ -174,7 +125,7 @@ impl State {
             })
     }
 
-    pub(super) fn check_flag(&self, name: Packed, value: Packed) -> Result<()> {
+    pub fn check_flag(&self, name: Packed, value: Packed) -> Result<()> {
         let allowed = [
             Packed::NIL,
             Packed::bool(false),
@@ -203,11 +154,11 @@ impl State {
         ))
     }
 
-    pub(super) fn record_error(&self, name: Gc<Str>, complaint: &[&[u8]]) -> Error {
+    pub fn record_error(&self, name: Gc<Str>, complaint: &[&[u8]]) -> Error {
         self.runtime_error([b"record '", name.bytes(), b"' ", &complaint.concat()].concat())
     }
 
-    pub(super) fn define_record(
+    pub fn define_record(
         &mut self,
         frame: Activation,
         record: Reg,
@@ -264,8 +215,10 @@ impl State {
         if earlier.is_some() {
             return self.redefine(record, parent, fields);
         }
-        let meta_class =
-            self.allocating(&roots, |heap| heap.declare(record, name, parent, &fields))?;
+        let construct = self.builtins.construct;
+        let meta_class = self.allocating(&roots, |heap| {
+            heap.declare(record, name, parent, &fields, construct)
+        })?;
         self.set_class(record.into(), meta_class);
         self.note_record(record);
         Ok(())
@@ -289,8 +242,10 @@ impl State {
             .ok_or_else(|| self.record_error(name, &[b"has a parent that is no record"]))?;
         let fields = [inherited, own_fields].concat();
         self.check_declaration(name, parent, &fields)?;
-        let meta_class =
-            self.allocating(&[], |heap| heap.declare(record, name, parent, &fields))?;
+        let construct = self.builtins.construct;
+        let meta_class = self.allocating(&[], |heap| {
+            heap.declare(record, name, parent, &fields, construct)
+        })?;
         self.set_class(record.into(), meta_class);
         Ok(())
     }
@@ -325,9 +280,8 @@ impl State {
         Ok(())
     }
 
-    /// Checks that a record has the fields that the running function was compiled for, and has all
-    /// code go by name if their slots are not the same.
-    pub(super) fn check_record(
+    /// Checks that a record has the fields that the running function was compiled for, in whatever slots.
+    pub fn check_record(
         &mut self,
         frame: Activation,
         record: Packed,
@@ -337,14 +291,11 @@ impl State {
             .fields
             .len();
         self.budget.spend(fields / STEP_LENGTH);
-        if !self.has_same_slots(frame, record, decl)? {
-            self.distrust_slots();
-        }
-        Ok(record)
+        self.check_fields(frame, record, decl).map(|()| record)
     }
 
     /// An error if a field is missing or has another type.
-    fn has_same_slots(&self, frame: Activation, record: Packed, Decl(decl): Decl) -> Result<bool> {
+    fn check_fields(&self, frame: Activation, record: Packed, Decl(decl): Decl) -> Result<()> {
         let proto = frame.closure.proto;
         let decl = &proto.function().records[decl as usize];
         let name = frame.text(decl.name);
@@ -371,47 +322,32 @@ impl State {
                 ],
             )
         };
-        // A child's own slots were numbered from the end of its parent's.
-        let mut is_same = !decl.has_parent || actual.fields.len() == decl.fields.len();
-        for (index, expected) in decl.fields.iter().enumerate() {
+        for expected in &decl.fields {
             let name = frame.text(expected.name);
-            match self.field_named(actual, name) {
-                Some((slot, field)) if field.ty.ty == expected.ty => is_same &= slot == index,
-                _ => return Err(changed(name)),
+            if self
+                .field_named(actual, name)
+                .is_none_or(|field| field.ty.ty != expected.ty)
+            {
+                return Err(changed(name));
             }
         }
-        Ok(is_same)
+        Ok(())
     }
 
-    fn field_named<'d>(
-        &self,
-        record: &'d Declaration,
-        name: Gc<Str>,
-    ) -> Option<(usize, &'d Field)> {
-        let slot = self.heap.layouts.slot(record.layout, name)?;
-        Some((slot, record.fields.get(slot)?))
+    fn field_named<'d>(&self, record: &'d Declaration, name: Gc<Str>) -> Option<&'d Field> {
+        record
+            .fields
+            .get(self.heap.layouts.slot(record.layout, name)?)
     }
 
     /// The record that the type of a record's field names.
-    pub(super) fn field_record(&self, record: Packed, name: Packed) -> Option<Gc<Table>> {
+    pub fn field_record(&self, record: Packed, name: Packed) -> Option<Gc<Table>> {
         let record = self.heap.declaration(record.as_table()?)?;
-        self.field_named(record, name.as_str()?)?.1.ty.record
-    }
-
-    /// Reads a field whose slot, and perhaps whose type, the compiler has proved.
-    pub(super) fn index_slot(
-        &mut self,
-        object: Packed,
-        key: Packed,
-        origin: Origin,
-    ) -> Result<Outcome> {
-        let outcome = self.index(object, key, origin)?;
-        self.note_static_read(object, key, &outcome);
-        Ok(outcome)
+        self.field_named(record, name.as_str()?)?.ty.record
     }
 
     /// What is prescribed under the name in `decl`, unchecked.
-    pub(super) fn find_prescribed(&self, frame: Activation, decl: Decl) -> Packed {
+    pub fn find_prescribed(&self, frame: Activation, decl: Decl) -> Packed {
         let name = frame.name(frame.closure.proto.function().records[decl.0 as usize].name);
         self.heap.get(self.prescribed, name)
     }
@@ -419,6 +355,6 @@ impl State {
     /// For the linker, which sees an instruction only after it has run.
     pub fn prescribed_record(&self, frame: Activation, decl: Decl) -> Result<Packed> {
         let record = self.find_prescribed(frame, decl);
-        self.has_same_slots(frame, record, decl).map(|_| record)
+        self.check_fields(frame, record, decl).map(|()| record)
     }
 }

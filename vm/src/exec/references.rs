@@ -2,16 +2,13 @@
 
 use super::{Origin, Outcome};
 use crate::error::Result;
-use crate::heap::Heap;
-use crate::raw::{Gc, OutOfMemory, Packed, Upvalue};
-use crate::reference::Target;
+use crate::heap::{Heap, Spelling, Target};
+use crate::object::{Gc, OutOfMemory, Packed, Upvalue, ValueType};
 use crate::state::State;
-use crate::table::Spelling;
-use crate::types::ValueType;
 
 impl State {
     /// A reference to the variable whose upvalue `capture` gives.
-    pub(super) fn refer_to_variable(
+    pub fn refer_to_variable(
         &mut self,
         ty: ValueType,
         capture: impl Fn(&mut Heap) -> Result<Gc<Upvalue>, OutOfMemory>,

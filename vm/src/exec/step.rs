@@ -1,17 +1,14 @@
 //! One stored instruction, with its full meaning. The handlers fall back on this.
 
-use perilune_bytecode::{
-    Capture, Count, Instr, Reg, Src, StrConst, Target, Upvalue as UpvalueIndex,
-};
+use perilune_bytecode::{Count, Instr, Reg, Src, StrConst, Target, Upvalue as UpvalueIndex};
 
 use super::loops::{next_count, start_cursor};
-use super::{Next, Origin, Outcome, STEP_LENGTH};
+use super::{Origin, Outcome};
 use crate::error::Result;
-use crate::heap::Heap;
-use crate::link::Proto;
-use crate::raw::{Closure, Gc, OutOfMemory, Packed, Place, Thread, Upvalue, Wanted};
-use crate::state::State;
-use crate::table::Spelling;
+use crate::heap::{Heap, Spelling};
+use crate::object::{Closure, Gc, Packed, Place, Thread, Upvalue, Wanted};
+use crate::state::{Next, State};
+use crate::steps::STEP_LENGTH;
 
 /// The running script frame, by index, so that it survives the stack's moving.
 #[derive(Clone, Copy)]
@@ -119,36 +116,18 @@ fn from_reg(reg: Reg) -> Origin {
     Origin::Operand(Src::Reg(reg))
 }
 
-impl Heap {
-    /// A closure of `child`, made by `parent` running at `base` of the thread.
-    #[inline(never)]
-    pub fn instantiate_child(
-        &mut self,
-        child: Gc<Proto>,
-        parent: Gc<Closure>,
-        thread: Gc<Thread>,
-        base: usize,
-    ) -> Result<Gc<Closure>, OutOfMemory> {
-        let captures = &child.function().captures;
-        self.new_closure(child, |heap, index| match captures[index] {
-            Capture::Register(reg) => heap.capture(&thread.stack, base + usize::from(reg.0)),
-            Capture::Upvalue(upvalue) => parent.upvalue(upvalue.0.into()).ok_or(OutOfMemory),
-        })
-    }
-}
-
 impl State {
     /// Runs the top frame's current instruction.
     #[inline(always)]
     pub fn step(&mut self) -> Result<Next> {
-        if self.profiler.is_some() {
+        if self.host.profiler.is_some() {
             return self.step_profiled();
         }
         self.step_unwatched()
     }
 
     #[inline(never)]
-    pub(super) fn step_unwatched(&mut self) -> Result<Next> {
+    pub fn step_unwatched(&mut self) -> Result<Next> {
         let frame = Activation::current(self);
         let (instr, proto) = (frame.instr(), frame.closure.proto);
         self.pay_for_scanning();
@@ -158,13 +137,13 @@ impl State {
                 frame.name(key),
                 Origin::Upvalue(table),
             )?,
-            Instr::GetUpSlot { table, key, .. } => self.index_slot(
+            Instr::GetUpSlot { table, key, .. } => self.index(
                 frame.upvalue(table).place().get(),
                 frame.name(key),
                 Origin::Upvalue(table),
             )?,
             Instr::GetSlot { table, key, .. } => {
-                self.index_slot(frame.get(table), frame.name(key), from_reg(table))?
+                self.index(frame.get(table), frame.name(key), from_reg(table))?
             }
             Instr::GetField { table, key, .. } => {
                 self.index(frame.get(table), frame.name(key), from_reg(table))?
@@ -326,7 +305,7 @@ impl State {
 
     /// Finishes the current instruction with what a function returned at `func`.
     #[inline(never)]
-    pub(super) fn finish_after_call(&mut self, func: usize, wanted: Wanted) -> Result<Next> {
+    pub fn finish_after_call(&mut self, func: usize, wanted: Wanted) -> Result<Next> {
         let frame = Activation::current(self);
         let stack = &frame.thread.stack;
         if stack.top.get() == func {
@@ -494,7 +473,7 @@ impl State {
                 return Ok(self.branch(frame, next.is_some(), body));
             }
             Instr::IterPrep { base, target } => {
-                if !start_cursor(frame.loop_places(base)) {
+                if !start_cursor(frame.loop_places(base), self.builtins.next) {
                     self.mark_to_close(frame.index(base) + 3, || b"(for state)".to_vec())?;
                 }
                 return Ok(self.branch(frame, true, target));

@@ -1,20 +1,27 @@
-//! Linking ahead of the first call, which benchmarks use to time all of the work at once.
+//! Linking a function, at its first call or ahead of it.
 
 use perilune_bytecode::Child;
 
-use super::Proto;
 use crate::error::Result;
-use crate::raw::Gc;
+use crate::object::{Form, Gc, Proto};
 use crate::state::State;
 
 impl State {
+    /// Gives a function its linked form, unless it has one.
+    pub fn link(&mut self, proto: Gc<Proto>) -> Result<()> {
+        if proto.linked().is_some() {
+            return Ok(());
+        }
+        let form = Form::unspecialised();
+        let handler = form.handler(self.host.dispatch);
+        self.allocating(&[], |heap| heap.link(proto, form, handler))
+    }
+
     /// Links `root`, which the caller keeps alive, and every function inside it.
     pub fn link_all(&mut self, root: Gc<Proto>) -> Result<()> {
-        let (dispatch, mut waiting) = (self.dispatch, vec![root]);
+        let mut waiting = vec![root];
         while let Some(proto) = waiting.pop() {
-            if proto.linked().is_none() {
-                self.allocating(&[], |heap| heap.link(proto, dispatch))?;
-            }
+            self.link(proto)?;
             for child in (0..proto.function().children.len() as u32).map(Child) {
                 waiting.push(self.allocating(&[], |heap| heap.child_proto(proto, child))?);
             }

@@ -2,12 +2,11 @@
 
 use perilune_bytecode::{Instr, Reg, Src, Target, Upvalue};
 
-use super::proto::{Linked, Site, shade_layouts};
-use super::{Code, Operands};
 use crate::api::Dispatch;
-use crate::dispatch::{Form, Holds, MAX_FUSED, Op, ops};
+use crate::dispatch::{MAX_FUSED, Op, ops};
 use crate::exec::Activation;
-use crate::raw::{Packed, PlaceAddress};
+use crate::heap::shade_layouts;
+use crate::object::{Code, Form, Holds, Linked, Operands, Packed, PlaceAddress, Site};
 use crate::state::State;
 
 /// After this many visits to the linker, an instruction gets a form that never comes back.
@@ -71,9 +70,13 @@ impl State {
         }
         .select();
         if form.holds == Holds::Layouts && self.heap.marker.is_marking() {
-            shade_layouts(&mut self.heap.marker, &self.heap.layouts, operands);
+            shade_layouts(
+                &mut self.machine.heap.marker,
+                &self.machine.heap.layouts,
+                operands,
+            );
         }
-        linked.install(pc, form, operands, self.dispatch);
+        linked.install(pc, form, operands, self.host.dispatch);
     }
 }
 
@@ -188,7 +191,10 @@ impl Selector<'_> {
                 };
                 with_flag!(CONSTANT = is_constant => choose::<ops::SetUpvalue<CONSTANT>>(operands))
             }
-            Instr::GetUpField { dst, table, key } => {
+            Instr::GetUpField { dst, table, key }
+            | Instr::GetUpSlot {
+                dst, table, key, ..
+            } => {
                 let operands = Operands {
                     b: Self::upvalue_offset(table),
                     ..Operands::of(dst)
@@ -199,7 +205,10 @@ impl Selector<'_> {
                     operands,
                 )
             }
-            Instr::GetField { dst, table, key } => self.get_field::<ops::InRegister, false>(
+            Instr::GetField { dst, table, key }
+            | Instr::GetSlot {
+                dst, table, key, ..
+            } => self.get_field::<ops::InRegister, false>(
                 frame.get(table),
                 key,
                 Operands::new(dst, table),
@@ -209,13 +218,19 @@ impl Selector<'_> {
                 key,
                 Operands::new(dst, object),
             ),
-            Instr::SetUpField { table, key, src } => self.set_field::<ops::InUpvalue>(
+            Instr::SetUpField { table, key, src }
+            | Instr::SetUpSlot {
+                table, key, src, ..
+            } => self.set_field::<ops::InUpvalue>(
                 frame.upvalue(table).place().get(),
                 Self::upvalue_offset(table),
                 key,
                 src,
             ),
-            Instr::SetField { table, key, src } => self.set_field::<ops::InRegister>(
+            Instr::SetField { table, key, src }
+            | Instr::SetSlot {
+                table, key, src, ..
+            } => self.set_field::<ops::InRegister>(
                 frame.get(table),
                 Operands::offset(table),
                 key,
@@ -311,58 +326,6 @@ impl Selector<'_> {
                     Err(_) => self.undecided(),
                 }
             }
-            Instr::GetSlot {
-                dst,
-                table,
-                slot,
-                key,
-            } => self.get_slot::<ops::InRegister>(
-                frame.get(table),
-                slot,
-                key,
-                Operands::new(dst, table),
-            ),
-            Instr::GetUpSlot {
-                dst,
-                table,
-                slot,
-                key,
-            } => {
-                let operands = Operands {
-                    b: Self::upvalue_offset(table),
-                    ..Operands::of(dst)
-                };
-                self.get_slot::<ops::InUpvalue>(
-                    frame.upvalue(table).place().get(),
-                    slot,
-                    key,
-                    operands,
-                )
-            }
-            Instr::SetSlot {
-                table,
-                slot,
-                key,
-                src,
-            } => self.set_slot::<ops::InRegister>(
-                frame.get(table),
-                Operands::offset(table),
-                slot,
-                key,
-                src,
-            ),
-            Instr::SetUpSlot {
-                table,
-                slot,
-                key,
-                src,
-            } => self.set_slot::<ops::InUpvalue>(
-                frame.upvalue(table).place().get(),
-                Self::upvalue_offset(table),
-                slot,
-                key,
-                src,
-            ),
             Instr::GetPrescribed { dst, decl } => self.get_prescribed(dst, decl),
             Instr::CheckType {
                 reg, ty, record, ..

@@ -2,13 +2,13 @@
 
 use perilune_bytecode::{Count, Instr, Reg};
 
-use super::Operands;
 use super::select::{Choice, Selector, choose, with_flag};
-use crate::api::{Body, Intrinsic, builtins};
-use crate::dispatch::ops::{self, Inlined, inline};
-use crate::exec::{Control, RustBody, rust_body};
-use crate::raw::{Callee, Closure, Gc, NativeBody, Packed, Wanted};
-use crate::table::Event;
+use crate::api::Intrinsic;
+use crate::control::{RustBody, rust_body};
+use crate::dispatch::ops;
+use crate::dispatch::ops::{Inlined, inline};
+use crate::heap::Event;
+use crate::object::{Body, Callee, Closure, Control, Gc, NativeBody, Operands, Packed, Wanted};
 
 /// How an inlined library function is called.
 #[derive(Clone, Copy)]
@@ -115,7 +115,9 @@ impl Selector<'_> {
             (Body::Control(Control::Xpcall), _) => {
                 choose::<ops::CallProtected<OPEN, true>>(operands)
             }
-            _ if std::ptr::eq(native, &builtins::NEXT) => choose::<ops::NextPair<OPEN>>(operands),
+            _ if std::ptr::eq(native, self.state.builtins.next) => {
+                choose::<ops::NextPair<OPEN>>(operands)
+            }
             (_, Some(Intrinsic::Pairs)) => choose::<ops::Pairs<OPEN, false>>(operands),
             (_, Some(Intrinsic::Ipairs)) => choose::<ops::Pairs<OPEN, true>>(operands),
             (_, Some(Intrinsic::TableUnpack)) => choose::<ops::Unpack<OPEN>>(operands),
@@ -227,14 +229,14 @@ impl Selector<'_> {
                     function,
                 );
                 let is_array = self.frame.get(Reg(base.0 + 1)).as_array().is_some();
-                if function == Packed::native(&builtins::IPAIRS_STEP) {
+                if function == Packed::native(self.state.builtins.ipairs_step) {
                     let choice = if is_array {
                         choose::<ops::IterElements<true>>
                     } else {
                         choose::<ops::IterItems>
                     };
                     return choice(looping);
-                } else if function == Packed::native(&builtins::NEXT) {
+                } else if function == Packed::native(self.state.builtins.next) {
                     let choice = if is_array {
                         choose::<ops::IterElements<false>>
                     } else {

@@ -3,10 +3,9 @@
 use glam::{Mat3A, Mat4, Quat};
 use perilune_bytecode::{Src, TypeKind};
 
-use super::Operands;
 use super::select::{Choice, Selector, choose};
 use crate::dispatch::ops;
-use crate::raw::{Array, Gc, Unpacked};
+use crate::object::{Array, Gc, Operands, Unpacked};
 
 /// The choice with `$element` as the form of the array's kind, or else `$general`.
 macro_rules! by_kind {

@@ -2,14 +2,13 @@
 
 use perilune_bytecode::{BinaryOp, CompareOp, Reg, Src, Target, UnaryOp};
 
-use super::Operands;
 use super::select::{Choice, Selector, choose, with_flag};
 use crate::dispatch::ops::{
-    self, AnyValue, Arith, Constant, ExactFloat, FloatConst, FloatReg, IntAsFloat, IntConst,
-    IntReg, Operator, Order, SplatConst, SplatReg, Test, Vec3Reg,
+    AnyValue, Arith, Constant, ExactFloat, FloatConst, FloatReg, IntAsFloat, IntConst, IntReg,
+    Operator, Order, SplatConst, SplatReg, Test, Vec3Reg,
 };
-use crate::dispatch::{A, B, C};
-use crate::raw::Packed;
+use crate::dispatch::{A, B, C, ops};
+use crate::object::{Operands, Packed};
 
 /// What an operand is at the moment.
 #[derive(Clone, Copy, PartialEq, Eq)]

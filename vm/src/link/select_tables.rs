@@ -2,13 +2,12 @@
 
 use perilune_bytecode::{Count, Reg, Shape, Src, StrConst};
 
-use super::Operands;
-use super::proto::{Site, SlotsSeen};
 use super::select::{Choice, Selector, choose, with_flag};
-use crate::dispatch::ops::{self, Get, Holder};
+use crate::dispatch::ops;
+use crate::dispatch::ops::{Get, Holder};
 use crate::exec::{lane_index, named_lanes};
-use crate::raw::{Gc, Packed, Str, Table, TableSize};
-use crate::table::{Event, Inherited, LayoutId, item_index};
+use crate::heap::{Event, Inherited, item_index};
+use crate::object::{Gc, LayoutId, Operands, Packed, Site, SlotsSeen, Str, Table, TableSize};
 
 impl Selector<'_> {
     pub fn get_field<H: Holder, const METHOD: bool>(

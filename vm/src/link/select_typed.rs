@@ -1,81 +1,12 @@
 //! Forms for proved slots, type checks and references.
 
-use perilune_bytecode::{Decl, Reg, Src, StrConst, Type, TypeKind};
+use perilune_bytecode::{Decl, Reg, Src, Type, TypeKind};
 
-use super::Operands;
 use super::select::{Choice, Selector, choose, with_flag};
-use crate::dispatch::ops::{self, Holder};
-use crate::raw::Packed;
+use crate::dispatch::ops;
+use crate::object::Operands;
 
 impl Selector<'_> {
-    /// The operands of a static access, unless slots are distrusted or the value is no table.
-    fn proved(
-        &mut self,
-        object: Packed,
-        slot: u16,
-        key: StrConst,
-        operands: Operands,
-    ) -> Option<Operands> {
-        let name = self.frame.name(key).as_str()?;
-        if self
-            .state
-            .heap
-            .layouts
-            .slot(object.as_table()?.layout(), name)
-            != Some(slot.into())
-        {
-            self.state.distrust_slots();
-        }
-        self.state
-            .trust
-            .extend_to(self.frame.closure.proto)
-            .then_some(Operands {
-                c: slot.into(),
-                x: name.address() as u64,
-                ..operands
-            })
-    }
-
-    pub fn get_slot<H: Holder>(
-        &mut self,
-        object: Packed,
-        slot: u16,
-        key: StrConst,
-        operands: Operands,
-    ) -> Choice {
-        match self.proved(object, slot, key, operands) {
-            Some(operands) => choose::<ops::GetStatic<H>>(operands),
-            // A cached form would not report what a nil field falls through to.
-            None if !self.state.trust.is_withdrawn() => self.undecided(),
-            None => self.get_field::<H, false>(object, key, operands),
-        }
-    }
-
-    pub fn set_slot<H: Holder>(
-        &mut self,
-        object: Packed,
-        holder: u16,
-        slot: u16,
-        key: StrConst,
-        src: Src,
-    ) -> Choice {
-        let (source, is_constant) = self.source(src);
-        match self.proved(
-            object,
-            slot,
-            key,
-            Operands {
-                b: holder,
-                ..source
-            },
-        ) {
-            Some(operands) if self.ordinary_name(key).is_some() => {
-                with_flag!(CONSTANT = is_constant => choose::<ops::SetStatic<H, CONSTANT>>(operands))
-            }
-            _ => self.set_field::<H>(object, holder, key, src),
-        }
-    }
-
     pub fn check_type(&self, reg: Reg, ty: Type, record: Src) -> Choice {
         if let (TypeKind::Record, false, Src::Reg(record)) = (ty.kind, ty.is_array, record) {
             return choose::<ops::CheckInstance>(Operands::new(reg, record));

@@ -11,7 +11,9 @@ use perilune_bytecode::{
     BinaryOp, Const, Constant, Count, Function, Instr, Int, Module, Reg, Src, Target,
 };
 
-use crate::api::{Dispatch, Vm};
+use crate::api::Dispatch;
+use crate::object::{Allocator, FrameKind, Packed};
+use crate::state::{Builtins, State};
 
 /// The cost of a simple instruction if it cannot be measured, for lack of memory.
 const USUAL_COST: f64 = 1.0;
@@ -60,9 +62,9 @@ pub struct Costs {
 }
 
 impl Costs {
-    pub fn new(dispatch: Dispatch) -> Costs {
+    pub fn new(dispatch: Dispatch, builtins: Builtins) -> Costs {
         Costs {
-            simple_cost: measure_simple_cost(dispatch).unwrap_or(USUAL_COST),
+            simple_cost: measure_simple_cost(dispatch, builtins).unwrap_or(USUAL_COST),
             simple_timings: Mean::default(),
         }
     }
@@ -103,7 +105,7 @@ impl Costs {
 }
 
 /// Times a loop of moves and additions in a VM of its own.
-fn measure_simple_cost(dispatch: Dispatch) -> Option<f64> {
+pub fn measure_simple_cost(dispatch: Dispatch, builtins: Builtins) -> Option<f64> {
     const PASSES: Int = 1000;
     const BODY: usize = 12;
     let set = |dst, src| Instr::Move { dst: Reg(dst), src };
@@ -156,19 +158,21 @@ fn measure_simple_cost(dispatch: Dispatch) -> Option<f64> {
         ..Module::default()
     };
     let module = Arc::new(module.verify().ok()?);
-    Vm::new(dispatch).ok()?.scope(|cx| {
-        let function = cx.instantiate(module, crate::Value::Nil).ok()?;
-        let timings = (0..6).map(|_| {
-            let start = Instant::now();
-            function.call::<()>(cx, ()).ok().map(|()| start.elapsed())
-        });
-        let mut timings = timings.collect::<Option<Vec<_>>>()?;
-        timings.sort();
-        Some(timings[timings.len() / 2].as_nanos() as f64 / (PASSES as f64 * (BODY + 1) as f64))
-    })
-}
-
-#[test]
-fn the_measuring_loop_runs() {
-    assert!(measure_simple_cost(Dispatch::Loop).is_some());
+    let mut state = State::new(dispatch, Allocator::new(), builtins).ok()?;
+    let proto = state.heap.entry_proto(&module).ok()?;
+    let function = state
+        .heap
+        .new_closure(proto, |heap, _| heap.new_upvalue(Packed::NIL))
+        .ok()?
+        .into();
+    state.host.roots.push(function);
+    let timings = (0..6).map(|_| {
+        let start = Instant::now();
+        state
+            .call_from_host(FrameKind::Host, function, &[], |_| start.elapsed())
+            .ok()
+    });
+    let mut timings = timings.collect::<Option<Vec<_>>>()?;
+    timings.sort();
+    Some(timings[timings.len() / 2].as_nanos() as f64 / (PASSES as f64 * (BODY + 1) as f64))
 }

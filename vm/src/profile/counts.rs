@@ -9,9 +9,9 @@ use perilune_bytecode::Instr;
 use super::fields::Probe;
 use super::recording::{Link, Routine, Sequence, Site};
 use super::{Profiler, Spot};
-use crate::dispatch::{Exit, Form, MAX_FUSED};
+use crate::dispatch::MAX_FUSED;
 use crate::exec::Activation;
-use crate::link::Proto;
+use crate::object::{Exit, Form, Proto};
 use crate::state::State;
 
 /// In a history, the form of an instruction that did not run just before.
@@ -83,7 +83,7 @@ fn handler_length(state: &State, proto: &Proto, pc: usize) -> usize {
     let run: Vec<_> = run.collect();
     let gives_it = |&length: &usize| {
         std::ptr::fn_addr_eq(
-            Form::fuse(&run[..length], state.dispatch),
+            Form::fuse(&run[..length], state.host.dispatch),
             code[0].handler(),
         )
     };
@@ -277,7 +277,7 @@ impl Profiler {
     #[inline(always)]
     pub(super) fn count_after(&mut self, state: &State, counted: Counted, exit: Exit) {
         let Counted { spot, form, .. } = counted;
-        if let (Some(slow), Some(counter)) = (state.diverted_to, &mut self.counter) {
+        if let (Some(slow), Some(counter)) = (state.host.diverted_to, &mut self.counter) {
             counter.position.fused_after = 0;
             let links = &mut self.routines.site(spot).links;
             // A recursive call from a native may have linked the instruction anew.
@@ -290,7 +290,7 @@ impl Profiler {
             let field = self.routines.site(spot).field.get_or_insert_default();
             probe.classify(state, form, exit, field);
         }
-        if counted.may_allocate || state.diverted_to.is_some() {
+        if counted.may_allocate || state.host.diverted_to.is_some() {
             self.memory
                 .charge(&state.heap, &mut self.routines, Some(spot));
         }

@@ -3,10 +3,8 @@
 use perilune_bytecode::Instr;
 
 use super::recording::{FieldSite, MAX_LAYOUTS, Miss};
-use crate::dispatch::{Access, Exit, Form, Holds};
 use crate::exec::{Activation, lane_index, named_lanes};
-use crate::link::Code;
-use crate::raw::Packed;
+use crate::object::{Access, Code, Exit, Form, Holds, Packed};
 use crate::state::State;
 
 /// What was so before an access. The object itself may be dead afterwards.
@@ -79,16 +77,13 @@ impl Probe {
         {
             site.layouts.push(identity);
         }
-        match state.diverted_to.unwrap_or(form).access {
+        match state.host.diverted_to.unwrap_or(form).access {
             Access::Static => site.statics += 1,
-            Access::Cached => site.cached += 1,
+            Access::Slot | Access::Cached if self.is_proved => site.statics += 1,
+Access::Slot | Access::Cached => site.cached += 1,
             Access::Lookup => match self.miss(state, form, exit, site) {
                 // These runs are the linker's check of what the compiler has proved.
-                Miss::FirstRuns
-                    if self.is_lane || self.is_proved && !state.trust.is_withdrawn() =>
-                {
-                    site.statics += 1
-                }
+                Miss::FirstRuns if self.is_lane || self.is_proved => site.statics += 1,
                 miss => site.lookups[miss as usize] += 1,
             },
         }

@@ -6,8 +6,7 @@ use super::Spot;
 use super::recording::{Amount, ByType, Recording, TYPE_NAMES};
 use super::routines::Routines;
 use crate::heap::Heap;
-use crate::link::Code;
-use crate::raw::{Frame, Gc, Header, Kind, View};
+use crate::object::{Code, Frame, Gc, Header, Kind, View};
 use crate::state::State;
 
 /// The type of the memory that is no object: a table's grown parts, an array's elements, stacks.
@@ -154,30 +153,25 @@ impl Memory {
 
     pub fn finish(mut self, state: &mut State, recording: &mut Recording) {
         recording.allocations = growth(&ever_allocated(&state.heap), &self.at_start);
-        let now = state.budget.now();
-        state.collect();
-        state.budget.forgive_since(now);
+        state.collecting(|collection| collection.collect());
         recording.live_at_stop = census(&state.heap, state.heap.pages.new_mark);
         self.note_census(recording.live_at_stop);
         (recording.live_at_peak, recording.cycles) = (self.peak, self.cycles);
     }
 }
 
-impl State {
+impl super::Profiler {
     /// A collection has given `mark` to all that is alive, and has yet to free the rest.
-    pub fn note_marked(&mut self, mark: u8) {
-        let Some(profiler) = &mut self.profiler else {
-            return;
-        };
-        profiler.routines.natives_by_address.clear();
-        let (memory, used) = (&mut profiler.memory, self.heap.pages.used());
+    pub fn note_marked(&mut self, heap: &Heap, mark: u8) {
+        self.routines.natives_by_address.clear();
+        let (memory, used) = (&mut self.memory, heap.pages.used());
         memory.cycles += 1;
         // A census takes about as long as a sweep, which is too much for sampling alone.
         let peak: u64 = memory.peak.iter().map(|amount| amount.bytes).sum();
         let is_due = used.abs_diff(memory.census_size) > memory.census_size / 16;
-        if profiler.counter.is_some() && is_due && used as u64 > peak {
+        if self.counter.is_some() && is_due && used as u64 > peak {
             let start = Instant::now();
-            memory.note_census(census(&self.heap, mark));
+            memory.note_census(census(heap, mark));
             memory.census_size = used;
             memory.census_time += start.elapsed();
         }

@@ -8,10 +8,11 @@
 //! - It keeps no object alive, and takes no steps and none of the VM's memory.
 
 mod clock;
-mod cost;
+pub(crate) mod cost;
 mod counts;
 mod fields;
 mod memory;
+mod observer;
 pub mod recording;
 mod routines;
 mod samples;
@@ -20,30 +21,19 @@ mod windows;
 
 use std::time::Instant;
 
-use crate::dispatch::{Exit, Form};
-use crate::exec::Activation;
-use crate::raw::{Closure, Gc};
-use crate::state::State;
 use clock::Clock;
 use recording::{Pauses, Recording};
 use routines::Routines;
+
+use crate::exec::Activation;
+use crate::object::{Exit, Form};
+use crate::state::{Spent, State};
 
 /// An instruction: the index of its routine, and its position.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 struct Spot {
     routine: u32,
     pc: u32,
-}
-
-/// Where the time has gone since the profiler was last told.
-#[derive(Clone, Copy)]
-pub enum Spent {
-    /// In handlers.
-    Handlers,
-    /// In whatever is on top of the stack, or in the host if that is empty.
-    TopFrame,
-    /// In this instruction, which the top frame may have left by now.
-    Instruction(Gc<Closure>, usize),
 }
 
 pub struct Profiler {
@@ -69,12 +59,15 @@ impl Profiler {
 
 impl State {
     pub fn start_profile(&mut self, counts: bool) {
-        self.profiles_started = self.profiles_started.wrapping_add(1);
-        self.profiler = Some(Box::new(Profiler {
-            samples: samples::Samples::new(cost::Costs::new(self.dispatch), counts),
+        self.host.profiles_started = self.host.profiles_started.wrapping_add(1);
+        self.host.profiler = Some(Box::new(Profiler {
+            samples: samples::Samples::new(
+                cost::Costs::new(self.host.dispatch, self.builtins),
+                counts,
+            ),
             counter: counts.then(counts::Counter::default),
             windows: windows::Windows::new(self.budget.now(), counts),
-            routines: Routines::new(self.profiles_started),
+            routines: Routines::new(self.host.profiles_started),
             memory: memory::Memory::new(&self.heap),
             pauses: Pauses::default(),
             is_in_pause: false,
@@ -85,7 +78,7 @@ impl State {
     }
 
     pub fn stop_profile(&mut self) -> Option<Recording> {
-        let mut profiler = *self.profiler.take()?;
+        let mut profiler = *self.host.profiler.take()?;
         let elapsed = profiler.clock.elapsed();
         let stacks = profiler.samples.finish(&mut profiler.routines);
         let (forms, sequences) = profiler
@@ -109,7 +102,8 @@ impl State {
 
     #[inline(always)]
     pub fn is_counting(&self) -> bool {
-        self.profiler
+        self.host
+            .profiler
             .as_ref()
             .is_some_and(|it| it.counter.is_some())
     }
@@ -117,18 +111,18 @@ impl State {
     /// Whether the next instruction is to go through [`State::observe`].
     #[inline(always)]
     pub fn is_observing(&mut self) -> bool {
-        self.profiler.as_mut().is_some_and(|profiler| {
-            profiler.counter.is_some() || profiler.windows.is_open(self.budget.now())
+        self.host.profiler.as_mut().is_some_and(|profiler| {
+            profiler.counter.is_some() || profiler.windows.is_open(self.machine.budget.now())
         })
     }
 
     /// Lends out the profiler together with the rest of the VM.
     #[inline(always)]
     fn with_profiler<R>(&mut self, body: impl FnOnce(&mut Profiler, &State) -> R) -> Option<R> {
-        let mut profiler = self.profiler.take()?;
+        let mut profiler = self.host.profiler.take()?;
         let result = body(&mut profiler, self);
         // The place is known to be empty, which saves the code to drop what it holds.
-        std::mem::forget(self.profiler.replace(profiler));
+        std::mem::forget(self.host.profiler.replace(profiler));
         Some(result)
     }
 
@@ -140,7 +134,7 @@ impl State {
         form: &'static Form,
         run: impl FnOnce(&mut State) -> Exit,
     ) -> Exit {
-        let profile = self.profiles_started;
+        let profile = self.host.profiles_started;
         let before = self.with_profiler(|profiler, state| {
             let spot = profiler.routines.spot(frame.closure.proto, frame.pc);
             let is_timed = profiler.windows.is_open(state.budget.now());
@@ -157,12 +151,12 @@ impl State {
         let Some((spot, counted, is_timed, excursions)) = before else {
             return run(self);
         };
-        self.diverted_to = None;
+        self.host.diverted_to = None;
         let start = is_timed.then(Instant::now);
         let exit = run(self);
         let time = start.map(|start| start.elapsed());
         // A native may have started another profile.
-        if profile == self.profiles_started {
+        if profile == self.host.profiles_started {
             self.with_profiler(|profiler, state| {
                 if let Some(time) = time.filter(|_| excursions == profiler.excursions) {
                     profiler
@@ -178,11 +172,11 @@ impl State {
     }
 
     fn observation_is_interrupted(&mut self) -> Option<counts::Position> {
-        let profiler = self.profiler.as_mut()?;
+        let profiler = self.host.profiler.as_mut()?;
         let position = profiler.counter.as_mut()?.interrupt();
         profiler
             .memory
-            .charge(&self.heap, &mut profiler.routines, position.spot());
+            .charge(&self.machine.heap, &mut profiler.routines, position.spot());
         Some(position)
     }
 
@@ -191,12 +185,17 @@ impl State {
     pub fn as_script_time<R>(&mut self, run: impl FnOnce(&mut State) -> R) -> R {
         self.time_passes(Spent::TopFrame);
         let outer = self.observation_is_interrupted();
-        let (profile, diverted_to) = (self.profiles_started, self.diverted_to);
+        let (profile, diverted_to) = (self.host.profiles_started, self.host.diverted_to);
         let result = run(self);
-        self.diverted_to = diverted_to;
-        if let Some(outer) = outer.filter(|_| profile == self.profiles_started) {
+        self.host.diverted_to = diverted_to;
+        if let Some(outer) = outer.filter(|_| profile == self.host.profiles_started) {
             self.observation_is_interrupted();
-            if let Some(counter) = self.profiler.as_mut().and_then(|it| it.counter.as_mut()) {
+            if let Some(counter) = self
+                .host
+                .profiler
+                .as_mut()
+                .and_then(|it| it.counter.as_mut())
+            {
                 counter.resume(outer);
             }
         }
@@ -207,7 +206,7 @@ impl State {
     /// Marks the end of a stretch of time.
     #[inline(always)]
     pub fn time_passes(&mut self, spent: Spent) {
-        if let Some(profiler) = &mut self.profiler {
+        if let Some(profiler) = &mut self.host.profiler {
             profiler.excursions = profiler.excursions.wrapping_add(1);
             if profiler.clock.has_news() || profiler.counter.is_some() {
                 self.take_sample(spent);
@@ -240,7 +239,7 @@ impl State {
     /// Runs the collector, for one pause that the profiler times in full.
     #[inline]
     pub fn as_pause<R>(&mut self, collect: impl FnOnce(&mut State) -> R) -> R {
-        if self.profiler.as_ref().is_none_or(|it| it.is_in_pause) {
+        if self.host.profiler.as_ref().is_none_or(|it| it.is_in_pause) {
             return collect(self);
         }
         self.time_passes(Spent::TopFrame);

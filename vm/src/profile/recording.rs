@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use perilune_bytecode::Verified;
 
-pub use crate::raw::Amount;
+pub use crate::object::Amount;
 
 #[derive(Default)]
 pub struct Recording {

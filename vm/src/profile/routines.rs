@@ -8,8 +8,7 @@ use perilune_bytecode::Instr;
 use super::Spot;
 use super::recording::{Line, Origin, Routine, Site};
 use crate::exec::FrameRef;
-use crate::link::Proto;
-use crate::raw::{Callee, Gc, NativeBody, Thread};
+use crate::object::{Callee, Gc, NativeBody, Proto, Thread};
 use crate::state::State;
 
 pub const COLLECTOR: u32 = 0;

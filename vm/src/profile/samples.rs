@@ -9,9 +9,9 @@ use super::cost::{Costs, Pricing};
 use super::recording::Origin;
 use super::routines::{COLLECTOR, Routines};
 use super::stalls::Stalls;
-use super::{Profiler, Spent, Spot};
+use super::{Profiler, Spot};
 use crate::exec::Activation;
-use crate::state::State;
+use crate::state::{Spent, State};
 
 /// The handlers' time is spread over this many windows at once. More would even out their chance
 /// differences, and fewer keep a rare slow instruction's time closer to it.
@@ -126,7 +126,7 @@ impl Samples {
             return;
         };
         let (_, thread, depth, _) = self.last_visit;
-        let was_diverted = state.diverted_to.is_some();
+        let was_diverted = state.host.diverted_to.is_some();
         if !was_diverted
             && thread == state.thread.address()
             && depth != state.thread.stack.frames().len()

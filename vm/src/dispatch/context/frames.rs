@@ -3,9 +3,10 @@
 use std::ptr::NonNull;
 use std::slice;
 
-use super::{Cx, Exit, Then};
-use crate::link::{Code, REGISTER_BYTES};
-use crate::raw::{Callee, Closure, Frame, FrameKind, Gc, Place, Wanted};
+use super::{Cx, Then};
+use crate::object::{
+    Callee, Closure, Code, Exit, Frame, FrameKind, Gc, Place, REGISTER_BYTES, Wanted,
+};
 
 impl Cx {
     /// Whether `bytes` bytes from `start` are within the stack.

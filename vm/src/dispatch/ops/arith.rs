@@ -3,14 +3,14 @@
 use std::marker::PhantomData;
 
 use glam::Vec3A;
-use perilune_bytecode::number::{self, Number};
-use perilune_bytecode::{BinaryOp, Float, Int};
+use perilune_bytecode::number::Number;
+use perilune_bytecode::{BinaryOp, Float, Int, number};
 
 use super::{ArithByMetamethod, Operand, UnaryByMetamethod, op};
-use crate::dispatch::{B, Cx, Exit, Op, Then};
+use crate::dispatch::{B, Cx, Op, Then};
 use crate::exec::{arithmetic, float_steps};
-use crate::raw::Packed;
-use crate::table::Event;
+use crate::heap::Event;
+use crate::object::{Exit, Packed};
 
 pub trait Operator: 'static {
     const OP: BinaryOp;

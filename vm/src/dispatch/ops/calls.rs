@@ -8,11 +8,10 @@ use perilune_bytecode::MAX_REGISTERS;
 
 use super::data::close_from;
 use super::{CallRust, TailCallRust, op};
-use crate::dispatch::{A, Cx, Exit, Op, Then};
-use crate::exec::Next;
-use crate::link::{Code, REGISTER_BYTES};
-use crate::raw::{Callee, Closure, FrameKind, Gc, Place, Wanted};
-use crate::table::Event;
+use crate::dispatch::{A, Cx, Op, Then};
+use crate::heap::Event;
+use crate::object::{Callee, Closure, Code, FrameKind, Gc, Place, REGISTER_BYTES, Wanted};
+use crate::state::Next;
 
 #[inline(always)]
 pub fn wanted(cx: Cx) -> Wanted {

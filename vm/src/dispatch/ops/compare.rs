@@ -5,10 +5,10 @@ use std::marker::PhantomData;
 use perilune_bytecode::{CompareOp, Float, Int};
 
 use super::{CompareByMetamethod, Operand, op};
-use crate::dispatch::{A, C, Cx, Exit, Op, Then};
+use crate::dispatch::{A, C, Cx, Op, Then};
 use crate::exec::order;
-use crate::raw::Packed;
-use crate::table::Event;
+use crate::heap::Event;
+use crate::object::{Exit, Packed};
 
 /// Strings up to this long are compared in a handler, without being charged for.
 const MAX_FREE_COMPARISON: usize = 256;

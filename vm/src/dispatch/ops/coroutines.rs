@@ -3,10 +3,10 @@
 
 use super::calls::wanted;
 use super::{CallAny, op};
-use crate::api::{Body, ThreadStatus};
-use crate::dispatch::{A, Cx, Exit, Op, Then};
-use crate::exec::{Control, wrapped_coroutine};
-use crate::raw::{Callee, FrameKind, NativeBody, Packed, Place, Stack, Wanted};
+use crate::api::ThreadStatus;
+use crate::control::wrapped_coroutine;
+use crate::dispatch::{A, Cx, Op, Then};
+use crate::object::{Body, Callee, Control, FrameKind, NativeBody, Packed, Place, Stack, Wanted};
 
 /// The places for the `count` results of the native in the top frame, if a script called it.
 #[inline(always)]

@@ -3,8 +3,8 @@
 use std::ptr::NonNull;
 
 use super::{Generic, op};
-use crate::dispatch::{A, B, Cx, Exit, Op, Then};
-use crate::raw::Place;
+use crate::dispatch::{A, B, Cx, Op, Then};
+use crate::object::Place;
 
 op! {
     /// `R[a] = R[b]`

@@ -6,11 +6,10 @@ use perilune_bytecode::{Float, Int, TypeKind};
 use super::items::key;
 use super::loops::go_round;
 use super::{GetItem, Returned, SetItem, op};
-use crate::array::Storage;
-use crate::dispatch::{A, B, Cx, Exit, Op, Then};
-use crate::raw::{Array, Gc, Packed};
+use crate::dispatch::{A, B, Cx, Op, Then};
+use crate::heap::item_index;
+use crate::object::{Array, Gc, Packed, Storage};
 use crate::state::State;
-use crate::table::item_index;
 
 /// A kind of element that has forms of its own.
 pub trait Element: 'static {

@@ -5,10 +5,10 @@ use perilune_bytecode::Float;
 
 use super::metamethods::call_new_index;
 use super::{Generic, GetByMetamethod, op};
-use crate::dispatch::{A, Access, B, Cx, Exit, Holds, Op, Then};
+use crate::dispatch::{A, B, Cx, Op, Then};
 use crate::exec::named_lanes;
-use crate::raw::{Gc, Packed, Place, Table, TableSize};
-use crate::table::{ClassId, Event, LayoutId, Spelling};
+use crate::heap::{Event, Spelling};
+use crate::object::{Access, ClassId, Exit, Gc, Holds, LayoutId, Packed, Place, Table, TableSize};
 
 /// Where the indexed value is.
 pub trait Holder: 'static {
@@ -80,7 +80,8 @@ fn is_as_cached(cx: Cx, object: Packed) -> bool {
 pub struct Slot;
 
 impl Guess for Slot {
-    const HOLDS: Holds = Holds::Layouts;
+const HOLDS: Holds = Holds::Layouts;
+const ACCESS: Access = Access::Slot;
 
     #[inline(always)]
     fn find(cx: Cx, object: Packed) -> Option<Packed> {
@@ -207,7 +208,7 @@ fn usual_slot(cx: Cx, table: &Table) -> Option<&Place> {
 
 op! {
     /// Reads the field `x`, which many layouts have in slot `c`.
-    GetUsual<H: Holder>(cx, K) finds Cached {
+    GetUsual<H: Holder>(cx, K) finds Slot {
         if let Some(table) = H::get(cx).as_table()
             && let Some(slot) = usual_slot(cx, &table)
         {
@@ -217,7 +218,7 @@ op! {
     }
 
     /// Stores in the field `x`, which many layouts have in slot `c`.
-    SetUsual<H: Holder>[CONSTANT](cx, K) finds Cached {
+    SetUsual<H: Holder>[CONSTANT](cx, K) finds Slot {
         let value = cx.source::<CONSTANT>();
         if let Some(table) = H::get(cx).as_table()
             && let Some(slot) = usual_slot(cx, &table)
@@ -272,7 +273,7 @@ op! {
     }
 
     /// Stores in slot `c` of the layout `x`.
-    SetSlot<H: Holder>[CONSTANT](cx, K) holds Layouts finds Cached {
+    SetSlot<H: Holder>[CONSTANT](cx, K) holds Layouts finds Slot {
         let Some(table) = H::get(cx).as_table() else { return cx.miss::<K>() };
         let Some(slot) = cx.guarded_slot(&table) else { return cx.miss::<K>() };
         let value = cx.source::<CONSTANT>();

@@ -7,8 +7,8 @@ use perilune_bytecode::{BinaryOp, CompareOp, Float, Int};
 use super::{Argument, Inlined, Returned};
 use crate::dispatch::{A, Cx};
 use crate::exec::{float_steps, order};
-use crate::raw::{Gc, Packed, Table};
-use crate::table::{ClassId, Event, Spelling, item_index};
+use crate::heap::{Event, Spelling, item_index};
+use crate::object::{ClassId, Gc, Packed, Table};
 
 /// Longer copies are left to the natives, which charge for them.
 const MAX_FREE_COPY: usize = 256;

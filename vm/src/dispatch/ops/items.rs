@@ -5,9 +5,9 @@ use perilune_bytecode::Int;
 use super::fields::store_slowly;
 use super::metamethods::call_index;
 use super::{Generic, GetAnyElement, SetAnyElement, op};
-use crate::dispatch::{A, B, C, Cx, Exit, Op, Then};
-use crate::raw::{Gc, Packed, Place, Table};
-use crate::table::{Event, LayoutId, Spelling, item_index};
+use crate::dispatch::{A, B, C, Cx, Op, Then};
+use crate::heap::{Event, Spelling, item_index};
+use crate::object::{Gc, LayoutId, Packed, Place, Table};
 
 #[inline(always)]
 pub(super) fn key<const KEY: bool>(cx: Cx) -> Packed {

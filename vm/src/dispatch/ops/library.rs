@@ -10,11 +10,10 @@ use perilune_bytecode::Int;
 use super::calls::wanted;
 use super::items::lacks;
 use super::{CallRust, Return, TailCallRust, op};
-use crate::api::builtins;
-use crate::dispatch::{A, Cx, Exit, Gather, Op, Then, gather};
-use crate::exec::STEP_LENGTH;
-use crate::raw::{Packed, Place};
-use crate::table::{Event, item_index};
+use crate::dispatch::{A, Cx, Op, Then, gather};
+use crate::heap::{Event, item_index};
+use crate::object::{Exit, Gather, Packed, Place};
+use crate::steps::STEP_LENGTH;
 
 /// What an inlined function gives.
 #[derive(Clone, Copy)]
@@ -185,7 +184,7 @@ op! {
         let Some(table) = table.filter(|table| INDEXED || cx.heap().metamethod(table.class.get(), Event::Pairs).is_none()) else {
             return cx.divert::<CallRust<OPEN>, K>();
         };
-        let (iterator, start) = if INDEXED { (&builtins::IPAIRS_STEP, Packed::int(0)) } else { (&builtins::NEXT, Packed::NIL) };
+        let (iterator, start) = if INDEXED { (cx.state().builtins.ipairs_step, Packed::int(0)) } else { (cx.state().builtins.next, Packed::NIL) };
         give_results::<K, OPEN>(cx, 3, |index| match index {
             0 => Packed::native(iterator),
             1 => table.into(),

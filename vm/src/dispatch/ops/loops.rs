@@ -3,10 +3,12 @@
 use super::items::lacks;
 use super::rust_calls::call_rust;
 use super::{Generic, call_script, op};
-use crate::dispatch::{A, Cx, Exit, Op, Then};
-use crate::exec::{Next, STEP_LENGTH, next_count, start_cursor};
-use crate::raw::{Packed, Wanted};
-use crate::table::{Cursor, Event};
+use crate::dispatch::{A, Cx, Op, Then};
+use crate::exec::{next_count, start_cursor};
+use crate::heap::{Cursor, Event};
+use crate::object::{Exit, Packed, Wanted};
+use crate::state::Next;
+use crate::steps::STEP_LENGTH;
 
 /// Sets a generic loop's variables, and goes round. This does the work of the `iterloop` too.
 #[inline(always)]
@@ -57,7 +59,7 @@ op! {
 
     IterPrep(cx, K) {
         let places = cx.window(A);
-        if !start_cursor(places) && places[3].get().is_truthy() {
+        if !start_cursor(places, cx.state().builtins.next) && places[3].get().is_truthy() {
             return cx.step::<K>();
         }
         cx.jump::<K, false>()

@@ -1,9 +1,9 @@
 //! Metamethods that are script functions, called in the same frames as `step` would give them.
 
 use super::{Holder, Operand, Operator, call_script, op};
-use crate::dispatch::{A, B, Cx, Exit, Op, Then};
-use crate::raw::{Gc, Packed, Place, Table, Wanted};
-use crate::table::Event;
+use crate::dispatch::{A, B, Cx, Op, Then};
+use crate::heap::Event;
+use crate::object::{Exit, Gc, Packed, Place, Table, Wanted};
 
 #[inline(always)]
 fn metamethod(cx: Cx, value: Packed, event: Event) -> Option<Packed> {

@@ -35,7 +35,8 @@ pub use rust_calls::*;
 pub use transforms::*;
 pub use typed::*;
 
-use super::{Access, Cx, Exit, Holds, Op, Then};
+use super::{Cx, Op, Then};
+use crate::object::{Access, Exit, Holds};
 
 /// Declares operations: `op! { Name<generics>(cx, K) { body } }`, where `K` is what follows.
 /// One that finishes a named field access without a lookup says how: `finds Static` or `finds Cached`.
@@ -48,11 +49,11 @@ macro_rules! op {
         pub struct $name<$($($type,)*)? $($(const $flag: bool,)*)?>(std::marker::PhantomData<($($($type,)*)?)>);
 
         impl<$($($type: $bound,)*)? $($(const $flag: bool,)*)?> Op for $name<$($($type,)*)? $($($flag,)*)?> {
-            $(const HOLDS: Holds = Holds::$holds;)?
-            $(const ACCESS: $crate::dispatch::Access = $crate::dispatch::Access::$access;)?
+            $(const HOLDS: $crate::object::Holds = $crate::object::Holds::$holds;)?
+            $(const ACCESS: $crate::object::Access = $crate::object::Access::$access;)?
 
             #[inline(always)]
-            fn run<$then: Then>($cx: Cx) -> Exit $body
+            fn run<$then: Then>($cx: Cx) -> $crate::object::Exit $body
         }
     )*};
 }

@@ -5,7 +5,7 @@ use perilune_bytecode::number::{float_from_bits, float_to_lane};
 use perilune_bytecode::{Float, Int};
 
 use crate::dispatch::Cx;
-use crate::raw::Packed;
+use crate::object::Packed;
 
 /// Whether an integer is exact as a float, so that comparing it as one is exact too.
 #[inline(always)]

@@ -4,9 +4,9 @@ use std::hint::cold_path;
 
 use super::data::close_from;
 use super::op;
-use crate::dispatch::{A, Cx, Exit, Op, Then};
-use crate::exec::Next;
-use crate::raw::{Packed, Place, Wanted};
+use crate::dispatch::{A, Cx, Op, Then};
+use crate::object::{Exit, Packed, Place, Wanted};
+use crate::state::Next;
 
 /// Returns `values` to `pcall` or `xpcall`, and from there to its caller, which wants `wanted`.
 #[inline(always)]

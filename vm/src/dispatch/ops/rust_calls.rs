@@ -6,9 +6,9 @@ use std::ptr::NonNull;
 use super::calls::wanted;
 use super::data::close_from;
 use super::{CallAdjusted, FromType, Guess, Holder, Return, op};
-use crate::dispatch::{A, Cx, Exit, Holds, Op, Then};
-use crate::exec::{After, RustBody, rust_body};
-use crate::raw::{FrameKind, NativeBody, Packed, Place, Wanted};
+use crate::control::{RustBody, rust_body};
+use crate::dispatch::{A, Cx, Op, Then};
+use crate::object::{After, Exit, FrameKind, NativeBody, Packed, Place, Wanted};
 
 #[inline(always)]
 fn go_on<K: Then>(cx: Cx, after: After, then: impl FnOnce(Cx) -> Exit) -> Exit {

@@ -10,9 +10,9 @@ use glam::{Mat4, Quat, Vec3, Vec3A};
 
 use super::elements::try_store;
 use super::{Argument, Inlined, Returned, op};
-use crate::dispatch::{B, C, Cx, Exit, Op, Then};
+use crate::dispatch::{B, C, Cx, Op, Then};
 use crate::geometry::{self, Apply};
-use crate::raw::{Gc, Packed, Transform, TransformType};
+use crate::object::{Exit, Gc, Packed, Transform, TransformType};
 use crate::state::State;
 
 /// `None` if it takes a collection.

@@ -1,10 +1,9 @@
 //! Slots that the compiler has proved, checks of declared types, and references.
 
 use super::{Holder, SetByName, Test, op};
-use crate::dispatch::{A, B, C, Cx, Exit, Op, Then};
-use crate::raw::Packed;
-use crate::reference::Target;
-use crate::table::Spelling;
+use crate::dispatch::{A, B, C, Cx, Op, Then};
+use crate::heap::{Spelling, Target};
+use crate::object::Packed;
 
 /// Whether `R[a]` is an instance of `R[b]`.
 pub struct IsInstance;

@@ -1,0 +1,76 @@
+//! Finalizers. They run between instructions, never inside an allocation.
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::heap::Event;
+use crate::object::FrameKind;
+use crate::state::State;
+
+/// What listing, resurrecting and calling cost for one object.
+const FINALIZER_STEPS: usize = 16;
+
+impl State {
+    /// Runs the queued finalizers. Their errors become warnings, unless they end the script.
+    pub fn run_finalizers(&mut self) -> Result<()> {
+        if self.collector.queued() == 0 {
+            return Ok(());
+        }
+        let steps = self.collector.finalizer_steps;
+        let outer = self.budget.narrow(steps);
+        let outcome = self.finalize_queued();
+        self.budget.widen(outer);
+        self.collector.count_listed();
+        match outcome {
+            // Running out of their own steps is no fault of the script that happens to be running.
+            Err(error) if error.kind() == ErrorKind::StepLimit && !self.budget.is_spent() => {
+                self.warn_of_finalizer(&error);
+                Ok(())
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn warn_of_finalizer(&mut self, error: &Error) {
+        self.warn(&[b"error in __gc (", error.message(), b")"].concat());
+    }
+
+    fn finalize_queued(&mut self) -> Result<()> {
+        if self.collector.in_finalizer || !self.has_room_for_finalizer() {
+            return Ok(());
+        }
+        // A finalizer may make more garbage to finalize, which then waits for the next turn.
+        for _ in 0..self.collector.queued() {
+            let Some(object) = self.collector.next_to_finalize() else {
+                break;
+            };
+
+            let Some(finalizer) = self.metamethod(object, Event::Gc) else {
+                continue;
+            };
+            self.budget.spend(FINALIZER_STEPS);
+            self.collector.in_finalizer = true;
+            let was_in_hook = self.thread.in_hook.replace(true);
+            self.thread.refresh_hooked();
+            let outcome = self.call_from_host(FrameKind::Finalizer, finalizer, &[object], |_| ());
+            self.thread.in_hook.set(was_in_hook);
+            self.thread.refresh_hooked();
+            self.collector.in_finalizer = false;
+            match outcome {
+                Err(error) if !error.is_catchable() => return Err(error),
+                Err(error) => self.warn_of_finalizer(&error),
+                Ok(()) => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs every finalizer, as the VM closes. Gives the first error that no script can catch.
+    pub fn finalize_all(&mut self) -> Result<()> {
+        self.collector.close();
+        let steps = self.collector.finalizer_steps;
+        self.budget.narrow(steps);
+        let outcome = self.finalize_queued();
+        // One that exits or spends the step budget must not keep the others from closing files.
+        while self.finalize_queued().is_err() {}
+        outcome
+    }
+}

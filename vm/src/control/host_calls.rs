@@ -1,0 +1,146 @@
+//! Calls from Rust into scripts. Each has a run loop of its own, and so takes native stack.
+
+/// How deep calls from Rust back into scripts may nest. Each takes native stack.
+pub const MAX_HOST_DEPTH: usize = 220;
+
+/// How much deeper a message handler may go, so that it can report that overflow.
+pub const HANDLER_DEPTH: usize = 20;
+
+use crate::dispatch;
+use crate::error::{Error, ErrorKind, Result};
+use crate::exec::Outcome;
+use crate::object::{Callee, Exit, FrameKind, Packed, Place, Suspend, Thread, Wanted};
+use crate::state::{Next, State};
+
+impl State {
+    /// Finishes a call that nothing can suspend, and that began in the handlers.
+    #[inline(always)]
+    pub fn run_after(&mut self, exit: Exit) -> Result<()> {
+        if exit == Exit::Done {
+            return Ok(());
+        }
+        let next = self.next_after(exit);
+        self.run(next).map(drop)
+    }
+
+    /// Calls a function from Rust, above everything that is live, and gives its results to `read`.
+    #[inline(always)]
+    pub fn call_from_host<R>(
+        &mut self,
+        kind: FrameKind,
+        function: Packed,
+        args: &[Packed],
+        read: impl FnOnce(&[Place]) -> R,
+    ) -> Result<R> {
+        let (thread, saved_top) = (self.thread, self.thread.stack.top.get());
+        let outcome = self.place_call(thread.stack.live_end(), function, args);
+        let outcome = outcome.and_then(|func| self.run_call(kind, func).map(|()| func));
+        let result = outcome.map(|func| read(&thread.stack.values()[func..thread.stack.top.get()]));
+        thread.stack.top.set(saved_top);
+        result
+    }
+
+    /// Calls the value at `func` from Rust. The results replace it, up to the top.
+    #[inline(never)]
+    pub fn run_call(&mut self, kind: FrameKind, func: usize) -> Result<()> {
+        if self.host.call_depth >= MAX_HOST_DEPTH {
+            self.check_host_depth()?;
+        }
+        let thread = self.thread;
+        self.reserve_frame()?;
+        thread
+            .stack
+            .push_frame(kind, Callee::None, func, Wanted::NATIVE);
+        thread.host_calls.set(thread.host_calls.get() + 1);
+        self.host.call_depth += 1;
+        // An error that scripts cannot catch passes their protected calls by.
+        let protected_calls = thread.protected_calls.get();
+        let outcome = if self.host.profiler.is_some() {
+            self.call_profiled(func)
+        } else if !self.enter_directly(func) {
+            self.run(Ok(Next::call(func, Wanted::NATIVE))).map(drop)
+        } else {
+            let exit = dispatch::enter(self);
+            self.run_after(exit)
+        };
+        thread.protected_calls.set(protected_calls);
+        self.end_nested_run(&thread);
+        thread.stack.pop_frame();
+        outcome
+    }
+
+    #[cold]
+    pub fn check_host_depth(&mut self) -> Result<()> {
+        if self.host.running_handlers == 0 {
+            Err(self.depth_error(MAX_HOST_DEPTH, "native calls"))
+        } else if self.host.call_depth >= MAX_HOST_DEPTH + HANDLER_DEPTH {
+            Err(handler_failure())
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Pushes a hidden frame at `base`.
+    pub fn push_hidden(&mut self, kind: FrameKind, base: usize) -> Result<()> {
+        self.reserve_frame()?;
+        let stack = &self.thread.stack;
+        stack.push_frame(kind, Callee::None, base, Wanted::NATIVE);
+        Ok(())
+    }
+
+    /// Runs a loop of its own for the top frame, which is hidden.
+    pub fn run_nested(
+        &mut self,
+        start: impl FnOnce(&mut State) -> Result<Next>,
+    ) -> Result<Option<Suspend>> {
+        if self.host.call_depth >= MAX_HOST_DEPTH {
+            self.check_host_depth()?;
+        }
+        let thread = self.thread;
+        thread.host_calls.update(|calls| calls + 1);
+        self.host.call_depth += 1;
+        let first = start(self);
+        let outcome = self.run(first);
+        self.end_nested_run(&thread);
+        outcome
+    }
+
+    #[inline(always)]
+    pub fn end_nested_run(&mut self, thread: &Thread) {
+        self.host.call_depth -= 1;
+        thread.host_calls.update(|calls| calls - 1);
+        if self.budget.pause_is_due {
+            std::hint::cold_path();
+            self.budget.end_slice();
+        }
+    }
+
+    /// Finishes an operation by calling its metamethod from Rust.
+    #[inline(always)]
+    pub(crate) fn resolve(
+        &mut self,
+        operation: impl FnOnce(&mut State) -> Result<Outcome>,
+    ) -> Result<Packed> {
+        match operation(self)? {
+            Outcome::Value(value) => Ok(value),
+            Outcome::Call(handler, args, None) => self.first_result(handler, &args),
+            Outcome::Call(handler, [object, key], Some(value)) => {
+                self.first_result(handler, &[object, key, value])
+            }
+            Outcome::CallNegated(handler, args) => Ok(Packed::bool(
+                !self.first_result(handler, &args)?.is_truthy(),
+            )),
+        }
+    }
+
+    #[inline(never)]
+    pub fn first_result(&mut self, function: Packed, args: &[Packed]) -> Result<Packed> {
+        self.call_from_host(FrameKind::Host, function, args, |results| {
+            results.first().map_or(Packed::NIL, Place::get)
+        })
+    }
+}
+
+pub fn handler_failure() -> Error {
+    Error::new(ErrorKind::Handler, "error in error handling")
+}

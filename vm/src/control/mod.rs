@@ -1,0 +1,22 @@
+//! The flow of control: the run loop, calls, errors, coroutines, tasks and budgets.
+
+mod call;
+mod close;
+mod coroutine;
+mod finalizers;
+mod frames;
+mod hooks;
+mod host_calls;
+mod refuel;
+mod run;
+mod rust_calls;
+mod suspend;
+mod task;
+mod traceback;
+mod unwind;
+
+pub use coroutine::*;
+pub use host_calls::*;
+pub use run::*;
+pub use rust_calls::*;
+pub use unwind::*;

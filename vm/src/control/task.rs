@@ -1,0 +1,74 @@
+//! Calls that can be paused.
+//!
+//! Such a call has a thread of its own, with a hidden frame at the bottom like any call from Rust.
+//! All else that it needs is on that thread and the coroutines that it resumed, so pausing only
+//! leaves the run loop. Those threads stay "normal" meanwhile, so no script can resume or close them.
+
+use super::MAX_HOST_DEPTH;
+use crate::api::ThreadStatus;
+use crate::error::Result;
+use crate::object::{Callee, FrameKind, Gc, Thread, Wanted};
+use crate::state::{Next, Pause, State};
+
+impl State {
+    /// Gives a new thread, which holds a function, the values from `first` as its arguments.
+    pub fn prepare_task(&mut self, thread: Gc<Thread>, first: usize) -> Result<()> {
+        if !self.transfer(first, thread, 1)? {
+            return Err(self.runtime_error("too many arguments"));
+        }
+        if !thread.stack.has_spare_frame() {
+            self.allocating(&[], |heap| thread.stack.resize_frames(heap.allocator(), 4))?;
+        }
+        thread
+            .stack
+            .push_frame(FrameKind::Traced, Callee::None, 0, Wanted::NATIVE);
+        self.touch(thread);
+        thread.host_calls.set(1);
+        thread.status.set(ThreadStatus::Normal);
+        Ok(())
+    }
+
+    /// Goes on from `innermost` for about `steps`. Gives the innermost thread that is left: paused,
+    /// or dead with the results on its stack.
+    pub fn run_task(&mut self, innermost: Gc<Thread>, steps: u64) -> Result<Gc<Thread>> {
+        if self.host.call_depth >= MAX_HOST_DEPTH {
+            self.check_host_depth()?;
+        }
+        let chain = std::iter::successors(Some(innermost), |thread| thread.resumer.get());
+        let (nested, root) = chain.enumerate().last().unwrap_or((0, innermost));
+        let (host, resume_depth) = (self.thread, self.resume_depth);
+        let is_new = root.stack.frame().kind().is_hidden();
+        self.switch_into(root);
+        self.switch_to(innermost, ThreadStatus::Normal);
+        self.resume_depth += nested;
+        self.host.call_depth += 1;
+        let pause = Pause {
+            time: self.budget.after(steps),
+            host_depth: self.host.call_depth,
+        };
+        let outer_pause = self.budget.pause.replace(pause);
+        self.budget.end_slice();
+        let first = match innermost.stack.frame().kind() {
+            _ if is_new => Ok(Next::call(0, Wanted::NATIVE)),
+            FrameKind::Continuing => self.continue_visible(FrameKind::Continuing),
+            _ => Ok(Next::Script),
+        };
+        let outcome = self.run(first);
+        self.budget.pause = outer_pause;
+        self.budget.end_slice();
+        self.host.call_depth -= 1;
+        let last = self.thread;
+        let has_ended = !matches!(outcome, Ok(Some(_)));
+        self.switch_to(
+            host,
+            if has_ended {
+                ThreadStatus::Dead
+            } else {
+                ThreadStatus::Normal
+            },
+        );
+        root.resumer.set(None);
+        self.resume_depth = resume_depth;
+        outcome.map(|_| last)
+    }
+}

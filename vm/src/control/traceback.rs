@@ -1,0 +1,68 @@
+//! Tracebacks.
+
+use crate::exec::FrameRef;
+use crate::object::{Gc, Thread};
+use crate::state::State;
+
+/// A long traceback shows this many innermost and outermost levels.
+const INNER_LEVELS: usize = 10;
+
+const OUTER_LEVELS: usize = 11;
+
+impl State {
+    fn describe_function(&self, frame: FrameRef) -> Vec<u8> {
+        let name = self
+            .global_name(frame.function())
+            .map(|name| ("function", name))
+            .or_else(|| frame.name());
+        if let Some((kind, name)) = name {
+            return [kind.as_bytes(), b" '", &name, b"'"].concat();
+        }
+        match frame
+            .function()
+            .as_closure()
+            .map(|closure| closure.proto.function().first_line)
+        {
+            None => b"?".to_vec(),
+            Some(0) => b"main chunk".to_vec(),
+            Some(line) => [
+                b"function <",
+                &frame.short_source()[..],
+                format!(":{line}>").as_bytes(),
+            ]
+            .concat(),
+        }
+    }
+
+    pub fn traceback(&mut self, thread: Gc<Thread>, level: usize) -> Vec<u8> {
+        let levels = FrameRef::levels(thread).skip(level);
+        let count = levels.clone().count();
+        self.budget.spend(count / 8);
+        let skipped = if count > INNER_LEVELS + OUTER_LEVELS + 1 {
+            INNER_LEVELS..count - OUTER_LEVELS
+        } else {
+            0..0
+        };
+        let mut text = b"stack traceback:".to_vec();
+        for (position, frame) in levels.enumerate() {
+            if !skipped.contains(&position) {
+                text.extend(
+                    [
+                        b"\n\t",
+                        &frame.source_and_line()[..],
+                        b" in ",
+                        &self.describe_function(frame),
+                    ]
+                    .concat(),
+                );
+                if frame.is_tail_call() {
+                    text.extend(b"\n\t(...tail calls...)");
+                }
+            } else if position == skipped.start {
+                // Lua's count leaves out the level whose place this line takes.
+                text.extend(format!("\n\t...\t(skipping {} levels)", skipped.len() - 1).as_bytes());
+            }
+        }
+        text
+    }
+}

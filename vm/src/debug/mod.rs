@@ -1,0 +1,3 @@
+//! What debuggers can see and change of a running script.
+
+mod locals;

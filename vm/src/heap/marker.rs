@@ -1,0 +1,178 @@
+//! Marks, the list of objects still to be scanned, and the write barrier.
+//!
+//! While marking, no scanned object may point to an unmarked one. The barrier keeps that true by
+//! marking what is stored into a marked object. Stacks have no barrier and are scanned again.
+
+mod waiting;
+mod weak;
+
+pub use self::weak::Weakness;
+
+use self::waiting::AWAITED;
+use self::weak::WeakTables;
+use crate::heap::{FIRST_LISTED, Layouts};
+use crate::object::{Array, Gc, Header, LayoutId, Packed, Table, Thread};
+
+const NO_MARK: u8 = u8::MAX;
+
+/// A part of a large table or array, from an index on.
+#[derive(Clone, Copy)]
+pub enum Remainder {
+    Items(Gc<Table>, usize),
+    Entries(Gc<Table>, usize),
+    Elements(Gc<Array>, usize),
+}
+
+pub struct Marker {
+    /// The current mark while marking, and otherwise one that no object has.
+    barrier_mark: u8,
+    pub current: u8,
+    pub gray: Vec<Gc<Header>>,
+    pub remainders: Vec<Remainder>,
+    /// The selectors of references that have been reached.
+    pub selectors: Vec<u32>,
+    /// Threads that ran after they were scanned.
+    pub dirty_threads: Vec<Gc<Thread>>,
+    weak: Box<WeakTables>,
+}
+
+impl Marker {
+    pub fn new() -> Marker {
+        Marker {
+            barrier_mark: NO_MARK,
+            current: 0,
+            gray: Vec::new(),
+            remainders: Vec::new(),
+            selectors: Vec::new(),
+            dirty_threads: Vec::new(),
+            weak: Box::default(),
+        }
+    }
+
+    pub fn start(&mut self) {
+        self.current ^= 1;
+        self.barrier_mark = self.current;
+    }
+
+    /// Returns the mark of the survivors.
+    pub fn finish(&mut self) -> u8 {
+        self.barrier_mark = NO_MARK;
+        self.gray.shrink_to(1024);
+        self.current
+    }
+
+    #[inline(always)]
+    pub fn is_marking(&self) -> bool {
+        self.barrier_mark != NO_MARK
+    }
+
+    pub fn has_work(&self) -> bool {
+        !self.gray.is_empty()
+            || !self.remainders.is_empty()
+            || !self.selectors.is_empty()
+            || self.weak.has_work()
+    }
+
+    /// Whether marking is under way and has reached the object.
+    #[inline(always)]
+    pub fn has_reached<T>(&self, object: Gc<T>) -> bool {
+        object.erase().mark.get() == self.barrier_mark
+    }
+
+    #[inline(always)]
+    pub fn is_unmarked(&self, value: Packed) -> bool {
+        value
+            .as_object()
+            .is_some_and(|object| object.mark.get() != self.current)
+    }
+
+    /// Whether storing `value` into `container` needs [`Marker::barrier`].
+    #[inline(always)]
+    pub fn needs_barrier<T>(&self, container: Gc<T>, value: Packed) -> bool {
+        self.has_reached(container) && {
+            std::hint::cold_path();
+            self.is_unmarked(value) || value.as_reference().is_some()
+        }
+    }
+
+    #[inline(always)]
+    pub fn barrier<T>(&mut self, container: Gc<T>, value: Packed) {
+        if self.has_reached(container) {
+            self.shade_out_of_line(value);
+        }
+    }
+
+    /// The barrier for a thread whose stack has changed or is about to.
+    #[inline(always)]
+    pub fn touch(&mut self, thread: Gc<Thread>) {
+        if self.is_marking() && !thread.dirty.replace(true) {
+            self.shade_object(thread);
+            self.dirty_threads.push(thread);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn shade_out_of_line(&mut self, value: Packed) {
+        self.shade(value);
+    }
+
+    #[inline(always)]
+    pub fn shade(&mut self, value: Packed) {
+        if let Some(object) = value.as_object() {
+            self.shade_object(object);
+            if let Some((_, selector @ FIRST_LISTED..)) = value.as_reference() {
+                self.selectors.push(selector);
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn shade_object<T>(&mut self, object: Gc<T>) {
+        let object = object.erase();
+        debug_assert!(!object.is_freed(), "a live object refers to a freed one");
+        let mark = object.mark.get();
+        if mark != self.current {
+            object.mark.set(self.current);
+            if !object.is_plain_data() {
+                self.gray.push(object);
+                if mark == AWAITED {
+                    self.wake(object);
+                }
+            }
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn wake(&mut self, key: Gc<Header>) {
+        self.weak.waiting.woken.push(key);
+    }
+
+    #[inline(always)]
+    pub fn shade_layout(&mut self, layouts: &Layouts, layout: LayoutId) {
+        layouts.mark(layout, self.current, |object| self.shade_object(object));
+    }
+
+    /// Saves a string or key that its interner found from the sweep that may be under way.
+    #[inline(always)]
+    pub fn revive(&self, string: Gc<Header>) {
+        string.mark.set(self.current);
+    }
+
+    /// Finishes a table's hash part if it is partly scanned, since its entries have moved down.
+    pub fn entries_moved(&mut self, table: Gc<Table>) {
+        if !self.has_reached(table) || self.rescan_weak(table) {
+            return;
+        }
+        let is_partial =
+            |part: &Remainder| matches!(*part, Remainder::Entries(other, _) if other == table);
+        if let (Some(hash), true) = (table.hash(), self.remainders.iter().any(is_partial)) {
+            // Moving them took as long as scanning them does.
+            for entry in hash.borrow().entries() {
+                self.shade(entry.key);
+                self.shade(entry.value.get());
+            }
+        }
+    }
+}

@@ -1,0 +1,256 @@
+//! The heap: allocation of each kind of object.
+//!
+//! Nothing here starts a collection, so an operation may hold new objects unrooted. One that fails
+//! changes nothing that a script can see, which lets `State::allocating` collect and try it again.
+
+mod array;
+mod join;
+mod marker;
+mod proto;
+mod record;
+mod reference;
+mod table;
+mod transform;
+mod types;
+
+pub use join::*;
+pub use marker::*;
+pub use proto::*;
+pub use record::*;
+pub use reference::*;
+pub use table::*;
+
+use std::cell::Cell;
+use std::hash::BuildHasher;
+
+use crate::object::{
+    Allocator, ClassId, Closure, Gc, Interner, LayoutId, NativeBody, NativeClosure, OutOfMemory,
+    Packed, Pages, Proto, Remains, Stack, Str, Table, TableSize, Thread, Transform, TransformKeys,
+    Upvalue, Userdata,
+};
+
+#[repr(C)]
+pub struct Heap {
+    /// Counts the changes that cached inherited lookups cannot survive.
+    pub epoch: u32,
+    pub marker: Marker,
+    /// Keeps scripts from choosing keys that collide.
+    pub seed: u64,
+    /// How many values have been passed over that the step budget has not yet paid for.
+    pub scanned: Cell<usize>,
+    pub pages: Pages,
+    pub indexes: Indexes,
+    pub layouts: Layouts,
+    pub inherited: InheritedCache,
+    pub entry_hints: EntryHints,
+    pub reads_through_parents: u8,
+    pub selectors: Selectors,
+    /// The strings of one byte that have been made so far. They are never freed.
+    pub characters: [Option<Gc<Str>>; 256],
+    pub event_names: Vec<Gc<Str>>,
+    /// Where strings are joined before they are interned.
+    pub scratch: Vec<u8>,
+}
+
+pub struct Indexes {
+    pub strings: Interner,
+    pub transform_keys: TransformKeys,
+    pub classes: Classes,
+}
+
+impl Remains for Indexes {
+    fn forget_string(&mut self, string: Gc<Str>) {
+        self.strings.remove(string);
+    }
+
+    fn forget_key(&mut self, key: Gc<Transform>) {
+        self.transform_keys.remove(key);
+    }
+
+    fn forget_class(&mut self, class: ClassId) {
+        self.classes.remove(class);
+    }
+}
+
+/// For a heap that is going, with its indexes.
+struct NoIndexes;
+
+impl Remains for NoIndexes {
+    fn forget_string(&mut self, _: Gc<Str>) {}
+    fn forget_key(&mut self, _: Gc<Transform>) {}
+    fn forget_class(&mut self, _: ClassId) {}
+}
+
+impl Heap {
+    pub fn new(allocator: Allocator) -> Result<Heap, OutOfMemory> {
+        let mut heap = Heap {
+            epoch: 1,
+            marker: Marker::new(),
+            seed: foldhash::fast::RandomState::default().hash_one(0),
+            scanned: Cell::new(0),
+            pages: Pages::new(&allocator),
+            indexes: Indexes {
+                strings: Interner::new(&allocator)?,
+                transform_keys: TransformKeys::new(&allocator),
+                classes: Classes::new(&allocator)?,
+            },
+            layouts: Layouts::new(&allocator)?,
+            selectors: Selectors::new(&allocator),
+            inherited: InheritedCache::new(),
+            entry_hints: EntryHints::new(),
+            reads_through_parents: 0,
+            scratch: Vec::new(),
+            characters: [None; 256],
+            event_names: Vec::new(),
+        };
+        heap.event_names = heap.intern_all(Event::NAMES)?;
+        Ok(heap)
+    }
+
+    #[inline(always)]
+    pub fn note_scanned(&self, values: usize) {
+        self.scanned
+            .update(|scanned| scanned.saturating_add(values));
+    }
+
+    #[inline(always)]
+    pub fn allocator(&self) -> &Allocator {
+        &self.pages.allocator
+    }
+
+    #[inline(always)]
+    pub fn prepare(&mut self, bytes: usize) -> Result<&mut Pages, OutOfMemory> {
+        self.pages.prepare(bytes, &mut self.indexes)?;
+        Ok(&mut self.pages)
+    }
+
+    #[inline]
+    pub fn intern(&mut self, bytes: &[u8]) -> Result<Gc<Str>, OutOfMemory> {
+        let &[byte] = bytes else {
+            return self.intern_by_hash(bytes);
+        };
+        if let Some(string) = self.characters[usize::from(byte)] {
+            return Ok(string);
+        }
+        let string = self.intern_by_hash(bytes)?;
+        self.characters[usize::from(byte)] = Some(string);
+        Ok(string)
+    }
+
+    pub fn intern_all(&mut self, names: &[&str]) -> Result<Vec<Gc<Str>>, OutOfMemory> {
+        names
+            .iter()
+            .map(|name| self.intern(name.as_bytes()))
+            .collect()
+    }
+
+    fn intern_by_hash(&mut self, bytes: &[u8]) -> Result<Gc<Str>, OutOfMemory> {
+        let hash = self.indexes.strings.hash(bytes);
+        if let Some(string) = self.indexes.strings.find(bytes, hash) {
+            self.marker.revive(string.erase());
+            return Ok(string);
+        }
+        self.prepare(Str::size(bytes.len()))?;
+        self.indexes.strings.insert(&mut self.pages, bytes, hash)
+    }
+
+    /// The string if it exists. It may be dead, so it is only good for comparing.
+    pub fn find_string(&self, bytes: &[u8]) -> Option<Gc<Str>> {
+        self.indexes
+            .strings
+            .find(bytes, self.indexes.strings.hash(bytes))
+    }
+
+    /// A table with room for at least the layout's names, `slots` slots and `items` items.
+    pub fn new_table(
+        &mut self,
+        layout: LayoutId,
+        slots: usize,
+        items: usize,
+    ) -> Result<Gc<Table>, OutOfMemory> {
+        let names = self.layouts.names(layout).len();
+        let slots = slots.max(names);
+        let size = TableSize::fitting(slots, items);
+        let table = self
+            .prepare(size.bytes())?
+            .new_table(LayoutId::EMPTY, size)
+            .ok_or(OutOfMemory)?;
+        if slots > table.slots().len() {
+            self.resize_slots(table, slots)?;
+        }
+        if items > table.item_capacity() {
+            self.resize_items(table, items)?;
+        }
+        table.set_layout(layout, names);
+        Ok(table)
+    }
+
+    pub fn resize_slots(&mut self, table: Gc<Table>, capacity: usize) -> Result<(), OutOfMemory> {
+        table.resize_slots(self.prepare(Table::buffer_bytes(capacity))?, capacity)
+    }
+
+    pub fn resize_items(&mut self, table: Gc<Table>, capacity: usize) -> Result<(), OutOfMemory> {
+        table.resize_items(self.prepare(Table::buffer_bytes(capacity))?, capacity)
+    }
+
+    pub fn new_upvalue(&mut self, value: Packed) -> Result<Gc<Upvalue>, OutOfMemory> {
+        self.prepare(size_of::<Upvalue>())?.new_upvalue(value)
+    }
+
+    #[inline(always)]
+    pub fn capture(&mut self, stack: &Stack, index: usize) -> Result<Gc<Upvalue>, OutOfMemory> {
+        stack.capture(self.prepare(size_of::<Upvalue>())?, index)
+    }
+
+    /// A closure whose upvalue number `n` is `upvalue(self, n)`.
+    #[inline(always)]
+    pub fn new_closure(
+        &mut self,
+        proto: Gc<Proto>,
+        mut upvalue: impl FnMut(&mut Heap, usize) -> Result<Gc<Upvalue>, OutOfMemory>,
+    ) -> Result<Gc<Closure>, OutOfMemory> {
+        let closure = self
+            .prepare(Closure::size(proto.upvalue_count.into()))?
+            .new_closure(proto)?;
+        for (index, slot) in closure.upvalues().iter().enumerate() {
+            slot.set(Some(upvalue(self, index)?));
+        }
+        Ok(closure)
+    }
+
+    pub fn new_native_closure(
+        &mut self,
+        body: &mut Option<NativeBody>,
+        upvalues: &[Packed],
+    ) -> Result<Gc<NativeClosure>, OutOfMemory> {
+        self.prepare(NativeClosure::size(upvalues.len()))?
+            .new_native_closure(body, upvalues)
+    }
+
+    pub fn new_userdata<T: 'static>(
+        &mut self,
+        user_values: usize,
+    ) -> Result<Gc<Userdata>, OutOfMemory> {
+        self.prepare(Userdata::size(user_values))?
+            .new_userdata::<T>(user_values)
+    }
+
+    pub fn new_block(
+        &mut self,
+        user_values: usize,
+        bytes: usize,
+    ) -> Result<Gc<Userdata>, OutOfMemory> {
+        self.prepare(Userdata::block_offset(user_values).saturating_add(bytes))?
+            .new_block(user_values, bytes)
+    }
+
+    pub fn new_thread(&mut self) -> Result<Gc<Thread>, OutOfMemory> {
+        self.prepare(size_of::<Thread>())?.new_thread()
+    }
+}
+
+impl Drop for Heap {
+    fn drop(&mut self) {
+        self.pages.release_all(&mut NoIndexes);
+    }
+}

@@ -1,0 +1,200 @@
+//! Records: tables whose first slots are declared, typed fields.
+//!
+//! A record is a table, the metatable of its instances, and its class holds the declaration. What
+//! makes a table an instance is its layout, which descends from the record's own. So changing a
+//! metatable neither makes nor unmakes an instance, and a slot that is known once stays right.
+
+use super::{Event, Marker, Spelling};
+use crate::heap::{Heap, Layouts};
+use crate::object::{
+    ClassId, Gc, HeapVec, LayoutId, Native, OutOfMemory, Packed, Str, Table, ValueType,
+};
+
+/// What a field holds when an instance is made without it.
+#[derive(Clone, Copy)]
+pub enum Initial {
+    Zero,
+    Value(Packed),
+    /// The result of this function.
+    Computed(Packed),
+}
+
+#[derive(Clone, Copy)]
+pub struct Field {
+    pub name: Gc<Str>,
+    pub ty: ValueType,
+    pub initial: Initial,
+    pub is_transient: bool,
+}
+
+pub struct Declaration {
+    pub name: Gc<Str>,
+    pub parent: Option<Gc<Table>>,
+    /// In slot order, the parent's first.
+    pub fields: HeapVec<Field>,
+    pub layout: LayoutId,
+}
+
+impl Declaration {
+    pub fn trace(&self, marker: &mut Marker, layouts: &Layouts) {
+        marker.shade_object(self.name);
+        marker.shade_layout(layouts, self.layout);
+        let field_records = self.fields.iter().filter_map(|field| field.ty.record);
+        field_records
+            .chain(self.parent)
+            .for_each(|record| marker.shade_object(record));
+        for field in &self.fields {
+            if let Initial::Value(value) | Initial::Computed(value) = field.initial {
+                marker.shade(value);
+            }
+        }
+    }
+}
+
+impl Heap {
+    #[inline(always)]
+    pub fn declaration(&self, record: Gc<Table>) -> Option<&Declaration> {
+        self.indexes.classes.declaration(record.own_class())
+    }
+
+    pub fn is_record(&self, table: Gc<Table>) -> bool {
+        self.declaration(table).is_some()
+    }
+
+    /// "?" for a record that has been named but not yet declared.
+    pub fn record_name(&self, record: Gc<Table>) -> &[u8] {
+        self.declaration(record)
+            .map_or(b"?", |declaration| declaration.name.bytes())
+    }
+
+    /// The record that a value is an instance of.
+    #[inline(always)]
+    pub fn record_of(&self, value: Packed) -> Option<Gc<Table>> {
+        self.layouts.record(value.as_table()?.layout())
+    }
+
+    /// A record and its ancestors.
+    #[inline(always)]
+    pub fn lineage(&self, record: Option<Gc<Table>>) -> impl Iterator<Item = Gc<Table>> {
+        std::iter::successors(record, |&record| self.declaration(record)?.parent)
+    }
+
+    /// Whether the value is an instance of the record, or of one descended from it.
+    #[inline(always)]
+    pub fn is_instance(&self, value: Packed, record: Gc<Table>) -> bool {
+        let own = self.record_of(value);
+        own == Some(record) || self.lineage(own).any(|ancestor| ancestor == record)
+    }
+
+    /// The declared field that a key names.
+    pub fn declared_field(&self, table: Gc<Table>, key: Packed) -> Option<&Field> {
+        let declaration = self.declaration(self.record_of(table.into())?)?;
+        declaration
+            .fields
+            .get(self.layouts.slot(table.layout(), key.as_str()?)?)
+    }
+
+    /// The value as the table would store it, unless the key is a field of another type.
+    #[inline(always)]
+    pub fn admit_field(&self, table: Gc<Table>, key: Packed, value: Packed) -> Option<Packed> {
+        if table.is_instance() {
+            self.admit_declared(table, key, value)
+        } else {
+            Some(value)
+        }
+    }
+
+    #[inline(never)]
+    fn admit_declared(&self, table: Gc<Table>, key: Packed, value: Packed) -> Option<Packed> {
+        self.declared_field(table, key)
+            .map_or(Some(value), |field| self.admit(field.ty, value))
+    }
+
+    /// An instance whose fields are all nil.
+    pub fn new_instance(&mut self, record: Gc<Table>) -> Result<Gc<Table>, OutOfMemory> {
+        let layout = self
+            .declaration(record)
+            .map_or(LayoutId::EMPTY, |declaration| declaration.layout);
+        let instance = self.new_table(layout, 0, 0)?;
+        instance.set_instance();
+        Ok(instance)
+    }
+
+    /// A table with the same keys in the same places, and no metatable.
+    pub fn clone_table(&mut self, table: Gc<Table>) -> Result<Gc<Table>, OutOfMemory> {
+        let layout = self
+            .layouts
+            .duplicate(table.layout(), self.pages.new_mark)?;
+        let copy = self.new_table(layout, 0, table.items().len())?;
+        copy.slots()
+            .iter()
+            .zip(table.slots())
+            .for_each(|(to, from)| to.set(from.get()));
+        for item in table.items() {
+            copy.push_item(item.get());
+        }
+        if let Some(hash) = table.hash().map(|hash| hash.borrow()) {
+            let mut entries = copy.ensure_hash(self.allocator())?.borrow_mut();
+            entries.rebuild(hash.live_count(), self.seed)?;
+            hash.live_entries()
+                .for_each(|entry| entries.insert(entry.key, entry.value.get(), self.seed));
+        }
+        if let Some(record) = self.record_of(table.into()) {
+            copy.set_instance();
+            let field_count = self
+                .declaration(record)
+                .map_or(0, |declaration| declaration.fields.len());
+            for (index, slot) in copy.slots().iter().enumerate().take(field_count) {
+                let is_array_field = self
+                    .declaration(record)
+                    .is_some_and(|declaration| declaration.fields[index].ty.ty.is_array);
+                if let Some(array) = slot.get().as_array().filter(|_| is_array_field) {
+                    slot.set(self.clone_array(array)?.into());
+                }
+            }
+        }
+        Ok(copy)
+    }
+}
+
+impl Heap {
+    /// Makes `record` a record, and gives the metatable that it is to have.
+    pub fn declare(
+        &mut self,
+        record: Gc<Table>,
+        name: Gc<Str>,
+        parent: Option<Gc<Table>>,
+        fields: &[Field],
+        construct: &'static Native,
+    ) -> Result<ClassId, OutOfMemory> {
+        let [call, index] =
+            [Event::Call, Event::Index].map(|event| Packed::from(self.event_names[event as usize]));
+        let metatable = self.new_table(LayoutId::EMPTY, 2, 0)?;
+        self.set(metatable, call, Packed::native(construct), Spelling::Name)?;
+        self.set(
+            metatable,
+            index,
+            parent.map_or(Packed::NIL, Packed::from),
+            Spelling::Name,
+        )?;
+        self.set(record, index, record.into(), Spelling::Name)?;
+        let meta_class = self.indexes.classes.define(metatable)?;
+        let class = self.indexes.classes.define(record)?;
+        let names: Vec<_> = fields.iter().map(|field| field.name).collect();
+        let layout = self
+            .layouts
+            .for_record(&names, record, self.pages.new_mark)?;
+        let mut declaration = Declaration {
+            name,
+            parent,
+            fields: self.allocator().vec(fields.len())?,
+            layout,
+        };
+        declaration.fields.extend_from_slice(fields);
+        if self.marker.is_marking() {
+            declaration.trace(&mut self.marker, &self.layouts);
+        }
+        self.indexes.classes.declare(class, declaration)?;
+        Ok(meta_class)
+    }
+}

@@ -1,0 +1,219 @@
+//! Raw reads and traversal.
+
+use std::cell::RefCell;
+
+use perilune_bytecode::Int;
+use perilune_bytecode::number::widen_int;
+
+use crate::heap::Heap;
+use crate::object::{Gc, Packed, Str, Table};
+
+/// The index among the items of an integer key; out of any range for keys below 1.
+#[inline(always)]
+pub fn item_index(key: Int) -> usize {
+    usize::try_from(widen_int(key.wrapping_sub(1)) as u64).unwrap_or(usize::MAX)
+}
+
+/// Where a traversal goes on: items first, then slots, then the hash part.
+#[derive(Clone, Copy)]
+pub struct Cursor(pub u64);
+
+const SLOTS: u64 = 1 << 32;
+const ENTRIES: u64 = 2 << 32;
+/// Fewer removed entries than this are passed over for free.
+const NEARBY: u64 = 16;
+
+impl Cursor {
+    pub const START: Cursor = Cursor(0);
+    pub const FIRST_ENTRY: Cursor = Cursor(ENTRIES);
+}
+
+impl Heap {
+    /// The form in which a table would have the key, if any may.
+    #[inline(always)]
+    fn find_key(&self, key: Packed) -> Option<Packed> {
+        key.to_key().or_else(|| self.find_transform_key(key))
+    }
+
+    #[inline(always)]
+    pub fn get_hashed(&self, table: Gc<Table>, key: Packed) -> Packed {
+        match table.hash() {
+            Some(hash) => hash.borrow().get(key, self.seed),
+            None => Packed::NIL,
+        }
+    }
+
+    /// Searches the hash part, and leaves a hint for next time.
+    #[inline(never)]
+    pub fn get_hashed_name(&self, table: Gc<Table>, name: Gc<Str>) -> Packed {
+        let Some(hash) = table.hash().map(RefCell::borrow) else {
+            return Packed::NIL;
+        };
+        let Some((position, entry)) = hash.find(name.into(), self.seed) else {
+            return Packed::NIL;
+        };
+        name.hint.set(position as u16);
+        entry.value.get()
+    }
+
+    /// The position in the hash part of a name that has a value there.
+    pub fn live_entry(&self, table: Gc<Table>, name: Gc<Str>) -> Option<usize> {
+        let hash = table.hash()?.borrow();
+        let (position, entry) = hash.find(name.into(), self.seed)?;
+        entry.is_live().then_some(position)
+    }
+
+    #[inline(always)]
+    pub fn get_name(&self, table: Gc<Table>, name: Gc<Str>) -> Packed {
+        match self.layouts.slot(table.layout(), name) {
+            Some(slot) => table.slots()[slot].get(),
+            None if table.hash().is_none() => Packed::NIL,
+            None => self.get_hashed_name(table, name),
+        }
+    }
+
+    #[inline(always)]
+    pub fn get_int(&self, table: Gc<Table>, key: Int) -> Packed {
+        match table.items().get(item_index(key)) {
+            Some(item) => item.get(),
+            None => self.get_hashed(table, Packed::int(key)),
+        }
+    }
+
+    #[inline(never)]
+    pub fn get(&self, table: Gc<Table>, key: Packed) -> Packed {
+        if let Some(name) = key.as_str() {
+            return self.get_name(table, name);
+        }
+        if let Some(key) = key.as_int() {
+            return self.get_int(table, key);
+        } else if key.is_compared_by_bits() {
+            return self.get_hashed(table, key);
+        }
+        let Some(key) = self.find_key(key) else {
+            return Packed::NIL;
+        };
+        match key
+            .as_int()
+            .and_then(|key| table.items().get(item_index(key)))
+        {
+            Some(item) => item.get(),
+            None => self.get_hashed(table, key),
+        }
+    }
+
+    /// The field with this name, for Rust code that has no interned string at hand.
+    pub fn get_text(&self, table: Gc<Table>, name: &[u8]) -> Packed {
+        self.find_string(name)
+            .map_or(Packed::NIL, |name| self.get_name(table, name))
+    }
+
+    /// Like [`Heap::advance`], if the next key is in the same part of the table and too near to charge for.
+    #[inline(always)]
+    pub fn advance_nearby(
+        &self,
+        table: Gc<Table>,
+        Cursor(mut at): Cursor,
+    ) -> Option<(Packed, Packed, Cursor)> {
+        let (key, value) = if at >> 32 == ENTRIES >> 32 {
+            if table.has_condemned_keys() {
+                return None;
+            }
+            loop {
+                let entry = table.entries().get(at as u32 as usize)?;
+                if entry.is_live() {
+                    break (entry.key, entry.value.get());
+                }
+                at += 1;
+                if at.is_multiple_of(NEARBY) {
+                    return None;
+                }
+            }
+        } else if at >> 32 == SLOTS >> 32 {
+            let name = self
+                .layouts
+                .try_names(table.layout())?
+                .get(at as u32 as usize)?;
+            ((*name).into(), table.slots().get(at as u32 as usize)?.get())
+        } else {
+            (
+                Packed::int(at as Int + 1),
+                table.items().get(usize::try_from(at).ok()?)?.get(),
+            )
+        };
+        (!value.is_nil()).then_some((key, value, Cursor(at + 1)))
+    }
+
+    /// The next key and value, and the cursor after them.
+    #[inline(always)]
+    pub fn advance(
+        &self,
+        table: Gc<Table>,
+        Cursor(mut at): Cursor,
+    ) -> Option<(Packed, Packed, Cursor)> {
+        if at < SLOTS {
+            while let Some(item) = table.items().get(at as usize) {
+                at += 1;
+                if !item.get().is_nil() {
+                    return Some((Packed::int(at as Int), item.get(), Cursor(at)));
+                }
+                self.note_scanned(1);
+            }
+            at = SLOTS;
+        }
+        if at < ENTRIES {
+            while let Some(slot) = table.slots().get((at - SLOTS) as usize) {
+                if !slot.get().is_nil() {
+                    let Some(&name) = self
+                        .layouts
+                        .names(table.layout())
+                        .get((at - SLOTS) as usize)
+                    else {
+                        break;
+                    };
+                    return Some((name.into(), slot.get(), Cursor(at + 1)));
+                }
+                self.note_scanned(1);
+                at += 1;
+            }
+            at = ENTRIES;
+        }
+        let hash = table.hash()?.borrow();
+        let from = (at - ENTRIES) as usize;
+        let (start, found) = (from.max(hash.first_live()), hash.next_live(from));
+        let end = found.map_or(hash.entries().len(), |(position, _)| position);
+        if end != start {
+            self.note_scanned(end.saturating_sub(if start < end { start } else { from }));
+        }
+        let (position, entry) = found?;
+        Some((
+            entry.key,
+            entry.value.get(),
+            Cursor(ENTRIES + position as u64 + 1),
+        ))
+    }
+
+    /// The cursor after a key, if the table has it or had it during this traversal.
+    pub fn cursor_after(&self, table: Gc<Table>, key: Packed) -> Option<Cursor> {
+        if key.is_nil() {
+            return Some(Cursor::START);
+        }
+        let key = self.find_key(key)?;
+        let index = key.as_int().map_or(usize::MAX, item_index);
+        if index < table.items().len() {
+            return Some(Cursor(index as u64 + 1));
+        }
+        if let Some(slot) = key
+            .as_str()
+            .and_then(|name| self.layouts.slot(table.layout(), name))
+        {
+            return Some(Cursor(SLOTS + slot as u64 + 1));
+        }
+        let entry = table
+            .hash()
+            .and_then(|hash| hash.borrow().find(key, self.seed).map(|(at, _)| at));
+        // Clearing the last items shortens the list, which can leave the key past its end.
+        let was_item = (index < table.item_capacity()).then_some(Cursor(SLOTS));
+        entry.map(|at| Cursor(ENTRIES + at as u64 + 1)).or(was_item)
+    }
+}

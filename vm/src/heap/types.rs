@@ -1,0 +1,96 @@
+//! What the types of fields, variables and array elements mean for values.
+
+use glam::{Mat3A, Mat4, Quat, Vec2, Vec3A, Vec4};
+use perilune_bytecode::number::int_to_i32;
+use perilune_bytecode::{Float, Int, Type, TypeKind};
+
+use crate::heap::Heap;
+use crate::object::{OutOfMemory, Packed, ValueType};
+
+#[inline(always)]
+fn whole(value: Packed) -> Option<Int> {
+    value.as_number()?.to_int()
+}
+
+impl Heap {
+    /// The value as the type holds it, if it can: 2.0 becomes an `int`, and 2 a `float`. Nil passes
+    /// only as `any` or where the type is optional.
+    #[inline]
+    pub fn admit(&self, wanted: ValueType, value: Packed) -> Option<Packed> {
+        let Type {
+            kind,
+            is_array,
+            is_optional,
+        } = wanted.ty;
+        if value.is_nil() {
+            return (is_optional || kind == TypeKind::Any && !is_array).then_some(value);
+        }
+        let passes = match kind {
+            _ if is_array => value.as_array()?.element == wanted.element(),
+            TypeKind::Any => true,
+            TypeKind::Int => return whole(value).map(Packed::int),
+            TypeKind::U8 => return Some(Packed::int(u8::try_from(whole(value)?).ok()?.into())),
+            TypeKind::I32 => {
+                let whole = whole(value)?;
+                return int_to_i32(whole).map(|_| Packed::int(whole));
+            }
+            TypeKind::Float => return value.to_float().map(Packed::float),
+            TypeKind::F32 => return Some(Packed::float(value.to_lane()? as Float)),
+            TypeKind::Number => value.as_number().is_some(),
+            TypeKind::Boolean => value == Packed::bool(value.is_truthy()),
+            TypeKind::String => value.as_str().is_some(),
+            TypeKind::Vec2 => value.as_vec2().is_some(),
+            TypeKind::Vec3 => value.as_vec3().is_some(),
+            TypeKind::Vec4 => value.as_vec4().is_some(),
+            TypeKind::Quat => value.as_transform_of::<Quat>().is_some(),
+            TypeKind::Mat3 => value.as_transform_of::<Mat3A>().is_some(),
+            TypeKind::Mat4 => value.as_transform_of::<Mat4>().is_some(),
+            TypeKind::Table => value.as_table().is_some(),
+            TypeKind::Function => value.is_function(),
+            TypeKind::Thread => value.as_thread().is_some(),
+            TypeKind::Userdata => {
+                value.as_userdata().is_some()
+                    || value.as_light().is_some()
+                    || value.as_opaque().is_some()
+            }
+            TypeKind::Record => self.is_instance(value, wanted.record?),
+            TypeKind::Ref => value.as_reference().is_some(),
+        };
+        passes.then_some(value)
+    }
+
+    /// What a field or element of the type starts as. For `[kind]` that is a new array each time.
+    pub fn zero(&mut self, wanted: ValueType) -> Result<Packed, OutOfMemory> {
+        use TypeKind::*;
+        Ok(match wanted.ty.kind {
+            _ if wanted.ty.is_optional => Packed::NIL,
+            _ if wanted.ty.is_array => self.new_array(wanted.element(), 0)?.into(),
+            Int | Number | U8 | I32 => Packed::int(0),
+            Float | F32 => Packed::float(0.0),
+            Boolean => Packed::bool(false),
+            String => self.intern(b"")?.into(),
+            Vec2 => Packed::vec2(self::Vec2::ZERO),
+            Vec3 => Packed::vec3(Vec3A::ZERO),
+            Vec4 => Packed::vec4(self::Vec4::ZERO),
+            Quat => self.new_transform(self::Quat::IDENTITY)?,
+            Mat3 => self.new_transform(Mat3A::IDENTITY)?,
+            Mat4 => self.new_transform(self::Mat4::IDENTITY)?,
+            Any | Table | Function | Thread | Ref | Userdata | Record => Packed::NIL,
+        })
+    }
+
+    /// The type as a script spells it. A `?` shows only where nil is not usual for the kind.
+    pub fn type_text(&self, wanted: ValueType) -> Vec<u8> {
+        let ValueType { ty, record } = wanted;
+        let mut text = record.map_or(ty.kind.name().into(), |record| {
+            self.record_name(record).to_vec()
+        });
+        if ty.is_array {
+            text = [b"[", &text[..], b"]"].concat();
+        }
+        if ty.is_optional && (ty.is_array || !ty.kind.starts_as_nil()) {
+            text.push(b'?');
+        }
+        text
+    }
+}

@@ -1,0 +1,194 @@
+//! Functions written in Rust.
+
+use crate::error::Result;
+use crate::state::{Scope, State};
+
+/// How a native ends. [`Scope::finish`] and [`Scope::call_then`] make one.
+#[must_use]
+pub struct Flow(pub(crate) FlowKind);
+
+pub enum FlowKind {
+    /// Return what has been pushed.
+    Return,
+    /// Call what has been pushed, and then this.
+    Call(NativeFn),
+    /// Leave the run loop. The frame has a continuation.
+    Suspend(Suspend),
+}
+
+/// Why a run loop is left although its call has not ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Suspend {
+    /// A coroutine yields the values from `first` to the top of its stack, and native code is in the way.
+    Yield { first: u32 },
+    /// A task has used its slice.
+    Pause,
+    /// A native of a task has nothing to return yet.
+    Wait,
+}
+
+/// The body of a [`Native`], or of a continuation.
+pub type NativeFn = for<'s> fn(&Scope<'s>) -> Result<Flow>;
+
+#[derive(Clone, Copy)]
+pub enum Body {
+    Function(NativeFn),
+    Control(Control),
+    /// Foreign code, and the short way into it that the handlers take.
+    Foreign(NativeFn, ShortWay),
+}
+
+/// A function without state. Its identity is its address, so keep it in a `static`.
+pub struct Native {
+    pub(crate) name: &'static str,
+    short_name_start: u8,
+    pub(crate) body: Body,
+    pub(crate) intrinsic: Option<Intrinsic>,
+}
+
+/// The library functions whose commonest case the VM runs inline. The native still handles them all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Intrinsic {
+    Floor,
+    Ceil,
+    Abs,
+    Sqrt,
+    Sin,
+    Cos,
+    Exp,
+    Atan,
+    Fmod,
+    Min,
+    Max,
+    Type,
+    Select,
+    Assert,
+    SetMetatable,
+    GetMetatable,
+    RawGet,
+    RawSet,
+    RawEqual,
+    Pairs,
+    Ipairs,
+    StringByte,
+    StringSub,
+    StringLen,
+    StringChar,
+    TableInsert,
+    TableRemove,
+    TableUnpack,
+    CoroutineStatus,
+    /// This and the next two are the `__call` of a vector library.
+    NewVec2,
+    NewVec3,
+    NewVec4,
+    Dot,
+    Cross,
+    Length,
+    LengthSquared,
+    Distance,
+    Normalize,
+    Lerp,
+    VectorMin,
+    VectorMax,
+    QuatIdentity,
+    QuatFromAxisAngle,
+    QuatInverse,
+    QuatSlerp,
+    Mat4Identity,
+    Mat4FromTranslation,
+    Mat4FromRotationTranslation,
+    Mat4FromScaleRotationTranslation,
+    Mat4Inverse,
+    TransformPoint3,
+    TransformVector3,
+    ArrayPush,
+}
+
+const fn after_last_dot(name: &str) -> u8 {
+    let mut start = name.len();
+    while start > 0 && name.as_bytes()[start - 1] != b'.' {
+        start -= 1;
+    }
+    assert!(start <= u8::MAX as usize, "the name is too long");
+    start as u8
+}
+
+impl Native {
+    /// `name` is the function's full name, such as "string.rep".
+    pub const fn new(name: &'static str, function: NativeFn) -> Native {
+        Native {
+            name,
+            short_name_start: after_last_dot(name),
+            body: Body::Function(function),
+            intrinsic: None,
+        }
+    }
+
+    pub(crate) const fn control(name: &'static str, control: Control) -> Native {
+        Native {
+            name,
+            short_name_start: after_last_dot(name),
+            body: Body::Control(control),
+            intrinsic: None,
+        }
+    }
+
+    #[doc(hidden)]
+    pub const fn intrinsic(self, intrinsic: Intrinsic) -> Native {
+        Native {
+            intrinsic: Some(intrinsic),
+            ..self
+        }
+    }
+
+    /// The part of its name after the last dot.
+    #[inline]
+    pub fn short_name(&self) -> &'static str {
+        &self.name[self.short_name_start.into()..]
+    }
+}
+
+/// A [`Native`] for a function that takes a scope and typed arguments, which are checked as Lua does.
+#[macro_export]
+macro_rules! native {
+    ($name:expr, $function:expr) => {
+        $crate::Native::new($name, |cx| {
+            let args = $crate::FromValues::from_args(cx, 0)?;
+            $crate::IntoFlow::into_flow($function(cx, args)?, cx)
+        })
+    };
+}
+
+/// The library functions that move control, and so are part of the VM.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Control {
+    Pcall,
+    Xpcall,
+    Resume,
+    /// The function that `coroutine.wrap` returns.
+    Wrapped,
+    Yield,
+}
+
+/// What [`State::run_function`] does, for one kind of native, which is the argument.
+pub type ShortWay = fn(&mut State, &'static Native) -> After;
+
+/// Where the handlers go on after Rust code.
+#[derive(Clone, Copy)]
+pub enum After {
+    /// The results are where the instruction that made the call wants them.
+    Returned,
+    /// At the top frame's instruction.
+    Current,
+    /// They return to the run loop.
+    Leave,
+}
+
+/// The types of a host function, as the Lua language server spells them. A variadic one starts
+/// with `...`.
+#[doc(hidden)]
+pub struct Signature {
+    pub parameters: Vec<String>,
+    pub results: Vec<String>,
+}

@@ -1,0 +1,80 @@
+//! The profiler as an observer of the run loop. It runs instructions one at a time where it wants
+//! to see them, and leaves the rest to the handlers.
+
+use crate::control::{Nobody, Observer};
+use crate::dispatch;
+use crate::dispatch::ops;
+use crate::error::Result;
+use crate::exec::Activation;
+use crate::object::{Exit, Form, Wanted};
+use crate::state::{Next, Spent, State};
+
+struct Profiling;
+
+impl Observer for Profiling {
+    #[inline(always)]
+    fn applies(state: &State) -> bool {
+        state.host.profiler.is_some()
+    }
+
+    /// An instruction that is looked at runs in its own form, unless a hook is watching too.
+    fn advance(state: &mut State) -> Result<Next> {
+        if state.thread.hooked.get() {
+            if let Some(next) = state.instruction_hooks()? {
+                return Ok(next);
+            }
+            let mut next = Ok(Next::Script);
+            state.observe(
+                Activation::current(state),
+                Form::of::<ops::Generic>(),
+                |state| {
+                    next = state.step();
+                    Exit::Leave
+                },
+            );
+            return next;
+        }
+        if !state.is_observing() {
+            return Nobody::advance(state);
+        }
+        loop {
+            let frame = Activation::current(state);
+            let form = frame.closure.proto.form(frame.pc);
+            match state.observe(frame, form, |state| dispatch::run_alone(state, form)) {
+                Exit::Continue if state.is_observing() => {}
+                exit => return state.next_after(exit),
+            }
+        }
+    }
+}
+
+impl State {
+    /// Sorting makes millions of these calls, so sampling keeps the short way in.
+    #[inline(always)]
+    pub fn call_profiled(&mut self, func: usize) -> Result<()> {
+        self.time_passes(Spent::TopFrame);
+        if self.is_counting() || !self.enter_directly(func) {
+            return self.run(Ok(Next::call(func, Wanted::NATIVE))).map(drop);
+        } else if self.budget.fuel < 0 {
+            // A window opens only as a slice ends.
+            return self.run(Ok(Next::Script)).map(drop);
+        }
+        let exit = dispatch::enter(self);
+        self.time_passes(Spent::Handlers);
+        self.run_after(exit)
+    }
+
+    #[inline(never)]
+    pub fn run_profiled(&mut self, next: Result<Next>) -> Result<Next> {
+        self.as_script_time(|state| state.run_observed::<Profiling>(next))
+    }
+
+    #[inline(never)]
+    pub fn step_profiled(&mut self) -> Result<Next> {
+        let Activation { closure, pc, .. } = Activation::current(self);
+        self.time_passes(Spent::Handlers);
+        let next = self.step_unwatched();
+        self.time_passes(Spent::Instruction(closure, pc));
+        next
+    }
+}

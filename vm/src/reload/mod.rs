@@ -1,0 +1,360 @@
+//! Reloading: a file's records keep their identity when it runs again.
+//!
+//! While a reload is under way, a declaration at the top level of a reloadable file changes the
+//! record that it made last time. What it changes is saved first, so that a failure can undo it all.
+
+mod redeclare;
+
+use self::redeclare::{Change, find, has_late_default};
+
+use hashbrown::HashSet;
+
+use crate::api::Handle;
+use crate::error::{Error, Result};
+use crate::exec::Activation;
+use crate::heap::{Cursor, Field, Initial, Spelling};
+use crate::object::{Gc, Packed, Str, Table};
+use crate::state::State;
+use crate::steps::STEP_LENGTH;
+
+#[derive(Default)]
+pub struct Reload {
+    /// Functions from chunks whose names start with this belong to the old code.
+    prefix: Vec<u8>,
+    /// Tables, each with a copy of what it held.
+    pub contents: Vec<(Gc<Table>, Gc<Table>)>,
+    /// Every record that was alive at the start, or has been declared since.
+    records: Vec<Gc<Table>>,
+    /// Records, each with the fields that it had.
+    declarations: Vec<Change>,
+    /// The addresses of instances and names, where an extra field has become a declared one.
+    adopted: HashSet<(usize, usize)>,
+    /// Fields that name a record still to be declared, and the table that stands for it meanwhile.
+    awaited: Vec<(Gc<Table>, Field, Gc<Table>)>,
+    /// Keeps all of the above alive.
+    roots: Vec<Handle>,
+}
+
+impl State {
+    pub fn start_reload(&mut self, prefix: &[u8]) {
+        self.collect_for_reload();
+        self.host.reload = Some(Box::new(Reload {
+            prefix: prefix.to_vec(),
+            ..Reload::default()
+        }));
+        let records: Vec<_> = self.heap.indexes.classes.records().collect();
+        records
+            .into_iter()
+            .for_each(|record| self.note_record(record));
+    }
+
+    /// The size of the game's heap is not for the mod's budget to pay.
+    fn collect_for_reload(&mut self) {
+        self.collecting(|collection| collection.collect());
+    }
+
+    pub fn note_record(&mut self, record: Gc<Table>) {
+        self.update_reload(&[record.into()], |reload| reload.records.push(record));
+    }
+
+    fn update_reload(&mut self, roots: &[Packed], update: impl FnOnce(&mut Reload)) {
+        if let Some(reload) = &mut self.host.reload {
+            reload
+                .roots
+                .extend(roots.iter().map(|&root| self.host.handles.keep(root)));
+            update(reload);
+        }
+    }
+
+    /// Saves what a table holds.
+    pub fn save_contents(&mut self, table: Gc<Table>) -> Result<()> {
+        let copy = self.allocating(&[table.into()], |heap| heap.clone_table(table))?;
+        self.update_reload(&[table.into(), copy.into()], |reload| {
+            reload.contents.push((table, copy))
+        });
+        Ok(())
+    }
+
+    /// In a reload, the record that this declaration made before, which then takes the place of
+    /// `fresh`. Otherwise a reloadable file takes note of `fresh`.
+    pub fn earlier_record(
+        &mut self,
+        frame: Activation,
+        name: Gc<Str>,
+        fresh: Gc<Table>,
+    ) -> Result<Option<Gc<Table>>> {
+        // This run's table counts each name, and its first item has the records of every run.
+        let Some(counts) = frame.closure.proto.known_records.get().as_table() else {
+            return Ok(None);
+        };
+        let Some(known) = self.heap.get_int(counts, 1).as_table() else {
+            return Ok(None);
+        };
+        let count = self.heap.get_name(counts, name).as_int().unwrap_or(0);
+        self.raw_set(
+            counts,
+            name.into(),
+            Packed::int(count.wrapping_add(1)),
+            Spelling::Computed,
+        )?;
+        let key = self.intern(&[name.bytes(), format!(" {count}").as_bytes()].concat())?;
+        let earlier = self.heap.get_name(known, key).as_table();
+        let Some(earlier) =
+            earlier.filter(|&earlier| self.host.reload.is_some() && self.heap.is_record(earlier))
+        else {
+            self.raw_set(known, key.into(), fresh.into(), Spelling::Computed)?;
+            return Ok(None);
+        };
+        let stack = &self.thread.stack;
+        for place in &stack.values()[stack.base()..stack.live_end()] {
+            if place.get().as_table() == Some(fresh) {
+                place.set(earlier.into());
+            }
+        }
+        self.update_reload(&[earlier.into()], |reload| {
+            reload.awaited.retain(|&(_, field, stand_in)| {
+                stand_in != fresh || field.ty.record != Some(earlier)
+            });
+        });
+        // Records declared just before may have named this one in advance.
+        let records = self
+            .host
+            .reload
+            .as_ref()
+            .map_or(Vec::new(), |reload| reload.records.clone());
+        self.budget.spend(records.len());
+        for record in records {
+            let heap = &mut self.heap;
+            let declaration = heap.indexes.classes.declaration_mut(record.own_class());
+            for field in declaration
+                .into_iter()
+                .flat_map(|declaration| &mut declaration.fields)
+            {
+                if field.ty.record == Some(fresh) {
+                    field.ty.record = Some(earlier);
+                    heap.marker.barrier(record, earlier.into());
+                }
+            }
+        }
+        Ok(Some(earlier))
+    }
+
+    fn changed_type(&self, record: Gc<Table>, field: &Field) -> Error {
+        self.reload_error(
+            record,
+            &[b"the type of field '", field.name.bytes(), b"' has changed"],
+        )
+    }
+
+    fn reload_error(&self, record: Gc<Table>, reason: &[&[u8]]) -> Error {
+        self.runtime_error(
+            [
+                b"cannot reload record '",
+                self.heap.record_name(record),
+                b"': ",
+                &reason.concat(),
+            ]
+            .concat(),
+        )
+    }
+
+    /// Gives a record a new declaration, and removes the old code's methods.
+    pub fn redefine(
+        &mut self,
+        record: Gc<Table>,
+        parent: Option<Gc<Table>>,
+        mut fields: Vec<Field>,
+    ) -> Result<()> {
+        if self.heap.lineage(Some(record)).nth(1) != parent {
+            return Err(self.reload_error(record, &[b"its parent has changed"]));
+        }
+        self.check_writable(record, Packed::NIL)?;
+        for field in &mut fields {
+            let Some(&old) = find(self.heap.fields(record), field.name) else {
+                continue;
+            };
+            match field.ty.record.filter(|&named| !self.heap.is_record(named)) {
+                Some(stand_in) if field.ty.ty == old.ty.ty && field.ty != old.ty => {
+                    self.update_reload(&[stand_in.into()], |reload| {
+                        reload.awaited.push((record, old, stand_in))
+                    });
+                    field.ty = old.ty;
+                }
+                _ if field.ty != old.ty => return Err(self.changed_type(record, field)),
+                _ => {}
+            }
+        }
+        self.save_contents(record)?;
+        let is_same = |(old, new): (&Field, &Field)| old.name == new.name;
+        let old = self.heap.fields(record);
+        if old.len() == fields.len() && old.iter().zip(&fields).all(is_same) {
+            self.change_defaults(record, &fields);
+        } else {
+            self.change_fields(record, fields)?;
+        }
+        self.remove_old_methods(record)
+    }
+
+    fn save_declaration(&mut self, record: Gc<Table>) {
+        let (fields, mut roots) = (self.heap.fields(record).to_vec(), vec![record.into()]);
+        for field in &fields {
+            roots.push(field.name.into());
+            roots.extend(field.ty.record.map(Packed::from));
+            if let Initial::Value(value) | Initial::Computed(value) = field.initial {
+                roots.push(value);
+            }
+        }
+        self.update_reload(&roots, |reload| {
+            if reload
+                .declarations
+                .iter()
+                .all(|&(saved, _)| saved != record)
+            {
+                reload.declarations.push((record, fields));
+            }
+        });
+    }
+
+    /// The commonest edit leaves the fields as they are, so no instance changes.
+    fn change_defaults(&mut self, record: Gc<Table>, fields: &[Field]) {
+        let records = self
+            .host
+            .reload
+            .iter()
+            .flat_map(|reload| &reload.records)
+            .copied();
+        let family: Vec<_> = records
+            .filter(|&other| {
+                self.heap
+                    .lineage(Some(other))
+                    .any(|ancestor| ancestor == record)
+            })
+            .collect();
+        for member in family {
+            self.save_declaration(member);
+            let heap = &mut self.heap;
+            if let Some(declaration) = heap.indexes.classes.declaration_mut(member.own_class()) {
+                declaration.fields[..fields.len()].copy_from_slice(fields);
+                if heap.marker.is_marking() {
+                    declaration.trace(&mut heap.marker, &heap.layouts);
+                }
+            }
+        }
+    }
+
+    fn change_fields(&mut self, record: Gc<Table>, fields: Vec<Field>) -> Result<()> {
+        self.collect_for_reload();
+        let changes = self.with_descendants(vec![(record, fields)]);
+        for (changed, fields) in &changes {
+            let old = self.machine.heap.fields(*changed);
+            self.machine
+                .budget
+                .spend(old.len() * fields.len() / STEP_LENGTH);
+            if let Some(field) = fields
+                .iter()
+                .find(|field| find(old, field.name).is_some_and(|old| old.ty != field.ty))
+            {
+                return Err(self.changed_type(*changed, field));
+            }
+        }
+        let mut adopted = Vec::new();
+        for (instance, record) in self.heap.instances() {
+            let change = changes.iter().find(|&&(changed, _)| changed == record);
+            for field in change.into_iter().flat_map(|(_, fields)| fields) {
+                let value = self.heap.get_name(instance, field.name);
+                if value.is_nil()
+                    || self
+                        .heap
+                        .declared_field(instance, field.name.into())
+                        .is_some()
+                {
+                    continue;
+                } else if self.heap.admit(field.ty, value).is_none() {
+                    return Err(self.reload_error(
+                        record,
+                        &[
+                            b"an instance has a field '",
+                            field.name.bytes(),
+                            b"' of another type",
+                        ],
+                    ));
+                }
+                adopted.push((instance.address(), field.name.address()));
+            }
+        }
+        self.update_reload(&[], |reload| reload.adopted.extend(adopted));
+        changes
+            .iter()
+            .for_each(|&(changed, _)| self.save_declaration(changed));
+        self.redeclare(&changes, |_, _| true)
+    }
+
+    fn remove_old_methods(&mut self, record: Gc<Table>) -> Result<()> {
+        let mut cursor = Cursor::START;
+        while let Some((key, value, next)) = self.heap.advance(record, cursor) {
+            cursor = next;
+            if let (Some(method), Some(reload)) = (value.as_closure(), &self.host.reload)
+                && method
+                    .proto
+                    .module
+                    .source
+                    .as_ref()
+                    .is_some_and(|name| name.starts_with(&reload.prefix))
+            {
+                self.raw_set(record, key, Packed::NIL, Spelling::Computed)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Once the new code has run: the fields of live instances that still wait for their defaults.
+    /// The instances are added to the roots.
+    pub fn unfilled_fields(&mut self) -> Result<Vec<(Gc<Table>, Field)>> {
+        let Some(reload) = &self.host.reload else {
+            return Ok(Vec::new());
+        };
+        if let Some((record, field, _)) = reload.awaited.first() {
+            return Err(self.changed_type(*record, field));
+        }
+        let mut late = Vec::new();
+        for (record, old) in &reload.declarations {
+            let added = self
+                .heap
+                .fields(*record)
+                .iter()
+                .filter(|field| find(old, field.name).is_none());
+            late.extend(
+                added
+                    .filter(|field| has_late_default(field))
+                    .map(|&field| (*record, field)),
+            );
+        }
+        let mut unfilled = Vec::new();
+        if !late.is_empty() {
+            self.collect_for_reload();
+            for (instance, record) in self.machine.heap.instances() {
+                for &(_, field) in late.iter().filter(|(changed, _)| *changed == record) {
+                    if self.heap.get_name(instance, field.name).is_nil() {
+                        unfilled.push((instance, field));
+                        self.host.roots.push(instance.into());
+                    }
+                }
+            }
+        }
+        Ok(unfilled)
+    }
+
+    /// Puts back the declarations that a failed reload changed.
+    pub fn restore_declarations(&mut self, reload: &Reload) -> Result<()> {
+        if reload.declarations.is_empty() {
+            return Ok(());
+        }
+        self.collect_for_reload();
+        let changes = self.with_descendants(reload.declarations.clone());
+        self.redeclare(&changes, |instance, name| {
+            reload
+                .adopted
+                .contains(&(instance.address(), name.address()))
+        })
+    }
+}

@@ -1,0 +1,108 @@
+//! The step budget. Fuel is handed out in slices and burnt at calls and backward jumps, and by
+//! whatever takes time by size. Limits and interrupts are looked at only when a slice ends.
+//!
+//! A call pays for the whole length of its function, and a backward jump for its distance. No
+//! instruction can run without one of those having paid for it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+pub const SLICE: u64 = 4096;
+
+/// What another thread asks of the running script.
+pub enum Request {
+    Nothing,
+    Stop,
+    RaiseError,
+}
+
+/// When a task is to pause, and the depth of the run loop that can do so.
+#[derive(Clone, Copy)]
+pub struct Pause {
+    pub time: u64,
+    pub host_depth: usize,
+}
+
+/// Times are counts of steps since the VM was made.
+#[repr(C)]
+pub struct Budget {
+    /// What is left of the slice, which has ended once this is negative.
+    pub fuel: isize,
+    /// What `fuel` would be if none had been burnt.
+    pub granted: isize,
+    pub slice_start: u64,
+    /// The last time that the VM's limit allows, and that the budget of the running call does.
+    pub vm_limit: u64,
+    pub call_limit: u64,
+    pub pause: Option<Pause>,
+    /// A pause is waiting for a call from Rust to return.
+    pub pause_is_due: bool,
+    pub request: Arc<AtomicUsize>,
+}
+
+impl Budget {
+    pub fn new() -> Budget {
+        Budget {
+            fuel: SLICE as isize,
+            granted: SLICE as isize,
+            slice_start: 0,
+            vm_limit: u64::MAX,
+            call_limit: u64::MAX,
+            pause: None,
+            pause_is_due: false,
+            request: Arc::default(),
+        }
+    }
+
+    pub fn now(&self) -> u64 {
+        self.slice_start
+            .saturating_add(self.granted.abs_diff(self.fuel) as u64)
+    }
+
+    pub fn after(&self, steps: u64) -> u64 {
+        self.now().saturating_add(steps)
+    }
+
+    pub fn set_limit(&mut self, steps: Option<u64>) {
+        self.vm_limit = self.after(steps.unwrap_or(u64::MAX));
+        self.end_slice();
+    }
+
+    /// Allows at most `steps` more, until [`Budget::widen`] gets what this returns.
+    pub fn narrow(&mut self, steps: u64) -> u64 {
+        let outer = self.call_limit;
+        self.call_limit = outer.min(self.after(steps));
+        self.end_slice();
+        outer
+    }
+
+    pub fn widen(&mut self, outer: u64) {
+        self.call_limit = outer;
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.now() > self.vm_limit.min(self.call_limit)
+    }
+
+    #[inline(always)]
+    pub fn spend(&mut self, steps: usize) {
+        let floor = isize::MIN / 4;
+        self.fuel = self.fuel.saturating_sub_unsigned(steps).max(floor);
+    }
+
+    #[inline(always)]
+    pub fn needs_attention(&self) -> bool {
+        self.fuel < 0 || self.request.load(Ordering::Relaxed) != Request::Nothing as usize
+    }
+
+    /// Charges for work on `bytes` bytes.
+    #[inline(always)]
+    pub fn spend_bytes(&mut self, bytes: usize) {
+        self.spend(bytes / 16);
+    }
+
+    /// Ends the slice early, at no cost in steps.
+    pub fn end_slice(&mut self) {
+        (self.slice_start, self.fuel, self.granted) = (self.now(), -1, -1);
+    }
+}

@@ -1,0 +1,134 @@
+//! Allocating with the collector's help, and the roots.
+
+use super::{Host, State};
+use crate::collector::{Collection, Roots};
+use crate::error::{Error, Result};
+use crate::heap::Heap;
+use crate::object::{ClassId, Gc, OutOfMemory, Packed, Str, Thread};
+
+/// What a machine and its host refer to.
+struct VmRoots<'a> {
+    running: Gc<Thread>,
+    fixed: [Packed; 5],
+    names: [&'a [Gc<Str>]; 2],
+    type_classes: &'a [ClassId],
+    host: &'a mut Host,
+}
+
+impl Roots for VmRoots<'_> {
+    fn mark(&mut self, heap: &mut Heap) {
+        let (marker, host) = (&mut heap.marker, &mut *self.host);
+        marker.shade_object(self.running);
+        marker.touch(self.running);
+        let names = self.names.into_iter().flatten().chain(&host.foreign.names);
+        names.for_each(|&name| marker.shade_object(name));
+        self.fixed
+            .iter()
+            .chain(&host.roots)
+            .for_each(|&root| marker.shade(root));
+        host.handles.retain_held(|value| marker.shade(value));
+        let classes = self
+            .type_classes
+            .iter()
+            .copied()
+            .chain(host.types.all.iter().map(|it| it.class));
+        classes.for_each(|class| heap.shade_class(class));
+    }
+
+    fn marking_has_ended(&mut self, heap: &Heap, mark: u8) {
+        if let Some(profiler) = &mut self.host.profiler {
+            profiler.note_marked(heap, mark);
+        }
+    }
+}
+
+impl State {
+    /// Lets `work` use the collector, without telling the profiler.
+    pub fn with_collection<R>(&mut self, work: impl FnOnce(&mut Collection) -> R) -> R {
+        let machine = &mut self.machine;
+        let mut roots = VmRoots {
+            running: machine.thread,
+            fixed: [
+                machine.globals.into(),
+                machine.registry.into(),
+                machine.prescribed.into(),
+                machine.main_thread.into(),
+                machine.memory_message.into(),
+            ],
+            names: [&machine.type_names, &machine.status_names],
+            type_classes: &machine.type_classes,
+            host: &mut self.host,
+        };
+        let queued = machine.collector.queued();
+        let result = work(&mut Collection {
+            collector: &mut machine.collector,
+            heap: &mut machine.heap,
+            roots: &mut roots,
+        });
+        if machine.collector.queued() > queued {
+            machine.budget.end_slice();
+        }
+        result
+    }
+
+    /// Runs the collector for one pause.
+    pub fn collecting<R>(&mut self, work: impl FnOnce(&mut Collection) -> R) -> R {
+        self.as_pause(|state| state.with_collection(work))
+    }
+
+    /// Frees everything that is unreachable now, for a script that has asked for it or run out of memory.
+    pub fn collect(&mut self) {
+        self.collecting(|collection| collection.collect());
+        let live = self.heap.pages.used();
+        self.budget.spend(live / 8);
+    }
+
+    fn pay_for_allocation(&mut self) {
+        self.collecting(|collection| collection.pay_for_allocation());
+    }
+
+    #[inline(always)]
+    pub fn collection_is_due(&self) -> bool {
+        self.collector.is_due(&self.heap)
+    }
+
+    /// Runs an operation that allocates. The collector may run first, and runs in full if the
+    /// operation fails, which is then tried again. `operands` stay alive meanwhile.
+    #[inline(always)]
+    pub fn allocating<T>(
+        &mut self,
+        operands: &[Packed],
+        mut operation: impl FnMut(&mut Heap) -> Result<T, OutOfMemory>,
+    ) -> Result<T> {
+        if self.collection_is_due() {
+            self.with_roots(operands, State::pay_for_allocation);
+        }
+        let mut is_last_try = false;
+        loop {
+            match operation(&mut self.heap) {
+                Ok(result) => return Ok(result),
+                Err(OutOfMemory) if is_last_try => return Err(Error::memory()),
+                Err(OutOfMemory) => self.with_roots(operands, State::collect),
+            }
+            is_last_try = true;
+        }
+    }
+
+    /// Collects in full, unless the limit has room for `bytes` more as it is.
+    pub fn make_room(&mut self, bytes: usize) {
+        let allocator = self.heap.allocator();
+        if bytes <= allocator.limit() && (bytes > allocator.headroom() || allocator.is_overdrawn())
+        {
+            self.with_roots(&[], State::collect);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn with_roots(&mut self, values: &[Packed], work: fn(&mut State)) {
+        let mark = self.host.roots.len();
+        self.host.roots.extend_from_slice(values);
+        work(self);
+        self.host.roots.truncate(mark);
+    }
+}

@@ -1,0 +1,162 @@
+//! The part of a VM that belongs to its host: settings, tools, and what Rust code is in the middle of.
+
+use std::any::{Any, TypeId};
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+use perilune_bytecode::{Lender, Resolver, Verified};
+
+use super::State;
+use crate::error::{Error, Result};
+use crate::object::{ClassId, Closure, Form, Gc, Handles, Native, Packed, Str, Suspend, Wanted};
+use crate::profile::Profiler;
+use crate::reload::Reload;
+
+pub type WarningHandler = Box<dyn FnMut(&[u8]) + Send>;
+
+/// Turns source and a chunk name into a module. The resolver finds what the source imports.
+pub type Compiler = Arc<dyn Fn(&[u8], &[u8], Resolver, Lender) -> Result<Verified> + Send + Sync>;
+
+/// How the VM gets from one instruction to the next. Scripts cannot tell the difference.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Dispatch {
+    /// Each handler jumps to the next. Only optimised x86-64 builds have this.
+    Threaded,
+    /// Each handler returns to a loop.
+    Loop,
+}
+
+impl Dispatch {
+    /// The faster of those that this build has.
+    pub fn fastest() -> Dispatch {
+        if cfg!(threaded) {
+            Dispatch::Threaded
+        } else {
+            Dispatch::Loop
+        }
+    }
+}
+
+/// What the running thread does next.
+#[derive(Clone, Copy)]
+pub enum Next {
+    /// Run the top frame's current instruction.
+    Script,
+    /// Call the value at `func` with the values from there to the top.
+    Call { func: u32, wanted: Wanted },
+    /// Return the values from `first` to the top, from the top frame.
+    Return { first: u32 },
+    /// Return to the Rust code that started this run loop.
+    Done,
+    /// Leave this run loop, to go on later.
+    Suspend(Suspend),
+}
+
+impl Next {
+    pub fn call(func: usize, wanted: Wanted) -> Next {
+        Next::Call {
+            func: func as u32,
+            wanted,
+        }
+    }
+
+    pub fn returning(first: usize) -> Next {
+        Next::Return {
+            first: first as u32,
+        }
+    }
+}
+
+pub struct HostType {
+    pub id: TypeId,
+    pub class: ClassId,
+}
+
+/// The types that one VM has met. An opaque handle carries its type's index.
+#[derive(Default)]
+pub struct HostTypes {
+    pub all: Vec<HostType>,
+    pub indices: HashMap<TypeId, u32>,
+}
+
+impl HostTypes {
+    pub fn add_foreign(&mut self, class: ClassId) -> u32 {
+        let id = TypeId::of::<HostTypes>();
+        self.all.push(HostType { id, class });
+        self.all.len() as u32 - 1
+    }
+}
+
+/// The C API's part of a VM.
+#[derive(Default)]
+pub struct Foreign {
+    /// Strings that foreign code has named lately. They are roots.
+    pub names: Vec<Gc<Str>>,
+
+    /// The error that a continuation is about to be told of.
+    pub failure: Option<Error>,
+    /// The hook of every thread that has a foreign one.
+    pub hook: Option<&'static Native>,
+    /// Takes the place of the warning handler.
+    pub warn: Option<fn(&mut State, &[u8])>,
+    pub context: Option<Box<dyn Any>>,
+}
+
+/// What a snapshot leaves out, and restoring one leaves as it is. It is dropped after the machine,
+/// whose objects may need what it owns.
+pub struct Host {
+    /// Why the handlers returned to the run loop.
+    pub exit: Result<Next>,
+    pub dispatch: Dispatch,
+    /// Values that Rust code holds, innermost last.
+    pub roots: Vec<Packed>,
+    pub handles: Handles,
+    /// How many calls from Rust are under way, on all threads.
+    pub call_depth: usize,
+    pub running_handlers: usize,
+    pub types: HostTypes,
+    /// Buffers that natives have finished with.
+    pub spare_buffers: Vec<Vec<u8>>,
+    pub reload: Option<Box<Reload>>,
+    pub compiler: Option<Compiler>,
+    pub warning_handler: Option<WarningHandler>,
+    pub profiler: Option<Box<Profiler>>,
+    pub profiles_started: u32,
+    /// The last operation that a handler of the portable loop handed its instruction to.
+    pub diverted_to: Option<&'static Form>,
+    pub foreign: Foreign,
+}
+
+impl Host {
+    pub fn new(dispatch: Dispatch) -> Host {
+        Host {
+            exit: Ok(Next::Script),
+            dispatch,
+            roots: Vec::new(),
+            handles: Handles::default(),
+            call_depth: 0,
+            running_handlers: 0,
+            types: HostTypes::default(),
+            spare_buffers: Vec::new(),
+            reload: None,
+            compiler: None,
+            warning_handler: None,
+            profiler: None,
+            profiles_started: 0,
+            diverted_to: None,
+            foreign: Foreign::default(),
+        }
+    }
+}
+
+/// Where the time has gone since the profiler was last told.
+#[derive(Clone, Copy)]
+pub enum Spent {
+    /// In handlers.
+    Handlers,
+    /// In whatever is on top of the stack, or in the host if that is empty.
+    TopFrame,
+    /// In this instruction, which the top frame may have left by now.
+    Instruction(Gc<Closure>, usize),
+}

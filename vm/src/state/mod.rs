@@ -1,0 +1,120 @@
+//! Everything that one VM owns.
+
+mod budget;
+mod collecting;
+mod host;
+mod machine;
+mod scope;
+
+use std::ops::{Deref, DerefMut};
+
+use crate::error::Result;
+use crate::heap::Event;
+use crate::object::{Allocator, ClassId, Gc, OutOfMemory, Packed, Str, Table};
+
+pub use budget::*;
+pub use host::*;
+pub use machine::*;
+pub use scope::*;
+
+/// Most code wants the machine, so a state derefs to that. It comes first, where offsets are short.
+#[repr(C)]
+pub struct State {
+    pub machine: Machine,
+    pub host: Host,
+}
+
+impl Deref for State {
+    type Target = Machine;
+
+    #[inline(always)]
+    fn deref(&self) -> &Machine {
+        &self.machine
+    }
+}
+
+impl DerefMut for State {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Machine {
+        &mut self.machine
+    }
+}
+
+impl State {
+    pub fn new(
+        dispatch: Dispatch,
+        allocator: Allocator,
+        builtins: Builtins,
+    ) -> Result<Box<State>, OutOfMemory> {
+        Ok(Box::new(State {
+            machine: Machine::new(allocator, builtins)?,
+            host: Host::new(dispatch),
+        }))
+    }
+
+    #[inline(always)]
+    pub fn class_of(&self, value: Packed) -> ClassId {
+        match (value.as_table(), value.as_userdata()) {
+            (Some(table), _) => table.class.get(),
+            (_, Some(userdata)) => userdata.class.get(),
+            _ => match value.as_opaque() {
+                Some((_, index)) => self
+                    .host
+                    .types
+                    .all
+                    .get(index as usize)
+                    .map_or(ClassId::NONE, |it| it.class),
+                None => self.type_classes[value.type_index()],
+            },
+        }
+    }
+
+    #[inline(always)]
+    pub fn metamethod(&self, value: Packed, event: Event) -> Option<Packed> {
+        self.heap.metamethod(self.class_of(value), event)
+    }
+
+    pub fn metatable(&self, value: Packed) -> Option<Gc<Table>> {
+        self.heap.indexes.classes.metatable(self.class_of(value))
+    }
+
+    pub fn set_class(&mut self, value: Packed, class: ClassId) {
+        if let Some(table) = value.as_table() {
+            self.heap.keys_change(table);
+            table.class.set(class);
+        } else if let Some(userdata) = value.as_userdata() {
+            userdata.class.set(class);
+        } else {
+            self.heap.advance_epoch();
+            match value.as_opaque() {
+                Some((_, index)) => self.host.types.all[index as usize].class = class,
+                None => self.type_classes[value.type_index()] = class,
+            }
+        }
+        if let (Some(object), Some(metatable)) = (
+            value.as_object(),
+            self.heap.indexes.classes.metatable(class),
+        ) {
+            self.heap.marker.barrier(object, metatable.into());
+        }
+        if self.heap.metamethod(class, Event::Gc).is_some() {
+            self.collector.register_finalizer(value);
+        }
+    }
+
+    pub fn warn(&mut self, message: &[u8]) {
+        if let Some(warn) = self.host.foreign.warn {
+            warn(self, message);
+        } else if let Some(handler) = &mut self.host.warning_handler {
+            // The collector cannot be left part way, so a panic stops here.
+            drop(std::panic::catch_unwind(std::panic::AssertUnwindSafe(
+                || handler(message),
+            )));
+        }
+    }
+
+    #[inline]
+    pub fn intern(&mut self, bytes: &[u8]) -> Result<Gc<Str>> {
+        self.allocating(&[], |heap| heap.intern(bytes))
+    }
+}
