@@ -106,9 +106,9 @@ pub enum Holds {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Access {
     /// It needs no guess, as for the lane of a vector.
-Static,
-/// In a slot that a guard confirms. That counts as static where the compiler has proved it.
-Slot,
+    Static,
+    /// In a slot that a guard confirms. That counts as static where the compiler has proved it.
+    Slot,
     /// A guard confirms a remembered place.
     Cached,
     /// By name, or it is no field access at all.

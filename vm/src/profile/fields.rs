@@ -80,7 +80,7 @@ impl Probe {
         match state.host.diverted_to.unwrap_or(form).access {
             Access::Static => site.statics += 1,
             Access::Slot | Access::Cached if self.is_proved => site.statics += 1,
-Access::Slot | Access::Cached => site.cached += 1,
+            Access::Slot | Access::Cached => site.cached += 1,
             Access::Lookup => match self.miss(state, form, exit, site) {
                 // These runs are the linker's check of what the compiler has proved.
                 Miss::FirstRuns if self.is_lane || self.is_proved => site.statics += 1,

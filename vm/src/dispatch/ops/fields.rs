@@ -80,8 +80,8 @@ fn is_as_cached(cx: Cx, object: Packed) -> bool {
 pub struct Slot;
 
 impl Guess for Slot {
-const HOLDS: Holds = Holds::Layouts;
-const ACCESS: Access = Access::Slot;
+    const HOLDS: Holds = Holds::Layouts;
+    const ACCESS: Access = Access::Slot;
 
     #[inline(always)]
     fn find(cx: Cx, object: Packed) -> Option<Packed> {
