@@ -4,12 +4,12 @@
 //! with `/` between parts, and a bundle is sorted by those.
 
 use std::path::{Path, PathBuf};
-use std::{fmt, fs, io, sync::Arc};
+use std::{cell::RefCell, collections::BTreeSet, fmt, fs::File, io, sync::Arc};
 
 use perilune_bytecode::bundle::{self, Bundle, ENTRY};
 use perilune_bytecode::{ModuleSource, Verified, format};
-use perilune_stdlib::load::strip_file_prefix;
-use walkdir::{DirEntry, WalkDir};
+use perilune_compiler::folder::{self, Found, Problem};
+use perilune_stdlib::{error_text, source};
 
 use crate::compiler::Configured;
 use crate::mods::MANIFEST_FILE;
@@ -48,50 +48,50 @@ impl Compiler {
 
     /// Compiles a file to a chunk, or a folder to a bundle of its `.lua` files and its `mod.toml`.
     pub fn compile(&self, path: impl AsRef<Path>) -> Result<Module, CompileError> {
-        let path = path.as_ref();
-        if path.is_dir() {
-            return Ok(Module(Code::Bundle(Arc::new(self.folder(path)?))));
-        }
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        match self.file(path, &name, path.parent().unwrap_or(path)) {
-            Ok(chunk) => Ok(Module(Code::Chunk(chunk))),
-            Err(error) => Err(CompileError(vec![(path.into(), error)])),
-        }
+        self.compile_with_sources(path).map(|(module, _)| module)
     }
 
-    fn folder(&self, root: &Path) -> Result<Bundle, CompileError> {
+    /// Like [`Compiler::compile`], and also gives the path of each file that it read, imports included.
+    pub fn compile_with_sources(
+        &self,
+        path: impl AsRef<Path>,
+    ) -> Result<(Module, Vec<PathBuf>), CompileError> {
+        let (path, sources) = (path.as_ref(), Sources::default());
+        let code = if path.is_dir() {
+            Code::Bundle(Arc::new(self.folder(path, &sources)?))
+        } else {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            let chunk = self.file(path, &name, path.parent().unwrap_or(path), &sources);
+            Code::Chunk(chunk.map_err(|error| CompileError(vec![(path.into(), error)]))?)
+        };
+        Ok((Module(code), sources.0.into_inner().into_iter().collect()))
+    }
+
+    fn folder(&self, root: &Path, sources: &Sources) -> Result<Bundle, CompileError> {
         let (mut bundle, mut failures) = (Bundle::default(), Vec::new());
-        let is_shown = |entry: &DirEntry| entry.depth() == 0 || !is_hidden(entry.path());
-        let entries = WalkDir::new(root).follow_links(true).sort_by_file_name();
-        for entry in entries.into_iter().filter_entry(is_shown) {
-            let (path, outcome) = match entry {
-                Ok(entry) if entry.file_type().is_file() && is_script(entry.path()) => {
-                    let compiled = name_within(root, entry.path()).and_then(|name| {
-                        let chunk = self.file(entry.path(), &name, root)?;
-                        bundle.modules.insert(name, chunk);
-                        Ok(())
-                    });
-                    (entry.into_path(), compiled)
-                }
-                Ok(_) => continue,
-                Err(problem) => {
-                    let path = problem.path().unwrap_or(root).to_owned();
-                    let circle = || io::Error::other("it leads to a folder that it is in");
-                    let problem = problem.into_io_error().unwrap_or_else(circle);
-                    // A link that leads nowhere matters only if it stands for a script.
-                    let is_stray = problem.kind() == io::ErrorKind::NotFound && !is_script(&path);
-                    if is_stray || path != root && is_hidden(&path) {
-                        continue;
+        for Found { path, problem, .. } in folder::scripts(root) {
+            let outcome = match problem {
+                None => name_within(root, &path).and_then(|name| {
+                    let chunk = self.file(&path, &name, root, sources)?;
+                    match bundle.modules.insert(name, chunk) {
+                        Some(_) => Err(fault(
+                            &path,
+                            "another script differs only in the case of '.lua'",
+                        )),
+                        None => Ok(()),
                     }
-                    let error = unreadable(&path, &problem);
-                    (path, Err(error))
-                }
+                }),
+                Some(Problem::Circle) => Err(unreadable(
+                    &path,
+                    &io::Error::other("it leads to a folder that it is in"),
+                )),
+                Some(Problem::System(problem)) => Err(unreadable(&path, &problem)),
             };
             failures.extend(outcome.err().map(|error| (path, error)));
         }
         let manifest = root.join(MANIFEST_FILE);
         let entry = if manifest.exists() {
-            add_manifest(&manifest, &mut bundle)
+            add_manifest(&manifest, &mut bundle, sources)
         } else {
             Ok(Some(ENTRY.into()))
         };
@@ -114,9 +114,15 @@ impl Compiler {
     }
 
     /// Syntax errors give `path`, which an editor can open, while the chunk gets `name`.
-    fn file(&self, path: &Path, name: &str, root: &Path) -> Result<Arc<Verified>> {
-        let ModuleSource { chunk_name, source } = read_source(path)?;
-        let resolver = |name: &[u8]| self.import(name, root);
+    fn file(
+        &self,
+        path: &Path,
+        name: &str,
+        root: &Path,
+        sources: &Sources,
+    ) -> Result<Arc<Verified>> {
+        let ModuleSource { chunk_name, source } = read_source(path, sources)?;
+        let resolver = |name: &[u8]| self.import(name, root, sources);
         let mut chunk = self
             .configured
             .compile(&source, &chunk_name, &resolver, None)?;
@@ -124,7 +130,7 @@ impl Compiler {
         Ok(Arc::new(chunk))
     }
 
-    fn import(&self, name: &[u8], root: &Path) -> Result<ModuleSource, String> {
+    fn import(&self, name: &[u8], root: &Path, sources: &Sources) -> Result<ModuleSource, String> {
         let name = String::from_utf8_lossy(name);
         let [file, folder] = bundle::paths_of(name.trim_start_matches(['.', '/']));
         let mut candidates = vec![root.join(&file), root.join(&folder)];
@@ -134,7 +140,7 @@ impl Compiler {
             candidates.extend([other.join(&file), folder, entry]);
         }
         match candidates.iter().find(|path| path.is_file()) {
-            Some(path) => read_source(path).map_err(|error| error.to_string()),
+            Some(path) => read_source(path, sources).map_err(|error| error.to_string()),
             None => Err(candidates
                 .iter()
                 .fold("module not found:".into(), |text, path| {
@@ -144,29 +150,32 @@ impl Compiler {
     }
 }
 
-fn is_script(path: &Path) -> bool {
-    bundle::is_module(&path.to_string_lossy())
-}
-
-fn is_hidden(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default();
-    name.as_encoded_bytes().starts_with(b".")
-}
-
 fn name_within(root: &Path, path: &Path) -> Result<String> {
-    let parts = path.strip_prefix(root).unwrap_or(path).iter();
+    let path_within = path
+        .strip_prefix(root)
+        .unwrap_or(path)
+        .with_extension("lua");
+    let parts = path_within.iter();
     match parts.map(|part| part.to_str()).collect::<Option<Vec<_>>>() {
         Some(parts) => Ok(parts.join("/")),
         None => Err(fault(path, "the name is not UTF-8")),
     }
 }
 
-fn read(path: &Path) -> Result<Vec<u8>> {
-    fs::read(path).map_err(|problem| unreadable(path, &problem))
+/// The files that have been read.
+#[derive(Default)]
+struct Sources(RefCell<BTreeSet<PathBuf>>);
+
+impl Sources {
+    fn read(&self, path: &Path) -> Result<Vec<u8>> {
+        self.0.borrow_mut().insert(path.into());
+        let bytes = File::open(path).and_then(source::from_file);
+        bytes.map_err(|problem| unreadable(path, &problem))
+    }
 }
 
-fn read_source(path: &Path) -> Result<ModuleSource> {
-    let source = strip_file_prefix(&read(path)?).to_vec();
+fn read_source(path: &Path, sources: &Sources) -> Result<ModuleSource> {
+    let source = source::without_prefix(sources.read(path)?);
     if format::is_binary(&source) {
         return Err(fault(path, "it is bytecode, not source"));
     }
@@ -175,8 +184,8 @@ fn read_source(path: &Path) -> Result<ModuleSource> {
 }
 
 /// Gives the path of the mod's entry script, if this build can read manifests.
-fn add_manifest(path: &Path, bundle: &mut Bundle) -> Result<Option<String>> {
-    let text = String::from_utf8(read(path)?).map_err(|problem| fault(path, problem))?;
+fn add_manifest(path: &Path, bundle: &mut Bundle, sources: &Sources) -> Result<Option<String>> {
+    let text = String::from_utf8(sources.read(path)?).map_err(|problem| fault(path, problem))?;
     // A checkout may have either kind of line break.
     let text = text.replace("\r\n", "\n").into_bytes();
     bundle.data.insert(MANIFEST_FILE.into(), text.clone());
@@ -189,8 +198,7 @@ fn fault(path: &Path, reason: impl fmt::Display) -> Error {
 }
 
 fn unreadable(path: &Path, problem: &io::Error) -> Error {
-    let text = problem.to_string();
-    let reason = text.split(" (os error").next().unwrap_or_default();
+    let reason = error_text(problem);
     Error::runtime(format!("cannot open {}: {reason}", path.display()))
 }
 

@@ -9,6 +9,7 @@ pub mod check;
 mod cost;
 mod emit;
 mod error;
+pub mod folder;
 mod hints;
 mod ir;
 mod layouts;

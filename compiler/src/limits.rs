@@ -11,7 +11,7 @@ pub const MAX_STACK: usize = 512 << 10;
 /// Variables in scope at once in one function.
 pub const MAX_LOCALS: usize = 2000;
 /// Bytes in a chunk. Positions, and the numbers of everything made from them, then fit 32 bits.
-pub const MAX_SOURCE: usize = 1 << 30;
+pub const MAX_SOURCE: usize = perilune_bytecode::MAX_CHUNK;
 /// Fields of a record, with those that it inherits.
 pub const MAX_FIELDS: usize = perilune_bytecode::MAX_SHAPE_NAMES;
 /// Records above a record. Finding an inherited field visits each.

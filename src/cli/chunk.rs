@@ -1,14 +1,9 @@
 //! Code that the user gave the command, and its syntax errors.
 
-use std::{
-    error::Error as _,
-    fs::File,
-    io::{self, Read},
-    path::Path,
-};
+use std::{error::Error as _, fs::File, io, path::Path};
 
 use perilune::{Builder, Error, Function, Scope};
-use perilune_stdlib::load;
+use perilune_stdlib::source;
 
 use super::{
     environment, excerpt,
@@ -34,21 +29,18 @@ impl Chunk {
             return Self::from_input(&mut io::stdin().lock());
         };
         let name = path.as_os_str().as_encoded_bytes();
-        let mut file = File::open(path).map_err(|error| Failure::io("open", name, &error))?;
-        Self::from_reader([b"@", name].concat(), &mut file)
+        let file = File::open(path).map_err(|error| Failure::io("open", name, &error))?;
+        let bytes = source::from_file(file).map_err(|error| Failure::io("read", name, &error))?;
+        Ok(Self::new(
+            [b"@", name].concat(),
+            source::without_prefix(bytes),
+        ))
     }
 
     pub fn from_input(input: &mut dyn io::BufRead) -> Outcome<Self> {
-        Self::from_reader(b"=stdin".to_vec(), input)
-    }
-
-    fn from_reader(name: Vec<u8>, reader: &mut dyn Read) -> Outcome<Self> {
-        let mut bytes = Vec::new();
-        let result = reader.read_to_end(&mut bytes);
-        result.map_err(|error| Failure::io("read", &name[1..], &error))?;
-        let prefix = bytes.len() - load::strip_file_prefix(&bytes).len();
-        bytes.drain(..prefix);
-        Ok(Self { name, bytes })
+        let bytes = source::from_input(input);
+        let bytes = bytes.map_err(|error| Failure::io("read", b"stdin", &error))?;
+        Ok(Self::new("=stdin", source::without_prefix(bytes)))
     }
 
     pub fn load<'s>(&self, cx: &Scope<'s>) -> Outcome<Function<'s>> {

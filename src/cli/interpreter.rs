@@ -1,9 +1,11 @@
 //! Does what the command line asks for, in `lua`'s order.
 
+use std::cell::Cell;
 use std::io::{self, IsTerminal};
 use std::path::Path;
 
 use perilune::{Flow, Int, Native, Scope, Value, native};
+use perilune_stdlib::{load, process};
 
 use super::{
     VERSION,
@@ -17,11 +19,17 @@ use super::{
 pub struct Interpreter<'a, 's> {
     pub cx: &'a Scope<'s>,
     pub arguments: &'a Arguments<'a>,
+    /// Set once the script has loaded.
+    pub has_started: &'a Cell<bool>,
 }
 
 impl<'s> Interpreter<'_, 's> {
     pub fn run(&self) -> Outcome {
-        let Self { cx, arguments } = *self;
+        let Self {
+            cx,
+            arguments,
+            has_started,
+        } = *self;
         if arguments.show_version {
             write_output(VERSION)?;
         }
@@ -34,6 +42,7 @@ impl<'s> Interpreter<'_, 's> {
         }
         if arguments.script.is_some() {
             let script = read_chunk(cx, arguments.script_path())?.load(cx)?;
+            has_started.set(true);
             call(cx, script.into(), &self.script_arguments()?[..])?;
         }
         if arguments.interactive {
@@ -60,7 +69,7 @@ impl<'s> Interpreter<'_, 's> {
             .strip_prefix(b"@")
             .and_then(path_of)
         {
-            Some(path) => Chunk::read(Some(path))?,
+            Some(path) => read_chunk(self.cx, Some(path))?,
             None => Chunk::new(format!("={name}"), value.as_encoded_bytes()),
         };
         execute(self.cx, chunk)
@@ -107,8 +116,11 @@ fn run_step(cx: &Scope, step: &Step) -> Outcome {
 /// Standard input is read from where earlier code has got to.
 fn read_chunk(cx: &Scope, path: Option<&Path>) -> Outcome<Chunk> {
     match path {
-        Some(_) => Chunk::read(path),
-        None => perilune_stdlib::process::with_input(cx, Chunk::from_input)?,
+        Some(path) => {
+            load::show_to_observer(cx, path.as_os_str().as_encoded_bytes());
+            Chunk::read(Some(path))
+        }
+        None => process::with_input(cx, Chunk::from_input)?,
     }
 }
 

@@ -10,7 +10,7 @@ mod prompt;
 mod signals;
 mod tools;
 
-use std::ffi::OsString;
+use std::{cell::Cell, ffi::OsString};
 
 use perilune::{Builder, Lua, Value};
 use perilune_stdlib::{foreign::CLOSE_ON_EXIT, process};
@@ -52,7 +52,7 @@ fn new_vm(arguments: &Arguments) -> Outcome<Lua> {
 fn run(arguments: &Arguments) -> Outcome {
     let mut lua = prepare(arguments)?;
     signals::install(lua.interrupter(), true)?;
-    let outcome = interpret(&mut lua, arguments);
+    let (outcome, _) = interpret(&mut lua, arguments);
     finish(lua, outcome)
 }
 
@@ -71,10 +71,19 @@ fn prepare(arguments: &Arguments) -> Outcome<Lua> {
     Ok(lua)
 }
 
-fn interpret(lua: &mut Lua, arguments: &Arguments) -> Outcome {
-    let outcome = lua.scope(|cx| Interpreter { cx, arguments }.run());
+/// Also says whether a script that was named got to start.
+fn interpret(lua: &mut Lua, arguments: &Arguments) -> (Outcome, bool) {
+    let has_started = &Cell::new(false);
+    let outcome = lua.scope(|cx| {
+        Interpreter {
+            cx,
+            arguments,
+            has_started,
+        }
+        .run()
+    });
     lua.flush_output();
-    outcome
+    (outcome, has_started.get())
 }
 
 /// Shows the error, if there is one, and closes the VM.

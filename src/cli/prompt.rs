@@ -7,7 +7,7 @@ use std::{
 };
 
 use perilune::{ErrorKind, Function, Scope};
-use perilune_stdlib::process::with_input;
+use perilune_stdlib::{process::with_input, source};
 use rustyline::{DefaultEditor, error::ReadlineError};
 
 use super::{
@@ -101,8 +101,13 @@ fn prompt(cx: &Scope, global: &str, default: &str) -> Vec<u8> {
     text.as_deref().unwrap_or(default.as_bytes()).to_vec()
 }
 
+/// Input that cannot be read ends the session.
 fn read_line(input: &mut dyn BufRead) -> Option<Vec<u8>> {
-    input.split(b'\n').next()?.ok()
+    let report = |error| Failure::io("read", b"stdin", &error).report();
+    let mut line = source::line(input).map_err(report).ok()?;
+    let last = line.pop()?;
+    line.extend((last != b'\n').then_some(last));
+    Some(line)
 }
 
 enum Line {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use perilune_bytecode::{Module, disassemble_decorated, list_function};
+use perilune_bytecode::{Module, disassemble_decorated, list_function, source_lines};
 use perilune_vm::recording::{Miss, Origin, Routine, Site};
 
 use super::counts::{lookup_count, misses, run_count, sum};
@@ -107,12 +107,11 @@ fn describe(profile: &Profile, site: &Site) -> String {
     text
 }
 
-fn list(profile: &Profile, routine: &Routine, source: &[u8]) -> Option<String> {
+fn list(profile: &Profile, routine: &Routine, lines: &[&[u8]], total: f64) -> Option<String> {
     let Origin::Script(module, index) = &routine.origin else {
         return None;
     };
-    let total = profile.time_of(None);
-    let listing = list_function(&module.functions[*index as usize], source, &|pc, row| {
+    let listing = list_function(&module.functions[*index as usize], lines, &|pc, row| {
         let site = &routine.sites[pc];
         let count = if profile.recording.is_counted {
             run_count(site).to_string()
@@ -136,13 +135,25 @@ pub fn write(
     function: &str,
     read_source: &dyn Fn(&str) -> Option<Vec<u8>>,
 ) -> Option<String> {
-    let listings = find(profile, function).into_iter().filter_map(|index| {
+    let (found, total) = (find(profile, function), profile.time_of(None));
+    // Any number of the functions may share a file.
+    let mut sources = HashMap::new();
+    for name in found
+        .iter()
+        .map(|&index| &profile.names[index])
+        .filter(|name| name.is_in_file)
+    {
+        let read = || read_source(&name.file).unwrap_or_default();
+        sources.entry(&name.file).or_insert_with(read);
+    }
+    let lines: HashMap<_, _> = sources
+        .iter()
+        .map(|(&file, text)| (file, source_lines(text)))
+        .collect();
+    let listings = found.into_iter().filter_map(|index| {
         let (routine, name) = (&profile.recording.routines[index], &profile.names[index]);
-        let source = name
-            .is_in_file
-            .then(|| read_source(&name.file))
-            .flatten()
-            .unwrap_or_default();
+        let lines = lines.get(&name.file).filter(|_| name.is_in_file);
+        let lines = lines.map_or(&[][..], Vec::as_slice);
         let calls = if profile.recording.is_counted {
             format!(", {} calls", routine.calls)
         } else {
@@ -151,7 +162,7 @@ pub fn write(
         Some(format!(
             "{}{calls}\n{}",
             name.label(),
-            list(profile, routine, &source)?
+            list(profile, routine, lines, total)?
         ))
     });
     Some(listings.collect::<Vec<_>>().join("\n")).filter(|text| !text.is_empty())

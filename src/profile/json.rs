@@ -1,6 +1,7 @@
-//! The JSON report. It is written directly, so that a game needs no JSON library for it.
+//! The JSON report.
 
-use perilune_vm::recording::{Amount, ByType};
+use perilune_vm::recording::ByType;
+use serde_json::{Value, json};
 
 use super::counts::{by_type, lookup_count, misses, run_count, sum};
 use super::names::{Kind, Name};
@@ -10,273 +11,197 @@ use super::{Place, Profile, advice};
 /// Changes only if a key is removed or gets another meaning.
 const FORMAT: u64 = 1;
 
-type Members = Vec<(&'static str, String)>;
+fn milliseconds(nanoseconds: f64) -> f64 {
+    nanoseconds.round() / 1e6
+}
 
-fn string(text: &str) -> String {
-    let mut out = String::from('"');
-    for character in text.chars() {
-        match character {
-            '"' | '\\' => out.extend(['\\', character]),
-            ' '..='~' => out.push(character),
-            _ => out.extend(
-                character
-                    .encode_utf16(&mut [0; 2])
-                    .iter()
-                    .map(|unit| format!("\\u{unit:04x}")),
-            ),
-        }
+fn list<T>(items: impl IntoIterator<Item = T>, row: impl Fn(T) -> Value) -> Value {
+    items.into_iter().map(row).collect()
+}
+
+/// The members of two objects.
+fn merged(mut first: Value, second: Value) -> Value {
+    if let (Value::Object(first), Value::Object(second)) = (&mut first, second) {
+        first.extend(second);
     }
-    out + "\""
+    first
 }
 
-fn or_null(value: Option<impl ToString>) -> String {
-    value.map_or("null".into(), |value| value.to_string())
-}
-
-fn milliseconds(nanoseconds: f64) -> String {
-    format!("{:.6}", nanoseconds / 1e6)
-}
-
-fn joined(members: Members, separator: &str) -> String {
-    let members: Vec<_> = members
-        .iter()
-        .map(|(key, value)| format!("\"{key}\": {value}"))
-        .collect();
-    members.join(separator)
-}
-
-fn object(members: Members) -> String {
-    format!("{{{}}}", joined(members, ", "))
-}
-
-fn list(items: impl IntoIterator<Item = String>) -> String {
-    format!("[{}]", items.into_iter().collect::<Vec<_>>().join(", "))
-}
-
-/// A list of objects, one to a line.
-fn rows<T>(items: impl IntoIterator<Item = T>, row: impl Fn(T) -> Members) -> String {
-    let rows: Vec<_> = items
-        .into_iter()
-        .map(|item| format!("\n    {}", object(row(item))))
-        .collect();
-    format!(
-        "[{}{}]",
-        rows.join(","),
-        if rows.is_empty() { "" } else { "\n  " }
+fn types(amounts: &ByType) -> Value {
+    list(
+        by_type(amounts),
+        |(name, amount)| json!({ "type": name, "count": amount.count, "bytes": amount.bytes }),
     )
 }
 
-fn amount(Amount { count, bytes }: Amount) -> Members {
-    vec![("count", count.to_string()), ("bytes", bytes.to_string())]
+fn timed(subject: Value, time: Time) -> Value {
+    let times = json!({
+        "self_ms": milliseconds(time.own),
+        "native_ms": milliseconds(time.native),
+        "total_ms": milliseconds(time.total),
+    });
+    merged(subject, times)
 }
 
-fn types(amounts: &ByType) -> String {
-    rows(by_type(amounts), |(name, of_type)| {
-        [vec![("type", string(name))], amount(of_type)].concat()
+fn position(name: &Name, line: u32) -> Value {
+    json!({ "file": name.file, "line": line, "function": name.name })
+}
+
+fn site(place: Place, rest: Value) -> Value {
+    let mut site = position(place.name, place.line);
+    site["pc"] = place.pc.into();
+    merged(site, rest)
+}
+
+fn named_count((name, count): (&str, u64)) -> Value {
+    json!({ "name": name, "count": count })
+}
+
+fn functions(profile: &Profile) -> Value {
+    list(profile.functions(), |row| {
+        let (name, is_script) = (row.name, !row.name.file.is_empty());
+        let is_counted = is_script && profile.recording.is_counted;
+        let instructions: u64 = row.routine.sites.iter().map(run_count).sum();
+        json!({
+            "name": name.name,
+            "kind": match name.kind {
+                Kind::Script => "script",
+                Kind::Native => "native",
+                Kind::Collector => "collector",
+            },
+            "file": is_script.then_some(&name.file),
+            "line": is_script.then_some(name.line),
+            "mod": name.owner.as_deref(),
+            "self_ms": milliseconds(row.time.own),
+            "total_ms": milliseconds(row.time.total),
+            "calls": is_counted.then_some(row.routine.calls),
+            "instructions": is_counted.then_some(instructions),
+        })
     })
 }
 
-fn times(mut members: Members, time: Time) -> Members {
-    let times = [
-        ("self_ms", time.own),
-        ("native_ms", time.native),
-        ("total_ms", time.total),
-    ];
-    members.extend(times.map(|(key, time)| (key, milliseconds(time))));
-    members
-}
-
-fn position(name: &Name, line: u32) -> Members {
-    vec![
-        ("file", string(&name.file)),
-        ("line", line.to_string()),
-        ("function", string(&name.name)),
-    ]
-}
-
-fn site(place: Place, rest: Members) -> Members {
-    [
-        position(place.name, place.line),
-        vec![("pc", place.pc.to_string())],
-        rest,
-    ]
-    .concat()
-}
-
-fn named_count((name, count): (&str, u64)) -> Members {
-    vec![("name", string(name)), ("count", count.to_string())]
-}
-
-fn time_members(profile: &Profile) -> Members {
-    let counted = |count: u64| or_null(profile.recording.is_counted.then_some(count));
-    let functions = rows(profile.functions(), |row| {
-        let (name, is_script) = (row.name, !row.name.file.is_empty());
-        let kind = match name.kind {
-            Kind::Script => "script",
-            Kind::Native => "native",
-            Kind::Collector => "collector",
-        };
-        let of_script = |value: String| or_null(is_script.then_some(value));
-        vec![
-            ("name", string(&name.name)),
-            ("kind", string(kind)),
-            ("file", of_script(string(&name.file))),
-            ("line", of_script(name.line.to_string())),
-            ("mod", or_null(name.owner.as_deref().map(string))),
-            ("self_ms", milliseconds(row.time.own)),
-            ("total_ms", milliseconds(row.time.total)),
-            ("calls", of_script(counted(row.routine.calls))),
-            (
-                "instructions",
-                of_script(counted(row.routine.sites.iter().map(run_count).sum())),
-            ),
-        ]
-    });
-    vec![
-        ("functions", functions),
-        (
-            "lines",
-            rows(profile.lines(), |(name, line, time)| {
-                times(position(name, line), time)
-            }),
-        ),
-        (
-            "files",
-            rows(profile.files(), |(file, time)| {
-                times(vec![("name", string(file))], time)
-            }),
-        ),
-        (
-            "mods",
-            rows(profile.mods(), |(name, time)| {
-                times(vec![("name", or_null(name.map(string)))], time)
-            }),
-        ),
-    ]
-}
-
-fn dispatch_members(profile: &Profile) -> Members {
-    let forms = rows(profile.forms(), |form| {
-        let fell_to = list(form.falls.iter().map(|&fall| object(named_count(fall))));
-        [
-            named_count((form.name, form.count)),
-            vec![
-                ("falls", form.fall_count().to_string()),
-                ("fell_to", fell_to),
-            ],
-        ]
-        .concat()
-    });
-    let sequences = |length| {
-        rows(profile.sequences(length), |(forms, sequence)| {
-            vec![
-                ("forms", list(forms.into_iter().map(string))),
-                ("count", sequence.count.to_string()),
-                ("fused", sequence.fused.to_string()),
-            ]
+fn forms(profile: &Profile) -> Value {
+    list(profile.forms(), |form| {
+        json!({
+            "name": form.name,
+            "count": form.count,
+            "falls": form.fall_count(),
+            "fell_to": list(form.falls, named_count),
         })
-    };
-    vec![
-        ("forms", forms),
-        ("handlers", rows(profile.handlers(), named_count)),
-        ("pairs", sequences(2)),
-        ("triples", sequences(3)),
-    ]
+    })
 }
 
-fn access_counts(counts: [u64; 3], is_counted: bool) -> Members {
-    let counts = counts.map(|count| or_null(is_counted.then_some(count)));
-    ["static", "cached", "lookup"]
-        .into_iter()
-        .zip(counts)
-        .collect()
+fn sequences(profile: &Profile, length: usize) -> Value {
+    list(
+        profile.sequences(length),
+        |(forms, sequence)| json!({ "forms": forms, "count": sequence.count, "fused": sequence.fused }),
+    )
 }
 
-fn site_members(profile: &Profile) -> Members {
-    let fields = rows(profile.field_sites(), |(place, field)| {
+fn field_sites(profile: &Profile) -> Value {
+    list(profile.field_sites(), |(place, field)| {
         let (name, is_store) = place.field();
-        let misses = misses(field).into_iter().map(|(miss, count)| {
+        let misses = list(misses(field), |(miss, count)| {
             let advice = advice::explain(miss, field);
-            object(vec![
-                ("cause", string(advice.code)),
-                ("count", count.to_string()),
-                ("reason", string(&advice.reason)),
-                ("advice", string(advice.remedy)),
-            ])
+            json!({
+                "cause": advice.code,
+                "count": count,
+                "reason": advice.reason,
+                "advice": advice.remedy,
+            })
         });
-        let members = [
-            vec![("field", string(&name)), ("store", is_store.to_string())],
-            access_counts([field.statics, field.cached, lookup_count(field)], true),
-            vec![
-                ("layouts", field.layouts.len().to_string()),
-                ("misses", list(misses)),
-            ],
-        ];
-        site(place, members.concat())
-    });
-    let allocations = rows(profile.allocation_sites(), |(place, name, of_type)| {
-        site(
-            place,
-            [vec![("type", string(name))], amount(of_type)].concat(),
-        )
-    });
-    vec![("field_sites", fields), ("allocation_sites", allocations)]
+        let counts = json!({
+            "field": name,
+            "store": is_store,
+            "static": field.statics,
+            "cached": field.cached,
+            "lookup": lookup_count(field),
+            "layouts": field.layouts.len(),
+            "misses": misses,
+        });
+        site(place, counts)
+    })
+}
+
+fn allocation_sites(profile: &Profile) -> Value {
+    list(profile.allocation_sites(), |(place, name, amount)| {
+        let amount = json!({ "type": name, "count": amount.count, "bytes": amount.bytes });
+        site(place, amount)
+    })
+}
+
+fn totals(profile: &Profile) -> Value {
+    let recording = &profile.recording;
+    let counted = |count: u64| recording.is_counted.then_some(count);
+    let [instructions, dispatches, falls] = profile.dispatch_totals().map(counted);
+    let [statics, cached, lookups] = profile.field_totals().map(counted);
+    let time_of = |kind| milliseconds(profile.time_of(kind));
+    let allocations = sum(&recording.allocations);
+    json!({
+        "format": FORMAT,
+        "mode": if recording.is_counted { "full" } else { "sampling" },
+        "elapsed_ms": milliseconds(recording.elapsed),
+        "time": {
+            "total_ms": time_of(None),
+            "script_ms": time_of(Some(Kind::Script)),
+            "native_ms": time_of(Some(Kind::Native)),
+            "collector_ms": time_of(Some(Kind::Collector)),
+        },
+        "instructions": instructions,
+        "dispatches": dispatches,
+        "falls": falls,
+        "fields": { "static": statics, "cached": cached, "lookup": lookups },
+        "allocations": { "count": allocations.count, "bytes": allocations.bytes },
+        "gc": {
+            "max_pause_ms": milliseconds(recording.pauses.longest),
+            "total_ms": milliseconds(recording.pauses.total),
+            "pauses": recording.pauses.count,
+            "cycles": recording.cycles,
+        },
+    })
 }
 
 pub fn write(profile: &Profile) -> String {
     let recording = &profile.recording;
-    let [instructions, dispatches, falls] = profile
-        .dispatch_totals()
-        .map(|count| or_null(recording.is_counted.then_some(count)));
-    let kinds = [
-        ("total_ms", None),
-        ("script_ms", Some(Kind::Script)),
-        ("native_ms", Some(Kind::Native)),
-        ("collector_ms", Some(Kind::Collector)),
-    ];
-    let gc = vec![
-        ("max_pause_ms", milliseconds(recording.pauses.longest)),
-        ("total_ms", milliseconds(recording.pauses.total)),
-        ("pauses", recording.pauses.count.to_string()),
-        ("cycles", recording.cycles.to_string()),
-    ];
-    let summary = vec![
-        ("format", FORMAT.to_string()),
-        (
-            "mode",
-            string(if recording.is_counted {
-                "full"
-            } else {
-                "sampling"
-            }),
-        ),
-        ("elapsed_ms", milliseconds(recording.elapsed)),
-        (
-            "time",
-            object(
-                kinds
-                    .map(|(key, kind)| (key, milliseconds(profile.time_of(kind))))
-                    .into(),
-            ),
-        ),
-        ("instructions", instructions),
-        ("dispatches", dispatches),
-        ("falls", falls),
-        (
-            "fields",
-            object(access_counts(profile.field_totals(), recording.is_counted)),
-        ),
-        ("allocations", object(amount(sum(&recording.allocations)))),
-        ("gc", object(gc)),
+    let named_time = |name: Option<&str>, time| timed(json!({ "name": name }), time);
+    let lists = [
         ("allocation_types", types(&recording.allocations)),
         ("live_at_stop", types(&recording.live_at_stop)),
         ("live_at_peak", types(&recording.live_at_peak)),
+        ("functions", functions(profile)),
+        (
+            "lines",
+            list(profile.lines(), |(name, line, time)| {
+                timed(position(name, line), time)
+            }),
+        ),
+        (
+            "files",
+            list(profile.files(), |(file, time)| named_time(Some(file), time)),
+        ),
+        (
+            "mods",
+            list(profile.mods(), |(name, time)| named_time(name, time)),
+        ),
+        ("forms", forms(profile)),
+        ("handlers", list(profile.handlers(), named_count)),
+        ("pairs", sequences(profile, 2)),
+        ("triples", sequences(profile, 3)),
+        ("field_sites", field_sites(profile)),
+        ("allocation_sites", allocation_sites(profile)),
     ];
-    let members = [
-        summary,
-        time_members(profile),
-        dispatch_members(profile),
-        site_members(profile),
-    ];
-    format!("{{\n  {}\n}}\n", joined(members.concat(), ",\n  "))
+    let report = merged(totals(profile), lists.into_iter().collect());
+    in_ascii(&format!("{report:#}\n"))
+}
+
+/// Scripts choose names, and JSON allows characters in them that would steer a terminal.
+fn in_ascii(json: &str) -> String {
+    let mut text = String::with_capacity(json.len());
+    for unit in json.encode_utf16() {
+        match u8::try_from(unit) {
+            Ok(byte @ ..=b'~') => text.push(byte.into()),
+            _ => text += &format!("\\u{unit:04x}"),
+        }
+    }
+    text
 }

@@ -5,6 +5,7 @@
 mod advice;
 mod annotate;
 mod counts;
+mod definitions;
 mod folded;
 mod json;
 mod names;

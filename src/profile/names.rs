@@ -3,11 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use perilune_bytecode::{Function, Instr, Module, NameKind, Reg, Src};
 use perilune_vm::recording::{Origin, Routine};
 
-/// How many instructions after making a closure may store it. Naming any more takes too long.
-const STORE_DISTANCE: usize = 4;
+use super::definitions;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -73,7 +71,7 @@ pub fn lossy(bytes: &[u8]) -> String {
 }
 
 pub fn of_routines(routines: &[Routine]) -> Vec<Name> {
-    let mut definitions = HashMap::new();
+    let mut defined_names = HashMap::new();
     let name = |routine: &Routine| {
         let plain = |kind, name| Name {
             kind,
@@ -89,13 +87,12 @@ pub fn of_routines(routines: &[Routine]) -> Vec<Name> {
             Origin::Collector => return plain(Kind::Collector, "collector".into()),
             Origin::Others => return plain(Kind::Script, "others".into()),
         };
-        let definitions = definitions
+        let defined = defined_names
             .entry(Arc::as_ptr(module))
-            .or_insert_with(|| find_definitions(module));
-        let line = module.functions[index as usize].first_line;
-        let defined = definitions
+            .or_insert_with(|| definitions::names(module))
             .get(&index)
-            .and_then(|&(parent, pc)| name_at_definition(&module.functions[parent], pc));
+            .cloned();
+        let line = module.functions[index as usize].first_line;
         let source = module.source.as_deref().unwrap_or(b"=?");
         Name {
             kind: Kind::Script,
@@ -111,100 +108,4 @@ pub fn of_routines(routines: &[Routine]) -> Vec<Name> {
         }
     };
     routines.iter().map(name).collect()
-}
-
-/// For each function, the function and the instruction that make its closures.
-fn find_definitions(module: &Module) -> HashMap<u32, (usize, usize)> {
-    let mut definitions = HashMap::new();
-    for (parent, function) in module.functions.iter().enumerate() {
-        for (pc, instr) in function.code.iter().enumerate() {
-            if let Instr::Closure { child, .. } = instr {
-                definitions.insert(function.children[child.0 as usize], (parent, pc));
-            }
-        }
-    }
-    definitions
-}
-
-/// The variable or field in which the closure that is made at `pc` is first stored.
-fn name_at_definition(function: &Function, pc: usize) -> Option<String> {
-    let Instr::Closure { dst, .. } = function.code[pc] else {
-        return None;
-    };
-    let local = |reg: Reg, at: usize| {
-        function
-            .locals_at(at + 1)
-            .filter(|local| local.reg == reg)
-            .last()
-            .map(|local| lossy(&local.name))
-    };
-    let upvalue = |index: u16| {
-        function
-            .debug
-            .upvalue_names
-            .get(usize::from(index))
-            .map(|name| &name[..])
-    };
-    let member = |table: Option<&[u8]>, key| {
-        let key = lossy(function.string(key)?);
-        Some(match table {
-            None | Some(b"_ENV" | b"?") => key,
-            Some(table) => format!("{}.{key}", lossy(table)),
-        })
-    };
-    if let Some(name) = local(dst, pc) {
-        return Some(name);
-    }
-    let closure = Src::Reg(dst);
-    for (at, &instr) in function
-        .code
-        .iter()
-        .enumerate()
-        .skip(pc + 1)
-        .take(STORE_DISTANCE)
-    {
-        return match instr {
-            Instr::SetField { table, key, src }
-            | Instr::SetSlot {
-                table, key, src, ..
-            } if src == closure => {
-                let table = function.operand_name(at, Src::Reg(table));
-                member(
-                    table
-                        .filter(|(kind, _)| *kind != NameKind::Constant)
-                        .map(|(_, name)| name),
-                    key,
-                )
-            }
-            Instr::SetUpField { table, key, src }
-            | Instr::SetUpSlot {
-                table, key, src, ..
-            } if src == closure => member(upvalue(table.0), key),
-            Instr::SetUpvalue {
-                upvalue: index,
-                src,
-            } if src == closure => upvalue(index.0).map(lossy),
-            Instr::Move { dst, src } if src == closure => local(dst, at),
-            Instr::InitSlot { table, slot, src } if src == closure => {
-                let shape = function.code[..at]
-                    .iter()
-                    .rev()
-                    .find_map(|instr| match *instr {
-                        Instr::NewTable { dst, shape, .. } if dst == table => Some(shape),
-                        _ => None,
-                    })?;
-                member(
-                    None,
-                    *function.shapes[shape.0 as usize].get(usize::from(slot))?,
-                )
-            }
-            Instr::GetUpField { .. }
-            | Instr::GetField { .. }
-            | Instr::GetUpSlot { .. }
-            | Instr::GetSlot { .. }
-            | Instr::GetUpvalue { .. } => continue,
-            _ => None,
-        };
-    }
-    None
 }

@@ -1,6 +1,6 @@
 //! The `io` library, manual §6.8: its functions and the methods of files.
 
-mod device;
+pub(crate) mod device;
 pub(crate) mod file;
 pub(crate) mod foreign;
 mod host;

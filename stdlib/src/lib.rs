@@ -14,6 +14,7 @@ pub mod process;
 mod reflect;
 pub mod sandbox;
 mod serial;
+pub mod source;
 mod string;
 mod support;
 mod system;

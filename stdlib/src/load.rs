@@ -1,15 +1,17 @@
 //! Turns source text and stored bytecode, in memory or in files, into functions.
 
 use std::cell::RefCell;
+use std::io;
+use std::path::Path;
 use std::sync::Arc;
 
 use perilune_bytecode::bundle::{self, Bundle};
-use perilune_bytecode::{FormatError, ModuleSource, Verified, format};
+use perilune_bytecode::{FormatError, MAX_CHUNK, ModuleSource, Verified, format};
 use perilune_vm::{Buffer, Error, ErrorKind, Function, Result, Scope, Value};
 
-use crate::io::{file, read, standard, stream::Stream};
+use crate::io::{device::Device, file, read, standard, stream::Stream};
 use crate::support::join;
-use crate::{package, system};
+use crate::{package, source, system};
 
 /// The mode that accepts both text and bytecode.
 pub(crate) const ANY_MODE: &str = "bt";
@@ -201,22 +203,58 @@ pub fn file<'s>(
     chunk(cx, strip_file_prefix(&bytes), &chunk_name, mode, env)
 }
 
+/// The registry's name for a [`FileObserver`].
+const OBSERVER: &str = "_LOAD_OBSERVER";
+
+struct FileObserver(Box<dyn Fn(&Path) + Send>);
+
+/// Shows `observer` each file that is read as a chunk from now on.
+pub fn observe_files(cx: &Scope<'_>, observer: impl Fn(&Path) + Send + 'static) -> Result<()> {
+    let observer = cx.userdata(FileObserver(Box::new(observer)), None, 0)?;
+    cx.registry().set_field(cx, OBSERVER, observer)
+}
+
+pub fn show_to_observer(cx: &Scope<'_>, path: &[u8]) {
+    if let Ok(Value::Userdata(observer)) = cx.registry().get(cx, OBSERVER)
+        && let Some(observer) = observer.borrow_mut::<FileObserver>()
+        && let Ok(path) = system::os_str(path)
+    {
+        (observer.0)(Path::new(path));
+    }
+}
+
 fn read_file<'s>(cx: &Scope<'s>, path: Option<&[u8]>) -> Result<Buffer<'s>> {
     let name = path.unwrap_or(b"stdin");
-    let cannot = |action: &[u8], error| {
+    let cannot = |action: &[u8], error: io::Error| {
         let reason = system::error_text(&error);
+        let kind = match error.kind() {
+            io::ErrorKind::FileTooLarge => ErrorKind::Syntax,
+            _ => ErrorKind::Runtime,
+        };
         plain_error(
             cx,
-            ErrorKind::Runtime,
+            kind,
             &[b"cannot ", action, b" ", name, b": ", reason.as_bytes()],
         )
     };
     let mut bytes = cx.buffer();
-    let mut read_all = |stream: &mut Stream| read::bytes(cx, stream, usize::MAX, &mut bytes);
+    let mut read_all = |stream: &mut Stream| {
+        let expected = match stream.device() {
+            Device::File(file) => source::admit(file)?,
+            _ => source::admit_input()?,
+        };
+        bytes.prepare(cx, expected)?;
+        read::bytes(cx, stream, MAX_CHUNK, &mut bytes)?;
+        if bytes.len() == MAX_CHUNK && read::has_more(cx, stream)? {
+            return Err(source::too_large().into());
+        }
+        Ok(())
+    };
     let outcome = match path {
         Some(path) => {
             let mut stream =
                 file::open(cx, path, file::Mode::READ)?.map_err(|error| cannot(b"open", error))?;
+            show_to_observer(cx, path);
             file::separate(read_all(&mut stream))?
         }
         None => file::operate(cx, standard::input(cx)?, read_all)?,

@@ -32,3 +32,4 @@ mod saving;
 mod scripts;
 mod shipping;
 mod support;
+mod tool_files;

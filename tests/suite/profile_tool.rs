@@ -287,3 +287,18 @@ fn a_linked_listing_warms_the_code_up_without_side_effects() {
     );
     assert!(folder.path().join("game.lua").exists());
 }
+
+#[test]
+fn each_of_many_functions_in_one_chunk_gets_its_own_name() {
+    let declare =
+        |n| format!("do record R{n} {{ a: int }} function R{n}:m() end R{n}{{}}:m() end\n");
+    let folder = Folder::new().with("many.lua", (0..3000).map(declare).collect::<String>());
+    let json = output(folder.run(&["profile", "--format", "json", "many.lua"]));
+    let profile: Value = serde_json::from_str(&json).unwrap();
+    let functions = profile["functions"].as_array().unwrap().iter();
+    let is_named_by_line = |function: &&Value| {
+        let line = function["line"].as_i64().unwrap_or(0);
+        function["name"] == format!("R{}.m", line - 1)
+    };
+    assert_eq!(functions.filter(is_named_by_line).count(), 3000);
+}

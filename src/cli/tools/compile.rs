@@ -1,7 +1,5 @@
 //! `perilune compile`: makes a compiled file of a script or a folder.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
 use std::{
     error::Error as _,
     path::{Path, PathBuf},
@@ -9,9 +7,10 @@ use std::{
 
 use clap::Parser;
 use perilune::{Builder, CompileError, Lua};
-use tempfile::TempPath;
+use perilune_compiler::folder::is_script;
 
-use super::{Chunk, Failure, Outcome, SourceOptions, write_output};
+use super::output::{self, Output};
+use super::{Chunk, Failure, Outcome, SourceOptions};
 use crate::cli::failure::write_error;
 
 /// Compile a script, or a folder of them into one bundle
@@ -43,35 +42,34 @@ pub fn run(options: Options) -> Outcome {
     for folder in options.import_from.iter().map(PathBuf::as_path).chain(here) {
         compiler = compiler.import_from(folder);
     }
-    let mut module = compiler.compile(&options.input).map_err(report)?;
-    let mut outputs = Vec::new();
-    if options.strip {
-        let debug_file;
-        (module, debug_file) = module.strip();
-        let beside =
-            || is_replaceable(&options.output).then(|| options.output.with_extension("pld"));
-        let path = options.debug_file.clone().or_else(beside);
-        outputs.extend(path.map(|path| (path, debug_file.to_bytes())));
+    let (module, mut sources) = compiler
+        .compile_with_sources(&options.input)
+        .map_err(report)?;
+    sources.extend(options.source.layouts.clone());
+    let open = |path: &Path| {
+        let output = Output::new(path)?;
+        match is_source(&output, &options.input, &sources) {
+            true => Err(output.refusal("it is a source")),
+            false => Ok(output),
+        }
+    };
+    let code = open(&options.output)?;
+    if !options.strip {
+        return output::write(&[(&code, &module.to_bytes())]);
     }
-    outputs.push((options.output.clone(), module.to_bytes()));
-    check_destinations(&options, &outputs)?;
-    // All is on the disk before anything is replaced.
-    let staged = outputs.iter().map(|(path, bytes)| {
-        let staged = is_replaceable(path).then(|| stage(path, bytes));
-        staged.transpose().map_err(|error| unwritable(path, &error))
-    });
-    let staged = staged.collect::<Outcome<Vec<_>>>()?;
-    for ((path, bytes), staged) in outputs.iter().zip(staged) {
-        let written = match staged {
-            Some(staged) => staged
-                .persist(resolved(path))
-                .map_err(|failed| failed.error),
-            None if path == "-" => Ok(write_output(bytes)?),
-            None => fs::write(path, bytes),
-        };
-        written.map_err(|error| unwritable(path, &error))?;
+    let (module, debug_file) = module.strip();
+    let beside = || code.is_file().then(|| options.output.with_extension("pld"));
+    let Some(path) = options.debug_file.clone().or_else(beside) else {
+        return output::write(&[(&code, &module.to_bytes())]);
+    };
+    let debug = open(&path)?;
+    if debug.place() == code.place() || debug.replaces(code.place()) {
+        return Err(debug.refusal("it is the other output"));
     }
-    Ok(())
+    output::write(&[
+        (&debug, &debug_file.to_bytes()),
+        (&code, &module.to_bytes()),
+    ])
 }
 
 fn report(error: CompileError) -> Failure {
@@ -87,55 +85,9 @@ fn report(error: CompileError) -> Failure {
     }
 }
 
-/// Refuses to write over a source, or one output over the other.
-fn check_destinations(options: &Options, outputs: &[(PathBuf, Vec<u8>)]) -> Outcome {
-    let input = resolved(&options.input);
-    let mut taken = vec![input.clone(), input.join("mod.toml")];
-    taken.extend(options.source.layouts.as_deref().map(resolved));
-    for (path, _) in outputs {
-        let place = resolved(path);
-        let is_script = place.extension().is_some_and(|ending| ending == "lua");
-        if place.is_dir() {
-            return Err(unwritable(path, &io::ErrorKind::IsADirectory.into()));
-        } else if taken.contains(&place) || is_script && place.starts_with(&input) {
-            let problem = io::Error::other("it is a source, or the other output");
-            return Err(unwritable(path, &problem));
-        }
-        taken.push(place);
-    }
-    Ok(())
-}
-
-/// With links followed, also if the file itself does not exist.
-fn resolved(path: &Path) -> PathBuf {
-    let within_folder = || {
-        let folder = std::path::absolute(path).ok()?.parent()?.canonicalize();
-        Some(folder.ok()?.join(path.file_name()?))
-    };
-    path.canonicalize()
-        .ok()
-        .or_else(within_folder)
-        .unwrap_or(path.into())
-}
-
-/// A device or a pipe is written to instead.
-fn is_replaceable(path: &Path) -> bool {
-    path != "-" && path.metadata().map_or(true, |metadata| metadata.is_file())
-}
-
-/// Writes a temporary file that can be renamed to `path`.
-fn stage(path: &Path, bytes: &[u8]) -> io::Result<TempPath> {
-    let path = resolved(path);
-    let folder = path.parent().unwrap_or(&path);
-    let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-    file.as_file_mut().write_all(bytes)?;
-    if let Ok(previous) = path.metadata() {
-        file.as_file().set_permissions(previous.permissions())?;
-    }
-    file.as_file().sync_all()?;
-    Ok(file.into_temp_path())
-}
-
-fn unwritable(path: &Path, error: &io::Error) -> Failure {
-    Failure::io("write", path.as_os_str().as_encoded_bytes(), error)
+/// Whether it was read, or would be the next time that `input` is compiled.
+fn is_source(output: &Output, input: &Path, sources: &[PathBuf]) -> bool {
+    let within = output.place().strip_prefix(output::resolved(input));
+    output.is_file() && within.is_ok_and(|path| is_script(path) || path == "mod.toml")
+        || sources.iter().any(|source| output.replaces(source))
 }

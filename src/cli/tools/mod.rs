@@ -3,6 +3,7 @@
 mod check;
 mod compile;
 mod disasm;
+mod output;
 mod profile;
 mod retrace;
 

@@ -1,6 +1,7 @@
 //! `perilune profile`: runs a script, and reports where its time, dispatch and memory went.
 
 mod compare;
+mod destination;
 mod warm_up;
 
 pub use warm_up::warm_up;
@@ -8,7 +9,7 @@ pub use warm_up::warm_up;
 use std::{
     collections::HashSet,
     ffi::{OsStr, OsString},
-    fs::{self, OpenOptions},
+    fs::File,
     path::{Path, PathBuf},
 };
 
@@ -18,12 +19,14 @@ use inferno::flamegraph::{
     color::{Color, PaletteMap},
 };
 use perilune::{Dispatch, Lua, Profile, ProfileMode};
+use perilune_stdlib::source;
 
-use super::{Failure, Outcome, SourceOptions, write_output};
+use super::{Failure, Outcome, SourceOptions};
 use crate::cli::{
     arguments::{self, Arguments},
     signals,
 };
+use destination::Destination;
 
 /// Run a script, and report where its time, dispatch and memory went
 #[derive(Parser)]
@@ -88,8 +91,8 @@ enum Format {
 
 pub fn run(program: &OsStr, options: Options) -> Outcome {
     if let [before, after] = &options.compare[..] {
-        options.check_output(&[before, after])?;
-        return options.write(compare::compare(before, after)?.as_bytes());
+        let destination = Destination::new(options.output.as_deref(), &[before, after])?;
+        return destination.write(compare::compare(before, after)?.as_bytes());
     }
     // A script sees these words in `arg`.
     let mut words = vec![program.to_owned()];
@@ -108,26 +111,24 @@ pub fn run(program: &OsStr, options: Options) -> Outcome {
         max_steps: options.max_steps,
         ..Arguments::parse(&words).map_err(Failure::message)?
     };
-    if let Some(script) = arguments.script_path() {
-        fs::metadata(script).map_err(|error| failure("open", script, &error))?;
-    }
     let mut lua = crate::cli::prepare(&arguments)?;
-    options.check_output(
-        &arguments
-            .script_path()
-            .into_iter()
-            .chain(arguments.layouts)
-            .collect::<Vec<_>>(),
-    )?;
+    let input = arguments.script_path().unwrap_or(Path::new("/dev/stdin"));
+    let inputs: Vec<_> = [input].into_iter().chain(arguments.layouts).collect();
+    let destination = Destination::new(options.output.as_deref(), &inputs)?;
+    destination.spare_loaded_files(&mut lua)?;
     signals::install(lua.interrupter(), false)?;
     lua.start_profile(if options.sample {
         ProfileMode::Sampling
     } else {
         ProfileMode::Full
     });
-    let outcome = crate::cli::interpret(&mut lua, &arguments);
+    let (outcome, has_started) = crate::cli::interpret(&mut lua, &arguments);
+    if !has_started {
+        return crate::cli::finish(lua, outcome);
+    }
     let reported = options
         .report(&mut lua)
+        .and_then(|report| destination.write(&report))
         .map_err(|failure| Failure::Exit(failure.report()));
     match crate::cli::finish(lua, outcome) {
         Ok(()) | Err(Failure::Exit(0)) => reported,
@@ -145,59 +146,23 @@ fn failure(action: &str, path: &Path, error: &std::io::Error) -> Failure {
 }
 
 impl Options {
-    /// Fails before a long run, and not after it. What the file holds stays until there is a report.
-    fn check_output(&self, inputs: &[&Path]) -> Outcome {
-        let Some(path) = &self.output else {
-            return Ok(());
-        };
-        let real = |path: &Path| fs::canonicalize(path).ok();
-        if real(path).is_some_and(|output| {
-            inputs
-                .iter()
-                .any(|input| real(input).as_ref() == Some(&output))
-        }) {
-            return Err(Failure::message(format!(
-                "the report would overwrite {}",
-                path.display()
-            )));
-        }
-        // Opening a pipe twice would end its reader's input.
-        if fs::metadata(path).is_ok_and(|it| !it.is_file() && !it.is_dir()) {
-            return Ok(());
-        }
-        let opened = OpenOptions::new().append(true).create(true).open(path);
-        opened
-            .map(drop)
-            .map_err(|error| failure("write", path, &error))
-    }
-
-    fn write(&self, report: &[u8]) -> Outcome {
-        match &self.output {
-            Some(path) => fs::write(path, report).map_err(|error| failure("write", path, &error)),
-            None => write_output(report),
-        }
-    }
-
-    fn report(&self, lua: &mut Lua) -> Outcome {
+    fn report(&self, lua: &mut Lua) -> Outcome<Vec<u8>> {
         let profile = stop(lua)?;
-        let report = match (&self.annotate, self.format) {
+        Ok(match (&self.annotate, self.format) {
             (Some(function), _) => annotate(&profile, function)?.into(),
             (None, Format::Text) => profile.text().into(),
             (None, Format::Json) => profile.json().into(),
             (None, Format::Folded) => profile.folded().into(),
             (None, Format::Svg) => flame_graph(&profile, Path::new(&self.command[0]))?,
-        };
-        self.write(&report)
+        })
     }
 }
 
 fn annotate(profile: &Profile, function: &str) -> Outcome<String> {
     // Scripts choose the names of chunks, which may be those of devices.
     let read = |file: &str| {
-        fs::metadata(file)
-            .ok()
-            .filter(fs::Metadata::is_file)
-            .and_then(|_| fs::read(file).ok())
+        let opened = Path::new(file).is_file().then(|| File::open(file))?;
+        opened.and_then(source::from_file).ok()
     };
     let listing = profile.annotate(function, read);
     listing.ok_or_else(|| {

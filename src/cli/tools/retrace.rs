@@ -1,11 +1,12 @@
 //! `perilune retrace`: puts files and lines into the errors of stripped code.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use clap::Parser;
 use perilune_bytecode::DebugFile;
+use perilune_stdlib::source;
 
 use super::{Failure, Outcome, write_output};
 
@@ -30,17 +31,14 @@ pub fn run(options: Options) -> Outcome {
             Box::new(BufReader::new(file?))
         }
     };
-    let (mut line, mut unknown) = (Vec::new(), 0);
+    let mut unknown = 0;
     // By the line, so that it can follow a running game.
-    while log
-        .read_until(b'\n', &mut line)
-        .map_err(|error| Failure::io("read", name, &error))?
-        > 0
+    while let line = source::line(&mut log).map_err(|error| Failure::io("read", name, &error))?
+        && !line.is_empty()
     {
         let (text, missed) = debug_file.translate(&line);
         write_output(text)?;
         unknown += missed;
-        line.clear();
     }
     match unknown {
         0 => Ok(()),
@@ -53,7 +51,8 @@ pub fn run(options: Options) -> Outcome {
 
 pub fn read_debug_file(path: &Path) -> Outcome<DebugFile> {
     let name = path.as_os_str().as_encoded_bytes();
-    let bytes = fs::read(path).map_err(|error| Failure::io("open", name, &error))?;
+    let bytes = File::open(path).and_then(source::from_file);
+    let bytes = bytes.map_err(|error| Failure::io("open", name, &error))?;
     DebugFile::decode(&bytes).map_err(|problem| {
         Failure::message(format!("{}: bad debug file ({problem})", path.display()))
     })

@@ -1,6 +1,7 @@
 //! `load`, `loadfile` and `dofile`.
 
-use perilune_vm::{Buffer, Flow, Function, Result, Scope, Str, Value};
+use perilune_bytecode::MAX_CHUNK;
+use perilune_vm::{Buffer, Error, ErrorKind, Flow, Function, Result, Scope, Str, Value};
 
 use crate::load::{self, ANY_MODE};
 use crate::support::{catch, coerce_to_str, text_or};
@@ -37,6 +38,10 @@ fn read_pieces<'s>(cx: &Scope<'s>, reader: Function<'s>) -> Result<Buffer<'s>> {
             match coerce_to_str(cx, piece)? {
                 Some(piece) => {
                     cx.charge(4 + piece.len() / 16)?;
+                    if piece.len() > MAX_CHUNK - source.len() {
+                        let message = crate::source::too_large().to_string();
+                        return Err(Error::new(ErrorKind::Syntax, message));
+                    }
                     source.prepare(cx, piece.len())?.extend_from_slice(&piece);
                     Ok(!piece.is_empty())
                 }

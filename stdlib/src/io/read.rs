@@ -57,7 +57,7 @@ impl Format {
             .scan(),
             Self::Line { keep_break } => line(cx, stream, keep_break, &mut text),
             Self::All => bytes(cx, stream, usize::MAX, &mut text).map(|()| true),
-            Self::Count(0) => Ok(!available(cx, stream, Need::Bytes(1))?.is_empty()),
+            Self::Count(0) => has_more(cx, stream),
             Self::Count(count) => bytes(cx, stream, count, &mut text).map(|()| !text.is_empty()),
         })??;
         let value = match self {
@@ -91,6 +91,10 @@ fn available<'a>(cx: &Scope<'_>, stream: &'a mut Stream, need: Need) -> Result<&
         charge_bytes(cx, stream.unread().len())?;
     }
     Ok(stream.unread())
+}
+
+pub(crate) fn has_more(cx: &Scope<'_>, stream: &mut Stream) -> Result<bool, Failure> {
+    Ok(!available(cx, stream, Need::Bytes(1))?.is_empty())
 }
 
 /// Appends up to `count` bytes to `text`.

@@ -62,6 +62,10 @@ pub fn let_ctrl_c_end_waits() -> io::Result<()> {
     Ok(())
 }
 
+pub(crate) fn duplicate_input() -> io::Result<File> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
 pub(crate) fn read_input(bytes: &mut [u8]) -> io::Result<usize> {
     io::stdin().read(bytes)
 }

@@ -107,6 +107,10 @@ pub(crate) fn fatal_signal(status: ExitStatus) -> Option<i32> {
     status.signal()
 }
 
+pub(crate) fn duplicate_input() -> io::Result<File> {
+    Ok(io::stdin().as_fd().try_clone_to_owned()?.into())
+}
+
 pub(crate) fn read_input(bytes: &mut [u8]) -> io::Result<usize> {
     Ok(rustix::io::read(io::stdin(), bytes)?)
 }

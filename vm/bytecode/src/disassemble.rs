@@ -37,17 +37,17 @@ pub fn disassemble_decorated(
     listings.collect::<Vec<_>>().join("\n")
 }
 
-/// The code of one function among the lines of `text`. `decorate` gets each position and its row.
+/// The code of one function among its [`source_lines`]. `decorate` gets each position and its row.
 pub fn list_function(
     function: &Function,
-    text: &[u8],
+    lines: &[&[u8]],
     decorate: &dyn Fn(usize, String) -> String,
 ) -> String {
-    code(function, &source_lines(text), decorate)
+    code(function, lines, decorate)
 }
 
 /// CR, LF, CRLF and LFCR are each one break.
-fn source_lines(mut text: &[u8]) -> Vec<&[u8]> {
+pub fn source_lines(mut text: &[u8]) -> Vec<&[u8]> {
     let mut lines = Vec::new();
     while !text.is_empty() {
         let end = text.iter().position(|byte| matches!(byte, b'\r' | b'\n'));

@@ -18,7 +18,9 @@ mod wire;
 
 pub use debug::{NameKind, chunk_id};
 pub use debug_file::DebugFile;
-pub use disassemble::{disassemble, disassemble_decorated, disassemble_with_source, list_function};
+pub use disassemble::{
+    disassemble, disassemble_decorated, disassemble_with_source, list_function, source_lines,
+};
 pub use format::FormatError;
 pub use instr::*;
 pub use module::*;

@@ -10,6 +10,8 @@ pub const MAX_SHAPE_NAMES: usize = 1024;
 pub const MAX_UPVALUES: usize = 4000;
 /// The most instructions in a function.
 pub const MAX_CODE: usize = (1 << 25) - 1;
+/// The most bytes in a chunk, as source or in a compiled file.
+pub const MAX_CHUNK: usize = 1 << 30;
 
 /// The source of a module, without any byte-order mark or `#!` line.
 #[derive(Clone, Debug)]

@@ -1,14 +1,14 @@
 //! Finding and reading the files of a check.
 
 use std::{
-    io::{self, Read},
+    fs, io,
     path::{Path, PathBuf},
 };
 
 use perilune::{Scope, Value};
 use perilune_bytecode::{ModuleSource, format};
-use perilune_stdlib::load;
-use walkdir::{DirEntry, WalkDir};
+use perilune_compiler::folder::{self, Found, Problem};
+use perilune_stdlib::{error_text, source};
 
 use crate::cli::failure::{Failure, Outcome};
 
@@ -39,20 +39,16 @@ impl File {
 /// The source in a file, or on standard input.
 pub fn read(path: Option<&Path>) -> Result<Vec<u8>, String> {
     let name = path.unwrap_or(Path::new("stdin")).display();
-    let mut input = Vec::new();
     let bytes = match path {
-        Some(path) => std::fs::read(path),
-        None => io::stdin().read_to_end(&mut input).map(|_| input),
+        Some(path) => fs::File::open(path).and_then(source::from_file),
+        None => source::from_input(&mut io::stdin().lock()),
     };
-    let bytes = bytes.map_err(|error| {
-        let text = format!("cannot read {name}: {error}");
-        text.split(" (os error").next().unwrap_or(&text).to_owned()
-    })?;
-    match load::strip_file_prefix(&bytes) {
+    let bytes = bytes.map_err(|error| format!("cannot read {name}: {}", error_text(&error)))?;
+    match source::without_prefix(bytes) {
         source if source.first() == format::MAGIC.first() => {
             Err(format!("{name} is bytecode, not source"))
         }
-        source => Ok(source.into()),
+        source => Ok(source),
     }
 }
 
@@ -82,31 +78,12 @@ pub fn list(paths: &[PathBuf]) -> Outcome<Vec<File>> {
     Ok(files)
 }
 
-fn scripts_in(folder: &Path) -> impl Iterator<Item = File> {
-    let is_script = |path: &Path| {
-        path.extension()
-            .is_some_and(|end| end.eq_ignore_ascii_case("lua"))
-    };
-    let is_hidden = |entry: &DirEntry| entry.file_name().as_encoded_bytes().starts_with(b".");
-    let entries = WalkDir::new(folder)
-        .follow_links(true)
-        .sort_by_file_name()
-        .into_iter()
-        .filter_entry(move |entry| entry.depth() == 0 || !is_hidden(entry));
-    entries.filter_map(move |entry| {
-        let (path, depth) = match &entry {
-            Ok(entry) if entry.file_type().is_file() && is_script(entry.path()) => {
-                (entry.path(), entry.depth())
-            }
-            // Reading it fails again, and is reported among the files.
-            Err(error) if error.loop_ancestor().is_none() => (
-                error
-                    .path()
-                    .filter(|&path| is_script(path) || path.is_dir())?,
-                error.depth(),
-            ),
-            _ => return None,
-        };
+fn scripts_in(root: &Path) -> impl Iterator<Item = File> {
+    // A circle leads only to scripts that are found anyway. Any other problem comes up again in
+    // reading, and is reported among the files.
+    let found =
+        folder::scripts(root).filter(|found| !matches!(found.problem, Some(Problem::Circle)));
+    found.map(|Found { path, depth, .. }| {
         // The folder may be one program, or hold one in each folder inside it.
         let mut roots: Vec<_> = path
             .ancestors()
@@ -115,8 +92,8 @@ fn scripts_in(folder: &Path) -> impl Iterator<Item = File> {
             .map(PathBuf::from)
             .collect();
         roots.reverse();
-        let path = Some(path.strip_prefix("./").unwrap_or(path).into());
-        Some(File { path, roots })
+        let path = Some(path.strip_prefix("./").unwrap_or(&path).into());
+        File { path, roots }
     })
 }
 

@@ -1,6 +1,6 @@
 //! What has changed between two JSON profiles.
 
-use std::{collections::BTreeMap, fs, path::Path};
+use std::{collections::BTreeMap, fs::File, io::BufReader, path::Path};
 
 use serde_json::Value;
 
@@ -50,15 +50,18 @@ const TABLES: [(&str, &str, &str, &[&str]); 5] = [
 const ROWS: usize = 5;
 
 fn read(path: &Path) -> Outcome<Value> {
-    let bytes = fs::read(path).map_err(|error| failure("read", path, &error))?;
+    let file = File::open(path).map_err(|error| failure("read", path, &error))?;
     let refuse = |reason: &str| {
         Failure::message(format!(
             "{} is not a JSON profile: {reason}",
             path.display()
         ))
     };
-    let profile: Value =
-        serde_json::from_slice(&bytes).map_err(|error| refuse(&error.to_string()))?;
+    let parsed = serde_json::from_reader(BufReader::new(file));
+    let profile: Value = parsed.map_err(|error| match error.is_io() {
+        true => failure("read", path, &error.into()),
+        false => refuse(&error.to_string()),
+    })?;
     match profile["format"].as_u64() {
         Some(1) if profile["time"]["total_ms"].is_number() => Ok(profile),
         Some(2..) => Err(refuse("its format is newer than this version reads")),
