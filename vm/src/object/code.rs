@@ -14,7 +14,7 @@ pub const REGISTER_BYTES: usize = size_of::<Place>();
 
 /// What each field means is documented on the operation that reads it.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-#[repr(C)]
+#[repr(C, align(8))]
 pub struct Operands {
     pub a: u16,
     pub b: u16,

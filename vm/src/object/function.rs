@@ -140,7 +140,7 @@ pub enum NativeBody {
 }
 
 /// A native function with state. Followed by its upvalues.
-#[repr(C)]
+#[repr(C, align(8))]
 pub struct NativeClosure {
     object: Object<NativeClosure>,
     upvalue_count: u32,
@@ -170,8 +170,6 @@ impl Gc<NativeClosure> {
         unsafe { slice::from_raw_parts(self.tail().as_ptr(), self.upvalue_count as usize) }
     }
 }
-
-const _: () = assert!(size_of::<NativeClosure>().is_multiple_of(align_of::<Place>()));
 
 impl Pages {
     #[inline(always)]

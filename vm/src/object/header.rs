@@ -77,6 +77,7 @@ impl<T> Gc<T> {
     /// `cell` is a fresh allocation with room for a `T`, which is `repr(C)` and starts with its header.
     #[inline(always)]
     pub(super) unsafe fn initialise(cell: NonNull<u8>, object: T) -> Gc<T> {
+        const { assert!(align_of::<T>() <= align_of::<super::pages::Grain>()) };
         // SAFETY: the caller vouches for the cell.
         unsafe { cell.cast().write(object) };
         Gc(cell.cast())
@@ -108,6 +109,7 @@ impl<T> Gc<T> {
     /// Where the variable part of the object starts.
     #[inline(always)]
     pub(super) fn tail<E>(self) -> NonNull<E> {
+        const { assert!(size_of::<T>().is_multiple_of(align_of::<E>())) };
         // SAFETY: one past the object is within its allocation or at its end.
         unsafe { self.0.add(1).cast() }
     }

@@ -20,6 +20,7 @@ mod native;
 mod pages;
 mod proto;
 mod release;
+mod sizes;
 mod stack;
 mod storage;
 mod string;

@@ -22,7 +22,10 @@ const PAGE_BYTES: usize = PAGE_GRAINS * GRAIN;
 const SWEEPS_PER_REFILL: usize = 8;
 
 /// The unit of allocation, with an alignment that any `malloc` gives.
-type Grain = [u64; 2];
+#[derive(Clone, Copy)]
+#[repr(C, align(8))]
+pub(super) struct Grain([u8; GRAIN]);
+
 type FreeList = Option<NonNull<FreeCell>>;
 
 #[repr(C)]

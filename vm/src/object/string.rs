@@ -50,10 +50,14 @@ pub struct Interner {
     hasher: RandomState,
 }
 
-/// hashbrown wants good bits at both ends of a 64-bit hash.
+/// hashbrown wants good bits at both ends of a `usize`, and the lowest of `hash` pick the shard.
 #[inline(always)]
 fn widen(hash: u32) -> u64 {
-    u64::from(hash / SHARDS as u32) | u64::from(hash) << 32
+    let index = hash / SHARDS as u32;
+    match usize::BITS {
+        64 => u64::from(index) | u64::from(hash) << 32,
+        _ => u64::from(index | hash & !(u32::MAX / SHARDS as u32)),
+    }
 }
 
 #[inline(always)]

@@ -28,7 +28,7 @@ const OWN_CLASS: u32 = !0 << OWN_CLASS_SHIFT;
 /// A buffer's header takes the room of one value.
 const MAX_CELL_BUFFER: usize = MAX_CELL / size_of::<Place>() - 1;
 
-#[repr(C)]
+#[repr(C, align(8))]
 pub struct Table {
     object: Object<Table>,
     slot_capacity: Cell<u16>,

@@ -12,7 +12,7 @@ use hashbrown::HashTable;
 use super::{Allocator, Gc, Kind, Object, OutOfMemory, Pages};
 
 /// Followed by its lanes, a matrix's column by column. Their number tells the type.
-#[repr(C)]
+#[repr(C, align(8))]
 pub struct Transform {
     object: Object<Transform>,
     lane_count: u8,

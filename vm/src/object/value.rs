@@ -63,7 +63,7 @@ pub const TYPE_COUNT: usize = TYPE_NAMES.len();
 
 /// A value. `==` compares bits; Lua's equality is [`Packed::raw_equal`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(C)]
+#[repr(C, align(8))]
 pub struct Packed {
     low: u64,
     high: i64,
