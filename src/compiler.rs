@@ -44,11 +44,14 @@ impl Settings {
 
     /// Gives `vm` its compiler.
     pub fn install(&self, vm: &mut Vm, layouts: &[u8]) -> Result<()> {
+        self.compiler(layouts).map(|it| vm.set_compiler(it))
+    }
+
+    pub fn compiler(&self, layouts: &[u8]) -> Result<perilune_vm::Compiler> {
         let configured = self.configure(layouts)?;
-        vm.set_compiler(Arc::new(move |source, chunk_name, resolver, lender| {
+        Ok(Arc::new(move |source, chunk_name, resolver, lender| {
             configured.compile(source, chunk_name, resolver, Some(lender))
-        }));
-        Ok(())
+        }))
     }
 }
 

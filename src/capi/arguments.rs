@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 
 use perilune_bytecode::number::{widen_float, widen_int};
-use perilune_vm::foreign::{Gc, Packed, Str};
+use perilune_vm::foreign::{Interned, Unrooted};
 use perilune_vm::{Error, Result};
 
 use super::handle::LuaState;
@@ -17,7 +17,7 @@ impl LuaState {
     }
 
     #[inline(always)]
-    fn check_string(self, argument: c_int) -> Result<Gc<Str>> {
+    fn check_string(self, argument: c_int) -> Result<Interned> {
         self.coerce_to_string(argument)?
             .ok_or_else(|| self.type_error(argument, b"string"))
     }
@@ -48,7 +48,7 @@ extern "C-unwind" fn luaL_checktype(lua: LuaState, argument: c_int, code: c_int)
 
 #[unsafe(no_mangle)]
 extern "C-unwind" fn luaL_checkinteger(lua: LuaState, argument: c_int) -> i64 {
-    if let Some(value) = lua.peek(argument).and_then(Packed::as_int) {
+    if let Some(value) = lua.peek(argument).and_then(Unrooted::as_int) {
         return widen_int(value);
     }
     in_full!((lua: LuaState, argument: c_int) -> i64 {
@@ -66,7 +66,7 @@ extern "C-unwind" fn luaL_optinteger(lua: LuaState, argument: c_int, fallback: i
 
 #[unsafe(no_mangle)]
 extern "C-unwind" fn luaL_checknumber(lua: LuaState, argument: c_int) -> f64 {
-    if let Some(value) = lua.peek(argument).and_then(Packed::to_float) {
+    if let Some(value) = lua.peek(argument).and_then(Unrooted::to_float) {
         return widen_float(value);
     }
     in_full!((lua: LuaState, argument: c_int) -> f64 {

@@ -6,7 +6,6 @@ use std::mem::MaybeUninit;
 use std::ptr;
 
 use perilune_vm::Result;
-use perilune_vm::foreign::Packed;
 
 use super::handle::LuaState;
 use super::types::{Bytes, Text};
@@ -121,7 +120,7 @@ extern "C-unwind" fn luaL_addgsub(buffer: &Buffer, text: Text, from: Text, to: T
 extern "C-unwind" fn luaL_pushresult(buffer: &Buffer) {
     let lua = buffer.lua;
     lua_pushlstring(lua, Bytes(buffer.start.get()), buffer.used.get());
-    let result: Packed = lua.value(-1);
+    let result = lua.value(-1);
     lua.pop(1);
     lua.set(-1, result);
 }

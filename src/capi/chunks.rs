@@ -6,7 +6,7 @@ use std::ptr;
 
 use perilune_bytecode::format;
 use perilune_stdlib::load;
-use perilune_vm::{Error, ErrorKind, Function, Result, Scope, Value, foreign};
+use perilune_vm::{Error, ErrorKind, Function, Result, Scope, Value};
 
 use super::handle::LuaState;
 use super::types::{Bytes, FILE_ERROR, OK, SYNTAX_ERROR, Text};
@@ -21,7 +21,7 @@ impl LuaState {
         load: impl for<'s> FnOnce(&Scope<'s>, Value<'s>) -> Result<Function<'s>>,
     ) -> Result<()> {
         let globals = self.globals();
-        self.push_made(|cx| load(cx, foreign::to_value(cx, globals)).map(Value::from))
+        self.push_made(|cx| load(cx, globals.root(cx)).map(Value::from))
             .map(drop)
     }
 
@@ -37,7 +37,11 @@ impl LuaState {
             |error| {
                 let is_syntax = error.kind() == ErrorKind::Syntax;
                 let status = self.report(error);
-                if is_syntax { SYNTAX_ERROR } else { status }
+                if is_syntax {
+                    SYNTAX_ERROR
+                } else {
+                    status as c_int
+                }
             },
             |()| OK,
         )
@@ -55,7 +59,7 @@ impl LuaState {
                 return Ok(chunk);
             }
             // A reader that never ends must meet the limit on memory.
-            if chunk.len().saturating_add(size.get()) > self.state().heap.allocator().limit() {
+            if chunk.len().saturating_add(size.get()) > self.memory_limit() {
                 return Err(Error::memory());
             }
             chunk.try_reserve(size.get())?;
@@ -77,9 +81,9 @@ extern "C-unwind" fn lua_load(
     mode: Text,
 ) -> c_int {
     lua.attempt(|| {
-        let top = lua.top();
+        let top = lua.height();
         let chunk = lua.read_all(reader, data);
-        let chunk = chunk.inspect_err(|_| lua.stack().top.set(top.min(lua.top())));
+        let chunk = chunk.inspect_err(|_| lua.pop((lua.height() - top).max(0) as usize));
         Ok(lua.load_status(chunk.and_then(|chunk| lua.load_chunk(&chunk, name, mode))))
     })
 }
@@ -120,7 +124,7 @@ extern "C-unwind" fn lua_dump(
     strip: c_int,
 ) -> c_int {
     lua.attempt(|| {
-        let Some((module, index)) = super::debug::code_of(lua.value(-1)) else {
+        let Some((module, index)) = lua.value(-1).code() else {
             return Ok(1);
         };
         let bytes = format::encode(&module.extract(index, strip != 0));

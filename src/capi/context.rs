@@ -1,73 +1,82 @@
-//! What the C API keeps for each VM, and the cache from C strings to the VM's.
+//! What the C API keeps for each VM, the VM's ways into C code, and the cache from C strings to the VM's.
 
-use std::ffi::c_void;
-use std::ptr::{self, NonNull};
+use std::cell::{Cell, RefCell};
+use std::ffi::c_int;
+use std::mem::transmute;
 
-use perilune_vm::foreign::{Gc, Packed, Spelling, State, Str};
-use perilune_vm::{Interrupter, Result, Vm};
+use perilune_vm::foreign::{
+    Client, Continuation, Departure, ForeignStack, HookEvent, Interned, Status,
+};
+use perilune_vm::{Error, Native, Result};
 
-use super::errors::Departure;
 use super::handle::LuaState;
-use super::types::{CFunction, GLOBALS_KEY, MAIN_THREAD_KEY, Text};
-use super::{debug, extensions, functions, hooks, linker, warnings};
+use super::types::{CContinuation, CFunction, Text};
+use super::{debug, extensions, hooks, linker, stand_ins, warnings};
 
-const CACHED_NAMES: usize = 256;
 /// The cache keeps its strings alive, so it takes no longer ones.
 const LONGEST_CACHED_NAME: usize = 128;
 
+#[derive(Default)]
 pub struct Context {
-    /// Where an error in the innermost C function jumps to; null outside any.
-    pub landing: *mut c_void,
     /// The reason for the jump that is under way.
-    pub departure: Option<Departure>,
-    pub panic: Option<CFunction>,
-    /// The VM, boxed, if C code made it and so is to close it.
-    pub owner: Option<NonNull<Vm>>,
-    pub interrupter: Interrupter,
-    pub functions: functions::Functions,
+    pub departure: Cell<Option<Departure>>,
+    pub panic: Cell<Option<CFunction>>,
+    /// C code made the VM, and so is to free it.
+    pub is_owner: bool,
     pub warnings: warnings::Warnings,
-    pub texts: debug::Texts,
+    pub texts: RefCell<debug::Texts>,
     pub extensions: extensions::Extensions,
-    pub libraries: linker::Libraries,
+    pub libraries: RefCell<linker::Libraries>,
 }
 
-impl Context {
-    /// Prepares a VM for C code, unless that has been done.
-    pub fn install(state: &mut State) -> Result<()> {
-        if state.host.foreign.context.is_some() {
-            return Ok(());
-        }
-        let (registry, main, globals) = (state.registry, state.main_thread, state.globals);
-        for (key, value) in [
-            (MAIN_THREAD_KEY, main.into()),
-            (GLOBALS_KEY, globals.into()),
-        ] {
-            state.raw_set(registry, Packed::int(key), value, Spelling::Computed)?;
-        }
-        state.host.foreign.names = vec![state.memory_message; CACHED_NAMES];
-        state.host.foreign.hook = Some(&hooks::CALL_HOOK);
-        state.host.foreign.context = Some(Box::new(Context {
-            landing: ptr::null_mut(),
-            departure: None,
-            panic: None,
-            owner: None,
-            interrupter: state.interrupter(),
-            functions: Default::default(),
-            warnings: Default::default(),
-            texts: Default::default(),
-            extensions: Default::default(),
-            libraries: Default::default(),
-        }));
-        Ok(())
+impl Client for Context {
+    #[inline(always)]
+    fn call(stack: ForeignStack<Self>, function: usize) -> Result<c_int, Departure> {
+        // SAFETY: the VM gives back only the addresses that it got as functions.
+        let function = unsafe { transmute::<usize, CFunction>(function) };
+        LuaState(stack).guard(function, stack.as_ptr())
     }
+
+    fn go_on(
+        stack: ForeignStack<Self>,
+        Continuation { address, context }: Continuation,
+        why: Status,
+    ) -> Result<c_int, Departure> {
+        // SAFETY: only `continuation` makes one.
+        let then = unsafe { transmute::<usize, CContinuation>(address) };
+        let lua = LuaState(stack);
+        lua.guard_any(move || then(lua, why as c_int, context))
+    }
+
+    fn hook(stack: ForeignStack<Self>, hook: usize, event: HookEvent, frame: usize) -> Result<()> {
+        hooks::call(LuaState(stack), hook, event, frame)
+    }
+
+    fn warn(stack: ForeignStack<Self>, pieces: &[&[u8]]) {
+        warnings::tell_host(LuaState(stack), pieces);
+    }
+
+    fn note_caught(stack: ForeignStack<Self>, error: &Error) {
+        LuaState(stack).honour_exit(error);
+    }
+
+    fn library_function(address: usize) -> Option<&'static Native> {
+        stand_ins::stood_for(address)
+    }
+}
+
+#[inline(always)]
+pub fn continuation(then: Option<CContinuation>, context: isize) -> Option<Continuation> {
+    let address = then? as usize;
+    Some(Continuation { address, context })
 }
 
 impl LuaState {
     /// The string with this text. Names are mostly literals, so the address predicts it, which
     /// saves measuring and hashing.
     #[inline(always)]
-    pub fn name(self, text: Text) -> Result<Gc<Str>> {
-        match self.predicted_name(text) {
+    pub fn name(self, text: Text) -> Result<Interned> {
+        match self.remembered(entry_of(text)) {
             Some(name) if text.spells(name) => Ok(name),
             _ => self.cache_name(text),
         }
@@ -75,29 +84,21 @@ impl LuaState {
 
     /// Like [`LuaState::name`], for a quick path.
     #[inline(always)]
-    pub fn short_name(self, text: Text) -> Option<Gc<Str>> {
-        self.predicted_name(text)
+    pub fn short_name(self, text: Text) -> Option<Interned> {
+        self.remembered(entry_of(text))
             .filter(|&name| text.spells_short(name))
     }
 
-    #[inline(always)]
-    fn predicted_name(self, text: Text) -> Option<Gc<Str>> {
-        self.state().host.foreign.names.get(entry_of(text)).copied()
-    }
-
     #[inline(never)]
-    fn cache_name(self, text: Text) -> Result<Gc<Str>> {
-        let name = self.string(text.bytes())?;
-        if name.bytes().len() <= LONGEST_CACHED_NAME {
-            self.state().host.foreign.names[entry_of(text)] = name;
-        }
-        // This pays for the string, now that the text has been copied.
-        self.state().allocating(&[name.into()], |_| Ok(name))
+    fn cache_name(self, text: Text) -> Result<Interned> {
+        let bytes = text.bytes();
+        let entry = (bytes.len() <= LONGEST_CACHED_NAME).then(|| entry_of(text));
+        self.remember(bytes, entry)
     }
 }
 
 #[inline(always)]
-fn entry_of(text: Text) -> usize {
+fn entry_of(text: Text) -> u8 {
     let address = text.pointer().addr();
-    (address ^ address >> 8) % CACHED_NAMES
+    (address ^ address >> 8) as u8
 }

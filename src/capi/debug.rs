@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 
 use hashbrown::{HashMap, HashSet};
 use perilune_bytecode::{Verified, chunk_id};
-use perilune_vm::foreign::{FrameRef, Packed};
+use perilune_vm::foreign::{ForeignFrame, Unrooted};
 use perilune_vm::{Int, Result, Value};
 
 use super::handle::LuaState;
@@ -67,13 +67,13 @@ fn terminated(bytes: &[u8]) -> Box<[u8]> {
 }
 
 impl Texts {
-    fn of(&mut self, function: Packed) -> &mut ModuleTexts {
+    fn of(&mut self, function: Unrooted) -> &mut ModuleTexts {
         if self.modules.len() > 2 * self.survivors + 8 {
             self.modules
                 .retain(|&address, texts| address == 0 || texts.module.strong_count() > 0);
             self.survivors = self.modules.len();
         }
-        let Some((module, _)) = code_of(function) else {
+        let Some((module, _)) = function.code() else {
             return self.modules.entry(0).or_default();
         };
         let entry = self.modules.entry(Arc::as_ptr(&module).addr());
@@ -83,14 +83,13 @@ impl Texts {
         })
     }
 
-    /// A name that the code of `function` holds.
-    pub fn name(&mut self, function: Packed, name: &[u8]) -> Text {
+    fn name(&mut self, function: Unrooted, name: &[u8]) -> Text {
         let kept = self.of(function).names.get_or_insert(terminated(name));
         // SAFETY: it ends in a NUL, and is kept for as long as the function's code is.
         unsafe { Text::new(kept.as_ptr().cast()) }
     }
 
-    fn source(&mut self, function: Packed, source: &[u8]) -> Text {
+    fn source(&mut self, function: Unrooted, source: &[u8]) -> Text {
         let kept = self
             .of(function)
             .source
@@ -100,23 +99,16 @@ impl Texts {
     }
 }
 
-/// The module of a script function, and its index there.
-pub fn code_of(function: Packed) -> Option<(Arc<Verified>, u32)> {
-    let proto = function.as_closure()?.proto;
-    Some((proto.module.clone(), proto.index))
-}
-
 impl LuaState {
     /// The frame that a record from `lua_getstack` or a hook describes, if it is still there.
-    pub fn frame_of(self, record: *const Record) -> Option<FrameRef> {
+    pub fn frame_of(self, record: *const Record) -> Option<ForeignFrame> {
         // SAFETY: the C contract.
         let index = unsafe { (*record).frame };
-        let frame = self.stack().frames().get(index)?;
-        (!frame.kind().is_hidden()).then(|| FrameRef::at(self.thread(), index))
+        self.frame(index)
     }
 
-    fn describe_source(self, function: Packed, record: *mut Record) {
-        let code = code_of(function);
+    fn describe_source(self, function: Unrooted, record: *mut Record) {
+        let code = function.code();
         let (source, lines, what): (&[u8], _, _) = match &code {
             Some((module, index)) => {
                 let function = &module.functions[*index as usize];
@@ -136,7 +128,7 @@ impl LuaState {
             .zip(chunk_id(source));
         shown.for_each(|(to, byte)| *to = byte);
         fill!(record,
-            source: self.context().texts.source(function, source),
+            source: self.client().texts.borrow_mut().source(function, source),
             source_length: source.len(),
             short_source: short,
             first_line: lines[0],
@@ -145,66 +137,48 @@ impl LuaState {
         );
     }
 
-    fn describe_name(self, frame: Option<FrameRef>, record: *mut Record) {
-        let Some((frame, (kind, name))) = frame.zip(frame.and_then(FrameRef::name)) else {
+    fn describe_name(self, frame: Option<ForeignFrame>, record: *mut Record) {
+        let Some((caller, kind, name)) = frame.and_then(ForeignFrame::name) else {
             return fill!(record, name: Text::NULL, name_kind: Text::constant(c""));
         };
-        let caller = FrameRef::at(self.thread(), frame.index - 1).function();
         fill!(record,
-            name: self.context().texts.name(caller, &name),
-            name_kind: self.context().texts.name(Packed::NIL, kind.as_bytes()),
+            name: self.lasting_name(caller, &name),
+            name_kind: self.lasting_name(Unrooted::NIL, kind.as_bytes()),
         );
     }
 
-    fn describe_transfer(self, frame: Option<FrameRef>, record: *mut Record) {
-        let thread = self.thread();
-        let transfer = thread.hook.borrow().as_ref().map(|hook| hook.transfer);
-        let is_hooked = frame.is_some_and(FrameRef::is_hooked);
-        let (first, count) = transfer.filter(|_| is_hooked).unwrap_or_default();
-        fill!(record, first_transferred: first as u16, transferred: count as u16);
+    /// A name that the code of `function` holds.
+    pub fn lasting_name(self, function: Unrooted, name: &[u8]) -> Text {
+        self.client().texts.borrow_mut().name(function, name)
     }
 
-    fn push_active_lines(self, function: Packed) -> Result<()> {
-        let Some((module, index)) = code_of(function) else {
-            return self.push_plain(Packed::NIL);
+    fn push_active_lines(self, function: Unrooted) -> Result<()> {
+        let Some((module, index)) = function.code() else {
+            return self.push(Unrooted::NIL);
         };
-        let made = self.state().scope(|cx| {
-            perilune_vm::foreign::to_value(cx, function);
+        let made = self.inspect(|cx| {
+            function.root(cx);
             let active = cx.table()?;
             for &line in &module.functions[index as usize].debug.lines {
                 active.set(cx, line as Int, true)?;
             }
-            perilune_vm::foreign::to_packed(cx, Value::from(active))
+            Unrooted::of(cx, Value::from(active))
         });
         self.push(made?)
     }
 }
 
-fn describe_parameters(function: Packed, record: *mut Record) {
-    let (upvalues, parameters, is_vararg) = match function.as_closure() {
-        Some(closure) => (
-            closure.upvalues().len(),
-            closure.proto.params,
-            closure.proto.is_vararg,
-        ),
-        None => {
-            let closure = function.as_native_closure();
-            (
-                closure.map_or(0, |closure| closure.upvalues().len()),
-                0,
-                true,
-            )
-        }
-    };
+fn describe_parameters(function: Unrooted, record: *mut Record) {
+    let (upvalues, parameters, is_vararg) = function.arity();
     fill!(record, upvalues: upvalues as u8, parameters: parameters as u8, is_vararg: is_vararg.into());
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn lua_getstack(lua: LuaState, level: c_int, record: *mut Record) -> c_int {
-    let Some(frame) = FrameRef::at_level(lua.thread(), level as usize) else {
+    let Some(frame) = lua.frame_number(level as usize) else {
         return 0;
     };
-    fill!(record, frame: frame.index);
+    fill!(record, frame: frame);
     1
 }
 
@@ -224,14 +198,17 @@ extern "C-unwind" fn lua_getinfo(lua: LuaState, options: Text, record: *mut Reco
             match option {
                 b'S' => lua.describe_source(function, record),
                 b'n' => lua.describe_name(frame, record),
-                b'r' => lua.describe_transfer(frame, record),
+                b'r' => {
+                    let (first, count) = frame.and_then(ForeignFrame::transfer).unwrap_or_default();
+                    fill!(record, first_transferred: first as u16, transferred: count as u16);
+                }
                 b'u' => describe_parameters(function, record),
                 b'l' => {
-                    let line = frame.and_then(FrameRef::current_line);
+                    let line = frame.and_then(ForeignFrame::current_line);
                     fill!(record, current_line: line.map_or(-1, |line| line as c_int));
                 }
                 b't' => {
-                    fill!(record, is_tail_call: frame.is_some_and(FrameRef::is_tail_call).into())
+                    fill!(record, is_tail_call: frame.is_some_and(ForeignFrame::is_tail_call).into())
                 }
                 b'f' | b'L' => {}
                 _ => is_valid = false,

@@ -5,35 +5,12 @@ use std::ffi::{c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use perilune_stdlib::foreign::CLOSE_ON_EXIT;
-use perilune_vm::foreign::{self, FrameRef, Suspend};
-use perilune_vm::{Error, ErrorKind, Flow, Result};
+use perilune_vm::foreign::Departure;
+use perilune_vm::{Error, ErrorKind, Result};
 
 use super::handle::LuaState;
 use super::shim::{JUMPED, perilune_shim_guard, perilune_shim_jump};
-use super::types::{CFunction, HANDLER_ERROR, MEMORY_ERROR, RUNTIME_ERROR, Text};
-
-/// Why C code is left before it has returned.
-pub enum Departure {
-    Error(Error),
-    /// A yield is passing. The C function has been given a continuation.
-    Suspend(Suspend),
-}
-
-impl From<Error> for Departure {
-    fn from(error: Error) -> Departure {
-        Departure::Error(error)
-    }
-}
-
-impl Departure {
-    /// How the native ends that stands for the C function.
-    pub fn into_flow(self) -> Result<Flow> {
-        match self {
-            Departure::Error(error) => Err(error),
-            Departure::Suspend(why) => Ok(foreign::suspend(why)),
-        }
-    }
-}
+use super::types::{CFunction, Text};
 
 impl LuaState {
     /// Like [`LuaState::attempt`], for work that may yield.
@@ -42,9 +19,9 @@ impl LuaState {
         let outcome = self.attempt(|| match work() {
             Ok(result) => Ok(Ok(result)),
             Err(Departure::Error(error)) => Err(error),
-            Err(Departure::Suspend(why)) => Ok(Err(why)),
+            Err(Departure::Detour(detour)) => Ok(Err(detour)),
         });
-        outcome.unwrap_or_else(|why| self.depart(Departure::Suspend(why)))
+        outcome.unwrap_or_else(|detour| self.depart(Departure::Detour(detour)))
     }
 
     /// The result of `work`. If that fails, the C code that called the API is left.
@@ -60,42 +37,42 @@ impl LuaState {
     #[cold]
     #[inline(never)]
     fn raise_panic(self, panic: Box<dyn Any + Send>) -> ! {
-        self.raise(or_abort(|| self.state().panic_error(panic)))
+        self.raise(or_abort(|| self.panic_error(panic)))
     }
 
     #[cold]
     #[inline(never)]
     fn raise(self, error: Error) -> ! {
-        if self.context().landing.is_null() {
-            or_abort(|| self.report(error));
-            if let Some(panic) = self.context().panic {
-                panic(self);
-            }
-            std::process::abort();
-        }
         self.depart(error.into())
     }
 
-    /// Only a C function can yield, and each has a guard around it.
     #[cold]
     #[inline(never)]
     fn depart(self, departure: Departure) -> ! {
-        let landing = self.context().landing;
-        self.context().departure = Some(departure);
+        let Some(landing) = self.innermost_landing() else {
+            // Only a C function can take a detour, and each has a guard around it.
+            if let Departure::Error(error) = departure {
+                or_abort(|| self.report(error));
+            }
+            if let Some(panic) = self.client().panic.get() {
+                panic(self);
+            }
+            std::process::abort();
+        };
+        self.client().departure.set(Some(departure));
         // SAFETY: the guard that set the landing is under way, and the jump rule leaves nothing
         // to drop between it and here.
-        unsafe { perilune_shim_jump(landing) }
+        unsafe { perilune_shim_jump(landing.as_ptr()) }
     }
 
     /// Calls a C function, and gives back any error that it raises.
     #[inline(always)]
     pub fn guard(self, function: CFunction, argument: *mut c_void) -> Result<c_int, Departure> {
-        let landing = &raw mut self.context().landing;
-        // SAFETY: the context outlives the call, and each caller passes what its function takes.
-        let result = unsafe { perilune_shim_guard(argument, function, landing) };
+        // SAFETY: the thread outlives the call, and each caller passes what its function takes.
+        let result = unsafe { perilune_shim_guard(argument, function, self.landing().as_ptr()) };
         if result == JUMPED {
             std::hint::cold_path();
-            return self.context().departure.take().map_or(Ok(result), Err);
+            return self.client().departure.take().map_or(Ok(result), Err);
         }
         Ok(result)
     }
@@ -104,7 +81,7 @@ impl LuaState {
     pub fn guarded(self, call: impl Fn() -> c_int + Copy) -> Result<c_int> {
         self.guard_any(call).map_err(|departure| match departure {
             Departure::Error(error) => error,
-            Departure::Suspend(_) => unreachable!("only a C function can yield"),
+            Departure::Detour(_) => unreachable!("only a C function can yield"),
         })
     }
 
@@ -120,83 +97,24 @@ impl LuaState {
         self.guard(entry, (&raw const call).cast_mut().cast())
     }
 
-    /// Like [`LuaState::guarded`], for a callback that must not yield.
+    /// Like [`LuaState::guarded`], for a callback of an API function.
     pub fn call_back(self, call: impl Fn() -> c_int + Copy) -> Result<c_int> {
-        let thread = self.state().thread;
-        thread.host_calls.update(|calls| calls + 1);
-        let outcome = self.guarded(call);
-        thread.host_calls.update(|calls| calls - 1);
-        outcome
+        self.0.call_back(|| self.guarded(call))
     }
 
-    /// Pushes the value of an error that C code has caught, and gives its status.
-    #[cold]
-    pub fn report(self, error: Error) -> c_int {
-        self.honour(&error);
-        let value = self.state().caught_value(&error);
-        if self.push(value).is_err() {
-            self.set(-1, value);
-        }
-        match error.kind() {
-            ErrorKind::Memory => MEMORY_ERROR,
-            ErrorKind::Handler => HANDLER_ERROR,
-            _ => RUNTIME_ERROR,
-        }
-    }
-
-    /// Keeps C code that catches an error from hiding it, if it is one that scripts cannot catch.
-    /// A spent step limit needs no help, since everything fails until it is lifted.
-    #[cold]
-    pub fn honour(self, error: &Error) {
-        match error.kind() {
-            ErrorKind::Exit(status) => {
-                let state = self.state();
-                let closes = state
-                    .heap
-                    .get_text(state.registry, CLOSE_ON_EXIT.as_bytes());
-                if closes.is_truthy() {
-                    state.finalize_all().ok();
-                    state.scope(perilune_stdlib::flush_output);
-                }
-                std::process::exit(status);
+    /// Ends the process if a script has asked to, so that C code which catches errors cannot hide it.
+    pub fn honour_exit(self, error: &Error) {
+        if let ErrorKind::Exit(status) = error.kind() {
+            let closes = self.inspect(|cx| {
+                let flag = cx.registry().get(cx, CLOSE_ON_EXIT);
+                flag.is_ok_and(|flag| flag.is_truthy())
+            });
+            if closes {
+                self.run_all_finalizers().ok();
+                self.inspect(perilune_stdlib::flush_output);
             }
-            ErrorKind::Interrupted if self.has_calling_script() => {
-                self.context().interrupter.interrupt();
-                self.state().budget.end_slice();
-            }
-            _ => {}
+            std::process::exit(status);
         }
-    }
-
-    fn has_calling_script(self) -> bool {
-        std::iter::successors(Some(self.state().thread), |thread| thread.resumer.get())
-            .any(|thread| thread.stack.frames().iter().any(|it| it.kind().is_script()))
-    }
-
-    /// An error with the position of the calling script, as `luaL_error` makes it.
-    #[cold]
-    pub fn error(self, message: impl AsRef<[u8]>) -> Error {
-        self.make_error(|state| state.library_error(message.as_ref()))
-    }
-
-    fn make_error(self, make: impl FnOnce(&perilune_vm::foreign::State) -> Error) -> Error {
-        self.running(|state| Ok(make(state)))
-            .unwrap_or_else(|error| error)
-    }
-
-    #[cold]
-    pub fn argument_error(self, argument: c_int, reason: &[u8]) -> Error {
-        let Some(frame) = FrameRef::at_level(self.thread(), 0) else {
-            return self.error(
-                [
-                    format!("bad argument #{argument} (").as_bytes(),
-                    reason,
-                    b")",
-                ]
-                .concat(),
-            );
-        };
-        self.make_error(|state| state.arg_error_at(frame, argument as isize, reason))
     }
 
     #[cold]
@@ -205,7 +123,7 @@ impl LuaState {
         let actual = match self.get(argument) {
             None => b"no value".to_vec(),
             Some(value) if value.as_light().is_some() => b"light userdata".to_vec(),
-            Some(value) => self.state().type_name(value),
+            Some(value) => self.type_name(value),
         };
         self.argument_error(argument, &[expected, b" expected, got ", &actual].concat())
     }
@@ -217,19 +135,12 @@ fn or_abort<T>(work: impl FnOnce() -> T) -> T {
 
 #[unsafe(no_mangle)]
 pub extern "C-unwind" fn lua_error(lua: LuaState) -> c_int {
-    lua.attempt(|| {
-        let (state, value) = (lua.state(), lua.value(-1));
-        Err(if value == state.memory_message.into() {
-            Error::memory()
-        } else {
-            state.throw(value)
-        })
-    })
+    lua.attempt(|| Err(lua.throw(lua.value(-1))))
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn lua_atpanic(lua: LuaState, panic: Option<CFunction>) -> Option<CFunction> {
-    std::mem::replace(&mut lua.context().panic, panic)
+    lua.client().panic.replace(panic)
 }
 
 #[unsafe(no_mangle)]
@@ -244,10 +155,7 @@ extern "C-unwind" fn luaL_typeerror(lua: LuaState, argument: c_int, expected: Te
 
 #[unsafe(no_mangle)]
 extern "C-unwind" fn luaL_where(lua: LuaState, level: c_int) {
-    lua.attempt(|| {
-        let text = lua.running(|state| Ok(state.location(level as usize)))?;
-        lua.push_bytes(&text).map(drop)
-    });
+    lua.attempt(|| lua.push_bytes(&lua.location(level as usize)?).map(drop));
 }
 
 #[unsafe(no_mangle)]
@@ -256,7 +164,7 @@ extern "C-unwind" fn luaL_traceback(lua: LuaState, of: LuaState, message: Text, 
         let mut text = message
             .get()
             .map_or(Vec::new(), |text| [text, b"\n"].concat());
-        text.extend(lua.state().traceback(of.thread(), level as usize));
+        text.extend(of.traceback(level as usize));
         lua.push_bytes(&text).map(drop)
     });
 }

@@ -22,29 +22,21 @@ struct Entry {
 }
 
 impl LuaState {
-    fn library_options(self) -> Options {
-        let state = self.state();
-        Options {
-            ignore_environment: state
-                .heap
-                .get_text(state.registry, b"LUA_NOENV")
-                .is_truthy(),
-            ..Options::default()
-        }
-    }
-
     fn push_library(self, library: Libraries) -> Result<()> {
-        let options = self.library_options();
+        let open = || {
+            self.push_made(|cx| {
+                let options = Options {
+                    ignore_environment: cx.registry().get(cx, "LUA_NOENV")?.is_truthy(),
+                    ..Options::default()
+                };
+                if library == Libraries::PACKAGE {
+                    linker::install(cx)?;
+                }
+                perilune_stdlib::open_unnamed(cx, library, &options)
+            })
+        };
         // The base library would reset it.
-        let handler = self.state().host.warning_handler.take();
-        let opened = self.push_made(|cx| {
-            if library == Libraries::PACKAGE {
-                linker::install(cx)?;
-            }
-            perilune_stdlib::open_unnamed(cx, library, &options)
-        });
-        self.state().host.warning_handler = handler;
-        opened.map(drop)
+        self.keeping_warning_handler(open).map(drop)
     }
 }
 
@@ -79,6 +71,8 @@ extern "C-unwind" fn luaopen_base(lua: LuaState) -> c_int {
     lua.attempt(|| lua.push_library(Libraries::BASE));
     lua_pushcclosure(lua, warnings::warn, 0);
     lua_setfield(lua, -2, Text::constant(c"warn"));
+    lua_pushvalue(lua, -1);
+    lua_setfield(lua, -2, Text::constant(c"_G"));
     1
 }
 

@@ -4,9 +4,8 @@ use std::ffi::c_void;
 use std::mem::transmute;
 use std::ptr::NonNull;
 
-use perilune_vm::{Flow, Native, Result, Scope, Str, Value, foreign, native};
+use perilune_vm::{Flow, Native, Result, Scope, Str, Value, native};
 
-use super::context::Context;
 use super::handle::LuaState;
 use super::streams;
 use super::types::{CFunction, Text};
@@ -65,12 +64,10 @@ fn failure(cx: &Scope<'_>, stage: &str) -> Result<Flow> {
 }
 
 fn link<'s>(cx: &Scope<'s>, (path, symbol): (Str<'s>, Str<'s>)) -> Result<Flow> {
-    // SAFETY: the scope holds the VM, and is not used meanwhile.
-    Context::install(unsafe { foreign::state_of(cx).as_mut() })?;
-    let (lua, only_links) = (LuaState::of(cx), symbol.starts_with(b"*"));
+    let (lua, only_links) = (LuaState::of(cx)?, symbol.starts_with(b"*"));
     // What the module prints keeps its place among what scripts do.
     streams::share_output(cx)?;
-    let Some(library) = lua.context().libraries.open(path, only_links) else {
+    let Some(library) = lua.client().libraries.borrow_mut().open(path, only_links) else {
         return failure(cx, "open");
     };
     if only_links {
@@ -84,7 +81,7 @@ fn link<'s>(cx: &Scope<'s>, (path, symbol): (Str<'s>, Str<'s>)) -> Result<Flow> 
         ))
     };
     match function {
-        Some(function) => cx.finish(foreign::to_value(cx, lua.function_value(function))),
+        Some(function) => cx.finish(lua.function_value(function).root(cx)),
         None => failure(cx, "init"),
     }
 }

@@ -1,5 +1,8 @@
 //! Lua 5.4's C API. `spec/c-api.md` is its manual, and the headers are in `include`.
 //!
+//! This is the C side of it: strings, status codes, jumps and streams. It reaches the VM only through
+//! the stack interface of `perilune_vm::foreign`, whose rules C code keeps by keeping Lua's.
+//!
 //! Only C calls the exported functions, under the rules of Lua's manual. Those rules, the **C
 //! contract**, are the invariants of the parameter types in `types` and `handle`.
 //!
@@ -32,7 +35,6 @@ mod calls;
 mod chunks;
 mod collector;
 mod context;
-mod continuations;
 mod debug;
 mod errors;
 mod extensions;
@@ -44,6 +46,7 @@ mod linker;
 mod operators;
 mod shim;
 mod stack;
+mod stand_ins;
 mod states;
 mod streams;
 mod tables;

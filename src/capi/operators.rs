@@ -4,7 +4,6 @@ use std::ffi::c_int;
 
 use perilune_bytecode::number::widen_int;
 use perilune_bytecode::{BinaryOp, CompareOp, UnaryOp};
-use perilune_vm::foreign::{self, Origin, Outcome, Packed, State};
 use perilune_vm::{Error, Result};
 
 use super::handle::LuaState;
@@ -19,14 +18,6 @@ const BINARY: [BinaryOp; 12] = {
 const UNARY: [UnaryOp; 2] = [UnaryOp::Neg, UnaryOp::BitNot];
 const COMPARISONS: [CompareOp; 3] = [CompareOp::Eq, CompareOp::Lt, CompareOp::Le];
 
-impl LuaState {
-    /// The result of an operation, after any metamethod. Its operands are on the stack.
-    #[inline(never)]
-    pub fn operate(self, work: impl FnOnce(&mut State) -> Result<Outcome>) -> Result<Packed> {
-        self.running(|state| state.operate(work))
-    }
-}
-
 fn operation<T: Copy>(operations: &[T], code: usize) -> Result<T> {
     let found = operations.get(code).copied();
     found.ok_or_else(|| Error::runtime("invalid operation"))
@@ -37,14 +28,13 @@ extern "C-unwind" fn lua_arith(lua: LuaState, code: c_int) {
     lua.attempt(|| {
         let last = lua.value(-1);
         let result = if let Some(&op) = BINARY.get(code as usize) {
-            let first = lua.stack().get(lua.first_of(2)?);
-            let result =
-                lua.operate(|state| state.binary(op, first, last, [Origin::Unknown; 2]))?;
+            lua.require(2)?;
+            let result = lua.binary(op, lua.value(-2), last)?;
             lua.pop(1);
             result
         } else {
             let op = operation(&UNARY, code as usize - BINARY.len())?;
-            lua.operate(|state| state.unary(op, last, Origin::Unknown))?
+            lua.unary(op, last)?
         };
         lua.set(-1, result);
         Ok(())
@@ -58,8 +48,7 @@ extern "C-unwind" fn lua_compare(lua: LuaState, left: c_int, right: c_int, code:
     };
     lua.attempt(|| {
         let op = operation(&COMPARISONS, code as usize)?;
-        let result = lua.operate(|state| state.compare(op, left, right))?;
-        Ok(result.is_truthy().into())
+        Ok(lua.compare(op, left, right)?.into())
     })
 }
 
@@ -75,30 +64,27 @@ extern "C-unwind" fn lua_concat(lua: LuaState, count: c_int) {
         if count == 0 {
             return lua.push_bytes(b"").map(drop);
         }
-        let first = lua.first_of(count)?;
-        lua.running(|state| state.concat_slots(first))?;
-        lua.collect_if_due();
-        Ok(())
+        lua.concat(count)
     });
 }
 
 #[unsafe(no_mangle)]
 extern "C-unwind" fn lua_len(lua: LuaState, index: c_int) {
     let value = lua.value(index);
-    lua.attempt(|| lua.push(lua.operate(|state| state.length(value, Origin::Unknown))?));
+    lua.attempt(|| lua.push(lua.unary(UnaryOp::Len, value)?));
 }
 
 #[unsafe(no_mangle)]
 extern "C-unwind" fn luaL_len(lua: LuaState, index: c_int) -> i64 {
     let value = lua.value(index);
-    widen_int(lua.attempt(|| lua.scope(|cx| cx.len(foreign::to_value(cx, value)))))
+    widen_int(lua.attempt(|| lua.scope(|cx| cx.len(value.root(cx)))))
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn lua_rawlen(lua: LuaState, index: c_int) -> u64 {
     let value = lua.value(index);
-    let length = match value.as_table() {
-        Some(table) => table.items().len(),
+    let length = match value.border() {
+        Some(border) => border,
         None if let Some(string) = value.as_str() => string.bytes().len(),
         None => lua.block_of(value).map_or(0, |block| block.len()),
     };

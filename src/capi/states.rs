@@ -2,16 +2,16 @@
 
 use std::ffi::{c_int, c_uint, c_void};
 use std::io::Write;
-use std::ptr::{self, NonNull};
+use std::ptr;
 
 use perilune_stdlib::foreign::install_warning_handler;
 use perilune_vm::Result;
-use perilune_vm::foreign::{self, Reallocate, Source};
+use perilune_vm::foreign::{ForeignStack, Reallocate, Source};
 
 use super::context::Context;
 use super::errors::lua_atpanic;
 use super::handle::LuaState;
-use super::types::{MIN_STACK, Out};
+use super::types::Out;
 use super::warnings::lua_setwarnf;
 
 const VERSION: f64 = 504.0;
@@ -40,28 +40,27 @@ unsafe extern "C" fn system_allocator(
     }
 }
 
-fn new_state(source: Source) -> Result<LuaState> {
-    let mut vm = Box::new(foreign::new_vm(source)?);
-    #[cfg(feature = "compiler")]
-    crate::compiler::Settings::default().install(&mut vm, &[])?;
-    Context::install(foreign::state_of_vm(&mut vm))?;
-    let mut owner = NonNull::from(Box::leak(vm));
-    // SAFETY: the box has just been leaked, and only `lua_close` takes it back.
-    let state = foreign::state_of_vm(unsafe { owner.as_mut() });
-    let main = state.main_thread;
-    let lua = LuaState::new(state.into(), main);
-    lua.context().owner = Some(owner);
-    let prepared = lua.promise(2 * MIN_STACK);
-    let prepared = prepared.and_then(|()| lua.scope(super::streams::share_all_files));
-    prepared.map(|()| lua).inspect_err(|_| lua_close(lua))
+fn new_state(source: Source, prepare: impl FnOnce(LuaState) -> Result<()>) -> Option<LuaState> {
+    let context = Context {
+        is_owner: true,
+        ..Context::default()
+    };
+    // SAFETY: the C contract keeps the rules.
+    let lua = LuaState(unsafe { ForeignStack::open(source, context) }.ok()?);
+    let prepared = lua
+        .install_compiler()
+        .and_then(|()| lua.scope(super::streams::share_all_files))
+        .and_then(|()| prepare(lua));
+    prepared.map(|()| lua).inspect_err(|_| lua_close(lua)).ok()
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn lua_newstate(allocator: Reallocate, data: *mut c_void) -> Option<LuaState> {
     // SAFETY: the C contract.
-    let lua = new_state(unsafe { Source::new(allocator, data) }).ok()?;
-    lua_setwarnf(lua, None, ptr::null_mut());
-    Some(lua)
+    new_state(unsafe { Source::new(allocator, data) }, |lua| {
+        lua_setwarnf(lua, None, ptr::null_mut());
+        Ok(())
+    })
 }
 
 extern "C-unwind" fn describe_panic(lua: LuaState) -> c_int {
@@ -80,29 +79,28 @@ extern "C-unwind" fn describe_panic(lua: LuaState) -> c_int {
 #[unsafe(no_mangle)]
 extern "C" fn luaL_newstate() -> Option<LuaState> {
     // SAFETY: it is `realloc`.
-    let lua = new_state(unsafe { Source::new(system_allocator, ptr::null_mut()) }).ok()?;
-    lua_atpanic(lua, Some(describe_panic));
-    let installed = lua.scope(install_warning_handler);
-    installed.map(|()| lua).inspect_err(|_| lua_close(lua)).ok()
+    let source = unsafe { Source::new(system_allocator, ptr::null_mut()) };
+    new_state(source, |lua| {
+        lua_atpanic(lua, Some(describe_panic));
+        lua.scope(install_warning_handler)
+    })
 }
 
 /// A VM that Rust owns, such as the command's, is only finalized.
 #[unsafe(no_mangle)]
 extern "C" fn lua_close(lua: LuaState) {
-    let main = LuaState::new(lua.state_pointer(), lua.state().main_thread);
-    while let Err(error) = main.close_slots(0) {
-        main.honour(&error);
-    }
-    main.absorb(main.state().finalize_all());
-    if let Some(owner) = main.context().owner.take() {
-        // SAFETY: `new_state` leaked this box, and the C contract ends every use of the VM here.
-        drop(unsafe { Box::from_raw(owner.as_ptr()) });
+    let main = lua.main_stack();
+    main.close_all_values();
+    main.absorb(main.run_all_finalizers());
+    if main.client().is_owner {
+        // SAFETY: `new_state` opened it, and the C contract ends every use of the VM here.
+        unsafe { main.free() };
     }
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn lua_getallocf(lua: LuaState, data: Out<*mut c_void>) -> Reallocate {
-    let source = lua.state().heap.allocator().source().get();
+    let source = lua.source();
     let (allocator, own) = source.map_or((system_allocator as _, ptr::null_mut()), Source::parts);
     data.set(own);
     allocator
@@ -112,7 +110,7 @@ extern "C" fn lua_getallocf(lua: LuaState, data: Out<*mut c_void>) -> Reallocate
 extern "C" fn lua_setallocf(lua: LuaState, allocator: Reallocate, data: *mut c_void) {
     // SAFETY: the C contract.
     let source = unsafe { Source::new(allocator, data) };
-    lua.state().heap.allocator().source().set(Some(source));
+    lua.set_source(source);
 }
 
 #[unsafe(no_mangle)]

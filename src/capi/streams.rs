@@ -12,7 +12,7 @@ use std::ptr::{self, NonNull};
 
 use libc::FILE;
 use perilune_stdlib::foreign::{self as library, Access, Buffering, ForeignFile, Handover};
-use perilune_vm::foreign::{self, Packed};
+use perilune_vm::foreign::Unrooted;
 use perilune_vm::{Native, Result, Scope, Userdata, Value, native};
 
 use super::handle::LuaState;
@@ -76,6 +76,11 @@ impl Write for Shared {
         // SAFETY: the file is open, and the slice has that many bytes.
         let count = unsafe { libc::fwrite(bytes.as_ptr().cast(), 1, bytes.len(), self.file()?) };
         check(count == bytes.len()).map(|()| count)
+    }
+
+    /// After a failure stdio does not tell which bytes went, so trying again could send some twice.
+    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.write(bytes).map(drop)
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -149,8 +154,9 @@ impl ForeignFile for Shared {
     fn take_closer<'s>(&mut self, cx: &Scope<'s>) -> Value<'s> {
         // SAFETY: the stream is alive, and no C code is running.
         let closer = unsafe { self.stream.as_mut() }.closer.take();
-        closer.map_or(Value::Nil, |closer| {
-            foreign::to_value(cx, LuaState::of(cx).function_value(closer))
+        let found = closer.zip(LuaState::of(cx).ok());
+        found.map_or(Value::Nil, |(closer, lua)| {
+            lua.function_value(closer).root(cx)
         })
     }
 }
@@ -216,10 +222,7 @@ fn share_opened(_: &Scope<'_>, file: Userdata<'_>) -> Result<bool> {
 
 /// C code may give this closer to a stream of its own, which has no process.
 extern "C-unwind" fn close_converted(lua: LuaState) -> c_int {
-    let is_converted = lua
-        .value(1)
-        .as_userdata()
-        .is_some_and(|it| it.block().is_none());
+    let is_converted = lua.value(1).block().is_none();
     let stream = lua_touserdata(lua, 1).cast::<Converted>();
     // SAFETY: a closer gets its own file, once. Only that of a `Converted` has no block.
     let (closed, exit) = unsafe {
@@ -259,28 +262,23 @@ impl LuaState {
     /// The `luaL_Stream` of a userdata that has no block, if it is a file.
     #[cold]
     #[inline(never)]
-    pub fn stream_of(self, value: Packed) -> Option<NonNull<[u8]>> {
-        let address = self
-            .state()
-            .scope(|cx| match foreign::to_value(cx, value) {
-                Value::Userdata(file) => share(file),
-                _ => None,
-            })?;
+    pub fn stream_of(self, value: Unrooted) -> Option<NonNull<[u8]>> {
+        let address = self.inspect(|cx| match value.root(cx) {
+            Value::Userdata(file) => share(file),
+            _ => None,
+        })?;
         let stream = NonNull::new(ptr::with_exposed_provenance_mut(address))?;
         Some(NonNull::slice_from_raw_parts(stream, size_of::<Stream>()))
     }
 
     /// Makes a userdata a file if it has been given their metatable.
     #[inline]
-    pub fn recognise_stream(self, object: Packed, metatable: Packed) -> Result<()> {
-        if let Some(userdata) = object.as_userdata()
-            && let Some(block) = userdata
-                .block()
-                .filter(|it| it.len() >= size_of::<Stream>())
+    pub fn recognise_stream(self, object: Unrooted, metatable: Unrooted) -> Result<()> {
+        if let Some(block) = object.block().filter(|it| it.len() >= size_of::<Stream>())
             && !metatable.is_nil()
             && self.registered(self.name(Text::constant(c"FILE*"))?) == metatable
         {
-            userdata.attach(library::file_data(Box::new(Shared {
+            object.attach(library::file_data(Box::new(Shared {
                 stream: block.cast(),
                 is_converted: false,
             })));

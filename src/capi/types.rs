@@ -5,19 +5,16 @@ use std::{ptr, slice};
 
 use perilune_bytecode::number::{self, Number};
 use perilune_vm::Float;
-use perilune_vm::foreign::{Gc, Packed, Str};
+use perilune_vm::foreign::{Interned, Unrooted};
 
 use super::handle::LuaState;
 
 pub type CFunction = extern "C-unwind" fn(LuaState) -> c_int;
-pub type Continuation = extern "C-unwind" fn(LuaState, c_int, isize) -> c_int;
+pub type CContinuation = extern "C-unwind" fn(LuaState, c_int, isize) -> c_int;
 
 pub const OK: c_int = 0;
 pub const YIELD: c_int = 1;
-pub const RUNTIME_ERROR: c_int = 2;
 pub const SYNTAX_ERROR: c_int = 3;
-pub const MEMORY_ERROR: c_int = 4;
-pub const HANDLER_ERROR: c_int = 5;
 pub const FILE_ERROR: c_int = 6;
 
 pub const NONE: c_int = -1;
@@ -31,30 +28,26 @@ const FUNCTION: c_int = 6;
 pub const USERDATA: c_int = 7;
 const THREAD: c_int = 8;
 
-pub const ALL_RESULTS: c_int = -1;
-/// The free values that a C function starts with.
-pub const MIN_STACK: usize = 20;
 pub const MAX_STACK: usize = 1_000_000;
 /// Indices below this one are upvalues.
 pub const REGISTRY: c_int = -(MAX_STACK as c_int) - 1000;
-/// The registry's keys for the main thread and the globals.
-pub const MAIN_THREAD_KEY: perilune_vm::Int = 1;
-pub const GLOBALS_KEY: perilune_vm::Int = 2;
+/// The registry's key for the globals.
+pub const GLOBALS_KEY: u8 = 2;
 
 const SHORT_NAME: usize = 15;
 
 /// What `lua_type` gives. The types that Lua lacks are userdata.
 #[inline(always)]
-pub fn type_code(value: Packed) -> c_int {
+pub fn type_code(value: Unrooted) -> c_int {
     match value {
         _ if value.as_number().is_some() => NUMBER,
-        _ if value.as_table().is_some() => TABLE,
+        _ if value.is_table() => TABLE,
         _ if value.as_str().is_some() => STRING,
         _ if value.is_function() => FUNCTION,
         _ if value.is_nil() => NIL,
-        _ if value == Packed::bool(value.is_truthy()) => BOOLEAN,
+        _ if value == Unrooted::bool(value.is_truthy()) => BOOLEAN,
         _ if value.as_light().is_some() => LIGHT_USERDATA,
-        _ if value.as_thread().is_some() => THREAD,
+        _ if value.is_thread() => THREAD,
         _ => USERDATA,
     }
 }
@@ -75,13 +68,13 @@ pub fn type_code_name(code: c_int) -> &'static CStr {
 
 /// A `lua_Integer` as a value. One that a 32-bit build cannot hold becomes a float, as its numeral would.
 #[inline(always)]
-pub fn integer(wide: i64) -> Packed {
-    number::narrow_int(wide).map_or(Packed::float(wide as Float), Packed::int)
+pub fn integer(wide: i64) -> Unrooted {
+    number::narrow_int(wide).map_or(Unrooted::float(wide as Float), Unrooted::int)
 }
 
 /// The number that a value is, or that a string spells.
 #[inline(always)]
-pub fn to_number(value: Packed) -> Option<Number> {
+pub fn to_number(value: Unrooted) -> Option<Number> {
     value
         .as_number()
         .or_else(|| number::parse(value.as_str()?.bytes()))
@@ -107,7 +100,7 @@ impl Text {
 
     /// The bytes of a string, which end in a NUL and last for as long as it is rooted.
     #[inline(always)]
-    pub fn of(string: Gc<Str>) -> Text {
+    pub fn of(string: Interned) -> Text {
         Text(string.bytes().as_ptr().cast())
     }
 
@@ -130,7 +123,7 @@ impl Text {
 
     /// Like [`Text::spells`], with no call. It is the faster of the two for a short string.
     #[inline(always)]
-    pub fn spells_short(self, string: Gc<Str>) -> bool {
+    pub fn spells_short(self, string: Interned) -> bool {
         if self.0.is_null() || string.bytes().len() > SHORT_NAME {
             return false;
         }
@@ -149,7 +142,7 @@ impl Text {
 
     /// Whether it has the bytes of `string`, which holds no NUL.
     #[inline(always)]
-    pub fn spells(self, string: Gc<Str>) -> bool {
+    pub fn spells(self, string: Interned) -> bool {
         // SAFETY: the C contract, and strings end in a NUL.
         !self.0.is_null() && unsafe { libc::strcmp(self.0, Text::of(string).0) } == 0
     }

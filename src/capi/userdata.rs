@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_void};
 use std::ptr::{self, NonNull};
 
-use perilune_vm::foreign::{Gc, Packed, Userdata};
+use perilune_vm::foreign::Unrooted;
 use perilune_vm::{Error, Result};
 
 use super::handle::LuaState;
@@ -15,41 +15,32 @@ use super::values::lua_pushstring;
 impl LuaState {
     /// The bytes of a full userdata. Of those that Rust made, only files have any.
     #[inline(always)]
-    pub fn block_of(self, value: Packed) -> Option<NonNull<[u8]>> {
-        value
-            .as_userdata()?
-            .block()
-            .or_else(|| self.stream_of(value))
+    pub fn block_of(self, value: Unrooted) -> Option<NonNull<[u8]>> {
+        if !value.is_full_userdata() {
+            return None;
+        }
+        value.block().or_else(|| self.stream_of(value))
     }
 
     /// An object that is still to be rooted, and its bytes.
     #[inline]
-    pub fn new_block(self, user_values: usize, size: usize) -> Result<(Packed, *mut u8)> {
-        if isize::try_from(size).is_err() {
-            return Err(Error::runtime("memory allocation error: block too big"));
-        }
-        let userdata = self.allocate(|heap| heap.new_block(user_values, size))?;
-        Ok((userdata.into(), start_of(userdata.block()).cast()))
+    pub fn new_block(self, user_values: usize, size: usize) -> Result<(Unrooted, *mut u8)> {
+        let userdata = self.new_userdata(user_values, size)?;
+        Ok((userdata, start_of(userdata.block()).cast()))
     }
 
     /// The bytes of the userdata at `index`, if its metatable is the one registered as `name`.
     #[inline(always)]
     fn typed_block(self, index: c_int, name: Text) -> Result<Option<NonNull<[u8]>>> {
         let (wanted, value) = (self.registered(self.name(name)?), self.value(index));
-        let metatable = self.state().metatable(value);
-        Ok(metatable
-            .filter(|&metatable| wanted == metatable.into())
-            .and_then(|_| self.block_of(value)))
+        let metatable = self.metatable(value).filter(|&it| it == wanted);
+        Ok(metatable.and_then(|_| self.block_of(value)))
     }
+}
 
-    /// A userdata, and the index of one of its user values.
-    fn user_value(self, index: c_int, number: c_int) -> Option<(Gc<Userdata>, usize)> {
-        let (userdata, place) = (
-            self.value(index).as_userdata()?,
-            (number as usize).wrapping_sub(1),
-        );
-        (place < userdata.user_values().len()).then_some((userdata, place))
-    }
+/// Counting from 0.
+fn user_value_number(number: c_int) -> usize {
+    (number as usize).wrapping_sub(1)
 }
 
 #[inline(always)]
@@ -78,21 +69,18 @@ pub extern "C" fn lua_touserdata(lua: LuaState, index: c_int) -> *mut c_void {
 
 #[unsafe(no_mangle)]
 extern "C-unwind" fn lua_getiuservalue(lua: LuaState, index: c_int, number: c_int) -> c_int {
-    lua.attempt(|| match lua.user_value(index, number) {
-        Some((userdata, place)) => lua.push_typed(userdata.user_values()[place].get()),
-        None => lua.push_plain(Packed::NIL).map(|()| NONE),
+    let found = lua.value(index).user_value(user_value_number(number));
+    lua.attempt(|| match found {
+        Some(value) => lua.push_typed(value),
+        None => lua.push(Unrooted::NIL).map(|()| NONE),
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn lua_setiuservalue(lua: LuaState, index: c_int, number: c_int) -> c_int {
-    let (found, value) = (lua.user_value(index, number), lua.value(-1));
-    if let Some((userdata, place)) = found {
-        lua.state().heap.marker.barrier(userdata, value);
-        userdata.user_values()[place].set(value);
-    }
+    let is_set = lua.set_user_value(lua.value(index), user_value_number(number), lua.value(-1));
     lua.pop(1);
-    found.is_some().into()
+    is_set.into()
 }
 
 #[unsafe(no_mangle)]
@@ -111,7 +99,7 @@ pub extern "C-unwind" fn luaL_newmetatable(lua: LuaState, name: Text) -> c_int {
 
 #[unsafe(no_mangle)]
 extern "C-unwind" fn luaL_setmetatable(lua: LuaState, name: Text) {
-    lua.attempt(|| lua.set_metatable(lua.value(-1), lua.registered(lua.name(name)?)));
+    lua.attempt(|| lua.give_metatable(lua.value(-1), lua.registered(lua.name(name)?)));
 }
 
 #[unsafe(no_mangle)]

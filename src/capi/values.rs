@@ -1,10 +1,10 @@
 //! Pushing C's values, and reading values as C's.
 
 use std::ffi::{c_int, c_void};
-use std::{ptr, slice};
+use std::ptr;
 
 use perilune_bytecode::number::{self, widen_float, widen_int};
-use perilune_vm::foreign::{self, Gc, Packed, Place, Str};
+use perilune_vm::foreign::{Interned, Unrooted};
 use perilune_vm::{Float, Result};
 
 use super::handle::LuaState;
@@ -15,13 +15,13 @@ use super::types::{
 impl LuaState {
     #[inline]
     pub fn push_bytes(self, bytes: &[u8]) -> Result<Text> {
-        let string = self.string(bytes)?;
+        let string = self.new_string(bytes)?;
         self.push_new(string.into()).map(|()| Text::of(string))
     }
 
     /// The string at an index. A number there becomes one.
     #[inline(always)]
-    pub fn coerce_to_string(self, index: c_int) -> Result<Option<Gc<Str>>> {
+    pub fn coerce_to_string(self, index: c_int) -> Result<Option<Interned>> {
         match self.value(index).as_str() {
             None => self.spell_number(index),
             string => Ok(string),
@@ -29,9 +29,8 @@ impl LuaState {
     }
 
     #[inline(never)]
-    fn spell_number(self, index: c_int) -> Result<Option<Gc<Str>>> {
-        let place = Place::new(self.value(index));
-        let string = self.allocate(|heap| heap.join(slice::from_ref(&place)))?;
+    fn spell_number(self, index: c_int) -> Result<Option<Interned>> {
+        let string = self.spell(self.value(index))?;
         if let Some(string) = string {
             self.set(index, string.into());
             self.collect_if_due();
@@ -56,24 +55,24 @@ fn answer<T: Default>(number: Option<T>, converted: Out<c_int>) -> T {
 
 /// A string as C takes it, with its length.
 #[inline(always)]
-pub fn lend_string(string: Option<Gc<Str>>, length: Out<usize>) -> Text {
+pub fn lend_string(string: Option<Interned>, length: Out<usize>) -> Text {
     length.set(string.map_or(0, |string| string.bytes().len()));
     string.map_or(Text::NULL, Text::of)
 }
 
 #[inline(always)]
-pub fn light(pointer: *const c_void) -> Packed {
-    Packed::light(pointer.expose_provenance() as u64)
+pub fn light(pointer: *const c_void) -> Unrooted {
+    Unrooted::light(pointer.expose_provenance() as u64)
 }
 
 #[unsafe(no_mangle)]
 pub extern "C-unwind" fn lua_pushnil(lua: LuaState) {
-    lua.put(Packed::NIL);
+    lua.put(Unrooted::NIL);
 }
 
 #[unsafe(no_mangle)]
 pub extern "C-unwind" fn lua_pushboolean(lua: LuaState, truth: c_int) {
-    lua.put(Packed::bool(truth != 0));
+    lua.put(Unrooted::bool(truth != 0));
 }
 
 #[unsafe(no_mangle)]
@@ -83,7 +82,7 @@ pub extern "C-unwind" fn lua_pushinteger(lua: LuaState, value: i64) {
 
 #[unsafe(no_mangle)]
 extern "C-unwind" fn lua_pushnumber(lua: LuaState, value: f64) {
-    lua.put(Packed::float(value as Float));
+    lua.put(Unrooted::float(value as Float));
 }
 
 #[unsafe(no_mangle)]
@@ -100,7 +99,7 @@ pub extern "C-unwind" fn lua_pushlstring(lua: LuaState, bytes: Bytes, length: us
 pub extern "C-unwind" fn lua_pushstring(lua: LuaState, text: Text) -> Text {
     lua.attempt(|| {
         if text.pointer().is_null() {
-            return lua.push_plain(Packed::NIL).map(|()| Text::NULL);
+            return lua.push(Unrooted::NIL).map(|()| Text::NULL);
         }
         let string = lua.name(text)?;
         lua.push_new(string.into()).map(|()| Text::of(string))
@@ -114,7 +113,7 @@ extern "C-unwind" fn lua_stringtonumber(lua: LuaState, numeral: Text) -> usize {
             return Ok(0);
         };
         let size = numeral.bytes().len() + 1;
-        lua.push_plain(Packed::number(value)).map(|()| size)
+        lua.push(Unrooted::number(value)).map(|()| size)
     })
 }
 
@@ -156,7 +155,7 @@ pub extern "C" fn lua_toboolean(lua: LuaState, index: c_int) -> c_int {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn lua_tointegerx(lua: LuaState, index: c_int, converted: Out<c_int>) -> i64 {
-    if let Some(value) = lua.peek(index).and_then(Packed::as_int) {
+    if let Some(value) = lua.peek(index).and_then(Unrooted::as_int) {
         return answer(Some(widen_int(value)), converted);
     }
     in_full!((lua: LuaState, index: c_int, converted: Out<c_int>) -> i64 {
@@ -166,7 +165,7 @@ pub extern "C" fn lua_tointegerx(lua: LuaState, index: c_int, converted: Out<c_i
 
 #[unsafe(no_mangle)]
 extern "C" fn lua_tonumberx(lua: LuaState, index: c_int, converted: Out<c_int>) -> f64 {
-    if let Some(value) = lua.peek(index).and_then(Packed::to_float) {
+    if let Some(value) = lua.peek(index).and_then(Unrooted::to_float) {
         return answer(Some(widen_float(value)), converted);
     }
     in_full!((lua: LuaState, index: c_int, converted: Out<c_int>) -> f64 {
@@ -176,7 +175,7 @@ extern "C" fn lua_tonumberx(lua: LuaState, index: c_int, converted: Out<c_int>) 
 
 #[unsafe(no_mangle)]
 extern "C-unwind" fn lua_tolstring(lua: LuaState, index: c_int, length: Out<usize>) -> Text {
-    if let Some(string) = lua.peek(index).and_then(Packed::as_str) {
+    if let Some(string) = lua.peek(index).and_then(Unrooted::as_str) {
         return lend_string(Some(string), length);
     }
     in_full!((lua: LuaState, index: c_int, length: Out<usize>) -> Text {
@@ -187,11 +186,16 @@ extern "C-unwind" fn lua_tolstring(lua: LuaState, index: c_int, length: Out<usiz
 #[unsafe(no_mangle)]
 extern "C-unwind" fn luaL_tolstring(lua: LuaState, index: c_int, length: Out<usize>) -> Text {
     let value = lua.value(index);
-    let make = || lua.push_made(|cx| Ok(cx.to_str(foreign::to_value(cx, value))?.into()));
+    let make = || lua.push_made(|cx| Ok(cx.to_str(value.root(cx))?.into()));
     lend_string(lua.attempt(make).as_str(), length)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn lua_topointer(lua: LuaState, index: c_int) -> *const c_void {
-    ptr::with_exposed_provenance(lua.value(index).address().unwrap_or(0))
+    let value = lua.value(index);
+    if let Some(block) = lua.block_of(value) {
+        return block.as_ptr().cast();
+    }
+    let function = value.as_foreign_function().filter(|_| value.arity().0 == 0);
+    ptr::with_exposed_provenance(function.or(value.address()).unwrap_or(0))
 }

@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_void};
 use std::ptr;
 
 use perilune_stdlib::foreign::{parameter_name, upvalue_name};
-use perilune_vm::foreign::{self, Packed};
+use perilune_vm::foreign::Unrooted;
 use perilune_vm::{Function, Int, Scope, Value};
 
 use super::debug::Record;
@@ -12,13 +12,6 @@ use super::handle::LuaState;
 use super::types::Text;
 
 impl LuaState {
-    /// The name of a local, and where it is in the stack.
-    fn local(self, record: *const Record, number: c_int) -> Option<(Text, usize)> {
-        let frame = self.frame_of(record)?;
-        let (name, position) = frame.local(number as Int)?;
-        Some((self.context().texts.name(frame.function(), &name), position))
-    }
-
     /// Gives `work` the function at `index`, and the index of one of its upvalues, if it has that.
     fn with_upvalue<T>(
         self,
@@ -27,7 +20,7 @@ impl LuaState {
         work: impl for<'s> FnOnce(&Scope<'s>, Function<'s>, usize) -> Option<T>,
     ) -> Option<T> {
         let (function, upvalue) = (self.value(index), (number as usize).wrapping_sub(1));
-        self.state().scope(|cx| {
+        self.inspect(|cx| {
             let function = as_function(cx, function).filter(|it| upvalue < it.upvalue_count())?;
             work(cx, function, upvalue)
         })
@@ -37,12 +30,12 @@ impl LuaState {
         let name = self.with_upvalue(index, number, |_, function, upvalue| {
             Some(upvalue_name(function, upvalue))
         })?;
-        Some(self.context().texts.name(self.value(index), &name))
+        Some(self.lasting_name(self.value(index), &name))
     }
 }
 
-fn as_function<'s>(cx: &Scope<'s>, value: Packed) -> Option<Function<'s>> {
-    match foreign::to_value(cx, value) {
+fn as_function<'s>(cx: &Scope<'s>, value: Unrooted) -> Option<Function<'s>> {
+    match value.root(cx) {
         Value::Function(function) => Some(function),
         _ => None,
     }
@@ -53,27 +46,28 @@ extern "C-unwind" fn lua_getlocal(lua: LuaState, record: *const Record, number: 
     lua.attempt(|| {
         if record.is_null() {
             let function = lua.value(-1);
-            let name = lua
-                .state()
-                .scope(|cx| parameter_name(as_function(cx, function)?, number as Int));
-            return Ok(name.map_or(Text::NULL, |name| lua.context().texts.name(function, &name)));
+            let name = lua.inspect(|cx| parameter_name(as_function(cx, function)?, number as Int));
+            return Ok(name.map_or(Text::NULL, |name| lua.lasting_name(function, &name)));
         }
-        match lua.local(record, number) {
-            Some((name, position)) => lua.push(lua.stack().get(position)).map(|()| name),
-            None => Ok(Text::NULL),
-        }
+        let Some(frame) = lua.frame_of(record) else {
+            return Ok(Text::NULL);
+        };
+        let Some((name, value)) = frame.local(number as Int) else {
+            return Ok(Text::NULL);
+        };
+        let name = lua.lasting_name(frame.function(), &name);
+        lua.push(value).map(|()| name)
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn lua_setlocal(lua: LuaState, record: *const Record, number: c_int) -> Text {
-    let Some((name, position)) = lua.local(record, number) else {
-        return Text::NULL;
-    };
-    let value = lua.value(-1);
-    lua.stack().set(position, value);
-    lua.pop(1);
-    name
+    let set = lua.frame_of(record).and_then(|frame| {
+        let name = frame.set_local(number as Int, lua.value(-1))?;
+        lua.pop(1);
+        Some(lua.lasting_name(frame.function(), &name))
+    });
+    set.unwrap_or(Text::NULL)
 }
 
 #[unsafe(no_mangle)]
@@ -81,7 +75,7 @@ extern "C-unwind" fn lua_getupvalue(lua: LuaState, index: c_int, number: c_int) 
     lua.attempt(|| {
         let name = lua.upvalue_name(index, number);
         let value = lua.with_upvalue(index, number, |cx, function, upvalue| {
-            foreign::to_packed(cx, function.upvalue(cx, upvalue)?).ok()
+            Unrooted::of(cx, function.upvalue(cx, upvalue)?).ok()
         });
         value.map_or(Ok(()), |value| lua.push(value))?;
         Ok(name.unwrap_or(Text::NULL))
@@ -95,7 +89,7 @@ extern "C" fn lua_setupvalue(lua: LuaState, index: c_int, number: c_int) -> Text
     };
     let value = lua.value(-1);
     lua.with_upvalue(index, number, |cx, function, upvalue| {
-        Some(function.set_upvalue(cx, upvalue, foreign::to_value(cx, value)))
+        Some(function.set_upvalue(cx, upvalue, value.root(cx)))
     });
     lua.pop(1);
     name

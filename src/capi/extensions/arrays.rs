@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_void};
 use std::ptr;
 
-use perilune_vm::foreign::{self, Packed};
+use perilune_vm::foreign::Unrooted;
 use perilune_vm::{Array, Elements, Result, Scope, TypeKind, Value};
 
 use crate::capi::handle::LuaState;
@@ -19,8 +19,8 @@ fn kind_of(code: c_int) -> Option<TypeKind> {
     KINDS.get((code as usize).wrapping_sub(1)).copied()
 }
 
-fn as_array<'s>(cx: &Scope<'s>, value: Packed) -> Option<Array<'s>> {
-    match foreign::to_value(cx, value) {
+fn as_array<'s>(cx: &Scope<'s>, value: Unrooted) -> Option<Array<'s>> {
+    match value.root(cx) {
         Value::Array(array) => Some(array),
         _ => None,
     }
@@ -62,7 +62,7 @@ extern "C" fn perilune_toarray(
     length: Out<usize>,
 ) -> *mut c_void {
     let value = lua.value(index);
-    let found = lua.state().scope(|cx| {
+    let found = lua.inspect(|cx| {
         let array = as_array(cx, value).filter(|array| Some(array.kind()) == kind_of(kind))?;
         Some((elements_of(array), array.len())).filter(|(elements, _)| !elements.is_null())
     });

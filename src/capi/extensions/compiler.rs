@@ -8,7 +8,7 @@ use crate::capi::handle::LuaState;
 use crate::capi::types::{Bytes, Text};
 
 #[cfg(feature = "compiler")]
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Compiler {
     settings: crate::compiler::Settings,
     /// The declarations of all prescribed records.
@@ -19,20 +19,19 @@ pub struct Compiler {
 impl LuaState {
     /// Changes the settings and layouts, if the compiler accepts them.
     fn configure(self, change: impl FnOnce(&mut Compiler) -> Result<()>) -> Result<()> {
-        let Some(mut owner) = self.context().owner else {
+        if !self.client().is_owner {
             return Err(self.error("only the program that made a state can set up its compiler"));
-        };
-        let old = &self.context().extensions.compiler;
-        let mut new = Compiler {
-            settings: old.settings.clone(),
-            layouts: old.layouts.clone(),
-        };
+        }
+        let kept = &self.client().extensions.compiler;
+        let mut new = kept.borrow().clone();
         change(&mut new)?;
-        // SAFETY: the VM is this state's, and nothing else is using it during this call.
-        let vm = unsafe { owner.as_mut() };
-        new.settings.install(vm, &new.layouts)?;
-        self.context().extensions.compiler = new;
+        self.set_compiler(new.settings.compiler(&new.layouts)?);
+        kept.replace(new);
         Ok(())
+    }
+
+    pub fn install_compiler(self) -> Result<()> {
+        self.configure(|_| Ok(()))
     }
 
     fn prescribe(self, source: &[u8], name: &[u8]) -> Result<()> {
@@ -61,6 +60,10 @@ impl LuaState {
 
 #[cfg(not(feature = "compiler"))]
 impl LuaState {
+    pub fn install_compiler(self) -> Result<()> {
+        Ok(())
+    }
+
     fn prescribe(self, _: &[u8], _: &[u8]) -> Result<()> {
         Err(self.error("this build has no compiler, so it reads no layouts"))
     }

@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 
 use perilune_vm::Result;
-use perilune_vm::foreign::Packed;
+use perilune_vm::foreign::Unrooted;
 
 use crate::capi::handle::LuaState;
 use crate::capi::types::{Out, Text};
@@ -18,21 +18,21 @@ pub struct HandleType {
 impl LuaState {
     /// C code counts the types from 1, so that a variable that it forgot to set is none of them.
     #[inline(always)]
-    fn handle_type<'a>(self, code: c_int) -> Option<&'a HandleType> {
-        let types = &self.context().extensions.handle_types;
-        types.get((code as usize).wrapping_sub(1))
+    fn read_handle_type<T>(self, code: c_int, read: impl FnOnce(&HandleType) -> T) -> Option<T> {
+        let types = self.client().extensions.handle_types.borrow();
+        types.get((code as usize).wrapping_sub(1)).map(read)
     }
 
     #[inline(always)]
-    fn check_handle_type<'a>(self, code: c_int) -> Result<&'a HandleType> {
-        self.handle_type(code)
+    fn check_handle_type<T>(self, code: c_int, read: impl FnOnce(&HandleType) -> T) -> Result<T> {
+        self.read_handle_type(code, read)
             .ok_or_else(|| self.error("invalid type of handle"))
     }
 
     #[inline(always)]
     fn to_handle(self, index: c_int, code: c_int) -> Option<u64> {
         let (bits, number) = self.value(index).as_opaque()?;
-        (self.handle_type(code)?.number == number).then_some(bits)
+        (self.read_handle_type(code, |it| it.number)? == number).then_some(bits)
     }
 }
 
@@ -40,22 +40,21 @@ impl LuaState {
 extern "C-unwind" fn perilune_newhandletype(lua: LuaState, name: Text) -> c_int {
     luaL_newmetatable(lua, name);
     lua.attempt(|| {
-        let types = &lua.context().extensions.handle_types;
-        if let Some(position) = types.iter().position(|it| *it.name == *name.bytes()) {
+        let types = &lua.client().extensions.handle_types;
+        let name: Box<[u8]> = name.bytes().into();
+        if let Some(position) = types.borrow().iter().position(|it| it.name == name) {
             return Ok(position as c_int + 1);
         }
-        let (name, metatable) = (name.bytes().into(), lua.table(-1)?);
-        let class = lua.allocate(|heap| heap.indexes.classes.define(metatable))?;
-        let number = lua.state().add_handle_type(class);
-        let types = &mut lua.context().extensions.handle_types;
-        types.push(HandleType { name, number });
-        Ok(types.len() as c_int)
+        let number = lua.add_handle_type(lua.value(-1))?;
+        types.borrow_mut().push(HandleType { name, number });
+        Ok(types.borrow().len() as c_int)
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C-unwind" fn perilune_pushhandle(lua: LuaState, code: c_int, bits: u64) {
-    lua.attempt(|| lua.push_plain(Packed::opaque(bits, lua.check_handle_type(code)?.number)));
+    let number = lua.attempt(|| lua.check_handle_type(code, |it| it.number));
+    lua.put(Unrooted::opaque(bits, number));
 }
 
 #[unsafe(no_mangle)]
@@ -69,6 +68,9 @@ extern "C" fn perilune_tohandle(lua: LuaState, index: c_int, code: c_int, out: O
 #[unsafe(no_mangle)]
 extern "C-unwind" fn perilune_checkhandle(lua: LuaState, argument: c_int, code: c_int) -> u64 {
     lua.to_handle(argument, code).unwrap_or_else(|| {
-        lua.attempt(|| Err(lua.type_error(argument, &lua.check_handle_type(code)?.name.clone())))
+        lua.attempt(|| {
+            let name = lua.check_handle_type(code, |it| it.name.clone())?;
+            Err(lua.type_error(argument, &name))
+        })
     })
 }

@@ -9,9 +9,10 @@ mod records;
 mod references;
 mod vectors;
 
+use std::cell::RefCell;
 use std::ffi::c_int;
 
-use perilune_vm::foreign::Packed;
+use perilune_vm::foreign::{ForeignSlot, Unrooted};
 
 use super::handle::LuaState;
 use super::types::{NONE, type_code};
@@ -26,15 +27,15 @@ const HANDLE: c_int = 40;
 /// What C code has registered with a VM. It knows slots and types by their positions.
 #[derive(Default)]
 pub struct Extensions {
-    slots: Vec<records::Slot>,
-    handle_types: Vec<handles::HandleType>,
+    slots: RefCell<Vec<ForeignSlot>>,
+    handle_types: RefCell<Vec<handles::HandleType>>,
     /// The last one that has ended.
-    profile: Option<crate::Profile>,
+    profile: RefCell<Option<crate::Profile>>,
     #[cfg(feature = "compiler")]
-    compiler: compiler::Compiler,
+    compiler: RefCell<compiler::Compiler>,
 }
 
-fn own_type(value: Packed) -> c_int {
+fn own_type(value: Unrooted) -> c_int {
     match TYPE_NAMES
         .iter()
         .position(|&name| name == value.type_name())

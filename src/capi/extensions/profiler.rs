@@ -16,7 +16,7 @@ extern "C-unwind" fn perilune_startprofile(lua: LuaState, mode: c_int) {
         let chosen = MODES.get(mode as usize);
         let &chosen =
             chosen.ok_or_else(|| lua.error(format!("invalid mode of profile ({mode})")))?;
-        lua.state().scope(|cx| Profile::start(cx, chosen));
+        lua.inspect(|cx| Profile::start(cx, chosen));
         Ok(())
     });
 }
@@ -24,10 +24,10 @@ extern "C-unwind" fn perilune_startprofile(lua: LuaState, mode: c_int) {
 #[unsafe(no_mangle)]
 extern "C-unwind" fn perilune_stopprofile(lua: LuaState) -> c_int {
     lua.attempt(|| {
-        let Some(profile) = lua.state().scope(Profile::stop) else {
+        let Some(profile) = lua.inspect(Profile::stop) else {
             return Ok(0);
         };
-        lua.context().extensions.profile = Some(profile);
+        lua.client().extensions.profile.replace(Some(profile));
         Ok(1)
     })
 }
@@ -37,7 +37,7 @@ extern "C-unwind" fn perilune_pushprofile(lua: LuaState, report: c_int) -> Text 
     lua.attempt(|| {
         let write = REPORTS.get(report as usize);
         let write = write.ok_or_else(|| lua.error(format!("invalid kind of report ({report})")))?;
-        let text = lua.context().extensions.profile.as_ref().map(write);
+        let text = lua.client().extensions.profile.borrow().as_ref().map(write);
         lua.push_bytes(
             text.ok_or_else(|| lua.error("no profile has been recorded"))?
                 .as_bytes(),

@@ -2,29 +2,29 @@
 
 use std::ffi::c_int;
 
-use perilune_vm::foreign::Packed;
+use perilune_vm::foreign::Unrooted;
 use perilune_vm::glam::{Mat3A, Mat4, Quat, Vec2, Vec3A, Vec4};
 
 use crate::capi::handle::LuaState;
 use crate::capi::types::Out;
 
 fn push_transform(lua: LuaState, lanes: &[f32]) {
-    lua.attempt(|| lua.push_new(lua.allocate(|heap| heap.transform_from_lanes(lanes))?));
+    lua.attempt(|| lua.push_new(lua.new_transform(lanes)?));
 }
 
 #[unsafe(no_mangle)]
 extern "C-unwind" fn perilune_pushvec2(lua: LuaState, x: f32, y: f32) {
-    lua.put(Packed::vec2(Vec2::new(x, y)));
+    lua.put(Unrooted::vec2(Vec2::new(x, y)));
 }
 
 #[unsafe(no_mangle)]
 extern "C-unwind" fn perilune_pushvec3(lua: LuaState, x: f32, y: f32, z: f32) {
-    lua.put(Packed::vec3(Vec3A::new(x, y, z)));
+    lua.put(Unrooted::vec3(Vec3A::new(x, y, z)));
 }
 
 #[unsafe(no_mangle)]
 extern "C-unwind" fn perilune_pushvec4(lua: LuaState, x: f32, y: f32, z: f32, w: f32) {
-    lua.put(Packed::vec4(Vec4::new(x, y, z, w)));
+    lua.put(Unrooted::vec4(Vec4::new(x, y, z, w)));
 }
 
 #[unsafe(no_mangle)]
@@ -59,10 +59,10 @@ macro_rules! readers {
 }
 
 readers! {
-    perilune_tovec2 perilune_checkvec2 b"vec2" 2 Packed::as_vec2, Vec2::to_array;
-    perilune_tovec3 perilune_checkvec3 b"vec3" 3 Packed::as_vec3, Vec3A::to_array;
-    perilune_tovec4 perilune_checkvec4 b"vec4" 4 Packed::as_vec4, Vec4::to_array;
-    perilune_toquat perilune_checkquat b"quat" 4 Packed::as_transform_of::<Quat>, Quat::to_array;
-    perilune_tomat3 perilune_checkmat3 b"mat3" 9 Packed::as_transform_of::<Mat3A>, Mat3A::to_cols_array;
-    perilune_tomat4 perilune_checkmat4 b"mat4" 16 Packed::as_transform_of::<Mat4>, Mat4::to_cols_array;
+    perilune_tovec2 perilune_checkvec2 b"vec2" 2 Unrooted::as_vec2, Vec2::to_array;
+    perilune_tovec3 perilune_checkvec3 b"vec3" 3 Unrooted::as_vec3, Vec3A::to_array;
+    perilune_tovec4 perilune_checkvec4 b"vec4" 4 Unrooted::as_vec4, Vec4::to_array;
+    perilune_toquat perilune_checkquat b"quat" 4 Unrooted::as_transform::<Quat>, Quat::to_array;
+    perilune_tomat3 perilune_checkmat3 b"mat3" 9 Unrooted::as_transform::<Mat3A>, Mat3A::to_cols_array;
+    perilune_tomat4 perilune_checkmat4 b"mat4" 16 Unrooted::as_transform::<Mat4>, Mat4::to_cols_array;
 }

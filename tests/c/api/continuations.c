@@ -201,3 +201,25 @@ TEST(many_yields_use_no_native_stack) {
               "for _ = 1, 30000 do sum = sum + step() end\n"
               "return sum"));
 }
+
+static int retry(lua_State *L, int status, lua_KContext tries) {
+    if (tries == 5000) {
+        lua_pushinteger(L, status);
+        return 2;
+    }
+    lua_settop(L, 1);
+    lua_pushvalue(L, 1);
+    status = lua_pcallk(L, 0, 0, 0, tries + 1, retry);
+    lua_pushfstring(L, "returned %d", status);
+    return 1;
+}
+
+static int start_retrying(lua_State *L) { return retry(L, LUA_OK, 0); }
+
+TEST(an_error_goes_to_the_continuation_where_a_yield_could) {
+    lua_register(L, "retry", start_retrying);
+    run(L, "local function fail() error('failed', 0) end\n"
+           "show(retry(fail))\n"
+           "show(coroutine.wrap(retry)(fail))\n"
+           "show(coroutine.wrap(retry)(function() end))");
+}

@@ -169,3 +169,33 @@ TEST(os_exit_ends_the_process) {
         SHOW(WEXITSTATUS(status));
     }
 }
+
+TEST(the_base_library_names_the_globals_itself) {
+    L = luaL_newstate();
+    luaL_requiref(L, "base", luaopen_base, 1);
+    DO(lua_settop(L, 0), push(L, "_G == _ENV, base == _G, _VERSION"));
+    lua_close(L);
+}
+
+static void try_new_globals(lua_State *L) {
+    run(L, "return name, load('return name')()");
+    luaL_requiref(L, "strings", luaopen_string, 1);
+    run(L, "return strings ~= nil");
+    lua_remove(L, -2);
+}
+
+TEST(the_globals_are_what_the_registry_holds) {
+    L = luaL_newstate();
+    luaL_openlibs(L);
+    push(L, "{load = load, name = 'seti'}");
+    DO(lua_seti(L, LUA_REGISTRYINDEX, LUA_RIDX_GLOBALS), try_new_globals(L));
+    lua_settop(L, 0);
+    lua_pushvalue(L, LUA_REGISTRYINDEX);
+    push(L, "2, {load = load, name = 'rawset'}");
+    DO(lua_rawset(L, 1), lua_settop(L, 0), try_new_globals(L));
+    lua_settop(L, 0);
+    push(L, "function(registry) registry[2] = {load = load, name = 'script'} end");
+    lua_pushvalue(L, LUA_REGISTRYINDEX);
+    DO(lua_call(L, 1, 0), try_new_globals(L));
+    lua_close(L);
+}

@@ -174,3 +174,9 @@ TEST(output_macros) {
     lua_writestringerror("error: %s\n", "text");
     lua_assert(L != NULL);
 }
+
+TEST(an_error_in_a_finalizer_comes_in_pieces) {
+    lua_setwarnf(L, print_warning, "host");
+    run(L, "setmetatable({}, {__gc = function() error('failed', 0) end})");
+    lua_gc(L, LUA_GCCOLLECT);
+}

@@ -256,3 +256,15 @@ TEST(names_from_earlier_versions) {
     SHOW(luaL_checkint(L, 3) + luaL_checklong(L, 4) + luaL_checkunsigned(L, 5));
     SHOW(luaL_optint(L, 9, 1) + luaL_optlong(L, 9, 20) + luaL_optunsigned(L, 3, 100));
 }
+
+TEST(pointers_are_the_ones_that_c_knows) {
+    char text[64];
+    lua_State *thread = lua_newthread(L);
+    SHOW(lua_topointer(L, -1) == (const void *)thread);
+    snprintf(text, sizeof text, "thread: %p", (void *)thread);
+    SHOW(strcmp(luaL_tolstring(L, -1, NULL), text) == 0);
+    lua_pushthread(L);
+    SHOW(lua_topointer(L, -1) == (const void *)L);
+    lua_pushcfunction(L, show_arguments);
+    SHOW((size_t)lua_topointer(L, -1) == (size_t)show_arguments);
+}

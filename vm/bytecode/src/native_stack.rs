@@ -26,6 +26,12 @@ pub fn left() -> Option<usize> {
     (low..high).contains(&here).then(|| here - low)
 }
 
+/// False if `address` is known to be on another stack than the caller's frame.
+pub fn may_hold(address: usize) -> bool {
+    let (low, high) = BOUNDS.get().unwrap_or_else(remember_bounds);
+    (low..high).contains(&address) == (low..high).contains(&position())
+}
+
 #[cold]
 fn remember_bounds() -> (usize, usize) {
     let Range { start, end } = bounds().unwrap_or_default();

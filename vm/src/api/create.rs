@@ -142,7 +142,7 @@ impl<'s> Scope<'s> {
 
     /// The table that scripts know as `_G`.
     pub fn globals(&self) -> Table<'s> {
-        Table(Rooted::new(self.state().globals, self.owner()))
+        Table(Rooted::new(self.state().current_globals(), self.owner()))
     }
 
     /// A table for Rust code's own use. Its `_LOADED` gives functions their names in errors.
@@ -237,6 +237,6 @@ impl<'s> Scope<'s> {
 
     /// Gives one whole message to the warning handler.
     pub fn warn(&self, message: &[u8]) {
-        self.state().warn(message);
+        self.state().warn(&[message]);
     }
 }

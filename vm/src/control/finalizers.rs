@@ -30,7 +30,7 @@ impl State {
     }
 
     fn warn_of_finalizer(&mut self, error: &Error) {
-        self.warn(&[b"error in __gc (", error.message(), b")"].concat());
+        self.warn(&[b"error in ", b"__gc", b" (", error.message(), b")"]);
     }
 
     fn finalize_queued(&mut self) -> Result<()> {

@@ -69,6 +69,12 @@ impl State {
         outcome
     }
 
+    /// Whether a call from Rust has to ask [`State::check_host_depth`] first.
+    #[inline(always)]
+    pub fn is_nested_deeply(&self) -> bool {
+        self.host.call_depth >= MAX_HOST_DEPTH
+    }
+
     #[cold]
     pub fn check_host_depth(&mut self) -> Result<()> {
         if self.host.running_handlers == 0 {

@@ -1,26 +1,19 @@
-//! Calls that foreign code makes. `control/suspend.rs` tells how a yield cuts one short.
+//! Calls that foreign code makes, and values that it marks to be closed.
+//!
+//! A call takes the function below the top `args` values, and leaves `results` values in their
+//! place, or all if that is negative.
 
-use super::{Origin, Outcome};
-use crate::api::{NativeFn, ThreadStatus};
-use crate::control::{MAX_HOST_DEPTH, unhandled};
+use super::continuations::{Call, Protection, Rest};
+use super::{Client, Continuation, Departure, Detour, ForeignStack, Status, Unrooted};
+use crate::control::unhandled;
 use crate::dispatch;
 use crate::error::Result;
-use crate::heap::Event;
-use crate::object::{Exit, FrameKind, Packed, Suspend, Thread, Wanted};
-use crate::state::{Next, State};
-
-/// What becomes of the errors of a call.
-#[derive(Clone, Copy)]
-pub enum Protection {
-    /// The caller passes them on.
-    None,
-    /// The caller deals with them, after the message handler at this index if there is one.
-    Caught(Option<usize>),
-}
+use crate::object::{Exit, FrameKind, Packed, Thread, ThreadStatus};
+use crate::state::State;
 
 impl State {
     /// Pushes the frame that catches the errors of a call. Its `extra` leads down to the handler.
-    fn push_protection(&mut self, func: usize, handler: Option<usize>) -> Result<()> {
+    pub(super) fn push_protection(&mut self, func: usize, handler: Option<usize>) -> Result<()> {
         self.push_hidden(FrameKind::Protected, func)?;
         let distance = handler.map_or(0, |handler| func.saturating_sub(handler));
         self.thread.stack.frame().extra.set(distance as u32);
@@ -30,7 +23,7 @@ impl State {
     /// [`State::run_call`] for the function below the top `args` values. `None` unless `thread` is
     /// running, and that is a script which can go straight to the handlers.
     #[inline(always)]
-    pub fn try_quick_call(
+    fn try_quick_call(
         &mut self,
         thread: &Thread,
         kind: FrameKind,
@@ -38,7 +31,7 @@ impl State {
     ) -> Option<Result<()>> {
         if thread.status.get() != ThreadStatus::Running
             || thread.hooked.get()
-            || self.host.call_depth >= MAX_HOST_DEPTH
+            || self.is_nested_deeply()
             || self.host.profiler.is_some()
             || self.budget.fuel < 0
         {
@@ -67,7 +60,7 @@ impl State {
     }
 
     /// Like [`State::run_call`] for a caller that deals with errors, with a message handler.
-    pub fn run_handled_call(&mut self, func: usize, handler: usize) -> Result<()> {
+    fn run_handled_call(&mut self, func: usize, handler: usize) -> Result<()> {
         self.push_protection(func, Some(handler))?;
         let thread = self.thread;
         let outcome = self
@@ -77,59 +70,8 @@ impl State {
         outcome.map_err(unhandled)
     }
 
-    /// Calls the value at `func` for the running native, in a thread that can yield. If it does,
-    /// the native must return that suspension at once, and `then` runs in its place later.
-    /// After an error, the variables that are still to be closed lie below the top.
-    pub fn run_yieldable_call(
-        &mut self,
-        func: usize,
-        protection: Protection,
-        then: NativeFn,
-    ) -> Result<Option<Suspend>> {
-        let thread = self.thread;
-        let (stack, yieldable) = (&thread.stack, &thread.foreign.yieldable_calls);
-        let (caller, protected_calls) = (stack.frames().len() - 1, thread.protected_calls.get());
-        if let Protection::Caught(handler) = protection {
-            self.push_protection(func, handler)?;
-        }
-        let own = stack.frames().len();
-        yieldable.update(|calls| calls + 1);
-        let outcome = self
-            .push_hidden(FrameKind::Yieldable, func)
-            .and_then(|()| self.run_nested(|_| Ok(Next::call(func, Wanted::NATIVE))));
-        yieldable.update(|calls| calls - 1);
-        if let Ok(Some(_)) = outcome {
-            stack.frames()[own].set_kind(FrameKind::Detached);
-            stack.frames()[caller].set_continuation(then);
-            return outcome;
-        }
-        thread.protected_calls.set(protected_calls);
-        stack.unwind_to(caller);
-        match protection {
-            Protection::None => outcome,
-            Protection::Caught(_) => outcome.map_err(unhandled),
-        }
-    }
-
-    /// Has the running native yield the values from `first`. It must return this suspension at once.
-    /// `then` runs when the thread is resumed, with the new values above the frame's arguments.
-    pub fn start_yield(&mut self, first: usize, then: NativeFn) -> Suspend {
-        let frame = self.thread.stack.frame();
-        frame.set_continuation(then);
-        // This keeps the handlers' quick way to resume, which knows no continuations, from the frame.
-        frame.wanted.set(Wanted::NATIVE);
-        Suspend::Yield {
-            first: first as u32,
-        }
-    }
-
-    /// Lists a value of the running native as to-be-closed.
-    pub fn mark_slot_to_close(&mut self, index: usize) -> Result<()> {
-        self.mark_to_close(index, || b"(C temporary)".to_vec())
-    }
-
     /// Pushes the call that closes the innermost value at `from` or above, and gives its index.
-    pub fn place_closer(&mut self, from: usize, error: Packed) -> Result<Option<usize>> {
+    pub(super) fn place_closer(&mut self, from: usize, error: Packed) -> Result<Option<usize>> {
         let top = self.thread.stack.top.get();
         self.take_closable(from)
             .map(|(_, closer, value)| self.place_call(top, closer, &[value, error]))
@@ -137,38 +79,140 @@ impl State {
     }
 
     /// Closes the running native's to-be-closed values at `from` and above. They cannot yield.
-    pub fn close_slots(&mut self, from: usize) -> Result<()> {
+    fn close_slots(&mut self, from: usize) -> Result<()> {
         while let Some(func) = self.place_closer(from, Packed::NIL)? {
             self.run_call(FrameKind::Host, func)?;
             self.thread.stack.top.set(func);
         }
         Ok(())
     }
+}
 
-    /// Replaces the values from `first` to the top, of which there is one at least, by their concatenation.
-    pub fn concat_slots(&mut self, first: usize) -> Result<()> {
-        let thread = self.thread;
-        let stack = &thread.stack;
-        while let end = stack.top.get()
-            && end - first > 1
-        {
-            let is_text = |&index: &usize| crate::heap::is_text(stack.get(index));
-            let run = (first..end).rev().take_while(is_text).count();
-            let (lhs, rhs) = (stack.get(end - 2), stack.get(end - 1));
-            let joined = if run >= 2 {
-                let text = self.allocating(&[], |heap| heap.join(&stack.values()[end - run..end]));
-                text?.map_or(Packed::NIL, Packed::from)
-            } else {
-                let culprit = if is_text(&(end - 2)) { rhs } else { lhs };
-                self.operate(|state| -> Result<Outcome> {
-                    let call = state.binary_metamethod(Event::Concat, lhs, rhs);
-                    call.ok_or_else(|| state.type_error("concatenate", culprit, Origin::Unknown))
-                })?
-            };
-            let place = end - run.max(2);
-            stack.set(place, joined);
-            stack.top.set(place + 1);
+impl<C: Client> ForeignStack<C> {
+    #[inline(always)]
+    fn function_below(self, args: i32) -> Result<usize> {
+        self.first_of(args.max(0).wrapping_add(1))
+    }
+
+    /// The position of the function and the outcome of its call, if that can be made quickly.
+    #[inline(always)]
+    fn quick_call(self, kind: FrameKind, args: i32) -> Option<(usize, Result<()>)> {
+        let args = args as u32 as usize;
+        let func = self.top().wrapping_sub(args + 1);
+        let outcome = self.vm(
+            #[inline(always)]
+            |vm| vm.try_quick_call(self.fields(), kind, args),
+        );
+        Some((func, outcome?))
+    }
+
+    #[inline(always)]
+    pub(super) fn adjust(self, func: usize, results: i32) -> Result<()> {
+        usize::try_from(results).map_or(Ok(()), |count| self.move_top(func + count))
+    }
+
+    #[inline(always)]
+    fn end_protected_call(self, outcome: Result<()>, func: usize, results: i32) -> Result<Status> {
+        match outcome {
+            Ok(()) => self.adjust(func, results).map(|()| Status::Ok),
+            Err(error) => {
+                self.stack().top.set(func);
+                Ok(self.report(error))
+            }
         }
+    }
+
+    /// [`ForeignStack::call`] with no continuation, if the function can go straight to the handlers.
+    #[inline(always)]
+    pub fn call_directly(self, args: i32, results: i32) -> Option<Result<()>> {
+        let (func, outcome) = self.quick_call(FrameKind::Host, args)?;
+        Some(outcome.and_then(|()| self.adjust(func, results)))
+    }
+
+    /// The same for [`ForeignStack::protected_call`], with no handler.
+    #[inline(always)]
+    pub fn protected_call_directly(self, args: i32, results: i32) -> Option<Result<Status>> {
+        let (func, outcome) = self.quick_call(FrameKind::Protected, args)?;
+        Some(self.end_protected_call(outcome, func, results))
+    }
+
+    /// The call may yield if there is a continuation.
+    #[inline]
+    pub fn call(
+        self,
+        args: i32,
+        results: i32,
+        then: Option<Continuation>,
+    ) -> Result<(), Departure> {
+        let func = self.function_below(args)?;
+        self.call_at(func, results, then.map(Rest::Foreign))
+    }
+
+    #[inline]
+    pub(super) fn call_at(
+        self,
+        func: usize,
+        results: i32,
+        rest: Option<Rest>,
+    ) -> Result<(), Departure> {
+        if let Some(rest) = rest
+            && self.can_continue()
+        {
+            let call = Call::new(func, results, Protection::None);
+            return self.call_with_continuation(call, rest).map(drop);
+        }
+        self.running(|vm| vm.run_call(FrameKind::Host, func))?;
+        Ok(self.adjust(func, results)?)
+    }
+
+    /// An error takes the place of the results, once the function at `handler` has seen it. Where the
+    /// call could yield, an error goes to the continuation, as in Lua.
+    #[inline]
+    pub fn protected_call(
+        self,
+        args: i32,
+        results: i32,
+        handler: Option<i32>,
+        then: Option<Continuation>,
+    ) -> Result<Status, Departure> {
+        let func = self.function_below(args)?;
+        let handler = handler.map(|index| self.position(index));
+        if let Some(then) = then
+            && self.can_continue()
+        {
+            let call = Call::new(func, results, Protection::Caught(handler));
+            return match self.call_with_continuation(call, Rest::Foreign(then))? {
+                Status::Ok => Ok(Status::Ok),
+                status => Err(Detour::to_continuation(then, status)),
+            };
+        }
+        let outcome = self.running(|vm| match handler {
+            None => vm.run_call(FrameKind::Protected, func),
+            Some(handler) => vm.run_handled_call(func, handler),
+        });
+        Ok(self.end_protected_call(outcome, func, results)?)
+    }
+
+    /// Has the value at `index` closed when it leaves the stack.
+    pub fn mark_to_close(self, index: i32) -> Result<()> {
+        let position = self.position(index);
+        if position >= self.top() || self.stack().next_to_close(position).is_some() {
+            return Err(self.error("the slot to close is not above all others"));
+        }
+        self.running(|vm| vm.mark_to_close(position, || b"(C temporary)".to_vec()))
+    }
+
+    /// Closes the values from `index` up, and puts nil there.
+    pub fn close_value(self, index: i32) -> Result<()> {
+        self.close_positions(self.position(index))?;
+        self.set(index, Unrooted::NIL);
         Ok(())
+    }
+
+    pub(super) fn close_positions(self, from: usize) -> Result<()> {
+        if self.stack().next_to_close(from).is_none() {
+            return Ok(());
+        }
+        self.running(|vm| vm.close_slots(from))
     }
 }

@@ -3,18 +3,18 @@
 //! Foreign code works on the top frame, so that is never a script's in a thread that it may be
 //! given. Where it would be, a hidden frame *covers* it.
 
-use crate::api::ThreadStatus;
-use crate::control::unhandled;
+use super::functions::FREE_VALUES;
+use super::{Client, ForeignStack, Status, Unrooted};
 use crate::error::{Error, Result};
-use crate::object::{FrameKind, Gc, Packed, Suspend, Thread};
+use crate::object::{Callee, FrameKind, Gc, Packed, Suspend, Thread, ThreadStatus, Wanted};
 use crate::state::State;
 
 impl State {
     /// A thread with an empty stack. It gets the main thread's extra word, and the running thread's
     /// hook if that is foreign.
-    pub fn new_thread(&mut self) -> Result<Gc<Thread>> {
+    pub(crate) fn new_thread(&mut self) -> Result<Gc<Thread>> {
         let thread = self.allocating(&[], |heap| heap.new_thread())?;
-        if self.host.foreign.context.is_some() {
+        if self.host.foreign.client.is_some() {
             let (new, running) = (&thread.foreign, &self.thread.foreign);
             new.extra.set(self.main_thread.foreign.extra.get());
             if running.hook.get() != 0 {
@@ -28,65 +28,20 @@ impl State {
         Ok(thread)
     }
 
-    /// Makes a thread's stack at least `end` long, without raising an overflow.
-    pub fn reserve_on(&mut self, thread: Gc<Thread>, end: usize, keep: Packed) -> Result<()> {
-        if end <= thread.stack.values().len() {
-            return Ok(());
-        }
-        self.grow(thread, end, &[thread.into(), keep])
-    }
-
-    /// The barrier for a thread that is not running, after foreign code has pushed on it.
-    #[inline(never)]
-    pub fn stir(&mut self, thread: Gc<Thread>) {
-        self.touch(thread);
-        thread.refresh_status();
-    }
-
-    /// Has `work` run with `thread`, which is not running, as the running one. It cannot yield.
-    pub fn on_thread<T>(
-        &mut self,
-        thread: Gc<Thread>,
-        work: impl FnOnce(&mut State) -> Result<T>,
-    ) -> Result<T> {
-        let (outer, status) = (self.thread, thread.status.get());
-        let roots = self.host.roots.len();
-        self.host.roots.push(outer.into());
-        self.switch_to(thread, ThreadStatus::Normal);
-        let outcome = work(self);
-        self.switch_to(outer, status);
-        self.host.roots.truncate(roots);
-        thread.refresh_status();
-        outcome.map_err(unhandled)
-    }
-
-    /// Has `work` run while the main thread, which is running no call, counts as a coroutine.
-    pub fn beside_main<T>(&mut self, work: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
-        let (main, stand_in) = (self.main_thread, self.new_thread()?);
-        self.on_thread(stand_in, |state| {
-            main.status.set(if main.failed.get() {
-                ThreadStatus::Dead
-            } else {
-                ThreadStatus::Suspended
-            });
-            work(state)
-        })
-    }
-
-    /// Lets `work` use the running thread's stack, whatever that is doing.
-    pub fn covered(&mut self, work: impl FnOnce(&mut State)) -> Result<()> {
-        let (thread, top) = (self.thread, self.thread.stack.top.get());
-        let outcome = self.cover().map(|_| {
-            work(self);
-            thread.stack.pop_frame();
-        });
-        thread.stack.top.set(top);
-        outcome
+    /// The thread that stands as the resumer of all that foreign code resumes, so that no thread of
+    /// that code's own has to wait. It holds one hidden frame, and never runs anything.
+    pub(super) fn new_foreign_resumer(&mut self) -> Result<Gc<Thread>> {
+        let thread = self.allocating(&[], |heap| heap.new_thread())?;
+        let stack = &thread.stack;
+        stack.push_frame(FrameKind::Protected, Callee::None, 0, Wanted::NATIVE);
+        thread.status.set(ThreadStatus::Normal);
+        Ok(thread)
     }
 
     /// Resumes a coroutine with the top `args` values of its own stack. Gives the number of values
     /// that it leaves there when it yields or returns.
-    pub fn resume_in_place(&mut self, coroutine: Gc<Thread>, args: usize) -> Result<usize> {
+    #[inline(always)]
+    fn resume_in_place(&mut self, coroutine: Gc<Thread>, args: usize) -> Result<usize> {
         let first = coroutine.stack.top.get() - args;
         coroutine.refresh_status();
         if !self.can_resume(coroutine) || first == 0 {
@@ -94,17 +49,137 @@ impl State {
             coroutine.refresh_status();
             return Err(Error::runtime(self.refusal(coroutine)));
         }
-        let resumer = self.thread;
-        self.push_hidden(FrameKind::Protected, resumer.stack.top.get())?;
-        let outcome = self.run_nested(|state| {
-            state.switch_into(coroutine);
-            state.resumption(first)
-        });
-        resumer.stack.pop_frame();
+        if self.is_nested_deeply() {
+            self.check_host_depth()?;
+        }
+        self.host.call_depth += 1;
+        self.switch_into(coroutine);
+        let next = self.resumption(first);
+        let outcome = self.run(next);
+        self.host.call_depth -= 1;
         let first = match outcome? {
             Some(Suspend::Yield { first }) => first as usize,
             _ => 0,
         };
         Ok(coroutine.stack.top.get() - first)
+    }
+}
+
+impl<C: Client> ForeignStack<C> {
+    /// The thread as a value.
+    #[inline]
+    pub fn to_value(self) -> Unrooted {
+        Unrooted(self.thread().into())
+    }
+
+    /// The stack of a value that is a thread.
+    pub fn stack_of(self, value: Unrooted) -> Option<Self> {
+        let thread = value.0.as_thread()?;
+        if thread.status.get() == ThreadStatus::Dead {
+            self.vm(|vm| vm.cover_dead(thread));
+        }
+        Some(Self::new(self.state(), thread))
+    }
+
+    pub fn main_stack(self) -> Self {
+        Self::new(self.state(), self.vm(|vm| vm.main_thread))
+    }
+
+    pub fn push_thread(self) -> Result<Self> {
+        let thread = self.running(State::new_thread)?;
+        let new = Self::new(self.state(), thread);
+        thread.refresh_status();
+        new.reserve(FREE_VALUES, usize::MAX)?;
+        self.push_new(new.to_value()).map(|()| new)
+    }
+
+    #[inline]
+    pub fn is_yieldable(self) -> bool {
+        self.fields().is_yieldable()
+    }
+
+    /// Whether it is the main thread, and the host is between calls.
+    #[inline]
+    fn is_idle_main(self) -> bool {
+        let thread = self.fields();
+        thread.is_main.get() && thread.host_calls.get() == 0 && thread.resumer.get().is_none()
+    }
+
+    fn status_of(self, error: Packed) -> Status {
+        if error == self.vm(|vm| vm.memory_message).into() {
+            Status::MemoryError
+        } else {
+            Status::RuntimeError
+        }
+    }
+
+    /// What the last resumption gave, unless the thread has gone on or been closed since.
+    pub fn status(self) -> Status {
+        let thread = self.fields();
+        let is_waiting = thread.status.get() == ThreadStatus::Suspended || self.is_idle_main();
+        if thread.failed.get() {
+            self.status_of(thread.error.get())
+        } else if is_waiting && thread.stack.frames().len() > 1 {
+            Status::Yield
+        } else {
+            Status::Ok
+        }
+    }
+
+    /// Has `work` treat this thread as a coroutine, which Lua allows of the main thread too.
+    #[inline(always)]
+    fn as_coroutine<T>(
+        self,
+        from: Option<Self>,
+        work: impl FnOnce(&mut State) -> Result<T>,
+    ) -> Result<T> {
+        let (thread, is_idle_main) = (self.fields(), self.is_idle_main());
+        let is_called = from.is_some_and(Self::is_running);
+        self.vm(|vm| {
+            let resumer = vm.host.foreign.resumer.expect("a VM with a client has one");
+            vm.in_new_strand(resumer, is_called, |vm| {
+                if is_idle_main {
+                    thread.status.set(match thread.failed.get() {
+                        true => ThreadStatus::Dead,
+                        false => ThreadStatus::Suspended,
+                    });
+                }
+                let outcome = work(vm);
+                if is_idle_main {
+                    thread.status.set(ThreadStatus::Normal);
+                }
+                outcome
+            })
+        })
+    }
+
+    /// Resumes the thread with its top values. Gives the number of values that it leaves.
+    #[inline]
+    pub fn resume(self, from: Option<Self>, args: i32) -> (Status, i32) {
+        let resumed = self.require(args).and_then(|()| {
+            self.as_coroutine(from, |vm| vm.resume_in_place(self.thread(), args as usize))
+        });
+        match resumed {
+            Ok(count) if self.stack().frames().len() > 1 => (Status::Yield, count as i32),
+            Ok(count) => (Status::Ok, count as i32),
+            Err(error) => (self.report(error), self.height()),
+        }
+    }
+
+    /// Closes the thread's variables and empties it. Any error is left on it.
+    pub fn reset(self, from: Option<Self>) -> Result<Status> {
+        let thread = self.thread();
+        let closed = self.as_coroutine(from, |vm| match thread.status.get() {
+            ThreadStatus::Suspended | ThreadStatus::Dead => vm.close_thread(thread),
+            status => Err(Error::runtime(format!(
+                "cannot close a {} coroutine",
+                status.name()
+            ))),
+        });
+        match closed {
+            Ok(None) => Ok(Status::Ok),
+            Ok(Some(error)) => self.push(Unrooted(error)).map(|()| self.status_of(error)),
+            Err(error) => Ok(self.report(error)),
+        }
     }
 }

@@ -2,6 +2,8 @@
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
+use std::ffi::c_void;
+use std::mem::offset_of;
 use std::ptr::NonNull;
 
 use super::{Gc, Kind, Object, OutOfMemory, Packed, Pages, Place, Stack};
@@ -116,6 +118,8 @@ pub struct ForeignThread {
     pub extra: Cell<usize>,
     /// Set once foreign code has seen the thread.
     pub state: Cell<Option<NonNull<State>>>,
+    /// An address on the native stack of its innermost foreign code, or null.
+    pub landing: Cell<*mut c_void>,
     /// How its foreign frames go on after a yield.
     pub waits: Cell<Option<Box<dyn Any>>>,
     /// A hook is set by storing these four alone, so a signal handler can do it.
@@ -127,6 +131,8 @@ pub struct ForeignThread {
     pub hook_yields: Cell<bool>,
     /// How many of its calls from native code a yield may cut short.
     pub yieldable_calls: Cell<u8>,
+    /// One more than the entry of the last strand that was parked at it, or 0.
+    pub parked: Cell<u32>,
 }
 
 impl ForeignThread {
@@ -147,6 +153,10 @@ impl ForeignThread {
 }
 
 impl Thread {
+    /// How far into a thread a `lua_State *` points.
+    pub const FOREIGN_OFFSET: usize =
+        offset_of!(Thread, foreign) + offset_of!(ForeignThread, state);
+
     #[inline]
     pub fn is_yieldable(&self) -> bool {
         (!self.is_main.get() || self.resumer.get().is_some())

@@ -520,6 +520,9 @@ impl Packed {
         match self.as_reference() {
             Some((object, selector)) => Some(object.address().wrapping_add(selector as usize)),
             None if self.as_opaque().is_some() => Some(self.low as usize),
+            None if let Some(thread) = self.as_thread() => {
+                Some(thread.address() + Thread::FOREIGN_OFFSET)
+            }
             None if let Some(block) = self.as_userdata().and_then(Gc::block) => {
                 Some(block.addr().get())
             }

@@ -20,8 +20,9 @@ impl Roots for VmRoots<'_> {
         let (marker, host) = (&mut heap.marker, &mut *self.host);
         marker.shade_object(self.running);
         marker.touch(self.running);
-        let names = self.names.into_iter().flatten().chain(&host.foreign.names);
+        let names = self.names.into_iter().flatten();
         names.for_each(|&name| marker.shade_object(name));
+        host.foreign.roots().for_each(|root| marker.shade(root));
         self.fixed
             .iter()
             .chain(&host.roots)

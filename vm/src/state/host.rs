@@ -1,14 +1,14 @@
 //! The part of a VM that belongs to its host: settings, tools, and what Rust code is in the middle of.
 
-use std::any::{Any, TypeId};
+use std::any::TypeId;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
 use perilune_bytecode::{Lender, Resolver, Verified};
 
-use super::State;
-use crate::error::{Error, Result};
-use crate::object::{ClassId, Closure, Form, Gc, Handles, Native, Packed, Str, Suspend, Wanted};
+use super::Foreign;
+use crate::error::Result;
+use crate::object::{ClassId, Closure, Form, Gc, Handles, Packed, Suspend, Wanted};
 use crate::profile::Profiler;
 use crate::reload::Reload;
 
@@ -88,21 +88,6 @@ impl HostTypes {
     }
 }
 
-/// The C API's part of a VM.
-#[derive(Default)]
-pub struct Foreign {
-    /// Strings that foreign code has named lately. They are roots.
-    pub names: Vec<Gc<Str>>,
-
-    /// The error that a continuation is about to be told of.
-    pub failure: Option<Error>,
-    /// The hook of every thread that has a foreign one.
-    pub hook: Option<&'static Native>,
-    /// Takes the place of the warning handler.
-    pub warn: Option<fn(&mut State, &[u8])>,
-    pub context: Option<Box<dyn Any>>,
-}
-
 /// What a snapshot leaves out, and restoring one leaves as it is. It is dropped after the machine,
 /// whose objects may need what it owns.
 pub struct Host {
@@ -112,7 +97,7 @@ pub struct Host {
     /// Values that Rust code holds, innermost last.
     pub roots: Vec<Packed>,
     pub handles: Handles,
-    /// How many calls from Rust are under way, on all threads.
+    /// How many calls from Rust are under way on this native stack.
     pub call_depth: usize,
     pub running_handlers: usize,
     pub types: HostTypes,

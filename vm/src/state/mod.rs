@@ -2,6 +2,7 @@
 
 mod budget;
 mod collecting;
+mod foreign;
 mod host;
 mod machine;
 mod scope;
@@ -13,6 +14,7 @@ use crate::heap::Event;
 use crate::object::{Allocator, ClassId, Gc, OutOfMemory, Packed, Str, Table};
 
 pub use budget::*;
+pub use foreign::*;
 pub use host::*;
 pub use machine::*;
 pub use scope::*;
@@ -102,10 +104,11 @@ impl State {
         }
     }
 
-    pub fn warn(&mut self, message: &[u8]) {
+    pub fn warn(&mut self, pieces: &[&[u8]]) {
         if let Some(warn) = self.host.foreign.warn {
-            warn(self, message);
+            warn(self, pieces);
         } else if let Some(handler) = &mut self.host.warning_handler {
+            let message = &pieces.concat();
             // The collector cannot be left part way, so a panic stops here.
             drop(std::panic::catch_unwind(std::panic::AssertUnwindSafe(
                 || handler(message),
