@@ -44,10 +44,10 @@ pub use perilune_compiler::{OptLevel, SyntaxError};
 pub use perilune_stdlib::Libraries;
 pub use perilune_vm::{
     Array, Callback, Dispatch, Either, Element, Elements, Error, ErrorKind, Float, FromValue,
-    FromValues, Function, Handle, Inline, Int, Interrupter, IntoValue, IntoValues, Number, Opaque,
-    Progress, Record, Ref, Result, Scope, Slot, Str, Table, Task, Thread, ThreadStatus, Transform,
-    Type, TypeKind, UserData, UserDataRef, UserDataRefMut, UserDataRegistry, Userdata, Value,
-    Variadic, glam,
+    FromValues, Function, Handle, HandleVisitor, HoldsHandles, Inline, Int, Interrupter, IntoValue,
+    IntoValues, Number, Opaque, Progress, Record, Ref, Result, Scope, Slot, Str, Table, Task,
+    Thread, ThreadStatus, Transform, Type, TypeKind, UserData, UserDataRef, UserDataRefMut,
+    UserDataRegistry, Userdata, Value, Variadic, glam,
 };
 #[cfg(feature = "compiler")]
 pub use precompile::{CompileError, Compiler};

@@ -91,7 +91,11 @@ impl Failure {
 
 /// The depth of what a table holds.
 fn deeper(depth: usize) -> Result<usize, Failure> {
-    if depth < MAX_DEPTH {
+    if !perilune_vm::has_native_stack() {
+        Err(Failure::new(format_args!(
+            "nested too deeply (the thread's stack is used up)"
+        )))
+    } else if depth < MAX_DEPTH {
         Ok(depth + 1)
     } else {
         Err(Failure::new(format_args!(

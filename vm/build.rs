@@ -14,6 +14,11 @@ fn main() {
             .any(|flag| setting("CARGO_ENCODED_RUSTFLAGS").contains(flag));
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rustc-check-cfg=cfg(threaded)");
+    // Unoptimised code needs more native stack.
+    println!("cargo::rustc-check-cfg=cfg(unoptimised)");
+    if setting("OPT_LEVEL") == "0" {
+        println!("cargo::rustc-cfg=unoptimised");
+    }
     if optimised && !instrumented && setting("CARGO_CFG_TARGET_ARCH") == "x86_64" {
         println!("cargo::rustc-cfg=threaded");
     }

@@ -178,7 +178,7 @@ fn the_host_resumes_coroutines() -> Result<()> {
 fn errors_and_panics_leave_the_vm_usable() -> Result<()> {
     stressed(|cx| {
         let mut calls = 0;
-        let visit = cx.create_function_mut(move |cx, inner: Option<Function>| {
+        let visit = cx.create_function_mut(move |cx, inner: Option<Callback>| {
             calls += 1;
             assert!(calls != 4, "the fourth");
             if calls == 5 {

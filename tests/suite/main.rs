@@ -12,8 +12,10 @@ mod geometry;
 mod golden;
 mod host;
 mod host_data;
+mod host_errors;
 mod host_functions;
 mod host_output;
+mod host_safety;
 #[cfg(feature = "serde")]
 mod host_serde;
 mod host_types;

@@ -3,8 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use crate::api::Handle;
-use crate::object::OutOfMemory;
+use crate::object::{Contained, Handle, OutOfMemory};
 
 /// A result whose error is an [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -40,7 +39,11 @@ pub(crate) struct Details {
     /// The thrown value, unless that is the message as a string.
     pub value: Option<Handle>,
     pub traceback: Option<Vec<u8>>,
-    pub cause: Option<Box<dyn std::error::Error + Send + Sync>>,
+    /// The address of the thread whose frames end the traceback, or 0 if the error has left it.
+    pub traced_thread: usize,
+    /// A copy of the coroutine's stack from before the error unwound to a native.
+    pub failed_frames: Option<Handle>,
+    pub cause: Contained<Box<dyn std::error::Error + Send + Sync>>,
     /// The message handler has had its turn.
     pub is_handled: bool,
 }
@@ -66,12 +69,21 @@ impl Error {
     /// Makes a conversion error say what was being converted.
     #[cold]
     #[doc(hidden)]
-    pub fn about(self, subject: fmt::Arguments<'_>) -> Error {
+    pub fn about(mut self, subject: fmt::Arguments<'_>) -> Error {
         if self.kind() == ErrorKind::Conversion {
-            Error::conversion(format!("bad {subject} ({self})"))
-        } else {
-            self
+            self.0.message = format!("bad {subject} ({self})").into_bytes().into();
+            self.0.value = None;
         }
+        self
+    }
+
+    /// This error with the cause and frames of the one that it rewords.
+    #[cold]
+    pub(crate) fn in_place_of(mut self, earlier: Error) -> Error {
+        let earlier = *earlier.0;
+        (self.0.cause, self.0.traceback) = (earlier.cause, earlier.traceback);
+        self.0.traced_thread = earlier.traced_thread;
+        self
     }
 
     /// The error "not enough memory".
@@ -86,7 +98,9 @@ impl Error {
             message,
             value: None,
             traceback: None,
-            cause: None,
+            traced_thread: 0,
+            failed_frames: None,
+            cause: Contained(None),
             is_handled: false,
         }))
     }
@@ -94,7 +108,7 @@ impl Error {
     /// Attaches the details that [`std::error::Error::source`] gives. Scripts never see them.
     #[must_use]
     pub fn caused_by(mut self, cause: impl std::error::Error + Send + Sync + 'static) -> Error {
-        self.0.cause = Some(Box::new(cause));
+        self.0.cause = Contained(Some(Box::new(cause)));
         self
     }
 
@@ -108,7 +122,8 @@ impl Error {
         &self.0.message
     }
 
-    /// The stack at the place of the error, if the call asked for it.
+    /// The stack at the place of the error, if the call asked for it. It goes on through the
+    /// coroutines that the error ended, innermost first.
     pub fn traceback(&self) -> Option<&[u8]> {
         self.0.traceback.as_deref()
     }
@@ -139,7 +154,7 @@ impl fmt::Debug for Error {
 
 impl std::error::Error for Error {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        Some(self.0.cause.as_deref()?)
+        Some(self.0.cause.0.as_deref()?)
     }
 }
 

@@ -39,6 +39,7 @@ mod api;
 pub mod foreign;
 
 pub use api::*;
+pub use control::has_native_stack;
 pub use error::{Error, ErrorKind, Result};
 pub use exec::float_steps;
 pub use glam;

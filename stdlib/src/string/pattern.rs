@@ -19,6 +19,8 @@ use set::ByteSet;
 const MAX_CAPTURES: u32 = u32::BITS;
 /// How many repetitions may have a choice left at once.
 const MAX_DEPTH: u32 = 250;
+/// Every native has stack for this many levels.
+const UNCHECKED_DEPTH: u32 = 4;
 /// Work is counted in bytes scanned; trying one item of the pattern is a whole step.
 const STEP: usize = 16;
 const WORK_PER_CHARGE: usize = 256 * STEP;
@@ -225,7 +227,7 @@ impl<'a, H: Host> Matcher<'a, H> {
         mut groups: Groups,
         depth: u32,
     ) -> Outcome<H> {
-        if depth > MAX_DEPTH {
+        if depth >= UNCHECKED_DEPTH && (depth > MAX_DEPTH || !perilune_vm::has_native_stack()) {
             return Err(self.host.reject(PatternError::TooComplex));
         }
         let (subject, pattern) = (self.subject, self.pattern);

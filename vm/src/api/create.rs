@@ -7,9 +7,7 @@ use perilune_bytecode::number::Number;
 use perilune_bytecode::{Lender, Resolver, Verified, number};
 
 use super::value::Rooted;
-use super::{
-    Flow, Function, GcSettings, Handle, Native, Scope, Str, Table, Thread, Userdata, Value,
-};
+use super::{Flow, Function, GcSettings, Native, Scope, Str, Table, Thread, Userdata, Value};
 use crate::error::{Error, ErrorKind, Result};
 use crate::heap::Layouts;
 use crate::object::{LayoutId, NativeBody, Packed};
@@ -134,12 +132,6 @@ impl<'s> Scope<'s> {
         Ok(Thread(Rooted::new(thread, self.owner())))
     }
 
-    /// A handle that keeps the value beyond this scope. For another VM's value it holds nil.
-    pub fn keep(&self, value: Value<'s>) -> Handle {
-        let value = value.within(self).unwrap_or(Packed::NIL);
-        self.state().host.handles.keep(value)
-    }
-
     /// The table that scripts know as `_G`.
     pub fn globals(&self) -> Table<'s> {
         Table(Rooted::new(self.state().current_globals(), self.owner()))
@@ -155,9 +147,10 @@ impl<'s> Scope<'s> {
         Thread(Rooted::new(self.state().main_thread, self.owner()))
     }
 
-    /// The running thread, which stays alive for as long as code runs on it.
+    /// The running thread.
     pub fn current_thread(&self) -> Thread<'s> {
-        Thread(Rooted::new(self.state().thread, self.owner()))
+        let thread = self.state().thread;
+        Thread(self.root_object(thread))
     }
 
     /// Compiles source with the VM's compiler.

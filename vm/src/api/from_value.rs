@@ -68,12 +68,13 @@ impl<'s> Scope<'s> {
         if error.kind() != ErrorKind::Conversion {
             return error;
         }
-        match error.message().strip_suffix(b"got nil") {
+        let blamed = match error.message().strip_suffix(b"got nil") {
             Some(start) if position > self.arg_count() => {
                 self.arg_error(position, [start, b"got no value"].concat())
             }
             _ => self.arg_error(position, error.message()),
-        }
+        };
+        blamed.in_place_of(error)
     }
 }
 

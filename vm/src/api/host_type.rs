@@ -6,7 +6,7 @@ use std::ops::{Deref, DerefMut};
 
 use super::from_value::coerce_argument;
 use super::value::Rooted;
-use super::{FromValue, IntoValue, Scope, Table, UserDataRegistry, Userdata, Value};
+use super::{FromValue, HandleVisitor, IntoValue, Scope, Table, UserDataRegistry, Userdata, Value};
 use crate::error::{Error, Result};
 use crate::object::{Lent, Packed};
 use crate::state::HostType;
@@ -24,6 +24,11 @@ pub trait UserData: Any + Sized {
 
     /// Adds methods, fields and operators. This runs once for each VM.
     fn register(_registry: &mut UserDataRegistry<'_, Self>) {}
+
+    /// Shows the collector the handles and callbacks that the value owns behind a pointer, as in a
+    /// `Vec`, so that one which refers back to the userdata does not keep it alive for good. Those
+    /// in the value's own fields are found without this.
+    fn visit_handles(&self, _visitor: &mut HandleVisitor<'_>) {}
 }
 
 /// How an opaque handle turns into bits and back. See [`UserData::INLINE`].
@@ -91,6 +96,26 @@ impl<'s> Scope<'s> {
             .metatable(state.host.types.all[index as usize].class);
         drop(state);
         Table::from_value(self.root(metatable?.into()), self).ok()
+    }
+
+    /// A userdata that owns `data`, and with it any handles in that.
+    #[inline]
+    fn own<T: UserData + Send>(
+        &self,
+        data: T,
+        metatable: Option<Table<'s>>,
+    ) -> Result<Userdata<'s>> {
+        let userdata = self.userdata(data, metatable, 0)?;
+        if std::mem::needs_drop::<T>() {
+            let raw = userdata.0.raw;
+            raw.visit_handles.set(Some(|data, visitor| {
+                if let Some(data) = data.downcast_ref::<T>() {
+                    data.visit_handles(visitor);
+                }
+            }));
+            self.state().host.handles.trace(raw, |_| {});
+        }
+        Ok(userdata)
     }
 
     /// The metatables of the registered types, oldest first.
@@ -183,7 +208,7 @@ impl<'s, T: UserData + Send> IntoValue<'s> for T {
                 Packed::opaque((inline.to_bits)(&self), index),
                 cx.owner(),
             ))),
-            None => cx.userdata(self, cx.host_metatable(index), 0)?.into(),
+            None => cx.own(self, cx.host_metatable(index))?.into(),
         })
     }
 

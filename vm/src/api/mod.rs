@@ -40,6 +40,7 @@ pub use buffer::Buffer;
 pub use convert::{FromArg, FromValues, IntoFlow, IntoValue, IntoValues, Variadic};
 pub use from_value::{Either, FromValue};
 pub use function::Function;
+pub use handle::HoldsHandles;
 
 pub use host_type::{Inline, Opaque, UserData, UserDataRef, UserDataRefMut};
 pub use limits::Reservation;
@@ -61,6 +62,6 @@ pub use vm::{Interrupter, Vm};
 
 pub use crate::collector::GcSettings;
 pub use crate::object::{
-    Flow, Handle, HookMask, Intrinsic, Native, NativeFn, Signature, ThreadStatus,
+    Flow, Handle, HandleVisitor, HookMask, Intrinsic, Native, NativeFn, Signature, ThreadStatus,
 };
 pub use crate::state::{Compiler, Dispatch, Scope};

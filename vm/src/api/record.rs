@@ -32,11 +32,11 @@ impl<'s> Table<'s> {
         cx.state().heap.is_record(table).then_some(Record(self))
     }
 
-    /// The record that this table is an instance of, which the instance keeps alive.
+    /// The record that this table is an instance of.
     pub fn record(self, cx: &Scope<'s>) -> Option<Record<'s>> {
         let table = self.0.within(cx).ok()?;
         let record = cx.state().heap.record_of(table.into())?;
-        Some(Record(Table(Rooted::new(record, cx.owner()))))
+        Some(Record(Table(cx.root_object(record))))
     }
 
     /// The names that have slots, in slot order, also those whose value is nil.
@@ -44,15 +44,9 @@ impl<'s> Table<'s> {
         let Ok(table) = self.0.within(cx) else {
             return Vec::new();
         };
-        let state = cx.state();
-        // A table keeps its names for as long as it lives.
-        state
-            .heap
-            .layouts
-            .names(table.layout())
-            .iter()
-            .map(|&name| Str(Rooted::new(name, cx.owner())))
-            .collect()
+        let names = cx.state().heap.layouts.names(table.layout()).to_vec();
+        let root = |name| Str(cx.root_object(name));
+        names.into_iter().map(root).collect()
     }
 
     /// A copy with the same layout and metatable. The array fields of an instance are copied too.
@@ -81,7 +75,7 @@ impl<'s> Record<'s> {
         self.0
     }
 
-    /// What a declaration refers to never changes, and lives as long as its record.
+    /// What the field refers to lives until a reload, which any call may start.
     fn field(self, cx: &Scope<'s>, index: usize) -> Option<heap::Field> {
         let record = self.0.0.within(cx).ok()?;
         cx.state()
@@ -103,13 +97,14 @@ impl<'s> Record<'s> {
             .and_then(|record| state.heap.declaration(record))
             .map(|declaration| declaration.name);
         let name = declared.unwrap_or(state.type_names[Packed::NIL.type_index()]);
-        Str(Rooted::new(name, cx.owner()))
+        drop(state);
+        Str(cx.root_object(name))
     }
 
     /// In slot order, the parent's first.
     pub fn fields(self, cx: &Scope<'s>) -> Vec<Field<'s>> {
         let public = |field: heap::Field| Field {
-            name: Str(Rooted::new(field.name, cx.owner())),
+            name: Str(cx.root_object(field.name)),
             is_transient: field.is_transient,
         };
         self.declared_fields(cx).map(public).collect()
@@ -150,7 +145,10 @@ impl<'s> Record<'s> {
             let value = match field.initial {
                 Initial::Zero => cx.state().allocating(&[], |heap| heap.zero(field.ty))?,
                 Initial::Value(value) => value,
-                Initial::Computed(function) => cx.call_one(cx.root(function), ())?.within(cx)?,
+                Initial::Computed(function) => {
+                    root_field(cx, field);
+                    cx.call_one(cx.root(function), ())?.within(cx)?
+                }
             };
             initialise(cx, instance, field, value)?;
         }
@@ -164,7 +162,10 @@ impl<'s> Record<'s> {
         if let Some(from) = from {
             copy_keys(cx, from.0.within(cx)?, raw)?;
         }
-        self.fill_defaults(cx, instance, |index| !raw.slots()[index].get().is_nil())?;
+        self.fill_defaults(cx, instance, |index| {
+            let slot = raw.slots().get(index);
+            slot.is_some_and(|slot| !slot.get().is_nil())
+        })?;
         Ok(instance)
     }
 }
@@ -198,6 +199,16 @@ fn copy_keys(cx: &Scope<'_>, from: Gc<object::Table>, instance: Gc<object::Table
                 },
             )?;
         }
+    }
+}
+
+/// Keeps what a field refers to alive for the rest of the scope, though a reload may drop the field.
+pub(crate) fn root_field(cx: &Scope<'_>, field: heap::Field) {
+    let roots = &mut cx.state().host.roots;
+    roots.push(field.name.into());
+    roots.extend(field.ty.record.map(Packed::from));
+    if let Initial::Value(value) | Initial::Computed(value) = field.initial {
+        roots.push(value);
     }
 }
 

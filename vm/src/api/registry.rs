@@ -51,7 +51,7 @@ fn new_index<'s>(
         (setter, _) => cx.call_one(setter, (object, value)),
     };
     outcome.map(drop).map_err(|error| match error.kind() {
-        ErrorKind::Conversion => cx.error(error.message()),
+        ErrorKind::Conversion => cx.error(error.message()).in_place_of(error),
         _ => error,
     })
 }

@@ -1,6 +1,6 @@
 //! What a mod loader needs of the VM in order to reload code. `exec/reload.rs` has the rules.
 
-use super::record::initialise;
+use super::record::{initialise, root_field};
 use super::value::Rooted;
 use super::{Function, Scope, Table, Value};
 use crate::error::Result;
@@ -53,6 +53,9 @@ impl<'s> Scope<'s> {
 
     fn fill_late_defaults(&self) -> Result<()> {
         let unfilled = self.state().unfilled_fields()?;
+        unfilled
+            .iter()
+            .for_each(|&(_, field)| root_field(self, field));
         unfilled.into_iter().try_for_each(|(instance, field)| {
             self.nested(|cx| {
                 let value = match field.initial {

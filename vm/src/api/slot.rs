@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use perilune_bytecode::{Type, TypeKind};
 
@@ -88,14 +89,9 @@ impl<'s> Record<'s> {
                 .concat(),
             )
         };
-        let is_prescribed = cx.prescribed().get(cx, self.name(cx))? == self.table().into();
         Ok(Slot {
-            index: index.ok_or_else(missing)?,
-            name: if is_prescribed {
-                None
-            } else {
-                Some(cx.keep(cx.str(name)?.into()))
-            },
+            index: AtomicUsize::new(index.ok_or_else(missing)?),
+            name: cx.keep(cx.str(name)?.into()),
             record: cx.keep(self.table().into()),
             holds: PhantomData,
         })
@@ -105,7 +101,7 @@ impl<'s> Record<'s> {
     pub fn parent(self, cx: &Scope<'s>) -> Option<Record<'s>> {
         let record = self.table().0.within(cx).ok()?;
         let parent = cx.state().heap.declaration(record)?.parent?;
-        Some(Record(Table(self.table().0.sibling(parent))))
+        Some(Record(Table(cx.root_object(parent))))
     }
 
     /// The types of the fields as scripts spell them, in slot order.
@@ -119,29 +115,41 @@ impl<'s> Record<'s> {
 
 /// A declared field of a record, which is read and written as a `T` with no name lookup. It works
 /// on the record's instances and its children's, in any scope of the VM that made it.
+///
+/// It follows its field when a reload moves that. If the field is gone, it goes by the name.
 pub struct Slot<T> {
     record: Handle,
-    index: usize,
-    /// For a record that is not prescribed, whose fields a reload may move, the name to go by.
-    name: Option<Handle>,
+    /// Where the field was last found.
+    index: AtomicUsize,
+    name: Handle,
     holds: PhantomData<fn(T) -> T>,
 }
 
 impl<T> Slot<T> {
-    /// The table and its record, if it is an instance.
-    #[inline]
-    fn check<'s>(
+    /// The table if it is an instance, the field's name, and its slot if it still has one.
+    #[inline(always)]
+    fn locate<'s>(
         &self,
         cx: &Scope<'s>,
         instance: Table<'s>,
-    ) -> Result<(Gc<object::Table>, Gc<object::Table>)> {
+    ) -> Result<(Gc<object::Table>, Packed, Option<usize>)> {
         let (table, record) = (instance.0.within(cx)?, self.record.packed(cx)?);
-        let checked = record
-            .as_table()
-            .filter(|&record| cx.state().heap.is_instance(table.into(), record));
-        checked
-            .map(|record| (table, record))
-            .ok_or_else(|| no_instance(cx, record, instance))
+        let (name, state) = (self.name.packed(cx)?, cx.state());
+        let heap = &state.heap;
+        let is_instance = |&record: &_| heap.is_instance(table.into(), record);
+        let Some(owner) = record.as_table().filter(is_instance) else {
+            drop(state);
+            return Err(no_instance(cx, record, instance));
+        };
+        let (fields, index) = (heap.fields(owner), self.index.load(Ordering::Relaxed));
+        let is_own = |field: &Field| Some(field.name) == name.as_str();
+        if fields.get(index).is_some_and(is_own) {
+            return Ok((table, name, Some(index)));
+        }
+        std::hint::cold_path();
+        let moved = fields.iter().position(is_own);
+        self.index.store(moved.unwrap_or(0), Ordering::Relaxed);
+        Ok((table, name, moved))
     }
 
     /// The field's value.
@@ -150,11 +158,11 @@ impl<T> Slot<T> {
     where
         T: FromValue<'s>,
     {
-        let (table, _) = self.check(cx, instance)?;
-        if let Some(name) = &self.name {
-            return T::from_value(instance.get(cx, name.get(cx)?)?, cx);
-        }
-        T::from_value(cx.root(table.slots()[self.index].get()), cx)
+        let value = match self.locate(cx, instance)? {
+            (table, _, Some(index)) => table.slots()[index].get(),
+            (table, name, None) => cx.state().heap.get(table, name),
+        };
+        T::from_value(cx.root(value), cx)
     }
 
     /// Stores a value, which is checked against the field's type as a script's would be.
@@ -164,22 +172,16 @@ impl<T> Slot<T> {
         T: IntoValue<'s>,
     {
         let value = value.into_value(cx)?.within(cx)?;
-        let (table, record) = self.check(cx, instance)?;
-        if let Some(name) = &self.name {
-            let name = name.packed(cx)?;
-            return cx.state().raw_set(table, name, value, Spelling::Name);
-        }
+        let (table, name, index) = self.locate(cx, instance)?;
         let mut state = cx.state();
-        let place = &table.slots()[self.index];
-        if !table.is_observed() && table.can_replace(place.get(), value) {
+        if let Some(place) = index.map(|index| &table.slots()[index])
+            && !table.is_observed()
+            && table.can_replace(place.get(), value)
+        {
             state.heap.marker.barrier(table, value);
             place.set(value);
             return Ok(());
         }
-        let name = state
-            .heap
-            .declaration(record)
-            .map_or(Packed::NIL, |it| it.fields[self.index].name.into());
         state.raw_set(table, name, value, Spelling::Name)
     }
 }
@@ -196,8 +198,9 @@ impl<T> Clone for Slot<T> {
     fn clone(&self) -> Self {
         Slot {
             record: self.record.clone(),
+            index: AtomicUsize::new(self.index.load(Ordering::Relaxed)),
             name: self.name.clone(),
-            ..*self
+            holds: PhantomData,
         }
     }
 }

@@ -48,10 +48,9 @@ impl<'s> Table<'s> {
             .names(table.layout())
             .get(slot)
             .copied();
-        // A slot keeps its name for good, so the table roots it.
         Ok(name.map(|name| {
             (
-                Str(self.0.sibling(name)),
+                Str(cx.root_object(name)),
                 cx.root(table.slots()[slot].get()),
             )
         }))

@@ -4,9 +4,10 @@ use std::cell::RefCell;
 
 use super::convert::Results;
 use super::{
-    FromValue, FromValues, Function, Handle, IntoValue, IntoValues, Scope, Thread, Value, builtins,
+    FromValue, FromValues, Function, Handle, HandleVisitor, HoldsHandles, IntoValue, IntoValues,
+    Scope, Thread, Value, builtins,
 };
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::object::{FrameKind, Signature};
 
 impl Signature {
@@ -36,13 +37,16 @@ impl<'s> Scope<'s> {
 
     /// Like [`Scope::create_function`], for a closure that changes what it has captured. Calling it
     /// while it runs is an error.
+    ///
+    /// It could keep what it is given, so its arguments and results borrow nothing from the scope:
+    /// it takes a `String` for a `&str`, and a [`Handle`] or [`Callback`] for a table or function.
     pub fn create_function_mut<A, R>(
         &self,
-        body: impl FnMut(&Scope<'s>, A) -> Result<R> + Send + 'static,
+        body: impl for<'n> FnMut(&Scope<'n>, A) -> Result<R> + Send + 'static,
     ) -> Result<Function<'s>>
     where
-        A: FromValues<'s>,
-        R: IntoValues<'s>,
+        A: for<'n> FromValues<'n>,
+        R: for<'n> IntoValues<'n>,
     {
         let body = RefCell::new(body);
         self.create_function(move |cx, args| {
@@ -98,14 +102,11 @@ impl<'s> Thread<'s> {
             if results.get(cx, 1).is_truthy() {
                 return R::from_results(cx, &Results(results.0.start + 1..results.0.end));
             }
-            let thrown = results.get(cx, 2);
-            let is_memory = thrown.within(cx)? == cx.state().memory_message.into();
-            let mut error = if is_memory {
-                Error::memory()
-            } else {
-                cx.throw(thrown)
-            };
-            error.0.traceback = Some(self.traceback(cx, 0));
+            let thrown = results.get(cx, 2).within(cx)?;
+            let mut error = cx.state().rethrow(thrown);
+            if error.traceback().is_none() {
+                error.0.traceback = Some(self.traceback(cx, 0));
+            }
             Err(error)
         })
     }
@@ -128,6 +129,12 @@ impl Callback {
         cx.call_as(FrameKind::Traced, function, args, |results| {
             R::from_results(cx, &results)
         })
+    }
+}
+
+impl HoldsHandles for Callback {
+    fn show(&self, visitor: &mut HandleVisitor<'_>) {
+        visitor.visit(&self.0);
     }
 }
 

@@ -32,7 +32,7 @@ impl<'s, T: Copy> Rooted<'s, T> {
         }
     }
 
-    /// An object that this one keeps alive for good.
+    /// An object that this one keeps alive for good, whatever scripts and reloads do.
     pub fn sibling<U: Copy>(self, raw: U) -> Rooted<'s, U> {
         Rooted::new(raw, self.owner)
     }
@@ -239,6 +239,13 @@ impl fmt::Debug for Str<'_> {
 }
 
 impl<'s> Scope<'s> {
+    /// Keeps an object alive for the rest of the scope.
+    #[inline(always)]
+    pub(crate) fn root_object<T: Copy + Into<Packed>>(&self, object: T) -> Rooted<'s, T> {
+        self.state().host.roots.push(object.into());
+        Rooted::new(object, self.owner())
+    }
+
     /// Keeps a value alive for the rest of the scope.
     #[inline(always)]
     pub(crate) fn root(&self, value: Packed) -> Value<'s> {

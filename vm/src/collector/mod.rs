@@ -10,7 +10,7 @@ mod trace;
 use std::collections::VecDeque;
 
 use crate::heap::Heap;
-use crate::object::{Allocator, Loan, Packed};
+use crate::object::{Allocator, Gc, Loan, Packed, Userdata};
 
 /// How much allocation one step pays for.
 const STEP_BYTES: usize = 32 << 10;
@@ -110,6 +110,12 @@ pub struct GcSettings {
 /// What refers to objects from outside the heap.
 pub trait Roots {
     fn mark(&mut self, heap: &mut Heap);
+
+    /// Marks what the host's data in a userdata refers to.
+    fn mark_held(&mut self, heap: &mut Heap, userdata: Gc<Userdata>);
+
+    /// Drops the host's data in unmarked userdata, and marks what outlives it.
+    fn release_holders(&mut self, heap: &mut Heap);
 
     /// All that is alive has `mark`, and the rest has yet to be freed.
     fn marking_has_ended(&mut self, heap: &Heap, mark: u8);
@@ -257,6 +263,8 @@ impl Collection<'_> {
         // Values are cleared before finalizers resurrect anything, and keys after.
         self.heap.marker.clear_weak_values();
         self.collector.find_finalizable(&mut self.heap.marker);
+        self.propagate(usize::MAX);
+        self.roots.release_holders(self.heap);
         self.propagate(usize::MAX);
         self.heap.marker.clear_weak_values();
         self.heap.marker.condemn_weak_keys();

@@ -96,6 +96,9 @@ impl Collection<'_> {
                     .iter()
                     .for_each(|value| marker.shade(value.get()));
                 self.heap.shade_class(userdata.class.get());
+                if userdata.may_hold_handles() {
+                    self.roots.mark_held(self.heap, userdata);
+                }
                 userdata.user_values().len()
             }
             View::Array(array) => {

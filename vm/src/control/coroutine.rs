@@ -1,8 +1,7 @@
 //! Coroutines. Resuming one switches the running thread and stays in the same run loop.
 
-use crate::api::ThreadStatus;
 use crate::error::{Error, Result};
-use crate::object::{Callee, FrameKind, Gc, MAX_STACK, Packed, Suspend, Thread};
+use crate::object::{Callee, FrameKind, Gc, MAX_STACK, Packed, Suspend, Thread, ThreadStatus};
 use crate::state::{Next, State};
 
 /// How many coroutines may be waiting for one that they resumed.
@@ -173,6 +172,8 @@ impl State {
         let value = self.caught_value(&error);
         coroutine.error.set(value);
         coroutine.failed.set(true);
+        self.restore_failed_frames(&mut error);
+        self.extend_traceback(&mut error);
         if coroutine.foreign.state.get().is_some() {
             self.cover_dead(coroutine);
         }
@@ -185,7 +186,9 @@ impl State {
         if !error.is_catchable() {
             error.0.is_handled = false;
             return Err(error);
-        } else if kind == FrameKind::Resume {
+        }
+        self.remember_error(error);
+        if kind == FrameKind::Resume {
             return Ok(self.return_failure(value));
         }
         let value = self.close_thread(coroutine)?.unwrap_or(value);

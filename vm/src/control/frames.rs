@@ -1,6 +1,6 @@
 //! Making room on a stack.
 
-use super::{HANDLER_DEPTH, MAX_HOST_DEPTH, handler_failure};
+use super::handler_failure;
 use crate::error::Result;
 use crate::object::{Gc, MAX_STACK, Packed, Thread};
 use crate::state::State;
@@ -86,7 +86,7 @@ impl State {
     /// Whether a finalizer can run without failing for want of stack.
     pub fn has_room_for_finalizer(&self) -> bool {
         let has_stack = self.thread.stack.live_end() + HANDLER_ROOM < MAX_STACK;
-        has_stack && self.host.call_depth + HANDLER_DEPTH < MAX_HOST_DEPTH
+        has_stack && self.can_nest_freely()
     }
 
     /// Appends a value to the running native's frame.

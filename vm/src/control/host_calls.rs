@@ -1,16 +1,40 @@
 //! Calls from Rust into scripts. Each has a run loop of its own, and so takes native stack.
 
-/// How deep calls from Rust back into scripts may nest. Each takes native stack.
-pub const MAX_HOST_DEPTH: usize = 220;
-
-/// How much deeper a message handler may go, so that it can report that overflow.
-pub const HANDLER_DEPTH: usize = 20;
+use perilune_bytecode::native_stack;
 
 use crate::dispatch;
 use crate::error::{Error, ErrorKind, Result};
 use crate::exec::Outcome;
 use crate::object::{Callee, Exit, FrameKind, Packed, Place, Suspend, Thread, Wanted};
 use crate::state::{Next, State};
+
+/// How deep calls from Rust back into scripts may nest. This bounds a stack of unknown size.
+const MAX_HOST_DEPTH: usize = 220;
+
+/// How much deeper a message handler may go, so that it can report that overflow.
+const HANDLER_DEPTH: usize = 20;
+
+/// The native stack that a call must have left: enough for a run loop, any library function that
+/// does not check for itself, a collection, and reporting a panic.
+const CALL_STACK: usize = if cfg!(unoptimised) {
+    96 << 10
+} else {
+    32 << 10
+};
+
+/// What a nested call must have left beyond that, for a message handler.
+const HANDLER_STACK: usize = CALL_STACK / 2;
+
+#[inline(always)]
+fn has_stack(bytes: usize) -> bool {
+    native_stack::left().is_none_or(|left| left >= bytes)
+}
+
+/// Whether a native that recurses by itself may go a few levels deeper.
+#[inline]
+pub fn has_native_stack() -> bool {
+    has_stack(CALL_STACK / 2)
+}
 
 impl State {
     /// Finishes a call that nothing can suspend, and that began in the handlers.
@@ -43,7 +67,7 @@ impl State {
     /// Calls the value at `func` from Rust. The results replace it, up to the top.
     #[inline(never)]
     pub fn run_call(&mut self, kind: FrameKind, func: usize) -> Result<()> {
-        if self.host.call_depth >= MAX_HOST_DEPTH {
+        if self.is_nested_deeply() {
             self.check_host_depth()?;
         }
         let thread = self.thread;
@@ -72,17 +96,27 @@ impl State {
     /// Whether a call from Rust has to ask [`State::check_host_depth`] first.
     #[inline(always)]
     pub fn is_nested_deeply(&self) -> bool {
-        self.host.call_depth >= MAX_HOST_DEPTH
+        self.host.call_depth >= MAX_HOST_DEPTH || !has_stack(CALL_STACK + HANDLER_STACK)
+    }
+
+    /// Whether a call would have some room for calls of its own.
+    pub fn can_nest_freely(&self) -> bool {
+        let depth = self.host.call_depth;
+        depth + HANDLER_DEPTH < MAX_HOST_DEPTH && (depth == 0 || has_stack(2 * CALL_STACK))
     }
 
     #[cold]
     pub fn check_host_depth(&mut self) -> Result<()> {
-        if self.host.running_handlers == 0 {
-            Err(self.depth_error(MAX_HOST_DEPTH, "native calls"))
-        } else if self.host.call_depth >= MAX_HOST_DEPTH + HANDLER_DEPTH {
-            Err(handler_failure())
-        } else {
+        let (depth, in_handler) = (self.host.call_depth, self.host.running_handlers > 0);
+        let has_reserve = depth < MAX_HOST_DEPTH + HANDLER_DEPTH && has_stack(CALL_STACK);
+        if has_reserve && (in_handler || depth == 0) {
             Ok(())
+        } else if in_handler {
+            Err(handler_failure())
+        } else if depth >= MAX_HOST_DEPTH {
+            Err(self.depth_error(MAX_HOST_DEPTH, "native calls"))
+        } else {
+            Err(self.runtime_error("C stack overflow (the thread's stack is used up)"))
         }
     }
 
@@ -99,7 +133,7 @@ impl State {
         &mut self,
         start: impl FnOnce(&mut State) -> Result<Next>,
     ) -> Result<Option<Suspend>> {
-        if self.host.call_depth >= MAX_HOST_DEPTH {
+        if self.is_nested_deeply() {
             self.check_host_depth()?;
         }
         let thread = self.thread;

@@ -3,11 +3,13 @@
 mod call;
 mod close;
 mod coroutine;
+mod failed_frames;
 mod finalizers;
 mod frames;
 mod hooks;
 mod host_calls;
 mod refuel;
+mod rethrow;
 mod run;
 mod rust_calls;
 mod suspend;

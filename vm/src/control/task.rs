@@ -4,10 +4,8 @@
 //! All else that it needs is on that thread and the coroutines that it resumed, so pausing only
 //! leaves the run loop. Those threads stay "normal" meanwhile, so no script can resume or close them.
 
-use super::MAX_HOST_DEPTH;
-use crate::api::ThreadStatus;
 use crate::error::Result;
-use crate::object::{Callee, FrameKind, Gc, Thread, Wanted};
+use crate::object::{Callee, FrameKind, Gc, Thread, ThreadStatus, Wanted};
 use crate::state::{Next, Pause, State};
 
 impl State {
@@ -31,7 +29,7 @@ impl State {
     /// Goes on from `innermost` for about `steps`. Gives the innermost thread that is left: paused,
     /// or dead with the results on its stack.
     pub fn run_task(&mut self, innermost: Gc<Thread>, steps: u64) -> Result<Gc<Thread>> {
-        if self.host.call_depth >= MAX_HOST_DEPTH {
+        if self.is_nested_deeply() {
             self.check_host_depth()?;
         }
         let chain = std::iter::successors(Some(innermost), |thread| thread.resumer.get());

@@ -1,5 +1,6 @@
 //! Tracebacks.
 
+use crate::error::Error;
 use crate::exec::FrameRef;
 use crate::object::{Gc, Thread};
 use crate::state::State;
@@ -9,7 +10,29 @@ const INNER_LEVELS: usize = 10;
 
 const OUTER_LEVELS: usize = 11;
 
+const HEADING: &[u8] = b"stack traceback:";
+
+/// A traceback stops growing here, however many coroutines its error ends.
+const MAX_EXTENDED: usize = 8 << 10;
+
 impl State {
+    /// Adds the running thread's frames to an error's traceback, unless it has them.
+    pub fn extend_traceback(&mut self, error: &mut Error) {
+        let (thread, details) = (self.thread, &mut *error.0);
+        if std::mem::replace(&mut details.traced_thread, thread.address()) == thread.address() {
+            return;
+        }
+        let own = self.traceback(thread, 0);
+        match &mut details.traceback {
+            None => details.traceback = Some(own),
+            Some(text) if text.len() < MAX_EXTENDED && own.len() > HEADING.len() => {
+                text.extend(b"\n\t(...passed on by...)");
+                text.extend(&own[HEADING.len()..]);
+            }
+            Some(_) => {}
+        }
+    }
+
     fn describe_function(&self, frame: FrameRef) -> Vec<u8> {
         let name = self
             .global_name(frame.function())
@@ -43,7 +66,7 @@ impl State {
         } else {
             0..0
         };
-        let mut text = b"stack traceback:".to_vec();
+        let mut text = HEADING.to_vec();
         for (position, frame) in levels.enumerate() {
             if !skipped.contains(&position) {
                 text.extend(

@@ -89,6 +89,7 @@ impl State {
         loop {
             self.account_for(&mut error);
             if !error.0.is_handled {
+                self.recall_error(&mut error);
                 error = self.run_handler(error);
                 error.0.is_handled = true;
             }
@@ -111,7 +112,7 @@ impl State {
                 FrameKind::Yieldable => return Err(self.leave_yieldable(catcher, error)),
                 FrameKind::Detached => self.fail_detached(catcher, error),
                 kind if kind.is_hidden() => return Err(self.escape(catcher, kind, error)),
-                kind => self.catch(catcher, kind, &error),
+                kind => self.catch(catcher, kind, error),
             };
             match outcome {
                 Ok(next) => return Ok(next),
@@ -146,9 +147,7 @@ impl State {
             _ => None,
         };
         match handler {
-            None if frame.kind() == FrameKind::Traced && error.traceback().is_none() => {
-                error.0.traceback = Some(self.traceback(thread, 0))
-            }
+            None if frame.kind() == FrameKind::Traced => self.extend_traceback(&mut error),
             Some(slot) if !matches!(error.kind(), ErrorKind::Memory | ErrorKind::Handler) => {
                 let value = self.caught_value(&error);
                 self.host.running_handlers += 1;
@@ -169,8 +168,12 @@ impl State {
         error
     }
 
-    fn catch(&mut self, catcher: usize, kind: FrameKind, error: &Error) -> Result<Next> {
+    fn catch(&mut self, catcher: usize, kind: FrameKind, mut error: Error) -> Result<Next> {
         let thread = self.thread;
+        // A script's own errors go without their frames, as in Lua, since some programs throw millions.
+        if error.0.cause.0.is_some() {
+            self.extend_traceback(&mut error);
+        }
         let has_handler = matches!(kind, FrameKind::Xpcall | FrameKind::XpcallClosing);
         thread.stack.unwind_to(catcher);
         thread.stack.frame().set_kind(if has_handler {
@@ -181,12 +184,14 @@ impl State {
         let base = thread.stack.base();
         self.close_upvalues(base);
         self.keep_closables(base + usize::from(has_handler));
-        let value = self.caught_value(error);
+        let value = self.caught_value(&error);
         thread.stack.set(base - 1, value);
+        self.remember_error(error);
         self.continue_closing()
     }
 
-    pub fn escape(&mut self, catcher: usize, kind: FrameKind, error: Error) -> Error {
+    pub fn escape(&mut self, catcher: usize, kind: FrameKind, mut error: Error) -> Error {
+        self.save_failed_frames(&mut error);
         self.thread.stack.unwind_to(catcher);
         let mut error = self
             .close_from_host(kind, Some(error))

@@ -75,9 +75,9 @@ impl State {
             .downcast_ref::<&str>()
             .copied()
             .or(panic.downcast_ref::<String>().map(String::as_str));
-        self.library_error(
-            format!("native function panicked: {}", text.unwrap_or("no message")).as_bytes(),
-        )
+        let message = format!("native function panicked: {}", text.unwrap_or("no message"));
+        crate::object::discard_panic(panic);
+        self.library_error(message.as_bytes())
     }
 
     /// The `__name` of a table or userdata, or else the name of the type.

@@ -1,25 +1,63 @@
 //! Handles: values that Rust code keeps beyond a scope.
+//!
+//! A handle is a root, unless all its clones are inside userdata, the *holders*. Then it is an edge
+//! from those, so that a userdata and a callback which refers to it are collected together.
+//! Nothing rests on the search for clones being right: the data of dead holders is dropped before
+//! marking ends, and every handle that is still there afterwards keeps its value.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use crate::object::Packed;
+use super::{Gc, Packed, Userdata, adjacent_words};
 
 /// Keeps a value alive until the last clone is dropped. It is only valid with the VM that made it.
 #[derive(Clone, Debug)]
-pub struct Handle(Arc<usize>);
+#[repr(C)]
+pub struct Handle {
+    proof: Arc<()>,
+    index: usize,
+}
+
+impl Handle {
+    /// The two words by which every clone is known in memory.
+    fn words(&self) -> [usize; 2] {
+        // SAFETY: a handle is a pointer and an integer, with no padding.
+        unsafe { std::mem::transmute_copy(self) }
+    }
+
+    fn clones_elsewhere(&self) -> usize {
+        Arc::strong_count(&self.proof) - 1
+    }
+}
+
+/// Is shown the handles that a userdata owns.
+pub struct HandleVisitor<'a> {
+    /// The addresses of the userdata's own bytes, which are searched anyway.
+    searched: Range<usize>,
+    found: &'a mut dyn FnMut([usize; 2]),
+}
+
+impl HandleVisitor<'_> {
+    pub(crate) fn visit_handle(&mut self, handle: &Handle) {
+        if !self.searched.contains(&std::ptr::from_ref(handle).addr()) {
+            (self.found)(handle.words());
+        }
+    }
+}
 
 /// The VM's own clone of each handle proves who made it, and tells when all others are gone.
 #[derive(Default)]
 pub struct Handles {
     entries: Vec<Option<(Handle, Packed)>>,
     unused: Vec<usize>,
+    holders: Vec<Gc<Userdata>>,
 }
 
 impl Handles {
     pub fn keep(&mut self, value: Packed) -> Handle {
         // Throwing values in a loop makes handles without making garbage.
         if self.unused.is_empty() && self.entries.len() == self.entries.capacity() {
-            self.retain_held(|_| {});
+            self.retain_held(&[], |_| {});
             self.entries
                 .reserve(self.entries.len().saturating_sub(2 * self.unused.len()));
         }
@@ -27,28 +65,103 @@ impl Handles {
             self.entries.push(None);
             self.entries.len() - 1
         });
-        let handle = Handle(Arc::new(index));
+        let proof = Arc::new(());
+        let handle = Handle { proof, index };
         self.entries[index] = Some((handle.clone(), value));
         handle
     }
 
     #[inline]
     pub fn get(&self, handle: &Handle) -> Option<Packed> {
-        let (own, value) = self.entries.get(*handle.0)?.as_ref()?;
-        Arc::ptr_eq(&own.0, &handle.0).then_some(*value)
+        let (own, value) = self.entries.get(handle.index)?.as_ref()?;
+        Arc::ptr_eq(&own.proof, &handle.proof).then_some(*value)
     }
 
-    /// Forgets the handles that have been dropped, and reports the values of the others.
-    pub fn retain_held(&mut self, mut held: impl FnMut(Packed)) {
+    /// Forgets the handles that have been dropped. Reports the values of those that have more
+    /// clones than `claimed` says are in holders.
+    fn retain_held(&mut self, claimed: &[usize], mut held: impl FnMut(Packed)) {
         for (index, entry) in self.entries.iter_mut().enumerate() {
-            match entry {
-                Some((handle, value)) if Arc::strong_count(&handle.0) > 1 => held(*value),
-                Some(_) => {
+            let Some((handle, value)) = entry else {
+                continue;
+            };
+            match handle.clones_elsewhere() {
+                0 => {
                     *entry = None;
                     self.unused.push(index);
                 }
-                None => {}
+                clones if clones > claimed.get(index).copied().unwrap_or(0) => held(*value),
+                _ => {}
             }
         }
+    }
+
+    /// Reports the index and value of each handle in a userdata, unless that is borrowed.
+    fn search(&self, userdata: Gc<Userdata>, mut report: impl FnMut(usize, Packed)) {
+        let value_of = |words: [usize; 2]| {
+            let (own, value) = self.entries.get(words[1])?.as_ref()?;
+            (own.words() == words).then_some(*value)
+        };
+        userdata.inspect(|data, visit| {
+            // Padding may have a stale copy of a field, so a handle counts once among the bytes.
+            let mut seen = Vec::new();
+            let searched = adjacent_words(data, |words| {
+                if let Some(value) = value_of(words).filter(|_| !seen.contains(&words[1])) {
+                    seen.push(words[1]);
+                    report(words[1], value);
+                }
+            });
+            let found = &mut |words| {
+                value_of(words)
+                    .into_iter()
+                    .for_each(|it| report(words[1], it))
+            };
+            visit(data, &mut HandleVisitor { searched, found });
+        });
+    }
+
+    /// Notes that a userdata may be about to get a handle.
+    pub fn suspect(&mut self, userdata: Gc<Userdata>) {
+        if userdata.may_hold_handles() && !userdata.is_holder.replace(true) {
+            self.holders.push(userdata);
+        }
+    }
+
+    /// Reports the values of the handles in a userdata, which is a holder from now on if it has any.
+    pub fn trace(&mut self, userdata: Gc<Userdata>, mut held: impl FnMut(Packed)) {
+        let mut has_any = false;
+        self.search(userdata, |_, value| {
+            has_any = true;
+            held(value);
+        });
+        if has_any {
+            self.suspect(userdata);
+        }
+    }
+
+    /// Reports the values of all handles but those that only unmarked holders have.
+    pub fn trace_roots(&mut self, mark: u8, held: impl FnMut(Packed)) {
+        let mut claimed = Vec::new();
+        for &holder in &self.holders {
+            if holder.erase().mark.get() != mark {
+                claimed.resize(self.entries.len(), 0);
+                self.search(holder, |index, _| claimed[index] += 1);
+            }
+        }
+        self.retain_held(&claimed, held);
+    }
+
+    /// Drops the data of the holders that marking has not reached, and reports the values of the
+    /// handles that are left.
+    pub fn release_holders(&mut self, mark: u8, held: impl FnMut(Packed)) {
+        if self.holders.is_empty() {
+            return;
+        }
+        let is_lost = |holder: &mut Gc<Userdata>| holder.erase().mark.get() != mark;
+        for holder in self.holders.extract_if(.., is_lost) {
+            holder.is_holder.set(false);
+            holder.drop_data();
+        }
+        self.holders.shrink_to(self.holders.len() * 4);
+        self.retain_held(&[], held);
     }
 }

@@ -1,8 +1,6 @@
 //! What dying objects give back.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
-use super::{Allocator, ClassId, Gc, Header, Kind, Str, Transform, View};
+use super::{Allocator, ClassId, Gc, Header, Kind, Str, Transform, View, contain};
 
 /// The indexes that refer to objects without keeping them alive.
 pub trait Remains {
@@ -75,9 +73,7 @@ impl Gc<Header> {
 /// # Safety
 /// The object is not used again.
 unsafe fn drop_host_data<T>(object: Gc<T>) {
-    // A panic must not leave the sweep half done. The panic hook has reported it already.
+    // A panic must not leave the sweep half done.
     // SAFETY: the caller's promise.
-    drop(catch_unwind(AssertUnwindSafe(|| unsafe {
-        object.as_ptr().drop_in_place()
-    })));
+    contain(|| unsafe { object.as_ptr().drop_in_place() });
 }

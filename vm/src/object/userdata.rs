@@ -5,7 +5,10 @@ use std::cell::{Cell, Ref, RefCell, RefMut};
 use std::ptr::NonNull;
 use std::slice;
 
-use super::{ClassId, Gc, Kind, Object, OutOfMemory, Packed, Pages, Place};
+use super::{ClassId, Gc, HandleVisitor, Kind, Object, OutOfMemory, Packed, Pages, Place, contain};
+
+/// Shows the handles that a userdata's value keeps behind pointers.
+pub type VisitHandles = fn(&dyn Any, &mut HandleVisitor<'_>);
 
 /// Followed by its user values.
 #[repr(C, align(8))]
@@ -15,12 +18,16 @@ pub struct Userdata {
     /// After the user values come the length of a block of bytes, and the block.
     has_block: bool,
     pub class: Cell<ClassId>,
-    user_value_count: usize,
+    user_value_count: u32,
+    tenure: Cell<Tenure>,
+    /// It is listed among the holders of handles.
+    pub(super) is_holder: Cell<bool>,
+    /// Set if the data is of a type that may have handles.
+    pub visit_handles: Cell<Option<VisitHandles>>,
     data_bytes: usize,
     pub type_id: TypeId,
     /// A value of the type `type_id`, unless that has not come yet or its loan has ended.
     data: Cell<Option<NonNull<dyn Any>>>,
-    tenure: Cell<Tenure>,
     /// Apart from `data`, so that a forgotten borrow cannot keep a loan from ending.
     borrows: RefCell<()>,
 }
@@ -69,7 +76,7 @@ impl Userdata {
 impl Gc<Userdata> {
     pub fn user_values(&self) -> &[Place] {
         // SAFETY: `new_userdata` initialised that many.
-        unsafe { slice::from_raw_parts(self.tail().as_ptr(), self.user_value_count) }
+        unsafe { slice::from_raw_parts(self.tail().as_ptr(), self.user_value_count as usize) }
     }
 
     /// The bytes that C code owns, if it made this userdata.
@@ -77,7 +84,7 @@ impl Gc<Userdata> {
     pub fn block(self) -> Option<NonNull<[u8]>> {
         // SAFETY: `new_block` made room for the block, and wrote its length before it.
         self.has_block.then(|| unsafe {
-            let offset = Userdata::block_offset(self.user_value_count);
+            let offset = Userdata::block_offset(self.user_value_count as usize);
             let start = self.as_ptr().byte_add(offset);
             NonNull::slice_from_raw_parts(start.cast(), start.cast::<usize>().sub(1).read())
         })
@@ -106,9 +113,9 @@ impl Gc<Userdata> {
     /// Has a new userdata stand for `data` while `body` runs. The caller keeps the userdata rooted,
     /// and lets no borrow that `body` takes outlive it.
     pub fn lend<T: Any, R>(self, data: Lent<'_, T>, body: impl FnOnce() -> R) -> R {
-        struct LoanEnd(Gc<Userdata>);
+        struct Recall(Gc<Userdata>);
 
-        impl Drop for LoanEnd {
+        impl Drop for Recall {
             fn drop(&mut self) {
                 self.0.data.set(None);
             }
@@ -118,7 +125,7 @@ impl Gc<Userdata> {
             Lent::Shared(data) => self.install(NonNull::from(data), Tenure::Shared),
             Lent::Exclusive(data) => self.install(NonNull::from(data), Tenure::Exclusive),
         }
-        let _loan = LoanEnd(self);
+        let _recall = Recall(self);
         body()
     }
 
@@ -153,9 +160,36 @@ impl Gc<Userdata> {
         }))
     }
 
+    #[inline(always)]
+    pub fn may_hold_handles(self) -> bool {
+        self.visit_handles.get().is_some()
+    }
+
+    /// Lets `look` see the data, if that may have handles and nothing else can be using it.
+    pub(super) fn inspect(self, look: impl FnOnce(&dyn Any, VisitHandles)) {
+        if let (Some(data), Some(visit)) = (self.data.get(), self.visit_handles.get())
+            && let Ok(_exclusive) = self.borrows.try_borrow_mut()
+        {
+            // SAFETY: the data is live, and `borrows` rules out any other borrow.
+            contain(|| look(unsafe { data.as_ref() }, visit));
+        }
+    }
+
+    /// Drops the data ahead of the userdata, unless it is borrowed or the host's.
+    pub fn drop_data(self) {
+        if self.tenure.get() == Tenure::Owned
+            && self.borrows.try_borrow_mut().is_ok()
+            && let Some(data) = self.data.take()
+        {
+            // SAFETY: `own` leaked this box, and nothing borrows it.
+            contain(|| drop(unsafe { Box::from_raw(data.as_ptr()) }));
+        }
+    }
+
     /// Why a borrow of the right type has failed.
     pub fn refusal(self) -> &'static str {
         match (self.data.get(), self.tenure.get()) {
+            (None, Tenure::Owned) => "has been dropped",
             (None, _) => "is no longer lent",
             (_, Tenure::Shared) => "is read-only",
             _ => "is borrowed already",
@@ -169,6 +203,7 @@ impl Pages {
         &mut self,
         user_values: usize,
     ) -> Result<Gc<Userdata>, OutOfMemory> {
+        u32::try_from(user_values)?;
         self.allocator.charge(size_of::<T>())?;
         let cell = self.take(Kind::Userdata, Userdata::size(user_values));
         let cell = cell.inspect_err(|_| self.allocator.refund(size_of::<T>()))?;
@@ -182,6 +217,7 @@ impl Pages {
         user_values: usize,
         bytes: usize,
     ) -> Result<Gc<Userdata>, OutOfMemory> {
+        u32::try_from(user_values)?;
         let offset = Userdata::block_offset(user_values);
         let cell = self.take(
             Kind::Userdata,
@@ -207,7 +243,9 @@ impl Pages {
             finalizable: Cell::new(false),
             has_block,
             class: Cell::new(ClassId::NONE),
-            user_value_count: user_values,
+            user_value_count: user_values as u32,
+            is_holder: Cell::new(false),
+            visit_handles: Cell::new(None),
             data_bytes: size_of::<T>(),
             type_id: TypeId::of::<T>(),
             data: Cell::new(None),

@@ -4,7 +4,7 @@ use super::{Host, State};
 use crate::collector::{Collection, Roots};
 use crate::error::{Error, Result};
 use crate::heap::Heap;
-use crate::object::{ClassId, Gc, OutOfMemory, Packed, Str, Thread};
+use crate::object::{ClassId, Gc, OutOfMemory, Packed, Str, Thread, Userdata};
 
 /// What a machine and its host refer to.
 struct VmRoots<'a> {
@@ -27,13 +27,24 @@ impl Roots for VmRoots<'_> {
             .iter()
             .chain(&host.roots)
             .for_each(|&root| marker.shade(root));
-        host.handles.retain_held(|value| marker.shade(value));
+        host.handles
+            .trace_roots(marker.current, |value| marker.shade(value));
         let classes = self
             .type_classes
             .iter()
             .copied()
             .chain(host.types.all.iter().map(|it| it.class));
         classes.for_each(|class| heap.shade_class(class));
+    }
+
+    fn mark_held(&mut self, heap: &mut Heap, userdata: Gc<Userdata>) {
+        let handles = &mut self.host.handles;
+        handles.trace(userdata, |value| heap.marker.shade(value));
+    }
+
+    fn release_holders(&mut self, heap: &mut Heap) {
+        let (handles, marker) = (&mut self.host.handles, &mut heap.marker);
+        handles.release_holders(marker.current, |value| marker.shade(value));
     }
 
     fn marking_has_ended(&mut self, heap: &Heap, mark: u8) {

@@ -1,13 +1,14 @@
 //! The part of a VM that belongs to its host: settings, tools, and what Rust code is in the middle of.
 
 use std::any::TypeId;
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
 use perilune_bytecode::{Lender, Resolver, Verified};
 
 use super::Foreign;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::object::{ClassId, Closure, Form, Gc, Handles, Packed, Suspend, Wanted};
 use crate::profile::Profiler;
 use crate::reload::Reload;
@@ -88,6 +89,13 @@ impl HostTypes {
     }
 }
 
+/// An error that a script has caught, and may throw again.
+pub struct Caught {
+    pub error: Error,
+    /// The address of its value, unless that is known by its text.
+    pub object: Option<usize>,
+}
+
 /// What a snapshot leaves out, and restoring one leaves as it is. It is dropped after the machine,
 /// whose objects may need what it owns.
 pub struct Host {
@@ -100,6 +108,8 @@ pub struct Host {
     /// How many calls from Rust are under way on this native stack.
     pub call_depth: usize,
     pub running_handlers: usize,
+    /// The latest first.
+    pub caught: VecDeque<Caught>,
     pub types: HostTypes,
     /// Buffers that natives have finished with.
     pub spare_buffers: Vec<Vec<u8>>,
@@ -122,6 +132,7 @@ impl Host {
             handles: Handles::default(),
             call_depth: 0,
             running_handlers: 0,
+            caught: VecDeque::new(),
             types: HostTypes::default(),
             spare_buffers: Vec::new(),
             reload: None,

@@ -11,7 +11,7 @@ use std::ops::{Deref, DerefMut};
 
 use crate::error::Result;
 use crate::heap::Event;
-use crate::object::{Allocator, ClassId, Gc, OutOfMemory, Packed, Str, Table};
+use crate::object::{Allocator, ClassId, Gc, OutOfMemory, Packed, Str, Table, contain};
 
 pub use budget::*;
 pub use foreign::*;
@@ -108,11 +108,8 @@ impl State {
         if let Some(warn) = self.host.foreign.warn {
             warn(self, pieces);
         } else if let Some(handler) = &mut self.host.warning_handler {
-            let message = &pieces.concat();
-            // The collector cannot be left part way, so a panic stops here.
-            drop(std::panic::catch_unwind(std::panic::AssertUnwindSafe(
-                || handler(message),
-            )));
+            // The collector cannot be left part way.
+            contain(|| handler(&pieces.concat()));
         }
     }
 

@@ -10,27 +10,17 @@ use crate::error::Result;
 use crate::object::Packed;
 use crate::state::State;
 
-// SAFETY: a VM shares its objects and counts with nothing else, values borrow a scope that borrows
-// the VM, and every host value that it stores is `Send`.
+// SAFETY: a state moves with all that can reach its objects and its `Rc`s:
+// - Whatever else has such a pointer, like a value or a buffer, is not `Send` and borrows a scope,
+//   which borrows the VM. So no scope is open when the VM moves. One that was forgotten is never used.
+// - A handle has only an `Arc` and an index.
+// - Every closure, userdata and cause that the state owns is `Send`. Data that is only lent need not
+//   be, and is withdrawn before its scope ends.
+// - What the C API stores follows Lua's rule for a `lua_State`, which is its caller's promise.
 unsafe impl Send for State {}
 
-/// Access to a VM. Every value that a scope hands out stays alive until the scope ends, so a loop
-/// over many values wraps each pass in [`Scope::nested`].
-///
-/// Values cannot outlive their scope:
-///
-/// ```compile_fail
-/// # let mut vm = perilune_vm::Vm::new(perilune_vm::Dispatch::Loop).unwrap();
-/// let table = vm.scope(|cx| cx.table().unwrap());
-/// ```
-///
-/// ```compile_fail
-/// # let mut vm = perilune_vm::Vm::new(perilune_vm::Dispatch::Loop).unwrap();
-/// vm.scope(|cx| {
-///     let mut escaped = None;
-///     cx.nested(|inner| escaped = inner.table().ok());
-/// });
-/// ```
+/// Access to a VM. Every value that a scope hands out stays alive until the scope ends, and cannot
+/// outlive it. So a loop over many values wraps each pass in [`Scope::nested`].
 pub struct Scope<'s> {
     state: NonNull<State>,
     is_lent: Cell<bool>,
@@ -85,6 +75,7 @@ impl<'s> Scope<'s> {
     ) -> impl for<'n> Fn(&Scope<'n>) -> R + Send + 'static {
         // SAFETY: no value of `'s` outlives the call. Every scope's lifetime is universally quantified,
         // so it is never known to be `'static`, while all that the closure captures or returns is.
+        // This trusts `'static` as `Any` does; rustc's issue 84366 can forge that bound for both.
         move |cx| body(unsafe { &*std::ptr::from_ref(cx).cast::<Scope<'s>>() })
     }
 
