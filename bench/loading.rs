@@ -8,6 +8,7 @@ use std::process::Command;
 use std::time::Instant;
 
 use perilune::{Lua, Module, Scope, load};
+use perilune_vm::library::*;
 use walkdir::WalkDir;
 
 /// The sides take turns. Each figure adds up the best time of every file, so that other work on the

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use perilune_bytecode::{Lender, Module, Resolver, Verified};
 use perilune_compiler::{CONSTANT_GLOBALS, Layouts, Options, SyntaxError};
 use perilune_vm::Vm;
+use perilune_vm::library::*;
 
 use crate::{Error, ErrorKind, OptLevel, Result, Scope, Value};
 

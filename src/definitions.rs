@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use perilune_vm::Signature;
+use perilune_vm::library::*;
 
 use crate::layout::is_name;
 use crate::{Function, Record, Result, Scope, Table, Value};

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use perilune_vm::library::*;
 use perilune_vm::{DeclaredField, Type, TypeKind};
 
 use crate::glam::{Quat, Vec2, Vec3, Vec3A, Vec4};

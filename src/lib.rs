@@ -43,15 +43,12 @@ pub use module::{DebugFile, Module};
 pub use perilune_compiler::{OptLevel, SyntaxError};
 pub use perilune_stdlib::Libraries;
 pub use perilune_vm::{
-    Array, Callback, Dispatch, Either, Element, Elements, Error, ErrorKind, Float, FromValue,
-    FromValues, Function, Handle, HandleVisitor, HoldsHandles, Inline, Int, Interrupter, IntoValue,
-    IntoValues, Number, Opaque, Progress, Record, Ref, Result, Scope, Slot, Str, Table, Task,
-    Thread, ThreadStatus, Transform, Type, TypeKind, UserData, UserDataRef, UserDataRefMut,
-    UserDataRegistry, Userdata, Value, Variadic, glam,
+    Array, Buffer, Callback, Dispatch, Either, Element, Elements, Error, ErrorKind, Field, Float,
+    FromValue, FromValues, Function, Handle, HandleVisitor, HoldsHandles, Inline, Int, Interrupter,
+    IntoValue, IntoValues, Number, Opaque, Progress, Record, Ref, Result, Scope, Slot, Str, Table,
+    TableSizes, Task, Thread, ThreadStatus, Transform, Type, TypeKind, UserData, UserDataRef,
+    UserDataRefMut, UserDataRegistry, Userdata, Value, Variadic, glam,
 };
 #[cfg(feature = "compiler")]
 pub use precompile::{CompileError, Compiler};
 pub use profile::{Profile, ProfileMode};
-// The low-level way to write a function, which the libraries use.
-#[doc(hidden)]
-pub use perilune_vm::{Buffer, Flow, Native, NativeFn, native};

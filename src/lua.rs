@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 use std::{fmt, io::Write};
 
+use perilune_vm::library::*;
 use perilune_vm::{GcSettings, Vm};
 
 use crate::{Builder, Dispatch, FromValues, Function, Interrupter, IntoValues, Result, Scope};
@@ -112,11 +113,6 @@ impl Lua {
                 ..cx.gc_settings()
             })
         });
-    }
-
-    #[doc(hidden)]
-    pub fn fail_allocations(&mut self, successes: usize, failures: usize) -> usize {
-        self.vm.fail_allocations(successes, failures)
     }
 
     /// Runs the remaining finalizers as dropping the VM does, but tells if a limit cut one short.

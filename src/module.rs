@@ -5,6 +5,7 @@ use std::{fmt, io, sync::Arc};
 use perilune_bytecode::bundle::{self, Bundle};
 use perilune_bytecode::{FormatError, Verified, format};
 use perilune_stdlib::load::strip_file_prefix;
+use perilune_vm::library::*;
 
 use crate::{Error, ErrorKind, Function, Result, Scope, Table, mods::Files};
 

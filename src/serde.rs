@@ -9,6 +9,8 @@ use std::fmt::{self, Write};
 
 use ::serde::{Deserialize, Serialize};
 
+use perilune_vm::library::*;
+
 use crate::{Error, ErrorKind, Result, Scope, Value};
 
 /// How deep tables may nest. It also ends a cycle, before the native stack does.

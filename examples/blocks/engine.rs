@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use perilune::glam::Vec3;
 use perilune::mods::Mods;
 use perilune::{Callback, Handle, Int, IntoValues, Result, Scope, Table};
+use perilune_vm::library::*;
 
 pub const LAYOUTS: &str = "record Entity { name: string, pos: vec3, velocity: vec3 }";
 

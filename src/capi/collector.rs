@@ -2,6 +2,7 @@
 
 use std::ffi::c_int;
 
+use perilune_vm::library::*;
 use perilune_vm::{GcSettings, Result, Scope};
 
 use super::handle::LuaState;

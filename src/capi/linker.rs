@@ -4,6 +4,7 @@ use std::ffi::c_void;
 use std::mem::transmute;
 use std::ptr::NonNull;
 
+use perilune_vm::library::*;
 use perilune_vm::{Flow, Native, Result, Scope, Str, Value, native};
 
 use super::handle::LuaState;

@@ -13,6 +13,7 @@ use std::ptr::{self, NonNull};
 use libc::FILE;
 use perilune_stdlib::foreign::{self as library, Access, Buffering, ForeignFile, Handover};
 use perilune_vm::foreign::Unrooted;
+use perilune_vm::library::*;
 use perilune_vm::{Native, Result, Scope, Userdata, Value, native};
 
 use super::handle::LuaState;

@@ -5,6 +5,7 @@ use std::ptr;
 
 use perilune_stdlib::foreign::{parameter_name, upvalue_name};
 use perilune_vm::foreign::Unrooted;
+use perilune_vm::library::*;
 use perilune_vm::{Function, Int, Scope, Value};
 
 use super::debug::Record;

@@ -5,6 +5,7 @@ use std::path::Path;
 use perilune::mods::{Folder, Sandbox};
 use perilune::{Function, Result, Scope, Table, Value};
 use perilune_stdlib::load;
+use perilune_vm::library::*;
 
 const SANDBOX: &str = "_SANDBOX";
 

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use perilune::{Error, ErrorKind, Scope, Value};
+use perilune_vm::library::*;
 
 pub type Outcome<T = ()> = Result<T, Failure>;
 

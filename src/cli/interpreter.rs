@@ -4,8 +4,10 @@ use std::cell::Cell;
 use std::io::{self, IsTerminal};
 use std::path::Path;
 
-use perilune::{Flow, Int, Native, Scope, Value, native};
+use perilune::{Int, Scope, Value};
 use perilune_stdlib::{load, process};
+use perilune_vm::library::*;
+use perilune_vm::{Flow, Native, native};
 
 use super::{
     VERSION,

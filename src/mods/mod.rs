@@ -22,6 +22,8 @@ pub use manifest::Manifest;
 pub(crate) use manifest::{FILE as MANIFEST_FILE, entry_of};
 pub use sandbox::Sandbox;
 
+use perilune_vm::library::*;
+
 use crate::{Handle, IntoValue, Result, Scope, Value};
 
 const DEFAULT_STEP_BUDGET: u64 = 100_000_000;

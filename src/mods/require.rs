@@ -7,11 +7,11 @@ use std::{cell::RefCell, sync::Arc};
 use perilune_bytecode::bundle::{self, ENTRY, paths_of};
 use perilune_bytecode::{ModuleSource, Verified};
 use perilune_stdlib::{load, sandbox};
+use perilune_vm::library::*;
+use perilune_vm::{Native, native};
 
 use super::files::{self, Files};
-use crate::{
-    Error, ErrorKind, Function, Native, Result, Scope, Str, Table, Userdata, Value, native,
-};
+use crate::{Error, ErrorKind, Function, Result, Scope, Str, Table, Userdata, Value};
 
 /// What looking for a file costs, since it may take calls to the system.
 const SEARCH_STEPS: usize = 1000;

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use perilune_vm::library::*;
+
 use super::Files;
 use super::require::{Home, Part};
 use crate::{Error, ErrorKind, Function, Handle, Result, Scope, Table, Value};

@@ -14,6 +14,7 @@ mod times;
 
 use std::fmt;
 
+use perilune_vm::library::*;
 use perilune_vm::recording::{Origin, Recording, Site};
 
 use crate::{Lua, Scope};

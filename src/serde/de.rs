@@ -2,6 +2,8 @@
 
 use serde::de::{self, DeserializeSeed, Visitor, value::SeqDeserializer};
 
+use perilune_vm::library::*;
+
 use super::{Failure, deeper};
 use crate::{FromValue, Scope, Table, Value};
 

@@ -2,6 +2,8 @@
 
 use serde::{Serialize, ser};
 
+use perilune_vm::library::*;
+
 use super::{Failure, deeper};
 use crate::glam::{Mat3, Mat4, Quat, Vec2, Vec3, Vec4};
 use crate::{IntoValue, Scope, Table, Value};

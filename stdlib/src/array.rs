@@ -6,6 +6,7 @@ mod reduce;
 
 use std::ops::Range;
 
+use perilune_vm::library::*;
 use perilune_vm::{
     Array, Error, Int, Intrinsic, Native, Result, Scope, Table, Type, TypeKind, Value, native,
 };

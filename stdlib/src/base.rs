@@ -4,6 +4,7 @@ mod collector;
 pub(crate) mod loaders;
 pub(crate) mod warning;
 
+use perilune_vm::library::*;
 use perilune_vm::{
     Error, Flow, Int, Intrinsic, Native, Result, Scope, Str, Table, Value, builtins, native,
 };

@@ -1,5 +1,6 @@
 //! The `coroutine` library, manual §6.2. Switching between coroutines is the VM's own work.
 
+use perilune_vm::library::*;
 use perilune_vm::{
     Flow, Function, Intrinsic, Native, Result, Scope, Table, Thread, ThreadStatus, builtins, native,
 };

@@ -6,6 +6,7 @@ pub(crate) mod variables;
 
 use std::io::Write;
 
+use perilune_vm::library::*;
 use perilune_vm::{Flow, Int, Native, Result, Scope, Table, Thread, Userdata, Value, native};
 
 use crate::io::{file, read, standard};

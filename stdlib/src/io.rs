@@ -13,6 +13,7 @@ use std::io::SeekFrom;
 use std::process::Stdio;
 
 use perilune_bytecode::number::{narrow_int, widen_int};
+use perilune_vm::library::*;
 use perilune_vm::{Flow, Int, Native, Result, Scope, Str, Table, Userdata, Value, native};
 
 use self::device::Device;

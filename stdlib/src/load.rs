@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use perilune_bytecode::bundle::{self, Bundle};
 use perilune_bytecode::{FormatError, MAX_CHUNK, ModuleSource, Verified, format};
+use perilune_vm::library::*;
 use perilune_vm::{Buffer, Error, ErrorKind, Function, Result, Scope, Value};
 
 use crate::io::{device::Device, file, read, standard, stream::Stream};

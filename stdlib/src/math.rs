@@ -4,6 +4,7 @@ pub(crate) mod random;
 
 use perilune_bytecode::BinaryOp;
 use perilune_bytecode::number::{float_to_int, widen_int};
+use perilune_vm::library::*;
 use perilune_vm::{
     Float, Int, Intrinsic, Native, Number, Result, Scope, Table, Value, float_steps, native,
 };

@@ -8,6 +8,7 @@ use std::process::ExitStatus;
 use std::{env, fs, io};
 
 use perilune_bytecode::number::widen_int;
+use perilune_vm::library::*;
 use perilune_vm::{
     Error, ErrorKind, Float, Flow, Int, Native, Result, Scope, Str, Table, Value, native,
 };

@@ -5,6 +5,7 @@ pub(crate) mod bundles;
 pub(crate) mod host;
 mod path;
 
+use perilune_vm::library::*;
 use perilune_vm::{Error, ErrorKind, Flow, Native, Result, Scope, Str, Table, Value, native};
 
 use self::path::{DIRECTORY_SEPARATOR, Search};

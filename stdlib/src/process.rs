@@ -6,6 +6,7 @@
 use std::io::{self, BufRead};
 use std::process::{Child, ExitStatus, Stdio};
 
+use perilune_vm::library::*;
 use perilune_vm::{Result, Scope, Value};
 
 use crate::io::{file, standard};

@@ -1,5 +1,6 @@
 //! `perilune.reflect` and `table.clone`, which see the layout of a table.
 
+use perilune_vm::library::*;
 use perilune_vm::{Int, Native, Result, Scope, Str, Table, Value, native};
 
 static FUNCTIONS: &[Native] = &[

@@ -1,5 +1,6 @@
 //! The globals that a mod starts with: what is safe of the libraries, made read-only.
 
+use perilune_vm::library::*;
 use perilune_vm::{Error, ErrorKind, Flow, Native, Result, Scope, Str, Table, Value, native};
 
 use crate::base::loaders;

@@ -10,6 +10,7 @@ mod encode;
 mod format;
 mod queue;
 
+use perilune_vm::library::*;
 use perilune_vm::{Native, Result, Scope, Table, native};
 
 static FUNCTIONS: &[Native] = &[

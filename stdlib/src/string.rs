@@ -7,6 +7,7 @@ mod pattern;
 mod search;
 
 use perilune_bytecode::number;
+use perilune_vm::library::*;
 use perilune_vm::{
     Buffer, Function, Int, Intrinsic, Native, Number, Result, Scope, Str, Table, Value, native,
 };

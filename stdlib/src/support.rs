@@ -1,5 +1,6 @@
 //! Argument, string and registry helpers that several libraries share.
 
+use perilune_vm::library::*;
 use perilune_vm::{Error, Float, Int, Result, Scope, Str, Table, Value};
 
 /// How many bytes of work make one step of the budget.

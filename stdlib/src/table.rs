@@ -6,6 +6,7 @@ mod sort;
 
 use std::ops::RangeInclusive;
 
+use perilune_vm::library::*;
 use perilune_vm::{Int, Intrinsic, Native, Result, Scope, Str, Table, Value, native};
 
 pub(crate) use self::arrays::append_range;

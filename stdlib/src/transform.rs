@@ -7,6 +7,7 @@ mod rotations;
 
 use glam::{Mat3A, Mat4, Quat, Vec4};
 use perilune_bytecode::number::float_to_lane;
+use perilune_vm::library::*;
 use perilune_vm::{Int, IntoValue, Native, Result, Scope, Value, native};
 
 use crate::vector::convert::Argument;
@@ -26,7 +27,7 @@ macro_rules! function {
                 let $parameter $(: $type)? = crate::vector::convert::Argument::read(cx, _position)?;
             )*
             crate::vector::convert::Output::push($result, cx)?;
-            cx.finish(())
+            perilune_vm::library::NativeFrame::finish(cx, ())
         })
     };
 }

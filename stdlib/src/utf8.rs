@@ -3,6 +3,7 @@
 //! Lua encodes values up to 2^31 - 1 in up to six bytes. Decoding accepts only Unicode scalar
 //! values unless it is asked to be lax, and never an overlong sequence.
 
+use perilune_vm::library::*;
 use perilune_vm::{Flow, Int, Native, Result, Scope, Str, Table, Value, native};
 
 use crate::string::{absolute_position, prepare_results};

@@ -5,6 +5,7 @@ pub(crate) mod directions;
 mod functions;
 
 use glam::{Vec2, Vec3A, Vec4};
+use perilune_vm::library::*;
 use perilune_vm::{
     Error, Float, IntoValue, Intrinsic, Native, Result, Scope, Table, Value, native,
 };

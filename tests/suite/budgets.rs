@@ -3,6 +3,7 @@
 use std::{fs, path::Path};
 
 use perilune::{ErrorKind, Function, Int, Lua, Progress, Result, Scope, Task, Value};
+use perilune_vm::library::*;
 
 use crate::support::{Folder, run};
 
@@ -199,9 +200,9 @@ fn each_allocation_may_fail() {
     // One failure is followed by a collection and a second try; more become an error.
     let attempt = |successes, failures| {
         let mut lua = Lua::new().unwrap();
-        lua.fail_allocations(successes, failures);
+        lua.scope(|cx| cx.fail_allocations(successes, failures));
         let outcome = lua.exec(VARIED, "=varied");
-        let has_failed = lua.fail_allocations(0, 0) < failures;
+        let has_failed = lua.scope(|cx| cx.fail_allocations(0, 0)) < failures;
         if let Err(error) = outcome {
             assert!(
                 has_failed && error.to_string().contains("not enough memory"),

@@ -4,7 +4,8 @@
 
 use std::{hint::black_box, thread};
 
-use perilune::{Lua, Native, OptLevel, Result, Scope, native};
+use perilune::{Lua, OptLevel, Result, Scope};
+use perilune_vm::{Native, native};
 
 fn stack_address(_: &Scope, (): ()) -> Result<usize> {
     let marker = 0_u8;

@@ -7,9 +7,10 @@ use std::{
 };
 
 use perilune::{
-    Dispatch, ErrorKind, Float, Int, Libraries, Lua, Native, Result, Scope, Str, Value,
-    glam::Vec3A, native,
+    Dispatch, ErrorKind, Float, Int, Libraries, Lua, Result, Scope, Str, Value, glam::Vec3A,
 };
+use perilune_vm::library::*;
+use perilune_vm::{Native, native};
 
 fn exec(lua: &mut Lua, source: &str) -> Result<()> {
     lua.exec(source, "=test")

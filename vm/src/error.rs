@@ -66,9 +66,10 @@ impl Error {
         Error::new(ErrorKind::Conversion, message)
     }
 
-    /// Makes a conversion error say what was being converted.
+    /// Makes a conversion error say what was being converted, as in "bad field 'hp' (...)". An error
+    /// of another kind stays as it is.
     #[cold]
-    #[doc(hidden)]
+    #[must_use]
     pub fn about(mut self, subject: fmt::Arguments<'_>) -> Error {
         if self.kind() == ErrorKind::Conversion {
             self.0.message = format!("bad {subject} ({self})").into_bytes().into();

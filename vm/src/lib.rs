@@ -6,7 +6,6 @@
 
 mod steps;
 
-#[doc(hidden)]
 pub mod geometry;
 
 mod object;
@@ -35,7 +34,8 @@ mod profile;
 
 mod api;
 
-#[doc(hidden)]
+pub mod library;
+
 pub mod foreign;
 
 pub use api::*;

@@ -4,6 +4,7 @@ use std::ffi::{c_int, c_void};
 use std::ptr;
 
 use perilune_vm::foreign::Unrooted;
+use perilune_vm::library::*;
 use perilune_vm::{Array, Elements, Result, Scope, TypeKind, Value};
 
 use crate::capi::handle::LuaState;

@@ -4,6 +4,7 @@ use std::ffi::c_int;
 use std::time::Duration;
 
 use perilune_vm::foreign::Unrooted;
+use perilune_vm::library::*;
 use perilune_vm::{Progress, Result, Scope, Task, Value};
 
 use crate::capi::handle::LuaState;

@@ -7,6 +7,7 @@ use perilune::Lua;
 use perilune_bytecode::bundle::{self, Bundle};
 use perilune_bytecode::{DebugFile, Module, disassemble_with_source, format};
 use perilune_stdlib::load;
+use perilune_vm::library::*;
 
 use super::{Chunk, Failure, Outcome, SourceOptions, profile, retrace, write_output};
 

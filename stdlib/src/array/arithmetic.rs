@@ -10,6 +10,7 @@ use std::ops::{Add, Mul, Sub};
 use glam::{Mat3A, Mat4, Quat};
 use perilune_bytecode::number;
 use perilune_bytecode::number::float_to_lane;
+use perilune_vm::library::*;
 use perilune_vm::{Array, BinaryOp, Elements, Float, Int, Number, Result, Scope, TypeKind, Value};
 
 use super::{borrowed, charge, mismatch, number_at, plain_kind, same_kind, unsuitable};

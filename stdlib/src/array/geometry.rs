@@ -2,6 +2,7 @@
 
 use glam::{Mat4, Vec3A, Vec4, Vec4Swizzles};
 use perilune_vm::geometry::{Apply, transform3};
+use perilune_vm::library::*;
 use perilune_vm::{Array, Elements, Result, Scope, TypeKind, Value};
 
 use super::{borrowed, charge, mismatch, plain_kind, unsuitable};

@@ -1,5 +1,6 @@
 //! `collectgarbage`.
 
+use perilune_vm::library::*;
 use perilune_vm::{Flow, GcSettings, Int, Result, Scope, Value};
 
 use crate::support::{choice, kilobytes_used};

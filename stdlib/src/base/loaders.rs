@@ -1,6 +1,7 @@
 //! `load`, `loadfile` and `dofile`.
 
 use perilune_bytecode::MAX_CHUNK;
+use perilune_vm::library::*;
 use perilune_vm::{Buffer, Error, ErrorKind, Flow, Function, Result, Scope, Str, Value};
 
 use crate::load::{self, ANY_MODE};

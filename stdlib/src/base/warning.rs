@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use perilune_vm::library::*;
 use perilune_vm::{Result, Scope, Str};
 
 use crate::io::{file, standard};

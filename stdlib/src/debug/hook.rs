@@ -1,5 +1,6 @@
 //! `debug.sethook` and `debug.gethook`.
 
+use perilune_vm::library::*;
 use perilune_vm::{Flow, Function, HookMask, Int, Result, Scope, Str, Thread, Value};
 
 use super::thread_arg;

@@ -1,6 +1,7 @@
 //! `debug.getinfo`.
 
 use perilune_bytecode::chunk_id;
+use perilune_vm::library::*;
 use perilune_vm::{FrameInfo, Function, Int, Result, Scope, Table, Value};
 
 use super::thread_arg;

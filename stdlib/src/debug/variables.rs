@@ -1,5 +1,6 @@
 //! The `debug` functions for locals and upvalues.
 
+use perilune_vm::library::*;
 use perilune_vm::{Flow, Function, Int, Result, Scope, Thread, Value};
 
 use super::{index_of, thread_arg};

@@ -6,6 +6,7 @@
 use std::io::{self, Seek, SeekFrom};
 use std::sync::{Arc, Mutex, TryLockError};
 
+use perilune_vm::library::*;
 use perilune_vm::{Error, ErrorKind, Result, Scope, Userdata, Value};
 
 use super::device::Device;

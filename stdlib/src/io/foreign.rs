@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::process::Child;
 
+use perilune_vm::library::*;
 use perilune_vm::{Flow, Function, Result, Scope, Userdata, Value};
 
 use super::device::Device;

@@ -3,6 +3,7 @@
 use std::io::{self, BufRead};
 
 use perilune_bytecode::number;
+use perilune_vm::library::*;
 use perilune_vm::{Buffer, Flow, Function, Native, Number, Result, Scope, Userdata, Value, native};
 
 use super::file::{self, Failure};

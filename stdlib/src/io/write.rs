@@ -3,6 +3,7 @@
 use std::io;
 
 use perilune_bytecode::number;
+use perilune_vm::library::*;
 use perilune_vm::{Error, Flow, Result, Scope, Str, Userdata, Value};
 
 use super::device::Device;

@@ -4,6 +4,7 @@ use std::cell::RefMut;
 use std::hash::{BuildHasher, RandomState};
 
 use perilune_bytecode::number::int_to_bits;
+use perilune_vm::library::*;
 use perilune_vm::{Float, Int, Native, Number, Result, Scope, Table, Value, native};
 
 /// Both have the VM's generator as their upvalue.

@@ -3,6 +3,7 @@
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use perilune_bytecode::number::{narrow_int, widen_int};
+use perilune_vm::library::*;
 use perilune_vm::{Float, Int, Result, Scope, Str, Table, Value};
 
 use super::calendar::{C_BASE_YEAR, Date, Zone};

@@ -2,6 +2,7 @@
 //!
 //! The C API does the linking. Without it they find the same files, and refuse them.
 
+use perilune_vm::library::*;
 use perilune_vm::{Flow, Function, Result, Scope, Str, Value};
 
 use super::path::Search;

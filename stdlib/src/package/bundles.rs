@@ -1,6 +1,7 @@
 //! The modules of the bundles that have been loaded, which `require` finds before any file.
 
 use perilune_bytecode::bundle::{Bundle, ENTRY, paths_of};
+use perilune_vm::library::*;
 use perilune_vm::{Error, ErrorKind, Function, Result, Scope, Str, Table, Value};
 
 use super::PACKAGE;

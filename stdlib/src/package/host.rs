@@ -1,5 +1,6 @@
 //! The host's own source of modules.
 
+use perilune_vm::library::*;
 use perilune_vm::{Error, Flow, Function, Native, Result, Scope, Str, Table, Value, native};
 
 use super::PACKAGE;

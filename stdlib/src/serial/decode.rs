@@ -5,6 +5,7 @@
 
 use perilune_bytecode::number::{NUMBER_BITS, narrow_float, narrow_int, unzigzag};
 use perilune_vm::glam::{Mat3A, Mat4, Quat};
+use perilune_vm::library::*;
 use perilune_vm::{
     Array, Elements, Error, ErrorKind, Field, IntoValue, Record, Result, Scope, Str, Table,
     TypeKind, Value,

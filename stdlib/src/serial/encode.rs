@@ -1,6 +1,7 @@
 //! `serial.encode`.
 
 use perilune_bytecode::number::zigzag;
+use perilune_vm::library::*;
 use perilune_vm::{Array, Elements, EntryCursor, Result, Scope, Str, Table, Value};
 
 use super::format::{Writer, bare_size, tag};

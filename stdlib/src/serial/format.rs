@@ -1,6 +1,7 @@
 //! The bytes of a save: its frame, tags and numbers.
 
 use perilune_bytecode::number::NUMBER_BITS;
+use perilune_vm::library::*;
 use perilune_vm::{Buffer, Error, ErrorKind, Float, Result, Scope, Str, Type, TypeKind};
 
 use crate::support::charge_bytes;

@@ -2,6 +2,7 @@
 
 use std::iter::successors;
 
+use perilune_vm::library::*;
 use perilune_vm::{Error, Result, Scope, Table, Value};
 
 use crate::support::to_int;

@@ -1,6 +1,7 @@
 //! The metamethods that let a string holding a numeral take part in arithmetic.
 
 use perilune_bytecode::number;
+use perilune_vm::library::*;
 use perilune_vm::{
     BinaryOp, Error, ErrorKind, IntoValue, Native, Number, Result, Scope, Value, native,
 };

@@ -5,6 +5,7 @@ mod float;
 
 use directive::{Directive, LONGEST_INTEGER, LONGEST_NUMBER, write_digits};
 use perilune_bytecode::number;
+use perilune_vm::library::*;
 use perilune_vm::{Buffer, Error, Float, Int, Number, Result, Scope, Str, Value};
 
 use super::{append, append_number};

@@ -4,6 +4,7 @@ mod layout;
 
 use layout::{Field, Kind, Layout, LayoutError, MAX_SIZE, MAX_WIDTH};
 use memchr::memchr;
+use perilune_vm::library::*;
 use perilune_vm::{Buffer, Float, Int, Result, Scope, Str};
 
 use super::{append, start_offset};

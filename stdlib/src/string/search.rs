@@ -1,6 +1,7 @@
 //! `string.find`, `match`, `gmatch` and `gsub`.
 
 use memchr::{memchr, memmem};
+use perilune_vm::library::*;
 use perilune_vm::{
     Buffer, Error, Flow, Function, Int, IntoValue, Native, Number, Result, Scope, Str, Value,
     native,

@@ -1,5 +1,6 @@
 //! The edits of typed arrays, which have no holes and change nothing when a value does not fit.
 
+use perilune_vm::library::*;
 use perilune_vm::{Array, Int, Result, Scope, Value};
 
 use super::batches;

@@ -3,6 +3,7 @@
 //! The items are read once, sorted on the side and written back, so a comparison costs no table
 //! access, and a comparator that fails or edits the list can do no harm. Equal items keep their order.
 
+use perilune_vm::library::*;
 use perilune_vm::{Float, Function, Int, Result, Scope, Value};
 
 use super::{EDIT, batches, check_list, merge};

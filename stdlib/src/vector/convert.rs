@@ -2,6 +2,7 @@
 
 use glam::{EulerRot, Mat3, Mat3A, Mat4, Quat, Vec2, Vec3, Vec3A, Vec4};
 use perilune_bytecode::number::float_to_lane;
+use perilune_vm::library::*;
 use perilune_vm::{Float, Result, Scope, Value};
 
 use crate::support::choice;

@@ -4,6 +4,7 @@
 
 use glam::{Vec2, Vec3A};
 use perilune_bytecode::number::float_to_lane;
+use perilune_vm::library::*;
 use perilune_vm::{Float, Intrinsic, Native, Result, Scope, Value, native};
 
 use super::convert::{Argument, Bound, Output};

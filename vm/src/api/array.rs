@@ -44,8 +44,12 @@ impl<'s> Scope<'s> {
     }
 
     /// Like [`Scope::array`], also for elements that are optional or arrays themselves.
-    #[doc(hidden)]
-    pub fn array_of(&self, ty: Type, record: Option<Table<'s>>, len: usize) -> Result<Array<'s>> {
+    pub(crate) fn array_of(
+        &self,
+        ty: Type,
+        record: Option<Table<'s>>,
+        len: usize,
+    ) -> Result<Array<'s>> {
         let record = record.map(|record| record.0.within(self)).transpose()?;
         let array = self.rooted(|state| {
             let is_record = record.map(|record| state.heap.is_record(record));
@@ -76,18 +80,6 @@ impl<'s> Array<'s> {
         Some(Table(self.0.sibling(record)))
     }
 
-    /// The type of the elements as a script spells it.
-    #[doc(hidden)]
-    pub fn kind_name(self, cx: &Scope<'s>) -> Result<Vec<u8>> {
-        let element = self.0.within(cx)?.element;
-        Ok(cx.state().heap.type_text(element))
-    }
-
-    #[doc(hidden)]
-    pub fn has_kind_of(self, other: Array<'s>) -> bool {
-        self.0.raw.element == other.0.raw.element
-    }
-
     /// How many lanes each element has; 1 unless they are vectors, quaternions or matrices.
     #[inline]
     pub fn lane_count(self) -> usize {
@@ -113,8 +105,11 @@ impl<'s> Array<'s> {
     }
 
     /// Like [`Table::next`], with the keys that scripts use. It passes over nil elements.
-    #[doc(hidden)]
-    pub fn next(self, cx: &Scope<'s>, key: Value<'s>) -> Result<Option<(Value<'s>, Value<'s>)>> {
+    pub(crate) fn next(
+        self,
+        cx: &Scope<'s>,
+        key: Value<'s>,
+    ) -> Result<Option<(Value<'s>, Value<'s>)>> {
         let from = match key {
             Value::Nil => Some(0),
             _ => element_index(key.within(cx)?).checked_add(1),
@@ -149,13 +144,6 @@ impl<'s> Array<'s> {
         let (array, mut state) = (self.0.within(cx)?, cx.state());
         state.check_not_lent(array)?;
         state.allocating(&[], |heap| heap.resize_array(array, len))
-    }
-
-    /// Raises the error that storing the value would.
-    #[doc(hidden)]
-    pub fn check_element(self, cx: &Scope<'s>, value: Value<'s>) -> Result<()> {
-        let (array, value) = (self.0.within(cx)?, value.within(cx)?);
-        cx.state().admit_element(array, value).map(drop)
     }
 
     fn check_range(self, cx: &Scope<'s>, range: &Range<usize>) -> Result<Gc<object::Array>> {

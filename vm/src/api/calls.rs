@@ -1,22 +1,20 @@
 //! A native's arguments, results and errors, and calls into scripts.
 
 use super::convert::Results;
-use super::{Flow, FromArg, Function, IntoValue, IntoValues, NativeFn, Scope, Value};
+use super::{Flow, FromArg, IntoValue, IntoValues, Scope, Value};
 use crate::error::{Error, Result};
-use crate::object::{Callee, FlowKind, FrameKind, MAX_STACK, Packed, Place, Stack};
-use crate::steps::STEP_LENGTH;
+use crate::object::{Callee, FrameKind, Packed, Place, Stack};
 
 /// Where the running native's pushed values start.
 #[inline(always)]
-fn first_pushed(stack: &Stack) -> usize {
+pub(crate) fn first_pushed(stack: &Stack) -> usize {
     stack.base() + stack.frame().extra.get() as usize
 }
 
 impl<'s> Scope<'s> {
     /// How many arguments the running native has, trailing nils included.
     #[inline]
-    #[doc(hidden)]
-    pub fn arg_count(&self) -> usize {
+    pub(crate) fn arg_count(&self) -> usize {
         self.state().thread.stack.frame().extra.get() as usize
     }
 
@@ -27,80 +25,37 @@ impl<'s> Scope<'s> {
 
     /// An argument, counting from 1; nil if there is none.
     #[inline(always)]
-    #[doc(hidden)]
-    pub fn arg(&self, position: usize) -> Value<'s> {
+    pub(crate) fn arg(&self, position: usize) -> Value<'s> {
         self.root(self.packed_arg(position))
     }
 
     /// An argument as a `T`, or Lua's "bad argument" error.
     #[inline(always)]
-    #[doc(hidden)]
-    pub fn check<T: FromArg<'s>>(&self, position: usize) -> Result<T> {
+    pub(crate) fn check<T: FromArg<'s>>(&self, position: usize) -> Result<T> {
         T::from_arg(self, position)
     }
 
     /// Appends one result of the running native.
     #[inline(always)]
-    #[doc(hidden)]
-    pub fn push(&self, value: impl IntoValue<'s>) -> Result<()> {
+    pub(crate) fn push(&self, value: impl IntoValue<'s>) -> Result<()> {
         let value = value.into_value(self)?.within(self)?;
         self.state().push(value)
     }
 
-    /// Whether the stack limit allows `count` more values to be pushed.
-    #[doc(hidden)]
-    pub fn has_room(&self, count: usize) -> bool {
-        self.state().thread.stack.top.get().saturating_add(count) <= MAX_STACK
-    }
-
     /// Returns what has been pushed, and then `values`.
     #[inline(always)]
-    #[doc(hidden)]
-    pub fn finish(&self, values: impl IntoValues<'s>) -> Result<Flow> {
-        values.push_all(self).map(|()| Flow(FlowKind::Return))
-    }
-
-    /// Ends the native with a call that may yield. `then` runs afterwards with the same arguments,
-    /// and with the call's results in place of anything pushed.
-    #[doc(hidden)]
-    pub fn call_then(
-        &self,
-        function: Value<'s>,
-        args: impl IntoValues<'s>,
-        then: NativeFn,
-    ) -> Result<Flow> {
-        self.truncate_pushed(0);
-        self.push(function)?;
-        args.push_all(self).map(|()| Flow(FlowKind::Call(then)))
-    }
-
-    /// Suspends the running task, unseen by its scripts. When that is run again, `then` goes on with the same arguments.
-    #[doc(hidden)]
-    pub fn wait_then(&self, then: NativeFn) -> Result<Flow> {
-        self.state()
-            .start_wait(then)
-            .map(|why| Flow(FlowKind::Suspend(why)))
+    pub(crate) fn finish(&self, values: impl IntoValues<'s>) -> Result<Flow> {
+        values.finish(self)
     }
 
     /// How many values the running native has pushed.
-    #[doc(hidden)]
-    pub fn pushed_count(&self) -> usize {
+    pub(crate) fn pushed_count(&self) -> usize {
         let stack = &self.state().thread.stack;
         stack.top.get() - first_pushed(stack)
     }
 
-    /// A pushed value, counting from 1; nil if there is none.
-    #[doc(hidden)]
-    pub fn pushed(&self, position: usize) -> Value<'s> {
-        let thread = self.state().thread;
-        let index =
-            (first_pushed(&thread.stack)..thread.stack.top.get()).nth(position.wrapping_sub(1));
-        self.root(index.map_or(Packed::NIL, |index| thread.stack.get(index)))
-    }
-
     /// Keeps only the first `count` pushed values.
-    #[doc(hidden)]
-    pub fn truncate_pushed(&self, count: usize) {
+    pub(crate) fn truncate_pushed(&self, count: usize) {
         let stack = &self.state().thread.stack;
         stack.top.set(
             stack
@@ -108,18 +63,6 @@ impl<'s> Scope<'s> {
                 .get()
                 .min(first_pushed(stack).saturating_add(count)),
         );
-    }
-
-    /// Makes the pushed values further arguments, as state for a continuation.
-    #[doc(hidden)]
-    pub fn keep_pushed_as_args(&self) {
-        let stack = &self.state().thread.stack;
-        if !stack.frame().kind().is_hidden() {
-            stack
-                .frame()
-                .extra
-                .set((stack.top.get() - stack.base()) as u32);
-        }
     }
 
     #[inline(always)]
@@ -135,8 +78,7 @@ impl<'s> Scope<'s> {
 
     /// An upvalue of the running native, counting from 0; nil if there is none.
     #[inline]
-    #[doc(hidden)]
-    pub fn upvalue(&self, index: usize) -> Value<'s> {
+    pub(crate) fn upvalue(&self, index: usize) -> Value<'s> {
         self.root(
             self.with_upvalue(index, |_, place| place.get())
                 .unwrap_or(Packed::NIL),
@@ -145,8 +87,7 @@ impl<'s> Scope<'s> {
 
     /// Does nothing if there is no such upvalue, or the value is another VM's.
     #[inline]
-    #[doc(hidden)]
-    pub fn set_upvalue(&self, index: usize, value: Value<'s>) {
+    pub(crate) fn set_upvalue(&self, index: usize, value: Value<'s>) {
         self.with_upvalue(index, |closure, place| {
             closure
                 .as_object()
@@ -203,19 +144,6 @@ impl<'s> Scope<'s> {
         })
     }
 
-    /// The truth of `function(a, b)`. This roots nothing, so it suits a long loop.
-    #[inline(always)]
-    #[doc(hidden)]
-    pub fn call_test(&self, function: Function<'s>, a: Value<'s>, b: Value<'s>) -> Result<bool> {
-        let (function, args) = (function.0.within(self)?, [a.within(self)?, b.within(self)?]);
-        self.state()
-            .call_from_host(FrameKind::Host, function, &args, |results| {
-                results
-                    .first()
-                    .is_some_and(|result| result.get().is_truthy())
-            })
-    }
-
     /// Like [`Scope::call`], for a caller that deals with errors itself, with a traceback if asked.
     pub fn protected_call(
         &self,
@@ -248,26 +176,15 @@ impl<'s> Scope<'s> {
 
     /// "bad argument #n to 'name' (message)".
     #[cold]
-    #[doc(hidden)]
-    pub fn arg_error(&self, position: usize, message: impl AsRef<[u8]>) -> Error {
+    pub(crate) fn arg_error(&self, position: usize, message: impl AsRef<[u8]>) -> Error {
         let message = message.as_ref();
         self.state().arg_error(position, message)
     }
 
     /// "bad argument #n to 'name' (T expected, got U)".
     #[cold]
-    #[doc(hidden)]
-    pub fn type_error(&self, position: usize, expected: &str) -> Error {
+    pub(crate) fn type_error(&self, position: usize, expected: &str) -> Error {
         self.state().arg_type_error(position, expected)
-    }
-
-    /// "file:line: " for a level of the stack, where 0 is the running native; empty if it has none.
-    #[doc(hidden)]
-    pub fn location(&self, level: usize) -> Vec<u8> {
-        let mut state = self.state();
-        let passed = level.min(state.thread.stack.frames().len());
-        state.budget.spend(passed / STEP_LENGTH);
-        state.location(level)
     }
 
     /// Charges work to the step budget, at about a step for each element or 16 bytes. Fails if the

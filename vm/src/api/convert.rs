@@ -12,7 +12,7 @@ use super::{
     Value,
 };
 use crate::error::Result;
-use crate::object::Packed;
+use crate::object::{FlowKind, Packed};
 
 /// A Rust value that can become one script value.
 pub trait IntoValue<'s> {
@@ -27,25 +27,33 @@ pub trait IntoValue<'s> {
 
 /// Any number of script values: `()`, one [`IntoValue`], a slice of values, a [`Variadic`], or a
 /// tuple of these.
-pub trait IntoValues<'s> {
-    #[doc(hidden)]
+#[diagnostic::on_unimplemented(note = "implement `IntoValue` or `UserData` for each of the values")]
+pub trait IntoValues<'s>: PushValues<'s> {}
+
+impl<'s, T: PushValues<'s>> IntoValues<'s> for T {}
+
+/// How [`IntoValues`] works. Hosts cannot name this.
+pub trait PushValues<'s>: Sized {
     fn push_all(self, cx: &Scope<'s>) -> Result<()>;
 
-    #[doc(hidden)]
+    /// Ends the running native with these as its results.
+    #[inline(always)]
+    fn finish(self, cx: &Scope<'s>) -> Result<Flow> {
+        self.push_all(cx).map(|()| Flow(FlowKind::Return))
+    }
+
     fn annotate(types: &mut Vec<String>) {
         types.push("...any".into());
     }
 }
 
 /// What a native returns: results, which follow any that it has pushed, or a [`Flow`].
-#[doc(hidden)]
 pub trait IntoFlow<'s> {
     /// Pushes the results, if these are any.
     fn into_flow(self, cx: &Scope<'s>) -> Result<Flow>;
 }
 
 /// One member of a list of arguments or results: a [`FromValue`], or a [`Variadic`] for the rest.
-#[doc(hidden)]
 pub trait FromArg<'s>: Sized {
     /// `position` counts from 1. A failure is Lua's "bad argument" error.
     fn from_arg(cx: &Scope<'s>, position: usize) -> Result<Self>;
@@ -57,20 +65,22 @@ pub trait FromArg<'s>: Sized {
 
 /// The arguments of a host function, or the results of a call: `()`, one [`FromValue`], or a tuple
 /// of them. The last may be a [`Variadic`]. Missing values are nil, and further ones are ignored.
-pub trait FromValues<'s>: Sized {
+#[diagnostic::on_unimplemented(note = "implement `FromValue` for each of the values")]
+pub trait FromValues<'s>: ReadValues<'s> {}
+
+impl<'s, T: ReadValues<'s>> FromValues<'s> for T {}
+
+/// How [`FromValues`] works. Hosts cannot name this.
+pub trait ReadValues<'s>: Sized {
     /// Converts the running native's arguments after the first `skipped`.
-    #[doc(hidden)]
     fn from_args(cx: &Scope<'s>, skipped: usize) -> Result<Self>;
 
-    #[doc(hidden)]
     fn from_results(cx: &Scope<'s>, results: &Results) -> Result<Self>;
 
-    #[doc(hidden)]
     fn parameters() -> Vec<String>;
 }
 
 /// Where a call's results are on the running thread's stack.
-#[doc(hidden)]
 pub struct Results(pub(crate) Range<usize>);
 
 impl Results {
@@ -203,7 +213,7 @@ impl<'s, T: IntoValue<'s>> IntoValue<'s> for Option<T> {
     }
 }
 
-impl<'s, T: IntoValue<'s>> IntoValues<'s> for T {
+impl<'s, T: IntoValue<'s>> PushValues<'s> for T {
     #[inline(always)]
     fn push_all(self, cx: &Scope<'s>) -> Result<()> {
         cx.push(self)
@@ -214,13 +224,13 @@ impl<'s, T: IntoValue<'s>> IntoValues<'s> for T {
     }
 }
 
-impl<'s> IntoValues<'s> for &[Value<'s>] {
+impl<'s> PushValues<'s> for &[Value<'s>] {
     fn push_all(self, cx: &Scope<'s>) -> Result<()> {
         self.iter().try_for_each(|&value| cx.push(value))
     }
 }
 
-impl<'s, T: IntoValue<'s>> IntoValues<'s> for Variadic<T> {
+impl<'s, T: IntoValue<'s>> PushValues<'s> for Variadic<T> {
     fn push_all(self, cx: &Scope<'s>) -> Result<()> {
         self.0.into_iter().try_for_each(|value| cx.push(value))
     }
@@ -283,7 +293,7 @@ impl<'s, T: FromValue<'s>> FromArg<'s> for Variadic<T> {
     }
 }
 
-impl<'s, T: FromArg<'s>> FromValues<'s> for T {
+impl<'s, T: FromArg<'s>> ReadValues<'s> for T {
     #[inline(always)]
     fn from_args(cx: &Scope<'s>, skipped: usize) -> Result<T> {
         T::from_arg(cx, skipped + 1)
@@ -301,7 +311,7 @@ impl<'s, T: FromArg<'s>> FromValues<'s> for T {
 
 macro_rules! tuples {
     ($(($($type:ident $index:tt)*))*) => {$(
-        impl<'s, $($type: IntoValues<'s>),*> IntoValues<'s> for ($($type,)*) {
+        impl<'s, $($type: IntoValues<'s>),*> PushValues<'s> for ($($type,)*) {
             #[inline(always)]
             fn push_all(self, _cx: &Scope<'s>) -> Result<()> {
                 $(self.$index.push_all(_cx)?;)*
@@ -313,7 +323,7 @@ macro_rules! tuples {
             }
         }
 
-        impl<'s, $($type: FromArg<'s>),*> FromValues<'s> for ($($type,)*) {
+        impl<'s, $($type: FromArg<'s>),*> ReadValues<'s> for ($($type,)*) {
             #[inline(always)]
             fn from_args(_cx: &Scope<'s>, _skipped: usize) -> Result<Self> {
                 Ok(($($type::from_arg(_cx, _skipped + $index + 1)?,)*))

@@ -1,14 +1,13 @@
 //! Making objects, and reaching the ones that every VM has.
 
 use std::any::Any;
-use std::sync::Arc;
 
+use perilune_bytecode::number;
 use perilune_bytecode::number::Number;
-use perilune_bytecode::{Lender, Resolver, Verified, number};
 
 use super::value::Rooted;
-use super::{Flow, Function, GcSettings, Native, Scope, Str, Table, Thread, Userdata, Value};
-use crate::error::{Error, ErrorKind, Result};
+use super::{Flow, Function, Native, Scope, Str, Table, Thread, Userdata, Value};
+use crate::error::Result;
 use crate::heap::Layouts;
 use crate::object::{LayoutId, NativeBody, Packed};
 use crate::state::WarningHandler;
@@ -48,29 +47,6 @@ impl<'s> Scope<'s> {
         Ok(Table(Rooted::new(table, self.owner())))
     }
 
-    /// A table that has each function under its short name.
-    #[doc(hidden)]
-    pub fn library(&self, functions: &'static [Native]) -> Result<Table<'s>> {
-        self.library_of(&[functions])
-    }
-
-    /// The same for several lists. No two functions have one short name.
-    #[doc(hidden)]
-    pub fn library_of(&self, lists: &[&'static [Native]]) -> Result<Table<'s>> {
-        let table = self.rooted(|state| state.allocating(&[], |heap| heap.new_library(lists)))?;
-        Ok(Table(Rooted::new(table, self.owner())))
-    }
-
-    /// Stores each function in `table` under its short name.
-    #[doc(hidden)]
-    pub fn add_functions(&self, table: Table<'s>, functions: &'static [Native]) -> Result<()> {
-        let (table, mut state) = (table.0.within(self)?, self.state());
-        if table.is_read_only() || table.is_instance() {
-            return Err(state.library_error(b"a library must be a plain table"));
-        }
-        state.allocating(&[], |heap| heap.add_functions(table, functions))
-    }
-
     fn native_closure(&self, body: NativeBody, upvalues: &[Packed]) -> Result<Function<'s>> {
         let mut body = Some(body);
         let closure = self.rooted(|state| {
@@ -80,8 +56,11 @@ impl<'s> Scope<'s> {
     }
 
     /// A native with values that it can reach through [`Scope::upvalue`].
-    #[doc(hidden)]
-    pub fn closure(&self, native: &'static Native, upvalues: &[Value<'s>]) -> Result<Function<'s>> {
+    pub(crate) fn closure(
+        &self,
+        native: &'static Native,
+        upvalues: &[Value<'s>],
+    ) -> Result<Function<'s>> {
         let upvalues = upvalues
             .iter()
             .map(|value| value.within(self))
@@ -90,8 +69,7 @@ impl<'s> Scope<'s> {
     }
 
     /// A function that runs a Rust closure. A panic in it becomes a script error.
-    #[doc(hidden)]
-    pub fn function(
+    pub(crate) fn function(
         &self,
         body: impl for<'n> Fn(&Scope<'n>) -> Result<Flow> + Send + 'static,
     ) -> Result<Function<'s>> {
@@ -99,8 +77,7 @@ impl<'s> Scope<'s> {
     }
 
     /// A userdata that owns `data`, and drops it when it is freed.
-    #[doc(hidden)]
-    pub fn userdata<T: Any + Send>(
+    pub(crate) fn userdata<T: Any + Send>(
         &self,
         data: T,
         metatable: Option<Table<'s>>,
@@ -153,46 +130,6 @@ impl<'s> Scope<'s> {
         Thread(self.root_object(thread))
     }
 
-    /// Compiles source with the VM's compiler.
-    #[doc(hidden)]
-    pub fn compile(
-        &self,
-        source: &[u8],
-        chunk_name: &[u8],
-        resolver: Resolver,
-        lender: Lender,
-    ) -> Result<Verified> {
-        // A copy, because the resolver uses the VM while the compiler runs.
-        let compiler = self.state().host.compiler.clone();
-        let missing = || {
-            Error::new(
-                ErrorKind::Syntax,
-                "this build has no compiler, so it loads only bytecode",
-            )
-        };
-        compiler.ok_or_else(missing)?(source, chunk_name, resolver, lender)
-    }
-
-    /// The entry function of a module, with fresh upvalues of which the first is `env`.
-    #[doc(hidden)]
-    pub fn instantiate(&self, module: Arc<Verified>, env: Value<'s>) -> Result<Function<'s>> {
-        let env = env.within(self)?;
-        let closure = self.rooted(|state| {
-            state.allocating(&[], |heap| {
-                let proto = heap.entry_proto(&module)?;
-                heap.new_closure(proto, |heap, index| {
-                    heap.new_upvalue(if index == 0 { env } else { Packed::NIL })
-                })
-            })
-        })?;
-        Ok(Function(Rooted::new(closure.into(), self.owner())))
-    }
-
-    #[doc(hidden)]
-    pub fn in_finalizer(&self) -> bool {
-        self.state().collector.in_finalizer
-    }
-
     /// Frees everything unreachable, and runs the finalizers that are due.
     pub fn collect(&self) -> Result<()> {
         let mut state = self.state();
@@ -210,17 +147,6 @@ impl<'s> Scope<'s> {
     /// The bytes that objects take, whether reachable or not yet freed.
     pub fn memory_used(&self) -> usize {
         self.state().heap.pages.used_exactly()
-    }
-
-    #[doc(hidden)]
-    pub fn gc_settings(&self) -> GcSettings {
-        self.state().collector.settings()
-    }
-
-    #[doc(hidden)]
-    pub fn set_gc_settings(&self, settings: GcSettings) {
-        self.state()
-            .with_collection(|collection| collection.set_settings(settings));
     }
 
     /// Sets where `warn` and errors in finalizers go, one whole message at a time.

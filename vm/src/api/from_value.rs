@@ -17,21 +17,19 @@ pub trait FromValue<'s>: Sized {
         "any".into()
     }
 
-    /// False if the value would convert only by coercion, or not at all.
-    #[doc(hidden)]
+    /// False if the value would convert only by coercion, or not at all. [`Either`] prefers a
+    /// type for which it is true.
     fn is_natural(_: Value<'s>) -> bool {
         true
     }
 
-    /// The quick case of a numeric type.
-    #[doc(hidden)]
+    /// A quicker way for a numeric type, which gives what `from_value` would, or `None`.
     #[inline(always)]
     fn from_number(_: Number) -> Option<Self> {
         None
     }
 
-    /// Converts an argument of the running native, counting from 1.
-    #[doc(hidden)]
+    /// Converts an argument of the running host function, counting from 1. The default suits any type.
     #[inline(always)]
     fn from_position(cx: &Scope<'s>, position: usize) -> Result<Self> {
         convert_argument(cx, position)

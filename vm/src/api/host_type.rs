@@ -119,8 +119,7 @@ impl<'s> Scope<'s> {
     }
 
     /// The metatables of the registered types, oldest first.
-    #[doc(hidden)]
-    pub fn host_metatables(&self) -> Vec<Table<'s>> {
+    pub(crate) fn host_metatables(&self) -> Vec<Table<'s>> {
         let mut indices: Vec<u32> = self.state().host.types.indices.values().copied().collect();
         indices.sort_unstable();
         indices

@@ -21,7 +21,7 @@ impl Drop for Narrowed<'_, '_> {
 }
 
 /// Working memory that counts against the limit until this is dropped.
-pub struct Reservation<'s>(Loan, PhantomData<&'s ()>);
+pub struct Reservation<'s>(pub(crate) Loan, pub(crate) PhantomData<&'s ()>);
 
 impl Reservation<'_> {
     /// Counts `bytes` more, after a collection if it takes one to make room.
@@ -47,39 +47,12 @@ impl<'s> Scope<'s> {
         self.state().budget.now()
     }
 
-    /// Limits the steps of the finalizers that run at one time, whatever is running then.
-    #[doc(hidden)]
-    pub fn set_finalizer_budget(&self, steps: u64) {
-        self.state().collector.finalizer_steps = steps;
-    }
-
-    /// Counts `bytes` of working memory against the limit, until the result is dropped.
-    #[doc(hidden)]
-    pub fn reserve_memory(&self, bytes: usize) -> Result<Reservation<'s>> {
-        let loan = Loan::new(self.state().heap.allocator());
-        let mut reservation = Reservation(loan, PhantomData);
-        reservation.add(self, bytes).map(|()| reservation)
-    }
-
     /// The value, once it has been paid for that a string may be read as a number.
-    #[doc(hidden)]
     #[inline]
-    pub fn charged(&self, value: Value<'s>) -> Result<Value<'s>> {
+    pub(crate) fn charged(&self, value: Value<'s>) -> Result<Value<'s>> {
         if let Value::Str(text) = value {
             self.charge(number::reading_steps(&text))?;
         }
         Ok(value)
-    }
-
-    /// The metatables that whole types share, such as that of strings.
-    #[doc(hidden)]
-    pub fn type_metatables(&self) -> Vec<Value<'s>> {
-        let classes = self.state().type_classes;
-        let metatable = |class| self.state().heap.indexes.classes.metatable(class);
-        classes
-            .into_iter()
-            .filter_map(metatable)
-            .map(|table| self.root(table.into()))
-            .collect()
     }
 }

@@ -6,7 +6,7 @@
 mod array;
 mod buffer;
 pub mod builtins;
-mod calls;
+pub(crate) mod calls;
 mod convert;
 mod create;
 
@@ -17,10 +17,8 @@ mod host_type;
 mod limits;
 
 mod operations;
-mod profile;
-mod record;
+pub(crate) mod record;
 mod registry;
-mod reload;
 
 mod slice;
 mod slot;
@@ -32,12 +30,12 @@ mod transform;
 mod typed_access;
 mod typed_calls;
 mod userdata;
-mod value;
+pub(crate) mod value;
 mod vm;
 
 pub use array::{Array, Elements};
 pub use buffer::Buffer;
-pub use convert::{FromArg, FromValues, IntoFlow, IntoValue, IntoValues, Variadic};
+pub use convert::{FromArg, FromValues, IntoFlow, IntoValue, IntoValues, ReadValues, Variadic};
 pub use from_value::{Either, FromValue};
 pub use function::Function;
 pub use handle::HoldsHandles;

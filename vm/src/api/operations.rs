@@ -49,7 +49,7 @@ impl<'s> Scope<'s> {
     }
 
     #[inline(always)]
-    fn plain_table(&self, object: Value<'s>) -> Option<Gc<crate::object::Table>> {
+    pub(crate) fn plain_table(&self, object: Value<'s>) -> Option<Gc<crate::object::Table>> {
         let Value::Table(table) = object else {
             return None;
         };
@@ -62,25 +62,12 @@ impl<'s> Scope<'s> {
 
     /// [`Scope::get`], quick for the items of a plain table.
     #[inline(always)]
-    #[doc(hidden)]
-    pub fn get_int(&self, object: Value<'s>, key: Int) -> Result<Value<'s>> {
+    pub(crate) fn get_int(&self, object: Value<'s>, key: Int) -> Result<Value<'s>> {
         let Some(table) = self.plain_table(object) else {
             return self.get(object, key);
         };
         let value = self.state().heap.get_int(table, key);
         Ok(self.root(value))
-    }
-
-    /// [`Scope::set`], quick for the items of a plain table.
-    #[inline]
-    #[doc(hidden)]
-    pub fn set_int(&self, object: Value<'s>, key: Int, value: Value<'s>) -> Result<()> {
-        let Some(table) = self.plain_table(object) else {
-            return self.set(object, key, value);
-        };
-        let value = value.within(self)?;
-        self.state()
-            .raw_set(table, Packed::int(key), value, Spelling::Computed)
     }
 
     /// `#object`, which must be an integer.
@@ -176,19 +163,6 @@ impl<'s> Scope<'s> {
         })?;
         state.set_class(value, class);
         Ok(())
-    }
-
-    /// A raw field of the value's metatable, or nil.
-    #[doc(hidden)]
-    pub fn metafield(&self, value: Value<'s>, name: &str) -> Value<'s> {
-        let field = value.within(self).ok().and_then(|value| {
-            let state = self.state();
-            Some(state.heap.metafield(
-                state.metatable(value)?,
-                state.heap.find_string(name.as_bytes())?,
-            ))
-        });
-        self.root(field.unwrap_or(Packed::NIL))
     }
 }
 

@@ -20,6 +20,7 @@ pub struct Record<'s>(pub(crate) Table<'s>);
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Field<'s> {
+    /// The name that it was declared with.
     pub name: Str<'s>,
     /// Saving leaves it out.
     pub is_transient: bool,
@@ -116,8 +117,7 @@ impl<'s> Record<'s> {
     }
 
     /// An instance whose fields are all still to be set.
-    #[doc(hidden)]
-    pub fn blank(self, cx: &Scope<'s>) -> Result<Table<'s>> {
+    pub(crate) fn blank(self, cx: &Scope<'s>) -> Result<Table<'s>> {
         let record = self.0.0.within(cx)?;
         let instance = cx.rooted(|state| {
             let instance = state.allocating(&[], |heap| heap.new_instance(record))?;
@@ -129,8 +129,7 @@ impl<'s> Record<'s> {
     }
 
     /// Gives its default to each field whose index, counting from 0, is not given.
-    #[doc(hidden)]
-    pub fn fill_defaults(
+    pub(crate) fn fill_defaults(
         self,
         cx: &Scope<'s>,
         instance: Table<'s>,

@@ -12,13 +12,16 @@ use crate::object::{Storage, lanes_as_vec2, lanes_as_vec3};
 /// A type whose slices can view an array: `u8`, `i32` and `f32` for those kinds, [`Int`](crate::Int)
 /// for `int`, [`Float`](crate::Float) for `float`, `Vec2` and `Vec3`, and `[f32; N]` for any kind with
 /// that many lanes. glam's SIMD types need an alignment that arrays do not have.
-pub trait Element: Sized + 'static {
-    /// Other crates cannot name the storage, so they cannot add types.
-    #[doc(hidden)]
-    fn view(kind: TypeKind, lane_count: usize, storage: Lent<'_>) -> Option<&mut [Self]>;
+pub trait Element: ViewElements {}
+
+impl<T: ViewElements> Element for T {}
+
+/// Other crates cannot name this, so they cannot add types.
+pub trait ViewElements: Sized + 'static {
+    fn view(kind: TypeKind, lane_count: usize, storage: Viewed<'_>) -> Option<&mut [Self]>;
 }
 
-pub struct Lent<'a>(&'a mut Storage);
+pub struct Viewed<'a>(&'a mut Storage);
 
 /// The list as `T`s, if that is the type of its items. Which type `Int` and `Float` are depends on the build.
 fn list_of<T: 'static>(storage: &mut Storage) -> Option<&mut [T]> {
@@ -35,8 +38,8 @@ fn list_of<T: 'static>(storage: &mut Storage) -> Option<&mut [T]> {
 
 macro_rules! numbers {
     ($($type:ty),*) => {$(
-        impl Element for $type {
-            fn view(kind: TypeKind, lane_count: usize, storage: Lent<'_>) -> Option<&mut [Self]> {
+        impl ViewElements for $type {
+            fn view(kind: TypeKind, lane_count: usize, storage: Viewed<'_>) -> Option<&mut [Self]> {
                 list_of(storage.0).filter(|_| lane_count == 1 && kind != TypeKind::Boolean)
             }
         }
@@ -45,23 +48,23 @@ macro_rules! numbers {
 
 numbers!(u8, i32, i64, f32, f64);
 
-impl<const LANES: usize> Element for [f32; LANES] {
-    fn view(_: TypeKind, lane_count: usize, storage: Lent<'_>) -> Option<&mut [Self]> {
+impl<const LANES: usize> ViewElements for [f32; LANES] {
+    fn view(_: TypeKind, lane_count: usize, storage: Viewed<'_>) -> Option<&mut [Self]> {
         list_of(storage.0)
             .filter(|_| lane_count == LANES)
             .map(|lanes| lanes.as_chunks_mut().0)
     }
 }
 
-impl Element for Vec2 {
-    fn view(kind: TypeKind, lane_count: usize, storage: Lent<'_>) -> Option<&mut [Self]> {
-        Element::view(kind, lane_count, storage).map(lanes_as_vec2)
+impl ViewElements for Vec2 {
+    fn view(kind: TypeKind, lane_count: usize, storage: Viewed<'_>) -> Option<&mut [Self]> {
+        ViewElements::view(kind, lane_count, storage).map(lanes_as_vec2)
     }
 }
 
-impl Element for Vec3 {
-    fn view(kind: TypeKind, lane_count: usize, storage: Lent<'_>) -> Option<&mut [Self]> {
-        Element::view(kind, lane_count, storage).map(lanes_as_vec3)
+impl ViewElements for Vec3 {
+    fn view(kind: TypeKind, lane_count: usize, storage: Viewed<'_>) -> Option<&mut [Self]> {
+        ViewElements::view(kind, lane_count, storage).map(lanes_as_vec3)
     }
 }
 
@@ -75,7 +78,7 @@ impl<'s> Array<'s> {
             .try_borrow_mut()
             .map_err(|_| Error::runtime("array is borrowed already"))?;
         RefMut::filter_map(storage, |storage| {
-            T::view(self.kind(), self.lane_count(), Lent(storage))
+            T::view(self.kind(), self.lane_count(), Viewed(storage))
         })
         .map_err(|_| {
             Error::conversion(format!(

@@ -14,7 +14,6 @@ use crate::object;
 use crate::object::{Gc, Packed, ValueType};
 
 /// A field for [`Table::declare_record`].
-#[doc(hidden)]
 pub struct DeclaredField<'s> {
     pub name: Str<'s>,
     pub ty: Type,
@@ -25,8 +24,7 @@ pub struct DeclaredField<'s> {
 
 impl<'s> Table<'s> {
     /// Makes an empty table a record.
-    #[doc(hidden)]
-    pub fn declare_record(
+    pub(crate) fn declare_record(
         self,
         cx: &Scope<'s>,
         name: Str<'s>,
@@ -64,8 +62,7 @@ impl<'s> Scope<'s> {
     }
 
     /// The prescribed records by name.
-    #[doc(hidden)]
-    pub fn prescribed(&self) -> Table<'s> {
+    pub(crate) fn prescribed(&self) -> Table<'s> {
         Table(Rooted::new(self.state().prescribed, self.owner()))
     }
 }
@@ -102,14 +99,6 @@ impl<'s> Record<'s> {
         let record = self.table().0.within(cx).ok()?;
         let parent = cx.state().heap.declaration(record)?.parent?;
         Some(Record(Table(cx.root_object(parent))))
-    }
-
-    /// The types of the fields as scripts spell them, in slot order.
-    #[doc(hidden)]
-    pub fn field_types(self, cx: &Scope<'s>) -> Vec<Vec<u8>> {
-        self.declared_fields(cx)
-            .map(|field| cx.state().heap.type_text(field.ty))
-            .collect()
     }
 }
 

@@ -96,16 +96,4 @@ impl<'s> Table<'s> {
         cx.state().pay_for_scanning();
         Ok(pair.map(|(key, value, _)| (cx.root(key), cx.root(value))))
     }
-
-    /// Copies `count` items from key `from` to key `to`, if both ranges lie within the length and
-    /// the length stays. Otherwise changes nothing and returns false.
-    #[inline]
-    #[doc(hidden)]
-    pub fn move_items(self, cx: &Scope<'s>, from: usize, to: usize, count: usize) -> bool {
-        self.0.within(cx).is_ok_and(|table| {
-            cx.state()
-                .heap
-                .move_items(table, from.wrapping_sub(1), to.wrapping_sub(1), count)
-        })
-    }
 }

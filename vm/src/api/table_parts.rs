@@ -2,25 +2,24 @@
 //!
 //! A traversal visits the items, then the slots, then the entries of the hash part.
 
-use std::ops::Range;
-
-use perilune_bytecode::number;
-
-use super::{Buffer, Scope, Str, Table, Value};
+use super::{Scope, Str, Table, Value};
 use crate::error::Result;
-use crate::heap::{Cursor, NUMBER_BYTES, Spelling};
+use crate::heap::{Cursor, Spelling};
 
 /// How large each part of a table is. Items and slots count also while they are nil.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TableSizes {
+    /// The values at the keys from 1 on.
     pub items: usize,
+    /// The fields with fixed names.
     pub slots: usize,
+    /// All other keys.
     pub entries: usize,
 }
 
 /// A place among the entries of a hash part. The default is before the first.
 #[derive(Clone, Copy)]
-pub struct EntryCursor(Cursor);
+pub struct EntryCursor(pub(crate) Cursor);
 
 impl Default for EntryCursor {
     fn default() -> EntryCursor {
@@ -29,6 +28,7 @@ impl Default for EntryCursor {
 }
 
 impl<'s> Table<'s> {
+    /// How large its parts are.
     pub fn sizes(self, cx: &Scope<'s>) -> Result<TableSizes> {
         let table = self.0.within(cx)?;
         Ok(TableSizes {
@@ -68,50 +68,6 @@ impl<'s> Table<'s> {
             self.store(cx, name.into(), Value::Bool(false), Spelling::Name)?;
         }
         self.store(cx, name.into(), value, Spelling::Name)
-    }
-
-    /// The next key and value of the hash part.
-    pub fn next_entry(
-        self,
-        cx: &Scope<'s>,
-        cursor: &mut EntryCursor,
-    ) -> Result<Option<(Value<'s>, Value<'s>)>> {
-        let table = self.0.within(cx)?;
-        let found = cx.state().heap.advance(table, cursor.0);
-        Ok(found.map(|(key, value, next)| {
-            cursor.0 = next;
-            (cx.root(key), cx.root(value))
-        }))
-    }
-
-    /// Writes the items at `indices`, counting from 0, each with `separator` after it, for as long as
-    /// they are strings or numbers. Returns how many that was.
-    pub fn write_items(
-        self,
-        cx: &Scope<'s>,
-        indices: Range<usize>,
-        separator: &[u8],
-        out: &mut Buffer,
-    ) -> Result<usize> {
-        let table = self.0.within(cx)?;
-        let items = table.items().get(indices).unwrap_or_default();
-        for (count, item) in items.iter().enumerate() {
-            let before = out.len();
-            if let Some(text) = item.get().as_str() {
-                out.extend(text.bytes())?;
-            } else if let Some(value) = item.get().as_number() {
-                number::write(value, out.reserve(NUMBER_BYTES)?);
-            } else {
-                return Ok(count);
-            }
-            match separator {
-                [] => {}
-                &[byte] => out.push(byte)?,
-                _ => out.extend(separator)?,
-            }
-            cx.charge(1 + (out.len() - before) / 16)?;
-        }
-        Ok(items.len())
     }
 
     /// Makes room in the hash part, so that `count` new keys stay in the order in which they come.

@@ -45,21 +45,12 @@ impl<'s> Thread<'s> {
         Ok(error.map(|error| cx.root(error)))
     }
 
-    /// The value of its innermost to-be-closed variable, which is now the caller's to close.
-    #[doc(hidden)]
-    pub fn take_closable(self, cx: &Scope<'s>) -> Option<Value<'s>> {
-        let thread = self.0.within(cx).ok()?;
-        let index = thread.stack.closing.borrow_mut().pop()?;
-        Some(cx.root(thread.stack.get(index as usize)))
-    }
-
     fn level(self, cx: &Scope<'s>, level: usize) -> Option<FrameRef> {
         FrameRef::at_level(self.0.within(cx).ok()?, level)
     }
 
     /// Level 0 is the innermost.
-    #[doc(hidden)]
-    pub fn frame(self, cx: &Scope<'s>, level: usize) -> Option<FrameInfo<'s>> {
+    pub(crate) fn frame(self, cx: &Scope<'s>, level: usize) -> Option<FrameInfo<'s>> {
         let frame = self.level(cx, level)?;
         let Value::Function(function) = cx.root(frame.function()) else {
             return None;
@@ -82,15 +73,18 @@ impl<'s> Thread<'s> {
     }
 
     /// The name and value of a local, counting from 1, or of a vararg, counting from -1.
-    #[doc(hidden)]
-    pub fn local(self, cx: &Scope<'s>, level: usize, index: Int) -> Option<(Vec<u8>, Value<'s>)> {
+    pub(crate) fn local(
+        self,
+        cx: &Scope<'s>,
+        level: usize,
+        index: Int,
+    ) -> Option<(Vec<u8>, Value<'s>)> {
         let (name, index) = self.level(cx, level)?.local(index)?;
         Some((name, cx.root(self.0.raw.stack.get(index))))
     }
 
     /// Returns the name of the local that it set.
-    #[doc(hidden)]
-    pub fn set_local(
+    pub(crate) fn set_local(
         self,
         cx: &Scope<'s>,
         level: usize,
@@ -112,8 +106,7 @@ impl<'s> Thread<'s> {
     }
 
     /// The function is called with the event and the line, as `debug.sethook` describes.
-    #[doc(hidden)]
-    pub fn set_hook(self, cx: &Scope<'s>, hook: Option<(Function<'s>, HookMask)>) {
+    pub(crate) fn set_hook(self, cx: &Scope<'s>, hook: Option<(Function<'s>, HookMask)>) {
         let Ok(thread) = self.0.within(cx) else {
             return;
         };
@@ -122,20 +115,5 @@ impl<'s> Thread<'s> {
         thread.set_foreign_hook(0, 0, 0);
         thread.foreign.hook_is_new.set(false);
         thread.replace_hook(hook);
-    }
-
-    #[doc(hidden)]
-    pub fn hook(self, cx: &Scope<'s>) -> Option<(Function<'s>, HookMask)> {
-        let thread = self.0.within(cx).ok()?;
-        cx.state().adopt_hook(thread);
-        let (function, mask) = thread
-            .hook
-            .borrow()
-            .as_ref()
-            .map(|hook| (hook.function, hook.mask))?;
-        let Value::Function(function) = cx.root(function) else {
-            return None;
-        };
-        Some((function, mask))
     }
 }

@@ -81,14 +81,8 @@ impl<'s> Function<'s> {
         })
     }
 
-    #[doc(hidden)]
-    pub fn signature(self) -> Option<Signature> {
-        Some(self.0.raw.as_native_closure()?.signature.get()?())
-    }
-
     /// Whether it reads a field of a userdata.
-    #[doc(hidden)]
-    pub fn is_getter(self) -> bool {
+    pub(crate) fn is_getter(self) -> bool {
         self.0.raw.as_getter().is_some()
     }
 }

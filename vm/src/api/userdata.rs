@@ -31,14 +31,12 @@ impl<'s> Userdata<'s> {
     }
 
     /// One of the script values that go with it, counting from 0.
-    #[doc(hidden)]
-    pub fn user_value(self, cx: &Scope<'s>, index: usize) -> Option<Value<'s>> {
+    pub(crate) fn user_value(self, cx: &Scope<'s>, index: usize) -> Option<Value<'s>> {
         Some(cx.root(self.0.within(cx).ok()?.user_values().get(index)?.get()))
     }
 
     /// False if it has no such value.
-    #[doc(hidden)]
-    pub fn set_user_value(self, cx: &Scope<'s>, index: usize, value: Value<'s>) -> bool {
+    pub(crate) fn set_user_value(self, cx: &Scope<'s>, index: usize, value: Value<'s>) -> bool {
         self.0.within(cx).is_ok_and(|userdata| {
             userdata
                 .user_values()

@@ -107,12 +107,6 @@ impl Vm {
     pub fn close(mut self) -> Result<()> {
         self.0.finalize_all()
     }
-
-    /// For testing: after `successes` more requests for memory, `failures` are refused.
-    /// Returns how many refusals were left of the plan before.
-    pub fn fail_allocations(&mut self, successes: usize, failures: usize) -> usize {
-        self.0.heap.allocator().plan_failures(successes, failures)
-    }
 }
 
 impl Drop for Vm {

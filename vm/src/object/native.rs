@@ -134,7 +134,6 @@ impl Native {
         }
     }
 
-    #[doc(hidden)]
     pub const fn intrinsic(self, intrinsic: Intrinsic) -> Native {
         Native {
             intrinsic: Some(intrinsic),
@@ -154,7 +153,7 @@ impl Native {
 macro_rules! native {
     ($name:expr, $function:expr) => {
         $crate::Native::new($name, |cx| {
-            let args = $crate::FromValues::from_args(cx, 0)?;
+            let args = $crate::ReadValues::from_args(cx, 0)?;
             $crate::IntoFlow::into_flow($function(cx, args)?, cx)
         })
     };
@@ -187,7 +186,6 @@ pub enum After {
 
 /// The types of a host function, as the Lua language server spells them. A variadic one starts
 /// with `...`.
-#[doc(hidden)]
 pub struct Signature {
     pub parameters: Vec<String>,
     pub results: Vec<String>,

@@ -1,16 +1,18 @@
-//! What a mod loader needs of the VM in order to reload code. `exec/reload.rs` has the rules.
+//! What a mod loader needs of the VM in order to reload code.
 
-use super::record::{initialise, root_field};
-use super::value::Rooted;
-use super::{Function, Scope, Table, Value};
+use easy_ext::ext;
+
+use crate::api::record::{initialise, root_field};
+use crate::api::value::Rooted;
+use crate::api::{Function, Scope, Table, Value};
 use crate::error::Result;
 use crate::heap::Initial;
 use crate::reload::Reload;
 
-#[doc(hidden)]
-impl<'s> Scope<'s> {
+#[ext(Reloading)]
+pub impl<'s> Scope<'s> {
     /// Has the main function of a file list its records in `known`, and find them there in a reload.
-    pub fn track_records(&self, file: Function<'s>, known: Table<'s>) -> Result<()> {
+    fn track_records(&self, file: Function<'s>, known: Table<'s>) -> Result<()> {
         let counts = self.table()?;
         counts.set(self, 1_usize, known)?;
         if let Some(closure) = file.0.within(self)?.as_closure() {
@@ -21,7 +23,7 @@ impl<'s> Scope<'s> {
 
     /// Runs `body` for at most `steps`, while tracked files redeclare their records. If it fails, those records and
     /// the `tables` get back what they had. The names of the old code's chunks start with `prefix`.
-    pub fn reloading(
+    fn reloading(
         &self,
         prefix: &[u8],
         tables: &[Table<'s>],
@@ -50,7 +52,9 @@ impl<'s> Scope<'s> {
         }
         outcome
     }
+}
 
+impl<'s> Scope<'s> {
     fn fill_late_defaults(&self) -> Result<()> {
         let unfilled = self.state().unfilled_fields()?;
         unfilled

@@ -1,0 +1,107 @@
+//! Making libraries, natives and chunks, and steering the collector.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use easy_ext::ext;
+use perilune_bytecode::{Lender, Resolver, Verified};
+
+use crate::api::value::Rooted;
+use crate::api::{Flow, Function, GcSettings, Native, Scope, Table, Userdata, Value};
+use crate::error::{Error, ErrorKind, Result};
+use crate::object::Packed;
+
+#[ext(Making)]
+pub impl<'s> Scope<'s> {
+    /// A table that has each function under its short name.
+    fn library(&self, functions: &'static [Native]) -> Result<Table<'s>> {
+        self.library_of(&[functions])
+    }
+
+    /// The same for several lists. No two functions have one short name.
+    fn library_of(&self, lists: &[&'static [Native]]) -> Result<Table<'s>> {
+        let table = self.rooted(|state| state.allocating(&[], |heap| heap.new_library(lists)))?;
+        Ok(Table(Rooted::new(table, self.owner())))
+    }
+
+    /// Stores each function in `table` under its short name.
+    fn add_functions(&self, table: Table<'s>, functions: &'static [Native]) -> Result<()> {
+        let (table, mut state) = (table.0.within(self)?, self.state());
+        if table.is_read_only() || table.is_instance() {
+            return Err(state.library_error(b"a library must be a plain table"));
+        }
+        state.allocating(&[], |heap| heap.add_functions(table, functions))
+    }
+
+    /// A native with values that it can reach through [`Scope::upvalue`].
+    #[inline(always)]
+    fn closure(&self, native: &'static Native, upvalues: &[Value<'s>]) -> Result<Function<'s>> {
+        self.closure(native, upvalues)
+    }
+
+    /// A function that runs a Rust closure. A panic in it becomes a script error.
+    #[inline(always)]
+    fn function(
+        &self,
+        body: impl for<'n> Fn(&Scope<'n>) -> Result<Flow> + Send + 'static,
+    ) -> Result<Function<'s>> {
+        self.function(body)
+    }
+
+    /// A userdata that owns `data`, and drops it when it is freed.
+    #[inline(always)]
+    fn userdata<T: Any + Send>(
+        &self,
+        data: T,
+        metatable: Option<Table<'s>>,
+        user_values: usize,
+    ) -> Result<Userdata<'s>> {
+        self.userdata(data, metatable, user_values)
+    }
+
+    /// Compiles source with the VM's compiler.
+    fn compile(
+        &self,
+        source: &[u8],
+        chunk_name: &[u8],
+        resolver: Resolver,
+        lender: Lender,
+    ) -> Result<Verified> {
+        // A copy, because the resolver uses the VM while the compiler runs.
+        let compiler = self.state().host.compiler.clone();
+        let missing = || {
+            Error::new(
+                ErrorKind::Syntax,
+                "this build has no compiler, so it loads only bytecode",
+            )
+        };
+        compiler.ok_or_else(missing)?(source, chunk_name, resolver, lender)
+    }
+
+    /// The entry function of a module, with fresh upvalues of which the first is `env`.
+    fn instantiate(&self, module: Arc<Verified>, env: Value<'s>) -> Result<Function<'s>> {
+        let env = env.within(self)?;
+        let closure = self.rooted(|state| {
+            state.allocating(&[], |heap| {
+                let proto = heap.entry_proto(&module)?;
+                heap.new_closure(proto, |heap, index| {
+                    heap.new_upvalue(if index == 0 { env } else { Packed::NIL })
+                })
+            })
+        })?;
+        Ok(Function(Rooted::new(closure.into(), self.owner())))
+    }
+
+    fn in_finalizer(&self) -> bool {
+        self.state().collector.in_finalizer
+    }
+
+    fn gc_settings(&self) -> GcSettings {
+        self.state().collector.settings()
+    }
+
+    fn set_gc_settings(&self, settings: GcSettings) {
+        self.state()
+            .with_collection(|collection| collection.set_settings(settings));
+    }
+}
