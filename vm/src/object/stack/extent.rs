@@ -72,19 +72,23 @@ impl Stack {
 
     pub fn trim_after_overflow(&self, allocator: &Allocator) {
         if self.values().len() > MAX_STACK {
-            self.trim(allocator);
+            self.shrink(allocator, true);
         }
     }
 
-    /// Gives back what deep recursion left behind, and the room that a handler was lent.
+    /// Gives back what deep recursion left behind. A handler may be about to use the room past the limit.
     pub fn trim(&self, allocator: &Allocator) {
+        self.shrink(allocator, false);
+    }
+
+    fn shrink(&self, allocator: &Allocator, has_recovered: bool) {
         let capacity = self.values().len();
         if capacity < MIN_TRIMMED {
             return;
         }
         let needed = self.required_capacity().max(self.live_end());
         // Failing to shrink loses nothing.
-        if needed < capacity / 4 || (capacity > MAX_STACK && needed <= MAX_STACK) {
+        if needed < capacity / 4 || (has_recovered && needed <= MAX_STACK) {
             self.resize_values(allocator, (needed * 2).min(MAX_STACK).max(needed))
                 .ok();
         }
