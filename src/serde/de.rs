@@ -1,44 +1,90 @@
 //! From script values to Rust values. Tables are read raw, so no script runs meanwhile.
 
-use serde::de::{self, DeserializeSeed, Visitor, value::SeqDeserializer};
+mod contents;
 
-use perilune_vm::library::*;
+use serde::de::{self, IntoDeserializer, Visitor, value::MapDeserializer};
 
-use super::{Failure, deeper};
-use crate::{FromValue, Scope, Table, Value};
-
-type Outcome<T> = Result<T, Failure>;
+use self::contents::{Entries, Items, Keys, Variant};
+use super::guesses::{Doubt, Guesses};
+use super::notes::{self, Note};
+use super::{Depth, Failure, Outcome};
+use crate::{FromValue, Int, Scope, Table, Value};
 
 #[derive(Clone, Copy)]
 pub(super) struct Deserializer<'a, 's> {
-    pub cx: &'a Scope<'s>,
-    pub value: Value<'s>,
-    pub depth: usize,
+    cx: &'a Scope<'s>,
+    guesses: &'a Guesses<'s>,
+    value: Value<'s>,
+    /// The name of the nearest field around the value.
+    field: &'s [u8],
+    /// Rust wrote this string for a variant that holds nil.
+    is_variant: bool,
+    depth: Depth,
 }
 
-impl<'s> Deserializer<'_, 's> {
+impl<'a, 's> Deserializer<'a, 's> {
+    pub fn new(cx: &'a Scope<'s>, guesses: &'a Guesses<'s>, value: Value<'s>) -> Self {
+        Deserializer {
+            cx,
+            guesses,
+            value,
+            field: b"",
+            is_variant: false,
+            depth: Depth::default(),
+        }
+    }
+
     /// Shared tables can make a small value read as a huge one, so each part costs a step.
-    fn inner(self, value: Value<'s>) -> Outcome<Self> {
-        self.cx.charge(
-            1 + if let Value::Str(text) = value {
-                text.len() / 16
-            } else {
-                0
-            },
-        )?;
+    fn inner(&self, key: Value<'s>, value: Value<'s>) -> Outcome<Self> {
+        let length = if let Value::Str(text) = value {
+            text.len()
+        } else {
+            0
+        };
+        self.cx.charge(1 + length / 16)?;
         Ok(Deserializer {
             value,
-            depth: deeper(self.depth)?,
-            ..self
+            field: if let Value::Str(name) = key {
+                name.as_bytes()
+            } else {
+                self.field
+            },
+            is_variant: false,
+            depth: self.depth.in_table()?,
+            ..*self
         })
     }
 
-    fn mismatch(self, expected: &str) -> Failure {
+    /// A value in a table, which counts as progress. Nils do not, since a guess may leave them out.
+    fn member(&self, key: Value<'s>, value: Value<'s>) -> Outcome<Self> {
+        if !value.is_nil() {
+            self.guesses.count_value();
+        }
+        let mut member = self.inner(key, value)?;
+        if let (Value::Table(table), Value::Str(_)) = (self.value, value)
+            && let Some(variants) = notes::variants_of(self.cx, table)?
+        {
+            member.is_variant = variants.get(self.cx, key)? == value;
+        }
+        Ok(member)
+    }
+
+    fn unwrapped(mut self) -> Outcome<Self> {
+        self.depth = self.depth.in_wrapper()?;
+        Ok(self)
+    }
+
+    fn is_reversed(&self, doubt: Doubt) -> bool {
+        self.guesses
+            .is_reversed(doubt, (self.field, self.depth.tables))
+    }
+
+    fn mismatch(&self, expected: &str) -> Failure {
         self.cx.conversion_error(expected, self.value).into()
     }
 
     /// Unlike an argument, a field is not coerced between strings and numbers.
-    fn strictly<T: FromValue<'s>>(self) -> Outcome<T> {
+    fn strictly<T: FromValue<'s>>(&self) -> Outcome<T> {
         if T::is_natural(self.value) {
             Ok(T::from_value(self.value, self.cx)?)
         } else {
@@ -46,43 +92,61 @@ impl<'s> Deserializer<'_, 's> {
         }
     }
 
-    /// Whether it has items and no other keys.
-    fn is_sequence(self, table: Table<'s>) -> Outcome<bool> {
-        let (length, mut key) = (table.raw_len(), Value::Nil);
-        while let Some((next, _)) = table.next(self.cx, key)? {
-            if !matches!(next, Value::Int(index) if usize::try_from(index).is_ok_and(|index| (1..=length).contains(&index)))
-            {
-                return Ok(false);
+    /// A fraction is rounded to the nearest, as its numeral was. Nothing else may change.
+    fn float(&self, round: fn(f64) -> f64, name: &str) -> Outcome<f64> {
+        let wide: f64 = match self.value {
+            Value::Int(int) => int as f64,
+            _ => self.strictly()?,
+        };
+        let near = round(wide);
+        match self.value {
+            Value::Int(int) if near as i128 != i128::from(int) => {
+                Err(Failure::new(format_args!("{int} has no exact {name}")))
             }
-            key = next;
+            _ if near.is_finite() != wide.is_finite() || (near == 0.0) != (wide == 0.0) => Err(
+                Failure::new(format_args!("{wide:e} is out of range for {name}")),
+            ),
+            _ => Ok(near),
         }
-        Ok(length > 0)
+    }
+
+    fn is_list(&self, table: Table<'s>) -> Outcome<bool> {
+        let note = Note::of(self.cx, table)?;
+        let Ok(keys) = Keys::of(self.cx, table, false)? else {
+            return Ok(false);
+        };
+        Ok(match note {
+            Some(note) => matches!(note, Note::List { .. }),
+            None if keys.count == 0 => self.is_reversed(Doubt::Empty),
+            None => (keys.count == keys.last) != self.is_reversed(Doubt::Indexed),
+        })
     }
 
     /// A tuple says how many items it has, since any of them may be nil.
-    fn sequence<V: Visitor<'s>>(self, count: Option<usize>, visitor: V) -> Outcome<V::Value> {
-        let lanes = |lanes: &[f32], visitor: V| {
-            de::Deserializer::deserialize_any(SeqDeserializer::new(lanes.iter().copied()), visitor)
-        };
-        let length = match self.value {
-            Value::Table(table) => table.raw_len(),
-            Value::Array(array) => array.len(),
-            Value::Vec2(vector) => return lanes(&vector.to_array(), visitor),
-            Value::Vec3(vector) => return lanes(&vector.to_array(), visitor),
-            Value::Vec4(vector) => return lanes(&vector.to_array(), visitor),
-            Value::Quat(quat) => return lanes(quat.lanes(), visitor),
-            Value::Mat3(matrix) => return lanes(matrix.lanes(), visitor),
-            Value::Mat4(matrix) => return lanes(matrix.lanes(), visitor),
-            _ => return Err(self.mismatch("table")),
-        };
-        match count {
-            Some(count) if length > count => Err(Failure::new(format_args!(
-                "{count} items expected, got {length}"
-            ))),
-            _ => visitor.visit_seq(Items {
-                list: self,
-                indices: 0..count.unwrap_or(length),
-            }),
+    fn sequence<V: Visitor<'s>>(&self, count: Option<usize>, visitor: V) -> Outcome<V::Value> {
+        let mut items = Items::new(self, count)?;
+        let value = visitor.visit_seq(&mut items)?;
+        items.finish().map(|()| value)
+    }
+
+    fn leaf<V: Visitor<'s>>(&self, visitor: V) -> Outcome<V::Value> {
+        match self.value {
+            Value::Nil => visitor.visit_unit(),
+            Value::Bool(truth) => visitor.visit_bool(truth),
+            Value::Int(_) => visitor.visit_i64(self.strictly()?),
+            Value::Float(_) if self.value.to_int().is_some() && self.is_reversed(Doubt::Whole) => {
+                visitor.visit_i64(self.strictly()?)
+            }
+            Value::Float(_) => visitor.visit_f64(self.strictly()?),
+            Value::Str(text) => match text.to_str() {
+                Ok(name) if self.is_variant || self.is_reversed(Doubt::Variant) => {
+                    visitor.visit_map(MapDeserializer::new([(name, ())].into_iter()))
+                }
+                Ok(text) => visitor.visit_borrowed_str(text),
+                Err(_) => visitor.visit_borrowed_bytes(text.as_bytes()),
+            },
+            // Serde can buffer this and then ignore it, but no field takes it, not even an `Option`.
+            _ => visitor.visit_newtype_struct(().into_deserializer()),
         }
     }
 }
@@ -99,29 +163,60 @@ impl<'s> de::Deserializer<'s> for Deserializer<'_, 's> {
     type Error = Failure;
 
     scalars! {
-        deserialize_bool visit_bool; deserialize_f32 visit_f32; deserialize_f64 visit_f64;
+        deserialize_bool visit_bool;
         deserialize_i8 visit_i8; deserialize_i16 visit_i16; deserialize_i32 visit_i32; deserialize_i64 visit_i64;
         deserialize_u8 visit_u8; deserialize_u16 visit_u16; deserialize_u32 visit_u32; deserialize_u64 visit_u64;
         deserialize_char visit_borrowed_str; deserialize_str visit_borrowed_str; deserialize_string visit_borrowed_str;
         deserialize_bytes visit_borrowed_bytes; deserialize_byte_buf visit_borrowed_bytes;
     }
 
-    serde::forward_to_deserialize_any! {
-        <V: Visitor<'s>> unit unit_struct
+    fn deserialize_i128<V: Visitor<'s>>(self, visitor: V) -> Outcome<V::Value> {
+        visitor.visit_i128(self.strictly::<Int>()?.into())
     }
 
-    fn deserialize_any<V: Visitor<'s>>(self, visitor: V) -> Outcome<V::Value> {
+    fn deserialize_u128<V: Visitor<'s>>(self, visitor: V) -> Outcome<V::Value> {
+        visitor.visit_u128(self.strictly::<u64>()?.into())
+    }
+
+    fn deserialize_f32<V: Visitor<'s>>(self, visitor: V) -> Outcome<V::Value> {
+        visitor.visit_f32(self.float(|wide| f64::from(wide as f32), "f32")? as f32)
+    }
+
+    fn deserialize_f64<V: Visitor<'s>>(self, visitor: V) -> Outcome<V::Value> {
+        visitor.visit_f64(self.float(|wide| wide, "f64")?)
+    }
+
+    fn deserialize_unit<V: Visitor<'s>>(self, visitor: V) -> Outcome<V::Value> {
         match self.value {
             Value::Nil => visitor.visit_unit(),
-            Value::Bool(truth) => visitor.visit_bool(truth),
-            Value::Int(_) => self.deserialize_i64(visitor),
-            Value::Float(_) => self.deserialize_f64(visitor),
-            Value::Str(text) => match text.to_str() {
-                Ok(text) => visitor.visit_borrowed_str(text),
-                Err(_) => visitor.visit_borrowed_bytes(text.as_bytes()),
-            },
-            Value::Table(table) if !self.is_sequence(table)? => self.deserialize_map(visitor),
-            _ => self.sequence(None, visitor),
+            _ => Err(self.mismatch("nil")),
+        }
+    }
+
+    fn deserialize_unit_struct<V: Visitor<'s>>(
+        self,
+        _: &'static str,
+        visitor: V,
+    ) -> Outcome<V::Value> {
+        self.deserialize_unit(visitor)
+    }
+
+    fn deserialize_any<V: Visitor<'s>>(mut self, visitor: V) -> Outcome<V::Value> {
+        use Value::{Array, Mat3, Mat4, Quat, Vec2, Vec3, Vec4};
+        self.depth = self.depth.buffered();
+        match self.value {
+            Value::Table(table) if !self.is_list(table)? => {
+                visitor.visit_map(&mut Entries::new(&self, false)?)
+            }
+            Value::Table(_)
+            | Array(_)
+            | Vec2(_)
+            | Vec3(_)
+            | Vec4(_)
+            | Quat(_)
+            | Mat3(_)
+            | Mat4(_) => self.sequence(None, visitor),
+            _ => self.leaf(visitor),
         }
     }
 
@@ -129,7 +224,7 @@ impl<'s> de::Deserializer<'s> for Deserializer<'_, 's> {
         if self.value.is_nil() {
             visitor.visit_none()
         } else {
-            visitor.visit_some(self)
+            visitor.visit_some(self.unwrapped()?)
         }
     }
 
@@ -138,7 +233,7 @@ impl<'s> de::Deserializer<'s> for Deserializer<'_, 's> {
         _: &'static str,
         visitor: V,
     ) -> Outcome<V::Value> {
-        visitor.visit_newtype_struct(self.inner(self.value)?)
+        visitor.visit_newtype_struct(self.unwrapped()?)
     }
 
     fn deserialize_seq<V: Visitor<'s>>(self, visitor: V) -> Outcome<V::Value> {
@@ -159,12 +254,7 @@ impl<'s> de::Deserializer<'s> for Deserializer<'_, 's> {
     }
 
     fn deserialize_map<V: Visitor<'s>>(self, visitor: V) -> Outcome<V::Value> {
-        visitor.visit_map(Entries {
-            map: self,
-            table: self.strictly()?,
-            key: Value::Nil,
-            value: Value::Nil,
-        })
+        visitor.visit_map(&mut Entries::new(&self, false)?)
     }
 
     fn deserialize_struct<V: Visitor<'s>>(
@@ -173,14 +263,16 @@ impl<'s> de::Deserializer<'s> for Deserializer<'_, 's> {
         _: &'static [&'static str],
         visitor: V,
     ) -> Outcome<V::Value> {
-        self.deserialize_map(visitor)
+        visitor.visit_map(&mut Entries::new(&self, true)?)
     }
 
-    /// Only a string names a field. serde would take an integer for a field's position.
     fn deserialize_identifier<V: Visitor<'s>>(self, visitor: V) -> Outcome<V::Value> {
         match self.value {
-            Value::Str(_) => self.deserialize_any(visitor),
-            other => visitor.visit_str(&format!("[{}]", other.type_name())),
+            Value::Str(text) => match text.to_str() {
+                Ok(text) => visitor.visit_borrowed_str(text),
+                Err(_) => visitor.visit_borrowed_bytes(text.as_bytes()),
+            },
+            _ => self.deserialize_any(visitor),
         }
     }
 
@@ -190,122 +282,10 @@ impl<'s> de::Deserializer<'s> for Deserializer<'_, 's> {
         _: &'static [&'static str],
         visitor: V,
     ) -> Outcome<V::Value> {
-        let (name, content) = match self.value {
-            Value::Str(_) => (self.value, Value::Nil),
-            Value::Table(table) => match table.next(self.cx, Value::Nil)? {
-                Some((key, content)) if table.next(self.cx, key)?.is_none() => (key, content),
-                _ => return Err(Failure::new("table with exactly one key expected")),
-            },
-            _ => return Err(self.mismatch("string or table")),
-        };
-        visitor.visit_enum(Variant {
-            name,
-            content: self.inner(content)?,
-        })
+        visitor.visit_enum(&Variant::new(&self)?)
     }
 
     fn deserialize_ignored_any<V: Visitor<'s>>(self, visitor: V) -> Outcome<V::Value> {
         visitor.visit_unit()
-    }
-}
-
-struct Items<'a, 's> {
-    list: Deserializer<'a, 's>,
-    indices: std::ops::Range<usize>,
-}
-
-impl<'s> de::SeqAccess<'s> for Items<'_, 's> {
-    type Error = Failure;
-
-    fn next_element_seed<T: DeserializeSeed<'s>>(&mut self, seed: T) -> Outcome<Option<T::Value>> {
-        let Some(index) = self.indices.next() else {
-            return Ok(None);
-        };
-        let (cx, key) = (self.list.cx, Value::Int(index as crate::Int + 1));
-        let item = match self.list.value {
-            Value::Array(array) => array.get(cx, index)?,
-            _ => self.list.strictly::<Table>()?.get(cx, key)?,
-        };
-        seed.deserialize(self.list.inner(item)?)
-            .map(Some)
-            .map_err(|failure| failure.at(key))
-    }
-
-    fn size_hint(&self) -> Option<usize> {
-        Some(self.indices.len())
-    }
-}
-
-struct Entries<'a, 's> {
-    map: Deserializer<'a, 's>,
-    table: Table<'s>,
-    key: Value<'s>,
-    value: Value<'s>,
-}
-
-impl<'s> de::MapAccess<'s> for Entries<'_, 's> {
-    type Error = Failure;
-
-    fn next_key_seed<T: DeserializeSeed<'s>>(&mut self, seed: T) -> Outcome<Option<T::Value>> {
-        let Some(pair) = self.table.next(self.map.cx, self.key)? else {
-            return Ok(None);
-        };
-        (self.key, self.value) = pair;
-        seed.deserialize(self.map.inner(self.key)?)
-            .map(Some)
-            .map_err(|failure| failure.at(self.key))
-    }
-
-    fn next_value_seed<T: DeserializeSeed<'s>>(&mut self, seed: T) -> Outcome<T::Value> {
-        seed.deserialize(self.map.inner(self.value)?)
-            .map_err(|failure| failure.at(self.key))
-    }
-}
-
-struct Variant<'a, 's> {
-    name: Value<'s>,
-    content: Deserializer<'a, 's>,
-}
-
-impl<'s> de::EnumAccess<'s> for Variant<'_, 's> {
-    type Error = Failure;
-    type Variant = Self;
-
-    fn variant_seed<T: DeserializeSeed<'s>>(self, seed: T) -> Outcome<(T::Value, Self)> {
-        Ok((
-            seed.deserialize(Deserializer {
-                value: self.name,
-                ..self.content
-            })?,
-            self,
-        ))
-    }
-}
-
-impl<'s> de::VariantAccess<'s> for Variant<'_, 's> {
-    type Error = Failure;
-
-    fn unit_variant(self) -> Outcome<()> {
-        Ok(())
-    }
-
-    fn newtype_variant_seed<T: DeserializeSeed<'s>>(self, seed: T) -> Outcome<T::Value> {
-        seed.deserialize(self.content)
-            .map_err(|failure| failure.at(self.name))
-    }
-
-    fn tuple_variant<V: Visitor<'s>>(self, count: usize, visitor: V) -> Outcome<V::Value> {
-        self.content
-            .sequence(Some(count), visitor)
-            .map_err(|failure| failure.at(self.name))
-    }
-
-    fn struct_variant<V: Visitor<'s>>(
-        self,
-        _: &'static [&'static str],
-        visitor: V,
-    ) -> Outcome<V::Value> {
-        de::Deserializer::deserialize_map(self.content, visitor)
-            .map_err(|failure| failure.at(self.name))
     }
 }

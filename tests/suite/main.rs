@@ -32,6 +32,8 @@ mod records;
 mod reloading;
 mod saving;
 mod scripts;
+#[cfg(feature = "serde")]
+mod serde_model;
 mod shipping;
 mod support;
 mod tool_files;
