@@ -4,6 +4,7 @@ use std::{fmt, io, sync::Arc};
 
 use perilune_bytecode::bundle::{self, Bundle};
 use perilune_bytecode::{FormatError, Verified, format};
+use perilune_stdlib::Arrival;
 use perilune_stdlib::load::strip_file_prefix;
 use perilune_vm::library::*;
 
@@ -53,12 +54,31 @@ impl Module {
     /// The chunk as a function whose globals are `environment`, usually [`Scope::globals`].
     ///
     /// For a bundle that is its `main.lua`. If `environment` has the VM's `require`, that finds the
-    /// bundle's modules from now on.
+    /// bundle's modules from now on. It is an error if an earlier bundle has other code for one of them.
     pub fn instantiate<'s>(&self, cx: &Scope<'s>, environment: Table<'s>) -> Result<Function<'s>> {
+        self.instantiate_as(cx, environment, Arrival::New)
+    }
+
+    /// Like [`Module::instantiate`], for a patch or a new build: its modules take the place of those
+    /// of earlier bundles. One that has been required stays in `package.loaded`.
+    pub fn instantiate_replacing<'s>(
+        &self,
+        cx: &Scope<'s>,
+        environment: Table<'s>,
+    ) -> Result<Function<'s>> {
+        self.instantiate_as(cx, environment, Arrival::Replacing)
+    }
+
+    fn instantiate_as<'s>(
+        &self,
+        cx: &Scope<'s>,
+        environment: Table<'s>,
+        arrival: Arrival,
+    ) -> Result<Function<'s>> {
         match &self.0 {
             Code::Chunk(chunk) => cx.instantiate(chunk.clone(), environment.into()),
             Code::Bundle(bundle) => {
-                perilune_stdlib::instantiate_bundle(cx, bundle, environment.into())
+                perilune_stdlib::instantiate_bundle(cx, bundle, environment.into(), arrival)
             }
         }
     }
@@ -86,6 +106,13 @@ impl Files for Module {
                 None => bundle.data.get(path).cloned(),
             },
         })
+    }
+
+    fn in_other_case(&self, path: &str) -> Option<String> {
+        let Code::Bundle(bundle) = &self.0 else {
+            return None;
+        };
+        crate::mods::letter_case::find(bundle.modules.keys(), path)
     }
 }
 

@@ -66,6 +66,11 @@ impl Files for Bundle {
             .as_ref()
             .and_then(|known| known.files.get(path).cloned()))
     }
+
+    fn in_other_case(&self, path: &str) -> Option<String> {
+        let known = self.contents.lock().unwrap_or_else(PoisonError::into_inner);
+        known.as_ref()?.files.in_other_case(path)
+    }
 }
 
 impl std::fmt::Debug for Bundle {

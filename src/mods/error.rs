@@ -28,10 +28,32 @@ pub enum Problem {
     MissingDependency(String),
     /// It depends on this mod, which did not load.
     FailedDependency(String),
-    /// Each of these mods depends on the next, and the last on the first.
+    /// A dependency's version does not meet its requirement.
+    WrongVersion(Box<Disagreement>),
+    /// Its version does not meet the requirement of a mod that has loaded.
+    Unsuitable(Box<Disagreement>),
+    /// One of the two says that it cannot load with the other.
+    Conflict(Box<Disagreement>),
+    /// It must load before this mod, which has loaded.
+    TooLate(String),
+    /// Each of these mods must load after the next, and the last after the first.
     Cycle(Vec<String>),
     /// Its code did not compile, raised an error, met a limit or changed a record too much.
     Script(Error),
+}
+
+/// Two mods whose versions do not go together.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Disagreement {
+    /// This mod's version.
+    pub version: String,
+    /// The other mod's name.
+    pub other: String,
+    /// The other mod's version.
+    pub other_version: String,
+    /// The versions that would do, or for a conflict those that would not.
+    pub requirement: String,
 }
 
 impl ModError {
@@ -56,6 +78,40 @@ impl fmt::Display for ModError {
             Problem::FailedDependency(name) => {
                 write!(out, "depends on '{name}', which did not load")
             }
+            Problem::WrongVersion(pair) => {
+                let Disagreement {
+                    version,
+                    other,
+                    other_version,
+                    requirement,
+                } = &**pair;
+                let note = uncomparable(other_version);
+                write!(
+                    out,
+                    "{version} needs '{other}' {requirement}, but '{other}' is {other_version}{note}"
+                )
+            }
+            Problem::Unsuitable(pair) => {
+                let Disagreement {
+                    version,
+                    other,
+                    other_version,
+                    requirement,
+                } = &**pair;
+                let note = uncomparable(version);
+                write!(
+                    out,
+                    "is {version}{note}, but '{other}' {other_version} has loaded and needs {requirement}"
+                )
+            }
+            Problem::Conflict(pair) => {
+                write!(
+                    out,
+                    "{} conflicts with '{}' {}",
+                    pair.version, pair.other, pair.other_version
+                )
+            }
+            Problem::TooLate(name) => write!(out, "must load before '{name}', which has loaded"),
             Problem::Cycle(names) => {
                 let first = names.first().unwrap_or(&self.name);
                 write!(
@@ -67,6 +123,10 @@ impl fmt::Display for ModError {
             Problem::Script(error) => write!(out, "failed: {error}"),
         }
     }
+}
+
+fn uncomparable(version: &str) -> &'static str {
+    super::version::parse(version).map_or(", which is no version number", |_| "")
 }
 
 impl std::error::Error for ModError {}

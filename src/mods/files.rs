@@ -5,7 +5,10 @@ use std::{
     fs::File,
     io::{self, Read},
     path::PathBuf,
+    sync::Arc,
 };
+
+use super::letter_case::{self, Listings};
 
 pub(super) const MAX_FILE_BYTES: u64 = 64 << 20;
 
@@ -13,8 +16,15 @@ pub(super) const MAX_FILE_BYTES: u64 = 64 << 20;
 /// an archive of the game's own. A script may be source or bytecode.
 pub trait Files: Send + Sync + 'static {
     /// The contents of a file, or `None` if there is none. `path` is relative, with `/` between
-    /// parts, and no part is empty or starts with a dot.
+    /// parts, and no part is empty or starts with a dot. Letter case matters.
     fn read(&self, path: &str) -> io::Result<Option<Vec<u8>>>;
+
+    /// The path of a file that differs from `path` only in letter case, for the message that `path`
+    /// is missing.
+    fn in_other_case(&self, path: &str) -> Option<String> {
+        let _ = path;
+        None
+    }
 }
 
 /// Files in memory, by path.
@@ -22,16 +32,21 @@ impl Files for HashMap<String, Vec<u8>> {
     fn read(&self, path: &str) -> io::Result<Option<Vec<u8>>> {
         Ok(self.get(path).cloned())
     }
+
+    fn in_other_case(&self, path: &str) -> Option<String> {
+        letter_case::find(self.keys(), path)
+    }
 }
 
-/// The ordinary files in a folder. A link that leads out of it is an error.
-#[derive(Clone, Debug)]
-pub struct Folder(PathBuf);
+/// The ordinary files in a folder. A link that leads out of it is an error, and letter case matters
+/// on every system.
+#[derive(Clone)]
+pub struct Folder(PathBuf, Arc<Listings>);
 
 impl Folder {
     /// The folder at `path`, which need not exist yet.
     pub fn new(path: impl Into<PathBuf>) -> Folder {
-        Folder(path.into())
+        Folder(path.into(), Arc::default())
     }
 }
 
@@ -48,6 +63,12 @@ impl Files for Folder {
             }
             file => file?,
         };
+        if self.in_other_case(path).is_some() {
+            self.1.forget();
+            if self.in_other_case(path).is_some() {
+                return Ok(None);
+            }
+        }
         if !file.starts_with(self.0.canonicalize()?) {
             return Err(io::Error::other("it leads outside the mod's folder"));
         }
@@ -63,6 +84,16 @@ impl Files for Folder {
             .take(MAX_FILE_BYTES)
             .read_to_end(&mut bytes)?;
         Ok(Some(bytes))
+    }
+
+    fn in_other_case(&self, path: &str) -> Option<String> {
+        self.1.other_spelling(&self.0, path)
+    }
+}
+
+impl std::fmt::Debug for Folder {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_tuple("Folder").field(&self.0).finish()
     }
 }
 

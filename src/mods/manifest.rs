@@ -1,6 +1,12 @@
 //! What a mod says about itself.
 
+#[cfg(feature = "manifest")]
+mod parse;
+
+use std::collections::BTreeMap;
+
 use super::files::{self, Files};
+use super::version;
 
 #[cfg(any(feature = "compiler", feature = "manifest"))]
 pub(crate) const FILE: &str = "mod.toml";
@@ -12,16 +18,26 @@ pub(crate) fn entry_of(files: &dyn Files) -> Result<Option<String>, String> {
     Manifest::read(files)?.map(checked).transpose()
 }
 
-/// A mod's name, version, dependencies and entry script.
+/// A mod's name, version and entry script, and how it stands to other mods.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Manifest {
     /// Letters, digits, `_` and `-`.
     pub name: String,
-    /// For the game to show or compare; loading does not look at it.
+    /// Any text, but only one like `1`, `1.2` or `1.2.3-beta` can meet a requirement.
     pub version: String,
     /// The names of the mods that must load first.
     pub dependencies: Vec<String>,
+    /// The names of the mods that load first and can be required, if they are there.
+    pub optional_dependencies: Vec<String>,
+    /// By name, the versions that a dependency of either kind may have, such as `>=1.2, <3`.
+    pub requirements: BTreeMap<String, String>,
+    /// The names of the mods that load first, if they are there.
+    pub load_after: Vec<String>,
+    /// The names of the mods that load later, if they are there.
+    pub load_before: Vec<String>,
+    /// By name, the versions of the mods that this one cannot load with. `*` is every version.
+    pub conflicts: BTreeMap<String, String>,
     /// The path of the script to run.
     pub entry: String,
 }
@@ -33,21 +49,47 @@ impl Manifest {
             name: name.into(),
             version: version.into(),
             dependencies: Vec::new(),
+            optional_dependencies: Vec::new(),
+            requirements: BTreeMap::new(),
+            load_after: Vec::new(),
+            load_before: Vec::new(),
+            conflicts: BTreeMap::new(),
             entry: "main.lua".into(),
         }
     }
 
     pub(super) fn check(&self) -> Result<(), String> {
-        let mut names = self.dependencies.iter().chain([&self.name]);
-        match names.find(|name| !files::is_plain(name)) {
-            Some(name) => Err(format!(
+        let needed = || self.dependencies.iter().chain(&self.optional_dependencies);
+        let others = self
+            .load_after
+            .iter()
+            .chain(&self.load_before)
+            .chain(self.conflicts.keys());
+        if let Some(name) = needed()
+            .chain(others)
+            .chain([&self.name])
+            .find(|name| !files::is_plain(name))
+        {
+            return Err(format!(
                 "the name '{name}' may have only letters, digits, '_' and '-'"
-            )),
-            None if files::is_inside(&self.entry) => Ok(()),
-            None => Err(format!(
+            ));
+        }
+        for (name, requirement) in self.requirements.iter().chain(&self.conflicts) {
+            version::check(requirement).map_err(|reason| {
+                format!("'{requirement}' is no requirement on the version of '{name}': {reason}")
+            })?;
+        }
+        let needed: std::collections::HashSet<_> = needed().collect();
+        if let Some(name) = self.requirements.keys().find(|name| !needed.contains(name)) {
+            return Err(format!("'{name}' has a requirement but is no dependency"));
+        }
+        if files::is_inside(&self.entry) {
+            Ok(())
+        } else {
+            Err(format!(
                 "the entry '{}' is no plain path inside the mod",
                 self.entry
-            )),
+            ))
         }
     }
 
@@ -65,38 +107,16 @@ impl Manifest {
         Ok(None)
     }
 
-    /// Reads the `mod.toml` among `files`, if there is one. Keys that it does not know are ignored.
+    /// Reads the `mod.toml` among `files`, if there is one. A key that looks like a slip for one of
+    /// ours is an error. Other keys are left to the game.
     #[cfg(feature = "manifest")]
     pub fn read(files: &dyn Files) -> Result<Option<Manifest>, String> {
-        use toml::de::{DeTable, DeValue};
-
-        const MAX_BYTES: usize = 1 << 20;
-        let Some(bytes) = files.read(FILE).map_err(|error| error.to_string())? else {
-            return Ok(None);
-        };
-        if bytes.len() > MAX_BYTES {
-            return Err("it is larger than 1 MiB".into());
+        match files.read(FILE).map_err(|error| error.to_string())? {
+            Some(bytes) => parse::manifest(&bytes).map(Some),
+            None => match files.in_other_case(FILE) {
+                Some(actual) => Err(format!("'{actual}' must be called '{FILE}', in lower case")),
+                None => Ok(None),
+            },
         }
-        let source = std::str::from_utf8(&bytes).map_err(|error| error.to_string())?;
-        let table =
-            DeTable::parse(source).map_err(|error| error.to_string().trim_end().to_owned())?;
-        let get = |key: &str| table.get_ref().get(key).map(|value| value.get_ref());
-        let text = |value: &DeValue| value.as_str().map(String::from);
-        let string = |key: &str| {
-            get(key)
-                .and_then(text)
-                .ok_or_else(|| format!("'{key}' must be a string"))
-        };
-        let mut manifest = Manifest::new(string("name")?, string("version")?);
-        if get("entry").is_some() {
-            manifest.entry = string("entry")?;
-        }
-        if let Some(list) = get("dependencies") {
-            let names = list
-                .as_array()
-                .and_then(|names| names.iter().map(|name| text(name.get_ref())).collect());
-            manifest.dependencies = names.ok_or("'dependencies' must be a list of names")?;
-        }
-        Ok(Some(manifest))
     }
 }

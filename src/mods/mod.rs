@@ -5,17 +5,19 @@
 mod bundle;
 mod error;
 mod files;
+pub(crate) mod letter_case;
 mod manifest;
 mod order;
 mod require;
 mod sandbox;
+mod version;
 
 use std::sync::Arc;
 #[cfg(feature = "manifest")]
 use std::{fs, path::Path};
 
 pub use bundle::Bundle;
-pub use error::{ModError, Problem};
+pub use error::{Disagreement, ModError, Problem};
 pub use files::{Files, Folder};
 pub use manifest::Manifest;
 #[cfg(feature = "compiler")]
@@ -32,6 +34,8 @@ const FINALIZER_BUDGET: u64 = 1_000_000;
 struct Mod {
     manifest: Manifest,
     files: Arc<dyn Files>,
+    /// Among mods that may load in any order, a lower rank comes first, and then the name decides.
+    rank: usize,
     /// Once its entry script has run to the end.
     sandbox: Option<Sandbox>,
 }
@@ -40,6 +44,8 @@ struct Mod {
 pub struct Mods {
     /// Those that have loaded come first, in that order.
     mods: Vec<Mod>,
+    /// The rank of the mods that are found on disk, so that the order of finding them has no effect.
+    shared_rank: usize,
     globals: Vec<(String, Handle)>,
     modules: Vec<(String, Handle)>,
     step_budget: u64,
@@ -49,6 +55,7 @@ impl Default for Mods {
     fn default() -> Mods {
         Mods {
             mods: Vec::new(),
+            shared_rank: 0,
             globals: Vec::new(),
             modules: Vec::new(),
             step_budget: DEFAULT_STEP_BUDGET,
@@ -90,8 +97,20 @@ impl Mods {
         Ok(())
     }
 
-    /// Adds a mod, which runs at the next [`Mods::load`].
+    /// Adds a mod, which runs at the next [`Mods::load`], after those added so far unless a
+    /// manifest says otherwise.
     pub fn add(&mut self, manifest: Manifest, files: impl Files) -> Result<(), ModError> {
+        self.insert(manifest, files, self.shared_rank + 1)?;
+        self.shared_rank += 2;
+        Ok(())
+    }
+
+    fn insert(
+        &mut self,
+        manifest: Manifest,
+        files: impl Files,
+        rank: usize,
+    ) -> Result<(), ModError> {
         manifest
             .check()
             .map_err(|reason| ModError::new(&manifest.name, Problem::Manifest(reason)))?;
@@ -101,6 +120,7 @@ impl Mods {
         self.mods.push(Mod {
             manifest,
             files: Arc::new(files),
+            rank,
             sandbox: None,
         });
         Ok(())
@@ -114,9 +134,12 @@ impl Mods {
         let mut paths = entries.collect::<Result<Vec<_>, _>>()?;
         paths.sort();
         let add = |path: &std::path::PathBuf| {
-            if path.join(manifest::FILE).exists() {
+            let is_bundle = |ending: &std::ffi::OsStr| ending.eq_ignore_ascii_case("plb");
+            if path.join(manifest::FILE).exists()
+                || Folder::new(path).in_other_case(manifest::FILE).is_some()
+            {
                 self.add_folder(path).err()
-            } else if path.is_file() && path.extension().is_some_and(|ending| ending == "plb") {
+            } else if path.is_file() && path.extension().is_some_and(is_bundle) {
                 self.add_bundle(path).err()
             } else {
                 None
@@ -140,7 +163,7 @@ impl Mods {
     #[cfg(feature = "manifest")]
     fn add_described(&mut self, path: &Path, files: impl Files) -> Result<(), ModError> {
         match Manifest::read(&files) {
-            Ok(Some(manifest)) => self.add(manifest, files),
+            Ok(Some(manifest)) => self.insert(manifest, files, self.shared_rank),
             other => {
                 let reason = other
                     .err()
@@ -153,19 +176,16 @@ impl Mods {
         }
     }
 
-    /// Runs every mod that has not loaded yet, each after its dependencies, and gives the errors.
+    /// Runs every mod that has not loaded yet, in the order that their manifests ask for, and gives the errors.
     /// A mod that fails stops only those that depend on it.
     #[must_use]
     pub fn load(&mut self, cx: &Scope<'_>) -> Vec<ModError> {
         cx.set_finalizer_budget(FINALIZER_BUDGET);
-        let manifests: Vec<_> = self
-            .mods
-            .iter()
-            .map(|entry| entry.manifest.clone())
-            .collect();
+        let manifests = self.ranked();
         let mut errors = Vec::new();
         for (manifest, cycle) in order::sorted(&manifests) {
             let outcome = match cycle {
+                _ if self.get(&manifest.name).is_some() => Ok(()),
                 Some(names) => Err(Problem::Cycle(names)),
                 None => self.start(cx, manifest),
             };
@@ -178,10 +198,20 @@ impl Mods {
         errors
     }
 
+    fn ranked(&self) -> Vec<Manifest> {
+        let mut mods: Vec<_> = self.mods.iter().collect();
+        mods.sort_by_key(|entry| (entry.rank, &entry.manifest.name));
+        mods.iter().map(|entry| entry.manifest.clone()).collect()
+    }
+
     fn start(&mut self, cx: &Scope<'_>, manifest: &Manifest) -> Result<(), Problem> {
         let position = self.position(&manifest.name).ok_or(Problem::Unknown)?;
-        if self.mods[position].sandbox.is_some() {
-            return Ok(());
+        if let Some(name) = manifest
+            .load_before
+            .iter()
+            .find(|name| self.get(name).is_some())
+        {
+            return Err(Problem::TooLate(name.clone()));
         }
         let dependencies = self.dependencies(manifest)?;
         let sandbox = cx.nested(|cx| {
@@ -261,6 +291,7 @@ impl Mods {
             .position(|entry| entry.manifest.name == name)
     }
 
+    /// The mods that it can require, if its demands and those of the others are met.
     fn dependencies<'a>(
         &'a self,
         manifest: &'a Manifest,
@@ -270,7 +301,29 @@ impl Mods {
             (None, Some(_)) => Err(Problem::FailedDependency(name.clone())),
             (None, None) => Err(Problem::MissingDependency(name.clone())),
         };
-        manifest.dependencies.iter().map(find).collect()
+        let others = self
+            .mods
+            .iter()
+            .filter(|other| other.manifest.name != manifest.name);
+        let disagreements = others.filter_map(|other| {
+            let problem =
+                version::agree(manifest, &other.manifest, other.sandbox.is_some()).err()?;
+            Some((&other.manifest.name, problem))
+        });
+        if let Some((_, problem)) = disagreements.min_by_key(|&(name, _)| name) {
+            return Err(problem);
+        }
+        let optional = manifest
+            .optional_dependencies
+            .iter()
+            .map(find)
+            .filter(Result::is_ok);
+        manifest
+            .dependencies
+            .iter()
+            .map(find)
+            .chain(optional)
+            .collect()
     }
 }
 

@@ -6,11 +6,12 @@ use std::{cell::RefCell, sync::Arc};
 
 use perilune_bytecode::bundle::{self, ENTRY, paths_of};
 use perilune_bytecode::{ModuleSource, Verified};
-use perilune_stdlib::{load, sandbox};
+use perilune_stdlib::{load, rival_paths, sandbox};
 use perilune_vm::library::*;
 use perilune_vm::{Native, native};
 
 use super::files::{self, Files};
+use super::letter_case;
 use crate::{Error, ErrorKind, Function, Result, Scope, Str, Table, Userdata, Value};
 
 /// What looking for a file costs, since it may take calls to the system.
@@ -134,6 +135,25 @@ impl<'s> Home<'s> {
             .map_err(|error| cx.error(format!("cannot read '{name}/{path}': {error}")))
     }
 
+    /// The end of a message that a module is missing, if it is there in another letter case.
+    pub fn case_hint(self, cx: &Scope<'s>, name: &str, paths: &[String]) -> Result<String> {
+        let keys = |part| {
+            let pairs = self.table(cx, part)?.pairs::<String, Value>(cx);
+            pairs
+                .map(|pair| cx.charge(4).and(pair).map(|(key, _)| key))
+                .collect::<Result<Vec<_>>>()
+        };
+        let (bundled, files) = (keys(Part::Bundled)?, self.origin()?.files);
+        let names = [keys(Part::Dependencies)?, keys(Part::Modules)?].concat();
+        cx.charge(SEARCH_STEPS)?;
+        let in_files =
+            |path: &String| letter_case::find(&bundled, path).or_else(|| files.in_other_case(path));
+        let actual = letter_case::find(&names, name).or_else(|| paths.iter().find_map(in_files));
+        Ok(actual.map_or(String::new(), |actual| {
+            format!("; there is '{actual}', but letter case matters")
+        }))
+    }
+
     /// A chunk of bytecode keeps its own name, unless it `is_file` of the mod: a reload knows the
     /// mod's functions by their chunk names.
     pub fn load(
@@ -166,7 +186,27 @@ impl<'s> Home<'s> {
             .ok_or_else(missing)?;
         let entry = self.load(cx, entry, self.origin()?.chunk_name(ENTRY).as_bytes(), true)?;
         let bundled = self.table(cx, Part::Bundled)?;
-        for (path, contents) in files {
+        // Every bundle has an entry, which its loader runs without `require`.
+        let has_entry = !bundled.get(cx, ENTRY)?.is_nil();
+        let is_offered =
+            |(path, _): &&(&str, _)| bundle::is_module(path) && !(has_entry && *path == ENTRY);
+        let contents_at = |path: &str| {
+            let found = files.binary_search_by_key(&path, |&(path, _)| path);
+            found.ok().map(|index| files[index].1)
+        };
+        for (path, _) in files.iter().filter(is_offered) {
+            for rival in rival_paths(path) {
+                if let Value::Str(earlier) = bundled.get(cx, &rival)?
+                    && contents_at(&rival) != Some(&earlier)
+                {
+                    let problem = format!(
+                        "the bundle's '{path}' would replace '{rival}' of an earlier bundle"
+                    );
+                    return Err(Error::new(ErrorKind::Syntax, problem));
+                }
+            }
+        }
+        for &(path, contents) in files.iter().filter(is_offered) {
             cx.nested(|cx| bundled.set(cx, path, contents))?;
         }
         Ok(entry)
@@ -176,13 +216,12 @@ impl<'s> Home<'s> {
         // A dependency's source imports from its own files in turn.
         let visited = RefCell::new(vec![self]);
         let resolver = |name: &[u8]| {
-            let missing = || {
-                Error::new(
-                    ErrorKind::Runtime,
-                    "module not found in the mod or its dependencies",
-                )
+            let missing = |hint: &str| {
+                Error::runtime(format!(
+                    "module not found in the mod or its dependencies{hint}"
+                ))
             };
-            let name = module_name(name).ok_or_else(missing)?;
+            let name = module_name(name).ok_or_else(|| missing(""))?;
             let homes = visited.borrow().clone();
             for home in homes {
                 if let Some((owner, source)) = home.source(cx, name)? {
@@ -192,7 +231,7 @@ impl<'s> Home<'s> {
                     return Ok(source);
                 }
             }
-            Err(missing())
+            Err(missing(&self.case_hint(cx, name, &paths_of(name))?))
         };
         load::untrusted(cx, chunk, name, b"bt", &resolver)
     }
@@ -301,5 +340,9 @@ fn require<'s>(cx: &Scope<'s>, name: Str<'s>) -> Result<Value<'s>> {
             module = home.run_once(cx, path, false)?;
         }
     }
-    module.ok_or_else(|| cx.error(format!("module '{name}' not found: no dependency or shared module of that name, and no file '{file}' or '{folder}'")))
+    if let Some(module) = module {
+        return Ok(module);
+    }
+    let hint = home.case_hint(cx, name, &paths_of(name))?;
+    Err(cx.error(format!("module '{name}' not found: no dependency or shared module of that name, and no file '{file}' or '{folder}'{hint}")))
 }

@@ -6,7 +6,7 @@ use perilune_vm::library::*;
 
 use super::Files;
 use super::require::{Home, Part};
-use crate::{Error, ErrorKind, Function, Handle, Result, Scope, Table, Value};
+use crate::{Error, Function, Handle, Result, Scope, Table, Value};
 
 /// Globals of its own, read-only libraries, and a `require` that sees only its files.
 ///
@@ -113,8 +113,13 @@ impl Sandbox {
                 let paths = entries(cx, home.table(cx, Part::Loaded)?)?;
                 let paths = paths.into_iter().filter_map(|(path, _)| text(path));
                 let paths: Vec<_> = paths.filter(|&path| path != entry).collect();
-                for path in &paths {
-                    cx.nested(|cx| home.load_file(cx, path).map(drop))?;
+                // What came from a bundle is checked with that bundle, whose new build is no rival.
+                let bundled = home.table(cx, Part::Bundled)?;
+                home.set(cx, Part::Bundled, cx.table()?.into());
+                for &path in &paths {
+                    if bundled.get(cx, path)?.is_nil() {
+                        cx.nested(|cx| home.load_file(cx, path).map(drop))?;
+                    }
                 }
                 exports = run_entry(cx, home, entry)?;
                 // Live instances must not wait for such a callback to get their new methods.
@@ -154,8 +159,11 @@ fn set_dependencies<'s>(
 fn run_entry<'s>(cx: &Scope<'s>, home: Home<'s>, entry: &str) -> Result<Value<'s>> {
     home.set(cx, Part::Loaded, cx.table()?.into());
     home.set(cx, Part::Bundled, cx.table()?.into());
-    let missing = || Error::new(ErrorKind::Runtime, format!("there is no file '{entry}'"));
-    home.run_once(cx, entry, true)?.ok_or_else(missing)
+    if let Some(exports) = home.run_once(cx, entry, true)? {
+        return Ok(exports);
+    }
+    let hint = home.case_hint(cx, entry, &[entry.into()])?;
+    Err(Error::runtime(format!("there is no file '{entry}'{hint}")))
 }
 
 /// Other mods hold on to the tables that earlier runs returned, so those get the new contents.

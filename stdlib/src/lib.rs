@@ -24,7 +24,7 @@ mod utf8;
 mod vector;
 
 pub use io::standard::{flush_output, set_output};
-pub use package::bundles::instantiate as instantiate_bundle;
+pub use package::bundles::{Arrival, instantiate as instantiate_bundle, rival_paths};
 pub use package::host::set_module_loader;
 use perilune_vm::{Result, Scope, Table, Value};
 pub use system::error_text;

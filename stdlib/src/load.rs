@@ -11,6 +11,7 @@ use perilune_vm::library::*;
 use perilune_vm::{Buffer, Error, ErrorKind, Function, Result, Scope, Value};
 
 use crate::io::{device::Device, file, read, standard, stream::Stream};
+use crate::package::bundles::Arrival;
 use crate::support::join;
 use crate::{package, source, system};
 
@@ -42,7 +43,10 @@ pub fn chunk<'s>(
     if bundle::is_bundle(bytes) {
         let bundle =
             Bundle::decode(bytes).map_err(|problem| bad_format(cx, chunk_name, problem))?;
-        return package::bundles::instantiate(cx, &bundle, env);
+        let arrival = chunk_name
+            .strip_prefix(b"@")
+            .map_or(Arrival::New, Arrival::FromFile);
+        return package::bundles::instantiate(cx, &bundle, env, arrival);
     }
     let find = |name: &[u8]| cx.nested(|cx| module_source(cx, name));
     cx.instantiate(Arc::new(module(cx, bytes, chunk_name, &find)?), env)

@@ -142,7 +142,7 @@ fn search_scripts<'s>(cx: &Scope<'s>, name: Str<'s>) -> Result<Flow> {
     }
     let file = match search_field(cx, &name, "path")? {
         Search::Found(file) => file,
-        Search::Missing(attempts) => return cx.finish(attempts),
+        Search::Missing(attempts) => return cx.finish(bundles::explain(cx, &name, attempts)?),
     };
     match load::file(cx, Some(&file), ANY_MODE.as_bytes(), cx.globals().into()) {
         Ok(loader) => cx.finish((loader, file)),

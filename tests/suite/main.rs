@@ -22,6 +22,7 @@ mod host_types;
 mod limits;
 mod manual;
 mod math;
+mod mod_manifests;
 mod mods;
 mod mutation;
 mod process;

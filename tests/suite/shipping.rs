@@ -420,3 +420,50 @@ fn a_mod_requires_only_what_the_host_shares() {
         assert!(mods.load(cx).is_empty());
     });
 }
+
+#[test]
+fn a_second_bundle_never_replaces_a_module_unless_asked() {
+    let mut folder = Folder::new();
+    for (name, path, value) in [
+        ("a", "util", 1),
+        ("b", "util", 2),
+        ("c", "util/init", 3),
+        ("twin", "util", 1),
+    ] {
+        folder = folder
+            .with(&format!("{name}/main.lua"), format!("return '{name}'"))
+            .with(&format!("{name}/only_{name}.lua"), "")
+            .with(&format!("{name}/{path}.lua"), format!("return {value}"));
+        folder
+            .run(&["compile", name, "-o", &format!("{name}.plb")])
+            .prints("");
+    }
+    let script = "print(dofile 'a.plb', dofile 'twin.plb', dofile 'a.plb')
+        print(loadfile 'b.plb') print(load(io.open('c.plb', 'rb'):read 'a'))
+        print(require 'util', require 'main', require 'only_twin', (pcall(require, 'only_b')))
+        os.remove 'a.plb' os.rename('c.plb', 'a.plb') package.loaded.util = nil
+        print(dofile 'a.plb', (require 'util'))";
+    let [a, b] = ["a.plb", "b.plb"].map(|name| std::fs::read(folder.path().join(name)).unwrap());
+    folder.run(&["-e", script]).prints(
+        "a\ttwin\ta\n\
+         nil\tthe bundle's 'util.lua' would replace 'util.lua' of 'a.plb'\n\
+         nil\tthe bundle's 'util/init.lua' would replace 'util.lua' of 'a.plb'\n\
+         1\ta\ttrue\tfalse\nc\t3\n",
+    );
+    let clash = "the bundle's 'util.lua' would replace 'util.lua' of an earlier bundle";
+    Lua::new().unwrap().scope(|cx| {
+        let [first, patch] = [&a, &b].map(|bytes| Module::new(cx, bytes, "=bundle").unwrap());
+        first.instantiate(cx, cx.globals()).unwrap();
+        assert_eq!(
+            patch.instantiate(cx, cx.globals()).unwrap_err().to_string(),
+            clash
+        );
+        patch.instantiate_replacing(cx, cx.globals()).unwrap();
+        let require: perilune::Function = cx.global("require").unwrap();
+        assert_eq!(require.call::<u8>(cx, "util").unwrap(), 2);
+
+        let sandbox = perilune::mods::Sandbox::new(cx, "mod", first).unwrap();
+        assert!(sandbox.load(cx, &a, "=a").is_ok() && sandbox.load(cx, &a, "=a").is_ok());
+        assert_eq!(sandbox.load(cx, &b, "=b").unwrap_err().to_string(), clash);
+    });
+}
