@@ -1,6 +1,7 @@
 //! The global `array`, which makes typed arrays and holds their methods.
 
 mod arithmetic;
+mod bytes;
 mod geometry;
 mod reduce;
 
@@ -29,6 +30,12 @@ static FUNCTIONS: &[Native] = &[
     native!("array.resize", resize),
     native!("array.fill", fill),
     native!("array.copy", copy),
+    native!("array.clear", |cx, array| resize(cx, (array, 0))),
+    native!("array.swap_remove", swap_remove),
+    native!("array.find", find),
+    native!("array.slice", slice),
+    native!("array.to_bytes", bytes::to_bytes),
+    native!("array.from_bytes", bytes::from_bytes),
     native!("array.add", |cx, array| arithmetic::run(
         cx,
         array,
@@ -240,6 +247,31 @@ fn copy<'s>(cx: &Scope<'s>, array: Array<'s>) -> Result<Array<'s>> {
     let from = range(cx, 4, source)?;
     charge(cx, array, from.len())?;
     array.copy_from(cx, to, source, from).map(|()| array)
+}
+
+/// Removes an element, whose place the last one takes.
+fn swap_remove<'s>(cx: &Scope<'s>, (array, _): (Array<'s>, Int)) -> Result<Value<'s>> {
+    let Some(last) = array.len().checked_sub(1) else {
+        return Err(cx.arg_error(1, "the array is empty"));
+    };
+    let index = bounded(cx, 2, 1, 1, array.len())? - 1;
+    let removed = array.get(cx, index)?;
+    array.copy_from(cx, index, array, last..last + 1)?;
+    array.resize(cx, last).map(|()| removed)
+}
+
+fn find<'s>(cx: &Scope<'s>, (array, value): (Array<'s>, Value<'s>)) -> Result<Option<usize>> {
+    let from = bounded(cx, 3, 1, 1, array.len() + 1)? - 1;
+    let found = array.find(cx, from, value)?;
+    charge(cx, array, found.unwrap_or(array.len()) - from)?;
+    Ok(found.map(|index| index + 1))
+}
+
+fn slice<'s>(cx: &Scope<'s>, array: Array<'s>) -> Result<Array<'s>> {
+    let range = range(cx, 2, array)?;
+    charge(cx, array, range.len())?;
+    let copy = cx.array_of(array.element_type(), array.record(), 0)?;
+    copy.copy_from(cx, 0, array, range).map(|()| copy)
 }
 
 /// An element of an array of the kind `number`.

@@ -11,6 +11,7 @@ mod math;
 mod os;
 mod package;
 pub mod process;
+mod random;
 mod reflect;
 pub mod sandbox;
 mod serial;
@@ -22,6 +23,7 @@ mod table;
 mod transform;
 mod utf8;
 mod vector;
+mod xoshiro;
 
 pub use io::standard::{flush_output, set_output};
 pub use package::bundles::{Arrival, instantiate as instantiate_bundle, rival_paths};
@@ -56,7 +58,7 @@ bitflags::bitflags! {
         const TABLE = 1 << 8;
         const UTF8 = 1 << 9;
         const VECTOR = 1 << 10;
-        /// `perilune.serial`, `perilune.reflect` and `table.clone`.
+        /// `perilune.serial`, `perilune.reflect`, `perilune.random` and `table.clone`.
         const OBJECTS = 1 << 11;
     }
 }
@@ -134,6 +136,7 @@ pub fn open(cx: &Scope<'_>, libraries: Libraries, options: &Options) -> Result<(
 /// The modules wait in `package.preload`, and `clone` joins `table` if that is open.
 fn open_objects<'s>(cx: &Scope<'s>, loaded: Table<'s>) -> Result<()> {
     let preload = support::registry_table(cx, package::PRELOAD)?;
+    preload.set(cx, "perilune.random", &random::LOADER)?;
     preload.set(cx, "perilune.reflect", &reflect::LOADER)?;
     preload.set(cx, "perilune.serial", &serial::LOADER)?;
     match loaded.get(cx, "table")? {

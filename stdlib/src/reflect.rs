@@ -1,9 +1,10 @@
 //! `perilune.reflect` and `table.clone`, which see the layout of a table.
 
 use perilune_vm::library::*;
-use perilune_vm::{Int, Native, Result, Scope, Str, Table, Value, native};
+use perilune_vm::{Int, Native, Record, Result, Scope, Str, Table, Value, native};
 
 static FUNCTIONS: &[Native] = &[
+    native!("reflect.describe", describe),
     native!("reflect.fields", fields),
     native!("reflect.is", is),
     native!("reflect.name", name),
@@ -29,13 +30,33 @@ fn fields<'s>(cx: &Scope<'s>, table: Table<'s>) -> Result<Table<'s>> {
     Ok(names)
 }
 
-fn is<'s>(cx: &Scope<'s>, value: Value<'s>) -> Result<bool> {
-    let record = match cx.arg(2) {
+fn record_arg<'s>(cx: &Scope<'s>, position: usize) -> Result<Record<'s>> {
+    let record = match cx.arg(position) {
         Value::Table(table) => table.as_record(cx),
         _ => None,
     };
-    let record = record.ok_or_else(|| cx.type_error(2, "record"))?;
-    Ok(record.is_instance(cx, value))
+    record.ok_or_else(|| cx.type_error(position, "record"))
+}
+
+fn describe<'s>(cx: &Scope<'s>, (): ()) -> Result<Table<'s>> {
+    let (record, fields) = (record_arg(cx, 1)?, cx.table()?);
+    for (field, spelling) in record.fields(cx).into_iter().zip(record.field_types(cx)) {
+        cx.charge(4)?;
+        let described = cx.table()?;
+        described.set_field(cx, "name", field.name)?;
+        described.set_field(cx, "type", &spelling[..])?;
+        described.set_field(cx, "transient", field.is_transient.then_some(true))?;
+        fields.set(cx, fields.raw_len() + 1, described)?;
+    }
+    let description = cx.table()?;
+    description.set_field(cx, "name", record.name(cx))?;
+    description.set_field(cx, "parent", record.parent(cx).map(Record::table))?;
+    description.set_field(cx, "fields", fields)?;
+    Ok(description)
+}
+
+fn is<'s>(cx: &Scope<'s>, value: Value<'s>) -> Result<bool> {
+    Ok(record_arg(cx, 2)?.is_instance(cx, value))
 }
 
 fn name<'s>(cx: &Scope<'s>, (table, slot): (Table<'s>, Int)) -> Result<Option<Str<'s>>> {

@@ -16,7 +16,7 @@ const SHARED: &[&str] = &[
     "array", "mat3", "mat4", "quat", "vec2", "vec3", "vec4",
 ];
 const SAFE_IN_OS: &[&str] = &["clock", "date", "difftime", "time"];
-const MODULES: &[&str] = &["perilune.reflect", "perilune.serial"];
+const MODULES: &[&str] = &["perilune.random", "perilune.reflect", "perilune.serial"];
 
 static COLLECT_GARBAGE: Native = native!("collectgarbage", collect_garbage);
 static WARN: Native = native!("warn", warn);

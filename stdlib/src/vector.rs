@@ -5,12 +5,19 @@ pub(crate) mod directions;
 mod functions;
 
 use glam::{Vec2, Vec3A, Vec4};
+use perilune_bytecode::number::float_to_lane;
 use perilune_vm::library::*;
 use perilune_vm::{
     Error, Float, IntoValue, Intrinsic, Native, Result, Scope, Table, Value, native,
 };
 
 const LANE_NAMES: [&str; 4] = ["x", "y", "z", "w"];
+const AXES: [[&str; 2]; 4] = [
+    ["X", "NEG_X"],
+    ["Y", "NEG_Y"],
+    ["Z", "NEG_Z"],
+    ["W", "NEG_W"],
+];
 
 static NEW_VEC2: Native = native!("vec2", new::<Vec2, 2>).intrinsic(Intrinsic::NewVec2);
 static NEW_VEC3: Native = native!("vec3", new::<Vec3A, 3>).intrinsic(Intrinsic::NewVec3);
@@ -38,6 +45,13 @@ where
     let zero = V::from([0.0; LANES]).into_value(cx)?;
     library.set_field(cx, "ZERO", zero)?;
     library.set_field(cx, "ONE", V::from([1.0; LANES]))?;
+    library.set_field(cx, "NEG_ONE", V::from([-1.0; LANES]))?;
+    for (axis, names) in AXES.into_iter().enumerate().take(LANES) {
+        for (name, length) in names.into_iter().zip([1.0, -1.0]) {
+            let lanes = std::array::from_fn(|lane| if lane == axis { length } else { 0.0 });
+            library.set_field(cx, name, V::from(lanes))?;
+        }
+    }
     install_type(cx, library, Some(constructor), zero)
 }
 
@@ -62,29 +76,47 @@ pub(crate) fn install_type<'s>(
 /// The `__call` metamethod, so the script's arguments start at the second.
 fn new<V: From<[f32; LANES]>, const LANES: usize>(cx: &Scope, (): ()) -> Result<V> {
     let type_name = ["vec2", "vec3", "vec4"][LANES - 2];
-    let first = cx.arg(2);
-    let is_alone = cx.arg_count() == 2;
     let mut lanes = [0.0; LANES];
-    for (index, lane) in lanes.iter_mut().enumerate() {
-        let number = match first {
-            Value::Table(_) if is_alone => {
-                let name = LANE_NAMES[index];
-                let field = cx.get(first, name)?;
-                let problem = || {
-                    format!(
+    match cx.arg(2) {
+        _ if cx.arg_count() != 2 => gather(cx, type_name, &mut lanes)?,
+        Value::Vec2(_) | Value::Vec3(_) | Value::Vec4(_) => gather(cx, type_name, &mut lanes)?,
+        table @ Value::Table(_) => {
+            for (lane, name) in lanes.iter_mut().zip(LANE_NAMES) {
+                let field = cx.get(table, name)?;
+                let Some(number) = cx.charged(field)?.to_float() else {
+                    let problem = format!(
                         "number expected in field '{name}', got {}",
                         field.type_name()
-                    )
+                    );
+                    return Err(bad_argument(cx, type_name, 1, &problem));
                 };
-                cx.charged(field)?
-                    .to_float()
-                    .ok_or_else(|| bad_argument(cx, type_name, 1, &problem()))?
+                *lane = float_to_lane(number);
             }
-            _ => lane_argument(cx, type_name, if is_alone { 1 } else { index + 1 })?,
-        };
-        *lane = number as f32;
+        }
+        _ => lanes.fill(float_to_lane(lane_argument(cx, type_name, 1)?)),
     }
     Ok(lanes.into())
+}
+
+/// Fills the lanes from the arguments, of which a vector gives all of its own.
+fn gather(cx: &Scope, type_name: &str, mut lanes: &mut [f32]) -> Result<()> {
+    let mut position = 1;
+    while !lanes.is_empty() {
+        let value = cx.arg(position + 1);
+        let given: &[f32] = match value {
+            Value::Vec2(vector) => &vector.to_array(),
+            Value::Vec3(vector) => &vector.to_array(),
+            Value::Vec4(vector) => &vector.to_array(),
+            _ => &[float_to_lane(lane_argument(cx, type_name, position)?)],
+        };
+        let Some(filled) = lanes.split_off_mut(..given.len()) else {
+            let problem = format!("a {} has more lanes than are left", value.type_name());
+            return Err(bad_argument(cx, type_name, position, &problem));
+        };
+        filled.copy_from_slice(given);
+        position += 1;
+    }
+    Ok(())
 }
 
 /// `position` is the one that the script sees.

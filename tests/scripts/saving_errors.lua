@@ -9,7 +9,7 @@ fails('cannot save ["a b"][1.5][true]: a thread', serial.encode, { ["a b"] = { [
 fails("cannot save [<table>]: a userdata", serial.encode, { [{}] = io.stdout })
 fails("cannot save set.<key>.f: a function", serial.encode, { set = { [{ f = print }] = true } })
 fails("cannot save list[1]: a function", serial.encode, { list = array.from("function", { print }) })
-fails("cannot save r: a ref", serial.encode, { r = &serial.encode })
+fails("cannot save r: a ref", serial.encode, { r = &serial })
 fails("cannot save unit.<metatable>: a metatable must be in 'named'", serial.encode, { unit = setmetatable({}, {}) })
 fails("names must be strings, got number", serial.encode, 1, { print })
 fails("value expected", serial.encode)

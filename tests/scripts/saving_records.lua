@@ -49,9 +49,12 @@ do
   local First = Before
   record Before { y: int }
   local both, named = { Before {}, First {} }, { first = First }
-  fails("cannot save [2]: two records are called 'Before'", serial.encode, both)
   local loaded = serial.decode(serial.encode(both, named), { Before }, named)
   assert(reflect.is(loaded[1], Before) and reflect.is(loaded[2], First))
+end
+do
+  local function instance() record Made {} return Made {} end
+  fails("cannot save [2]: one declaration made two records called 'Made'", serial.encode, { instance(), instance() })
 end
 saved = serial.encode(Before { x = 2 }, { point = Before })
 assert(reflect.is(serial.decode(saved, {}, { point = After }), After))

@@ -52,7 +52,7 @@ fn that_chunk_has_all_that_format_1_can_store() {
             definition.mnemonic
         );
     }
-    assert_eq!((operators.len(), kinds.len()), (19, TypeKind::ALL.len()));
+    assert_eq!((operators.len(), kinds.len()), (19, TypeKind::I8 as usize));
 }
 
 #[test]

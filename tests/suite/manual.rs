@@ -4,7 +4,14 @@ use std::{fs, path::Path};
 
 use crate::support::Folder;
 
-const PAGES: [&str; 5] = ["vectors", "arrays", "records", "references", "saving"];
+const PAGES: [&str; 6] = [
+    "vectors",
+    "arrays",
+    "records",
+    "references",
+    "saving",
+    "random",
+];
 
 /// A block that starts with `-- NAME.lua` is also that file for the blocks after it, and one that
 /// starts with `-- perilune OPTIONS` runs with those options.

@@ -63,7 +63,7 @@ impl Wanted {
             (kind, record) if self.ty.is_array => Known::Array(kind, record),
             (_, Some(record)) => Known::Instance(record),
             (TypeKind::Any | TypeKind::Record, _) => Known::Nothing,
-            (TypeKind::U8 | TypeKind::I32, _) => Known::Kind(TypeKind::Int),
+            (kind, _) if kind.integer_range().is_some() => Known::Kind(TypeKind::Int),
             (TypeKind::F32, _) => Known::Kind(TypeKind::Float),
             (kind, _) => Known::Kind(kind),
         }
@@ -97,9 +97,9 @@ pub fn is_plain(kind: TypeKind) -> bool {
 
 /// The result of arithmetic on two values, or `Err` if it must fail.
 pub fn arithmetic(op: BinaryOp, left: TypeKind, right: TypeKind) -> Result<Known, ()> {
-    use BinaryOp::{Add, Div, Mul, Sub};
+    use BinaryOp::{Add, Div, FloorDiv, Mod, Mul, Sub};
     let is_operand = |kind| is_number(kind) || kind == TypeKind::String || lanes(kind).is_some();
-    let by_lane = matches!(op, Add | Sub | Mul | Div);
+    let by_lane = matches!(op, Add | Sub | Mul | Div | FloorDiv | Mod);
     Ok(match (left, right) {
         _ if !is_plain(left) || !is_plain(right) => Known::Nothing,
         _ if !is_operand(left) || !is_operand(right) => return Err(()),
@@ -160,8 +160,12 @@ impl Types<'_, '_> {
                 record.is_some_and(|record| !descends(given, record) && !descends(record, given))
             }
             (TypeKind::Record, _) => value != Known::Kind(TypeKind::Table),
-            (TypeKind::Int | TypeKind::I32, Known::Constant(literal)) => whole(literal).is_none(),
-            (TypeKind::U8, Known::Constant(literal)) => !matches!(whole(literal), Some(0..=255)),
+            (TypeKind::Int, Known::Constant(literal)) => whole(literal).is_none(),
+            (wanted, Known::Constant(literal)) if let Some(range) = wanted.integer_range() => {
+                !whole(literal).is_some_and(|whole| {
+                    range.contains(&perilune_bytecode::number::widen_int(whole))
+                })
+            }
             (wanted, _) if is_number(wanted) => !is_number(kind),
             (wanted, _) => wanted != kind,
         }

@@ -11,9 +11,11 @@ use crate::capi::handle::LuaState;
 use crate::capi::types::Out;
 
 /// From `PERILUNE_AU8`, which is 1.
-const KINDS: [TypeKind; 11] = {
+const KINDS: [TypeKind; 15] = {
     use TypeKind::*;
-    [U8, I32, F32, Int, Float, Vec2, Vec3, Vec4, Quat, Mat3, Mat4]
+    [
+        U8, I32, F32, Int, Float, Vec2, Vec3, Vec4, Quat, Mat3, Mat4, I8, I16, U16, U32,
+    ]
 };
 
 fn kind_of(code: c_int) -> Option<TypeKind> {
@@ -32,6 +34,10 @@ fn elements_of(array: Array<'_>) -> *mut c_void {
     let is_wide = size_of::<perilune_vm::Int>() == size_of::<i64>();
     match array.elements() {
         Some(Elements::U8(mut list)) => list.as_mut_ptr().cast(),
+        Some(Elements::I8(mut list)) => list.as_mut_ptr().cast(),
+        Some(Elements::I16(mut list)) => list.as_mut_ptr().cast(),
+        Some(Elements::U16(mut list)) => list.as_mut_ptr().cast(),
+        Some(Elements::U32(mut list)) => list.as_mut_ptr().cast(),
         Some(Elements::I32(mut list)) => list.as_mut_ptr().cast(),
         Some(Elements::Int(mut list)) if is_wide => list.as_mut_ptr().cast(),
         Some(Elements::Float(mut list)) if is_wide => list.as_mut_ptr().cast(),

@@ -78,6 +78,10 @@ LUA_API void perilune_checkmat4(lua_State *L, int arg, float out[16]);
 #define PERILUNE_AQUAT 9  /* float[4] */
 #define PERILUNE_AMAT3 10 /* float[9] */
 #define PERILUNE_AMAT4 11 /* float[16] */
+#define PERILUNE_AI8 12   /* int8_t */
+#define PERILUNE_AI16 13  /* int16_t */
+#define PERILUNE_AU16 14  /* uint16_t */
+#define PERILUNE_AU32 15  /* uint32_t */
 
 /* [-0, +1, v] Pushes an array of `length` zeros or identities, and returns its elements. */
 LUA_API void *perilune_newarray(lua_State *L, int kind, size_t length);

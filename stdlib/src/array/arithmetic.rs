@@ -102,10 +102,8 @@ pub(super) fn scale<'s>(cx: &Scope<'s>, array: Array<'s>) -> Result<Array<'s>> {
 pub(super) fn run<'s>(cx: &Scope<'s>, array: Array<'s>, operation: Operation) -> Result<Array<'s>> {
     use TypeKind as Kind;
     let kind = match plain_kind(array) {
-        Some(
-            kind @ (Kind::U8 | Kind::I32 | Kind::Int | Kind::F32 | Kind::Float | Kind::Number),
-        ) => kind,
-        Some(kind) if array.lane_count() > 1 => kind,
+        Some(kind @ (Kind::Int | Kind::Float | Kind::Number)) => kind,
+        Some(kind) if kind.is_packed_only() || array.lane_count() > 1 => kind,
         _ => {
             return Err(unsuitable(
                 cx,
@@ -169,7 +167,7 @@ pub(super) fn run<'s>(cx: &Scope<'s>, array: Array<'s>, operation: Operation) ->
         ($variant:ident $type:ty, $target:ident) => {{
             let factor = if is_scaled { cx.check::<Int>(3)? } else { 1 };
             let narrow = |wide: Wrapping<Int>| wide.0 as $type;
-            let fits = |wide: Wrapping<Int>| narrow(wide) as Int == wide.0;
+            let fits = |wide: Wrapping<Int>| i128::from(narrow(wide)) == i128::from(wide.0);
             let widen = |entry: $type| Wrapping(entry as Int);
             match (other, &others) {
                 (None, _) => {
@@ -198,6 +196,10 @@ pub(super) fn run<'s>(cx: &Scope<'s>, array: Array<'s>, operation: Operation) ->
     }
     let fitted = match &mut target {
         Elements::U8(target) => on_integers!(U8 u8, target),
+        Elements::I8(target) => on_integers!(I8 i8, target),
+        Elements::I16(target) => on_integers!(I16 i16, target),
+        Elements::U16(target) => on_integers!(U16 u16, target),
+        Elements::U32(target) => on_integers!(U32 u32, target),
         Elements::I32(target) => on_integers!(I32 i32, target),
         Elements::Int(target) => on_integers!(Int Int, target),
         Elements::Float(target) => {

@@ -63,12 +63,12 @@ fn of_lanes<const LANES: usize>(reduction: Reduction, lanes: &[f32]) -> [f32; LA
     fold_floats!(reduction, lanes, f32)
 }
 
-fn of_integers<T: Copy + Ord + Into<Int>>(reduction: Reduction, integers: &[T]) -> Option<Int> {
-    let integers = integers.iter().copied();
+fn of_integers<T: Copy + Ord + Into<i64>>(reduction: Reduction, integers: &[T]) -> Option<Int> {
+    let (integers, widen) = (integers.iter().copied(), |entry: T| entry.into() as Int);
     match reduction {
-        Reduction::Sum => Some(integers.map(T::into).fold(0, Int::wrapping_add)),
-        Reduction::Min => integers.min().map(T::into),
-        Reduction::Max => integers.max().map(T::into),
+        Reduction::Sum => Some(integers.map(widen).fold(0, Int::wrapping_add)),
+        Reduction::Min => integers.min().map(widen),
+        Reduction::Max => integers.max().map(widen),
     }
 }
 
@@ -104,21 +104,24 @@ pub(super) fn run<'s>(cx: &Scope<'s>, array: Array<'s>, reduction: Reduction) ->
     charge(cx, array, array.len())?;
     let elements = match plain_kind(array) {
         Some(Kind::Number) => return of_numbers(cx, reduction, array)?.into_value(cx),
-        Some(
-            Kind::U8
-            | Kind::I32
-            | Kind::Int
-            | Kind::F32
-            | Kind::Float
-            | Kind::Vec2
-            | Kind::Vec3
-            | Kind::Vec4,
-        ) => array.elements().ok_or_else(|| borrowed(cx))?,
+        Some(kind)
+            if kind.is_packed_only()
+                || matches!(
+                    kind,
+                    Kind::Int | Kind::Float | Kind::Vec2 | Kind::Vec3 | Kind::Vec4
+                ) =>
+        {
+            array.elements().ok_or_else(|| borrowed(cx))?
+        }
         _ => return unsuitable(),
     };
     match (elements, array.lane_count()) {
         _ if array.is_empty() && reduction != Reduction::Sum => Ok(Value::Nil),
         (Elements::U8(integers), _) => of_integers(reduction, &integers).into_value(cx),
+        (Elements::I8(integers), _) => of_integers(reduction, &integers).into_value(cx),
+        (Elements::I16(integers), _) => of_integers(reduction, &integers).into_value(cx),
+        (Elements::U16(integers), _) => of_integers(reduction, &integers).into_value(cx),
+        (Elements::U32(integers), _) => of_integers(reduction, &integers).into_value(cx),
         (Elements::I32(integers), _) => of_integers(reduction, &integers).into_value(cx),
         (Elements::Int(integers), _) => of_integers(reduction, &integers).into_value(cx),
         (Elements::Float(floats), _) => Ok(Value::Float(of_floats(reduction, &floats))),

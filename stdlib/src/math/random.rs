@@ -5,7 +5,9 @@ use std::hash::{BuildHasher, RandomState};
 
 use perilune_bytecode::number::int_to_bits;
 use perilune_vm::library::*;
-use perilune_vm::{Float, Int, Native, Number, Result, Scope, Table, Value, native};
+use perilune_vm::{Int, Native, Number, Result, Scope, Table, Value, native};
+
+use crate::xoshiro::{Generator, fraction};
 
 /// Both have the VM's generator as their upvalue.
 static FUNCTIONS: [Native; 2] = [
@@ -13,40 +15,13 @@ static FUNCTIONS: [Native; 2] = [
     native!("math.randomseed", randomseed),
 ];
 
-/// The generator xoshiro256**, by Blackman and Vigna.
-struct Generator([u64; 4]);
-
-impl Generator {
-    fn new((first, second): (Int, Int)) -> Self {
-        let mut generator = Self([int_to_bits(first), 0xff, int_to_bits(second), 0]);
-        // Similar seeds start with similar outputs, until their bits have spread.
-        for _ in 0..16 {
-            generator.next();
-        }
-        generator
+fn seeded((first, second): (Int, Int)) -> Generator {
+    let mut generator = Generator([int_to_bits(first), 0xff, int_to_bits(second), 0]);
+    // Similar seeds start with similar outputs, until their bits have spread.
+    for _ in 0..16 {
+        generator.next();
     }
-
-    #[inline]
-    fn next(&mut self) -> u64 {
-        let [a, b, c, d] = self.0;
-        self.0 = [
-            a ^ b ^ d,
-            a ^ b ^ c,
-            a ^ c ^ b << 17,
-            (b ^ d).rotate_left(45),
-        ];
-        b.wrapping_mul(5).rotate_left(7).wrapping_mul(9)
-    }
-
-    /// Makes `bits` uniform in `low..=high`, by drawing again while they fall outside.
-    fn project(&mut self, mut bits: u64, low: Int, high: Int) -> Int {
-        let span = int_to_bits(high.wrapping_sub(low));
-        let mask = u64::MAX.unbounded_shr(span.leading_zeros());
-        while bits & mask > span {
-            bits = self.next();
-        }
-        low.wrapping_add((bits & mask) as Int)
-    }
+    generator
 }
 
 fn unpredictable_seed() -> (Int, Int) {
@@ -55,7 +30,7 @@ fn unpredictable_seed() -> (Int, Int) {
 }
 
 pub(crate) fn install<'s>(cx: &Scope<'s>, library: Table<'s>) -> Result<()> {
-    let generator = cx.userdata(Generator::new(unpredictable_seed()), None, 0)?;
+    let generator = cx.userdata(seeded(unpredictable_seed()), None, 0)?;
     FUNCTIONS.iter().try_for_each(|native| {
         library.set_field(
             cx,
@@ -80,10 +55,7 @@ fn random(cx: &Scope, (): ()) -> Result<Number> {
     // Drawn first, so that a call that fails advances the sequence as it does in Lua.
     let bits = generator.next();
     let (low, high): (Int, Int) = match cx.arg_count() {
-        0 => {
-            let fraction = (bits >> (u64::BITS - Float::MANTISSA_DIGITS)) as Float;
-            return Ok(Number::Float(fraction * (Float::EPSILON / 2.0)));
-        }
+        0 => return Ok(Number::Float(fraction(bits))),
         1 => match cx.check(1)? {
             0 => return Ok(Number::Int(bits as Int)),
             high => (1, high),
@@ -94,7 +66,8 @@ fn random(cx: &Scope, (): ()) -> Result<Number> {
     if low > high {
         return Err(cx.arg_error(1, "interval is empty"));
     }
-    Ok(Number::Int(generator.project(bits, low, high)))
+    let offset = generator.project(bits, int_to_bits(high.wrapping_sub(low)));
+    Ok(Number::Int(low.wrapping_add(offset as Int)))
 }
 
 fn randomseed(cx: &Scope, (): ()) -> Result<(Int, Int)> {
@@ -102,6 +75,6 @@ fn randomseed(cx: &Scope, (): ()) -> Result<(Int, Int)> {
         0 => unpredictable_seed(),
         _ => (cx.check(1)?, cx.check::<Option<Int>>(2)?.unwrap_or(0)),
     };
-    *generator(cx)? = Generator::new(seed);
+    *generator(cx)? = seeded(seed);
     Ok(seed)
 }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use perilune_bytecode::bundle::{Bundle, ENTRY, paths_of};
-use perilune_vm::library::*;
 use perilune_bytecode::{Verified, format};
+use perilune_vm::library::*;
 use perilune_vm::{Error, ErrorKind, Function, Result, Scope, Str, Table, Value};
 
 use super::PACKAGE;

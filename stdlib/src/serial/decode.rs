@@ -3,15 +3,18 @@
 //! Every count is checked against the bytes that are left, and every store goes through the checks
 //! that a script's would. Only tables and arrays that this call made are ever written to.
 
+mod contents;
+mod late;
+
 use perilune_bytecode::number::{NUMBER_BITS, narrow_float, narrow_int, unzigzag};
 use perilune_vm::glam::{Mat3A, Mat4, Quat};
 use perilune_vm::library::*;
-use perilune_vm::{
-    Array, Elements, Error, ErrorKind, Field, IntoValue, Record, Result, Scope, Str, Table,
-    TypeKind, Value,
-};
+use perilune_vm::{Error, IntoValue, Record, Result, Scope, Str, Table, TypeKind, Value};
 
-use super::format::{Reader, bare_size, fill_words, tag};
+use self::late::{Late, Role};
+use super::format::{Reader, tag};
+use super::migrations::{Migrations, as_record, qualified};
+use super::namesakes::Origin;
 use super::queue::{Place, Queue, shown};
 use crate::support::charge_bytes;
 
@@ -20,38 +23,72 @@ struct Decoder<'s> {
     queue: Queue<'s>,
     /// The strings and objects so far, by number.
     numbered: Table<'s>,
+    /// By number, the position in the queue, if it has one.
+    positions: Vec<Option<u32>>,
     named: Option<Table<'s>>,
-    /// The caller's records, by name.
-    records: Table<'s>,
+    migrations: Migrations<'s>,
+    /// Those of the records that are still to come.
+    origins: std::vec::IntoIter<Origin>,
+    /// By number, a table of the fields below for each value that the save names.
+    saved_names: Table<'s>,
     /// The caller's tables that the save has named, as a set. No other may be a metatable.
     provided: Table<'s>,
-    /// The metatable, or false, that a table is to get. They are set last, so that no finalizer
-    /// sees a table of a save that failed to load.
+    /// The metatable, or false, that a table is to get. One with a finalizer is set last, so that
+    /// no finalizer sees a table of a save that failed to load.
     metatables: Table<'s>,
+    late: Late<'s>,
 }
 
-/// The declared fields of the table that is being filled, and which of them the save has given.
-struct Declared<'s> {
-    fields: Vec<Field<'s>>,
-    is_given: Vec<bool>,
+const NAME: &str = "name";
+const MOD: &str = "mod";
+const RULES: &str = "rules";
+
+/// A value, and its position if it is in the queue.
+#[derive(Clone, Copy, Default)]
+struct Read<'s> {
+    value: Value<'s>,
+    position: Option<usize>,
 }
+
+impl<'s> From<Value<'s>> for Read<'s> {
+    fn from(value: Value<'s>) -> Self {
+        Read {
+            value,
+            position: None,
+        }
+    }
+}
+
+type Arguments<'s> = (
+    Str<'s>,
+    Option<Table<'s>>,
+    Option<Table<'s>>,
+    Option<Table<'s>>,
+);
 
 pub(super) fn decode<'s>(
     cx: &Scope<'s>,
-    (save, records, named): (Str<'s>, Option<Table<'s>>, Option<Table<'s>>),
+    (save, records, named, options): Arguments<'s>,
 ) -> Result<Value<'s>> {
+    let migrations = Migrations::new(cx, records, options)?;
+    let mut input = Reader::open(cx, save.as_bytes())?;
     let mut decoder = Decoder {
-        records: records_by_name(cx, records)?,
-        input: Reader::open(cx, save.as_bytes())?,
+        origins: input.preface(cx)?.origins.into_iter(),
+        input,
         queue: Queue::new(cx, "load")?,
         numbered: cx.table()?,
+        positions: Vec::new(),
         named,
+        migrations,
+        saved_names: cx.table()?,
         provided: cx.table()?,
         metatables: cx.table()?,
+        late: Late::new(cx)?,
     };
     let root = decoder.value(cx, Place::Root)?;
     let mut position = 0;
     while position < decoder.queue.len() {
+        decoder.late.start_contents(position);
         cx.nested(|cx| match decoder.queue.get(cx, position)? {
             Value::Array(array) => decoder.elements(cx, array, position),
             Value::Table(table) => decoder.contents(cx, table, position),
@@ -60,151 +97,196 @@ pub(super) fn decode<'s>(
         position += 1;
     }
     decoder.input.finish()?;
-    (0..position).try_for_each(|position| cx.nested(|cx| decoder.set_metatable(cx, position)))?;
-    Ok(root)
-}
-
-fn as_record<'s>(cx: &Scope<'s>, value: Value<'s>) -> Option<Record<'s>> {
-    match value {
-        Value::Table(table) => table.as_record(cx),
-        _ => None,
-    }
-}
-
-fn records_by_name<'s>(cx: &Scope<'s>, list: Option<Table<'s>>) -> Result<Table<'s>> {
-    let records = cx.table()?;
-    let Some(list) = list else { return Ok(records) };
-    if list.as_record(cx).is_some() {
-        return Err(cx.arg_error(2, "list of records expected, got a record"));
-    }
-    let mut key = Value::Nil;
-    while let Some((next, value)) = list.next(cx, key)? {
-        cx.charge(1)?;
-        let Some(record) = as_record(cx, value) else {
-            let problem = format!(
-                "list of records expected, but it holds a {}",
-                value.type_name()
-            );
-            return Err(cx.arg_error(2, problem));
-        };
-        let name = record.name(cx);
-        if ![Value::Nil, value].contains(&records.get(cx, name)?) {
-            return Err(cx.arg_error(2, format!("two records are called '{}'", shown(&name))));
-        }
-        records.set(cx, name, value)?;
-        key = next;
-    }
-    Ok(records)
+    decoder.set_metatables(cx, false)?;
+    let root = decoder.finish_late(cx, root)?;
+    decoder.set_metatables(cx, true).map(|()| root)
 }
 
 /// Reading single values. None of these calls itself, whatever the input.
 impl<'s: 'n, 'n> Decoder<'s> {
-    fn value(&mut self, cx: &Scope<'n>, place: Place<'n>) -> Result<Value<'n>> {
+    fn value(&mut self, cx: &Scope<'n>, place: Place<'n>) -> Result<Read<'n>> {
         cx.charge(1)?;
         let input = &mut self.input;
-        match input.byte()? {
-            tag::NIL => Ok(Value::Nil),
-            tag::FALSE => Ok(Value::Bool(false)),
-            tag::TRUE => Ok(Value::Bool(true)),
+        let value = match input.byte()? {
+            tag::NIL => Value::Nil,
+            tag::FALSE => Value::Bool(false),
+            tag::TRUE => Value::Bool(true),
             tag::INT => {
                 let wide = unzigzag(input.varint()?);
                 let int = narrow_int(wide).map(Value::Int);
-                int.ok_or_else(|| self.out_of_range(cx, place, &wide.to_string(), "integers"))
+                int.ok_or_else(|| self.out_of_range(cx, place, &wide.to_string(), "integers"))?
             }
             tag::FLOAT => {
                 let wide = input.float()?;
                 let float = narrow_float(wide).map(Value::Float);
-                float.ok_or_else(|| self.out_of_range(cx, place, &format!("{wide:e}"), "floats"))
+                float.ok_or_else(|| self.out_of_range(cx, place, &format!("{wide:e}"), "floats"))?
             }
-            tag::VEC2 => Ok(Value::Vec2(input.lanes()?.into())),
-            tag::VEC3 => Ok(Value::Vec3(input.lanes()?.into())),
-            tag::VEC4 => Ok(Value::Vec4(input.lanes()?.into())),
-            tag::QUAT => Quat::from_array(input.lanes()?).into_value(cx),
-            tag::MAT3 => Mat3A::from_cols_array(&input.lanes()?).into_value(cx),
-            tag::MAT4 => Mat4::from_cols_array(&input.lanes()?).into_value(cx),
-            tag::STRING => self.new_string(cx),
-            tag::TABLE => self.announce(cx, cx.table()?.into(), place),
-            tag::INSTANCE => {
-                let instance = self.record(cx, place)?.blank(cx)?;
-                cx.charge(instance.sizes(cx)?.slots)?;
-                self.announce(cx, instance.into(), place)
+            tag::VEC2 => Value::Vec2(input.lanes()?.into()),
+            tag::VEC3 => Value::Vec3(input.lanes()?.into()),
+            tag::VEC4 => Value::Vec4(input.lanes()?.into()),
+            tag::QUAT => Quat::from_array(input.lanes()?).into_value(cx)?,
+            tag::MAT3 => Mat3A::from_cols_array(&input.lanes()?).into_value(cx)?,
+            tag::MAT4 => Mat4::from_cols_array(&input.lanes()?).into_value(cx)?,
+            tag::STRING => self.new_string(cx)?,
+            tag => {
+                let number = self.object(cx, tag, place)?;
+                let position = self.positions[number].map(|position| position as usize);
+                position.map_or(Ok(()), |position| self.late.note_use(position))?;
+                return Ok(Read {
+                    value: self.numbered.get(cx, number + 1)?,
+                    position,
+                });
             }
+        };
+        Ok(value.into())
+    }
+
+    /// Gives the number of a value that has one.
+    fn object(&mut self, cx: &Scope<'n>, tag: u8, place: Place<'n>) -> Result<usize> {
+        let (container, role, kind) = match tag {
+            tag::TABLE => (cx.table()?.into(), Role::Itself, None),
+            tag::INSTANCE => match self.record(cx, place)? {
+                (kind, Some(record)) => {
+                    let instance = record.blank(cx)?;
+                    cx.charge(instance.sizes(cx)?.slots)?;
+                    (instance.into(), Role::Itself, Some(kind))
+                }
+                (kind, None) if self.migrations.is_raw => {
+                    (cx.table()?.into(), Role::Itself, Some(kind))
+                }
+                (kind, None) => (cx.table()?.into(), Role::Unknown, Some(kind)),
+            },
             tag::ARRAY => {
-                let element = input.element_type()?;
-                let record = (element.kind == TypeKind::Record).then(|| self.record(cx, place));
-                let record = record.transpose()?.map(Record::table);
-                self.announce(cx, cx.array_of(element, record, 0)?.into(), place)
+                let (mut element, mut record) = (self.input.element_type()?, None);
+                if element.kind == TypeKind::Record {
+                    record = self.record(cx, place)?.1.map(Record::table);
+                    if record.is_none() {
+                        element.kind = if self.migrations.is_raw {
+                            TypeKind::Table
+                        } else {
+                            TypeKind::Any
+                        };
+                    }
+                }
+                (cx.array_of(element, record, 0)?.into(), Role::Itself, None)
             }
-            tag => self.existing(cx, tag, place),
-        }
-    }
-
-    fn number(&mut self, cx: &Scope<'n>, value: Value<'n>) -> Result<Value<'n>> {
-        self.numbered.set(cx, self.numbered.raw_len() + 1, value)?;
-        Ok(value)
-    }
-
-    fn announce(
-        &mut self,
-        cx: &Scope<'n>,
-        container: Value<'n>,
-        place: Place<'n>,
-    ) -> Result<Value<'n>> {
+            tag::REFERENCE => (cx.table()?.into(), Role::Reference, None),
+            tag::USERDATA => (cx.table()?.into(), Role::Userdata, Some(self.name(cx)?.0)),
+            _ => return self.existing(cx, tag, place, false),
+        };
+        let position = u32::try_from(self.queue.len()).map_err(|_| Error::memory())?;
         self.queue.push(cx, container, place)?;
-        self.number(cx, container)
+        self.late.add(role, kind)?;
+        self.number(cx, container, Some(position))
     }
 
-    fn repeated(&mut self, cx: &Scope<'n>) -> Result<Value<'n>> {
-        match usize::try_from(self.input.varint()?) {
-            Ok(number) if number < self.numbered.raw_len() => self.numbered.get(cx, number + 1),
-            _ => Err(self.input.damaged()),
-        }
+    fn number(&mut self, cx: &Scope<'n>, value: Value<'n>, position: Option<u32>) -> Result<usize> {
+        self.positions.try_reserve(1)?;
+        self.positions.push(position);
+        self.numbered.set(cx, self.positions.len(), value)?;
+        Ok(self.positions.len() - 1)
+    }
+
+    fn repeated(&mut self) -> Result<usize> {
+        let number = usize::try_from(self.input.varint()?).ok();
+        number
+            .filter(|&number| number < self.positions.len())
+            .ok_or_else(|| self.input.damaged())
     }
 
     fn new_string(&mut self, cx: &Scope<'n>) -> Result<Value<'n>> {
         let length = self.input.count(1)?;
         charge_bytes(cx, length)?;
-        let text = cx.str(self.input.bytes(length)?)?;
-        self.number(cx, text.into())
+        let text = cx.str(self.input.bytes(length)?)?.into();
+        self.number(cx, text, None).map(|_| text)
     }
 
-    fn name(&mut self, cx: &Scope<'n>) -> Result<Str<'n>> {
-        let value = match self.input.byte()? {
-            tag::STRING => self.new_string(cx)?,
-            tag::REPEAT => self.repeated(cx)?,
-            _ => Value::Nil,
+    /// A string, and its number.
+    fn name(&mut self, cx: &Scope<'n>) -> Result<(usize, Str<'n>)> {
+        let number = match self.input.byte()? {
+            tag::STRING => self.new_string(cx).map(|_| self.positions.len() - 1)?,
+            tag::REPEAT => self.repeated()?,
+            _ => return Err(self.input.damaged()),
         };
-        match value {
-            Value::Str(name) => Ok(name),
+        match self.numbered.get(cx, number + 1)? {
+            Value::Str(name) => Ok((number, name)),
             _ => Err(self.input.damaged()),
         }
     }
 
-    /// A value that the save does not make here: an earlier one, or one of the caller's.
-    fn existing(&mut self, cx: &Scope<'n>, tag: u8, place: Place<'n>) -> Result<Value<'n>> {
-        let (source, argument) = match tag {
-            tag::REPEAT => return self.repeated(cx),
-            tag::NAMED => (self.named, "named"),
-            tag::RECORD => (Some(self.records), "records"),
+    /// The number of a value that the save does not make here: an earlier one, or one of the
+    /// caller's. The name of a record that is gone stands for it.
+    fn existing(
+        &mut self,
+        cx: &Scope<'n>,
+        tag: u8,
+        place: Place<'n>,
+        is_record: bool,
+    ) -> Result<usize> {
+        let origin = match tag {
+            tag::REPEAT => return self.repeated(),
+            tag::NAMED => Origin::default(),
+            tag::RECORD => self.origins.next().unwrap_or_default(),
             _ => return Err(self.input.damaged()),
         };
-        let name = self.name(cx)?;
-        let value = source.map_or(Ok(Value::Nil), |source| source.get(cx, name))?;
-        match value {
-            Value::Nil => {
-                let problem = format!("'{}' is not in '{argument}'", shown(&name));
-                return Err(self.queue.error(cx, place, &problem));
-            }
-            Value::Table(table) => self.provided.set(cx, table, true)?,
-            _ => {}
+        let (_, name) = self.name(cx)?;
+        let found = match self
+            .named
+            .map_or(Ok(Value::Nil), |named| named.get(cx, name))?
+        {
+            _ if tag == tag::RECORD => self.migrations.record(cx, name, &origin)?,
+            Value::Nil if is_record && self.migrations.allows_missing() => Ok(name.into()),
+            Value::Nil => Err(format!("'{}' is not in 'named'", shown(&name))),
+            value => Ok(value),
+        };
+        let value = found.map_err(|problem| self.queue.error(cx, place, &problem))?;
+        if let Value::Table(table) = value {
+            self.provided.set(cx, table, true)?;
         }
-        self.number(cx, value)
+        let (number, record) = (self.number(cx, value, None)?, as_record(cx, value));
+        if tag == tag::RECORD || is_record || record.is_some() {
+            let saved = cx.table()?;
+            let names = match record.filter(|_| tag == tag::NAMED) {
+                Some(record) => [record.name(cx), name],
+                None => [name, qualified(cx, &origin.mod_name, name)?],
+            };
+            saved.set_field(cx, NAME, name)?;
+            saved.set_field(
+                cx,
+                MOD,
+                Some(&origin.mod_name[..]).filter(|name| !name.is_empty()),
+            )?;
+            saved.set_field(
+                cx,
+                RULES,
+                self.migrations
+                    .rules(cx, names, record)?
+                    .map(|rules| rules.0),
+            )?;
+            self.saved_names.set(cx, number, saved)?;
+        }
+        Ok(number)
     }
 
-    fn record(&mut self, cx: &Scope<'n>, place: Place<'n>) -> Result<Record<'n>> {
+    /// Whether the value with this number was a record, and now is not to be used as one.
+    fn is_gone(&self, cx: &Scope<'n>, number: usize, value: Value<'n>) -> Result<bool> {
+        let is_left_out = match value {
+            Value::Str(_) => self.migrations.allows_missing(),
+            _ => self.migrations.is_raw && as_record(cx, value).is_some(),
+        };
+        Ok(is_left_out && !self.saved_names.get(cx, number)?.is_nil())
+    }
+
+    /// The number of a record, and the record unless it is gone.
+    fn record(&mut self, cx: &Scope<'n>, place: Place<'n>) -> Result<(usize, Option<Record<'n>>)> {
         let tag = self.input.byte()?;
-        let value = self.existing(cx, tag, place)?;
-        as_record(cx, value).ok_or_else(|| self.mismatch(cx, place, "record", value))
+        let number = self.existing(cx, tag, place, true)?;
+        let value = self.numbered.get(cx, number + 1)?;
+        match as_record(cx, value) {
+            _ if self.is_gone(cx, number, value)? => Ok((number, None)),
+            None => Err(self.mismatch(cx, place, "record", value)),
+            record => Ok((number, record)),
+        }
     }
 
     fn metatable(&mut self, cx: &Scope<'n>, place: Place<'n>) -> Result<Option<Table<'n>>> {
@@ -212,153 +294,46 @@ impl<'s: 'n, 'n> Decoder<'s> {
         if tag == tag::NIL {
             return Ok(None);
         }
-        match self.existing(cx, tag, place)? {
+        let number = self.existing(cx, tag, place, false)?;
+        match self.numbered.get(cx, number + 1)? {
+            value if self.is_gone(cx, number, value)? => Ok(None),
             Value::Table(table) if self.provided.get(cx, table)?.is_truthy() => Ok(Some(table)),
             other => Err(self.mismatch(cx, place, "named table", other)),
         }
     }
-}
 
-/// Filling tables and arrays.
-impl Decoder<'_> {
-    fn contents(&mut self, cx: &Scope, table: Table, position: usize) -> Result<()> {
-        let record = table.record(cx);
-        let metatable = self.metatable(cx, Place::Metatable(position))?;
-        if metatable != record.map(Record::table) {
-            let metatable = metatable.map_or(Value::Bool(false), Value::Table);
-            self.metatables.set(cx, table, metatable)?;
-        }
-        self.items(cx, table, position)?;
-
-        let fields = record.map_or(Vec::new(), |record| record.fields(cx));
-        let mut declared = Declared {
-            is_given: vec![false; fields.len()],
-            fields,
-        };
-        for _ in 0..self.input.count(2)? {
-            cx.nested(|cx| self.slot(cx, table, &mut declared, position))?;
-        }
-        let entries = self.input.count(2)?;
-        table.reserve_entries(cx, entries)?;
-        for _ in 0..entries {
-            cx.nested(|cx| self.entry(cx, table, &mut declared, position))?;
-        }
-        record.map_or(Ok(()), |record| {
-            record.fill_defaults(cx, table, |slot| declared.is_given[slot])
+    /// What the save says of the record of the container at a position.
+    fn saved_record(&self, cx: &Scope<'n>, position: usize) -> Result<Option<Table<'n>>> {
+        let saved = self
+            .late
+            .kind(position)
+            .map(|kind| self.saved_names.get(cx, kind))
+            .transpose()?;
+        Ok(match saved {
+            Some(Value::Table(saved)) => Some(saved),
+            _ => None,
         })
     }
+}
 
-    /// Holes are filled at first and cleared afterwards, so that what follows one is an item too.
-    fn items(&mut self, cx: &Scope, table: Table, position: usize) -> Result<()> {
-        let mut holes = Vec::new();
-        for key in 1..=self.input.count(1)? {
+impl Decoder<'_> {
+    fn set_metatables(&self, cx: &Scope, with_finalizers: bool) -> Result<()> {
+        if self.metatables.next(cx, Value::Nil)?.is_none() {
+            return Ok(());
+        }
+        (0..self.queue.len()).try_for_each(|position| {
             cx.nested(|cx| {
-                let mut value = self.value(cx, Place::item(position, key))?;
-                if value.is_nil() {
-                    holes.try_reserve(1)?;
-                    holes.push(key);
-                    value = Value::Bool(false);
-                }
-                table.set(cx, key, value)
-            })?;
-        }
-        holes
-            .into_iter()
-            .try_for_each(|key| table.set(cx, key, Value::Nil))
-    }
-
-    fn slot(
-        &mut self,
-        cx: &Scope,
-        table: Table,
-        declared: &mut Declared,
-        position: usize,
-    ) -> Result<()> {
-        let name = self.name(cx)?;
-        let place = Place::Field(position, name.into());
-        let value = self.value(cx, place)?;
-        if !declared.accepts(table.slot_of(cx, name)?) {
-            return Ok(());
-        }
-        table
-            .set_slot(cx, name, value)
-            .map_err(|error| self.refused(cx, place, error))
-    }
-
-    fn entry(
-        &mut self,
-        cx: &Scope,
-        table: Table,
-        declared: &mut Declared,
-        position: usize,
-    ) -> Result<()> {
-        let key = self.value(cx, Place::Key(position))?;
-        let place = Place::Field(position, key);
-        let value = self.value(cx, place)?;
-        // What was an extra field when it was saved may be a declared one now.
-        let slot = match key {
-            Value::Str(name) => table.slot_of(cx, name)?,
-            _ => None,
-        };
-        if value.is_nil() || !declared.accepts(slot) {
-            return Ok(());
-        }
-        // Floats that are rounded to 32 bits can become one key, and so can named values.
-        if slot.is_none() && !table.get(cx, key)?.is_nil() {
-            return Err(self.queue.error(cx, place, "two keys have become the same"));
-        }
-        table
-            .set(cx, key, value)
-            .map_err(|error| self.refused(cx, place, error))
-    }
-
-    fn elements(&mut self, cx: &Scope, array: Array, position: usize) -> Result<()> {
-        let size = bare_size(array.element_type());
-        let count = self.input.count(size.unwrap_or(1))?;
-        let Some(size) = size else {
-            return (1..=count).try_for_each(|key| {
-                cx.nested(|cx| {
-                    let place = Place::item(position, key);
-                    let value = self.value(cx, place)?;
-                    array
-                        .push(cx, value)
-                        .map_err(|error| self.refused(cx, place, error))
-                })
-            });
-        };
-        let bytes = self.input.bytes(count * size)?;
-        charge_bytes(cx, bytes.len())?;
-        array.resize(cx, count)?;
-        match array.elements() {
-            Some(Elements::U8(mut elements)) => elements.copy_from_slice(bytes),
-            Some(Elements::I32(mut ints)) => fill_words(&mut ints, bytes, i32::from_le_bytes),
-            Some(Elements::Lanes(mut lanes)) => fill_words(&mut lanes, bytes, f32::from_le_bytes),
-            _ => unreachable!("elements that are stored bare are packed, and the array is new"),
-        }
-        Ok(())
-    }
-
-    fn set_metatable(&self, cx: &Scope, position: usize) -> Result<()> {
-        let container = self.queue.get(cx, position)?;
-        let metatable = match self.metatables.get(cx, container)? {
-            Value::Nil => return Ok(()),
-            Value::Table(metatable) => Some(metatable),
-            _ => None,
-        };
-        cx.set_metatable(container, metatable)
-            .map_err(|error| self.refused(cx, Place::Metatable(position), error))
-    }
-
-    /// Adds the path to the error of a store.
-    #[cold]
-    fn refused(&self, cx: &Scope, place: Place, error: Error) -> Error {
-        if error.kind() != ErrorKind::Runtime {
-            return error;
-        }
-        let message = error.message();
-        let problem = message.strip_prefix(&cx.location(1)[..]).unwrap_or(message);
-        self.queue
-            .error(cx, place, &String::from_utf8_lossy(problem))
+                let container = self.queue.get(cx, position)?;
+                let metatable = match self.metatables.get(cx, container)? {
+                    Value::Table(it) if with_finalizers || it.get(cx, "__gc")?.is_nil() => Some(it),
+                    Value::Bool(_) => None,
+                    _ => return Ok(()),
+                };
+                self.metatables.set(cx, container, Value::Nil)?;
+                cx.set_metatable(container, metatable)
+                    .map_err(|error| self.queue.blame(cx, Place::Metatable(position), error))
+            })
+        })
     }
 
     #[cold]
@@ -371,16 +346,5 @@ impl Decoder<'_> {
     fn out_of_range(&self, cx: &Scope, place: Place, number: &str, kind: &str) -> Error {
         let problem = format!("{number} does not fit this build's {NUMBER_BITS}-bit {kind}");
         self.queue.error(cx, place, &problem)
-    }
-}
-
-impl Declared<'_> {
-    /// Whether a saved value belongs in the field with this slot, which then counts as given.
-    fn accepts(&mut self, slot: Option<usize>) -> bool {
-        let Some(slot) = slot.filter(|&slot| slot < self.fields.len()) else {
-            return true;
-        };
-        self.is_given[slot] = !self.fields[slot].is_transient;
-        self.is_given[slot]
     }
 }

@@ -1,11 +1,13 @@
 //! `serial.encode`.
 
-use perilune_bytecode::number::zigzag;
-use perilune_vm::library::*;
-use perilune_vm::{Array, Elements, EntryCursor, Result, Scope, Str, Table, Value};
+use std::collections::HashSet;
 
-use super::format::{Writer, bare_size, tag};
+use perilune_vm::library::*;
+use perilune_vm::{Array, EntryCursor, Record, Result, Scope, Str, Table, Value};
+
+use super::format::{Preface, Writer, bare_size, tag};
 use super::queue::{Place, Queue, has_identity, shown};
+use super::{check_options, namesakes};
 use crate::support::charge_bytes;
 
 struct Encoder<'s> {
@@ -16,21 +18,33 @@ struct Encoder<'s> {
     next_number: usize,
     /// The name of each value of `named`.
     names: Table<'s>,
-    /// The names of the records that have been written, as a set.
-    record_names: Table<'s>,
+    /// The names and sources of the records that have been written, in order and as a set.
+    records: Vec<(Vec<u8>, RecordSource)>,
+    known_records: HashSet<(Vec<u8>, RecordSource)>,
 }
 
 pub(super) fn encode<'s>(
     cx: &Scope<'s>,
-    (value, named): (Value<'s>, Option<Table<'s>>),
+    (value, named, options): (Value<'s>, Option<Table<'s>>, Option<Table<'s>>),
 ) -> Result<Str<'s>> {
+    let version = options.map_or(Ok(Value::Nil), |options| {
+        check_options(cx, 3, options, &["version"])?;
+        options.get(cx, "version")
+    })?;
+    if !matches!(version, Value::Nil | Value::Int(_) | Value::Float(_)) {
+        return Err(cx.arg_error(
+            3,
+            format!("'version' must be a number, got {}", version.type_name()),
+        ));
+    }
     let mut encoder = Encoder {
         out: Writer::start(cx)?,
         queue: Queue::new(cx, "save")?,
         numbers: cx.table()?,
         next_number: 0,
         names: names_by_value(cx, named)?,
-        record_names: cx.table()?,
+        records: Vec::new(),
+        known_records: HashSet::new(),
     };
     encoder.value(cx, value, Place::Root)?;
     let mut position = 0;
@@ -42,7 +56,8 @@ pub(super) fn encode<'s>(
         })?;
         position += 1;
     }
-    encoder.out.finish(cx)
+    let origins = namesakes::origins(&encoder.records);
+    encoder.out.finish(cx, &Preface { version, origins })
 }
 
 /// Inverts `named`. Of several names for one value the least wins, whatever their order.
@@ -71,17 +86,9 @@ impl Encoder<'_> {
     fn value(&mut self, cx: &Scope, value: Value, place: Place) -> Result<()> {
         cx.charge(1)?;
         match value {
-            Value::Nil => self.out.byte(tag::NIL),
+            Value::Nil | Value::Int(_) | Value::Float(_) => self.out.number_or_nil(value),
             Value::Bool(false) => self.out.byte(tag::FALSE),
             Value::Bool(true) => self.out.byte(tag::TRUE),
-            Value::Int(int) => {
-                self.out.byte(tag::INT)?;
-                self.out.varint(zigzag(int))
-            }
-            Value::Float(float) => {
-                self.out.byte(tag::FLOAT)?;
-                self.out.float(float)
-            }
             Value::Vec2(vector) => self.lanes(tag::VEC2, &vector.to_array()),
             Value::Vec3(vector) => self.lanes(tag::VEC3, &vector.to_array()),
             Value::Vec4(vector) => self.lanes(tag::VEC4, &vector.to_array()),
@@ -94,7 +101,7 @@ impl Encoder<'_> {
 
     fn lanes(&mut self, tag: u8, lanes: &[f32]) -> Result<()> {
         self.out.byte(tag)?;
-        self.out.words(lanes, f32::to_le_bytes)
+        self.out.lanes(lanes)
     }
 
     /// A string or an object, which is written once and then repeated by its number.
@@ -124,7 +131,7 @@ impl Encoder<'_> {
             }
             Value::Table(table) => {
                 if let Some(record) = table.as_record(cx) {
-                    return self.record(cx, record.name(cx), place);
+                    return self.record(cx, record, place);
                 }
                 let record = table.record(cx).map(|record| record.table());
                 self.out
@@ -135,6 +142,26 @@ impl Encoder<'_> {
                 self.out.byte(tag::ARRAY)?;
                 self.out.element_type(array.element_type())?;
                 array.record()
+            }
+            Value::Ref(reference) if let Some((object, key)) = reference.parts(cx) => {
+                self.out.byte(tag::REFERENCE)?;
+                let parts = cx.table()?;
+                parts.set(cx, 1, object)?;
+                parts.set(cx, 2, key)?;
+                return self.queue.push(cx, parts.into(), place);
+            }
+            Value::Userdata(_) | Value::Opaque(_)
+                if let save @ Value::Function(_) = cx.metafield(value, "__save")
+                    && let name @ Value::Str(_) = cx.metafield(value, "__name") =>
+            {
+                self.out.byte(tag::USERDATA)?;
+                self.numbered(cx, name, place)?;
+                let saved = cx
+                    .call_one(save, value)
+                    .map_err(|error| self.queue.blame(cx, place, error))?;
+                let parts = cx.table()?;
+                parts.set(cx, 1, saved)?;
+                return self.queue.push(cx, parts.into(), place);
             }
             _ => {
                 let problem = format!("a {} must be in 'named'", value.type_name());
@@ -147,13 +174,18 @@ impl Encoder<'_> {
         self.queue.push(cx, value, place)
     }
 
-    fn record(&mut self, cx: &Scope, name: Str, place: Place) -> Result<()> {
-        if self.record_names.get(cx, name)?.is_truthy() {
+    fn record(&mut self, cx: &Scope, record: Record, place: Place) -> Result<()> {
+        let name = record.name(cx);
+        cx.charge(32 + name.len() / 4)?;
+        let described = (name.to_vec(), record.source(cx));
+        if !self.known_records.insert(described.clone()) {
             let name = shown(&name);
-            let problem = format!("two records are called '{name}', so one must be in 'named'");
+            let problem = format!(
+                "one declaration made two records called '{name}', so one must be in 'named'"
+            );
             return Err(self.queue.error(cx, place, &problem));
         }
-        self.record_names.set(cx, name, true)?;
+        self.records.push(described);
         self.out.byte(tag::RECORD)?;
         self.numbered(cx, name.into(), place)
     }
@@ -216,22 +248,15 @@ impl Encoder<'_> {
 
     fn elements(&mut self, cx: &Scope, array: Array, position: usize) -> Result<()> {
         self.out.count(array.len())?;
-        let Some(size) = bare_size(array.element_type()) else {
-            return (0..array.len()).try_for_each(|index| {
-                cx.nested(|cx| {
-                    self.value(cx, array.get(cx, index)?, Place::item(position, index + 1))
-                })
-            });
-        };
-        self.out.prepare(cx, array.len() * size)?;
-        match array.elements() {
-            Some(Elements::U8(bytes)) => self.out.bytes(&bytes),
-            Some(Elements::I32(ints)) => self.out.words(&ints, i32::to_le_bytes),
-            Some(Elements::Lanes(lanes)) => self.out.words(&lanes, f32::to_le_bytes),
-            _ => {
-                let place = self.queue.place_of(cx, position)?;
-                Err(self.queue.error(cx, place, "the host is using the array"))
-            }
+        if bare_size(array.element_type()).is_some() {
+            let blame = |error| match self.queue.place_of(cx, position) {
+                Ok(place) => self.queue.blame(cx, place, error),
+                Err(error) => error,
+            };
+            return self.out.packed_elements(cx, array).map_err(blame);
         }
+        (0..array.len()).try_for_each(|index| {
+            cx.nested(|cx| self.value(cx, array.get(cx, index)?, Place::item(position, index + 1)))
+        })
     }
 }

@@ -1,9 +1,10 @@
 //! The bytes of a save: its frame, tags and numbers.
 
-use perilune_bytecode::number::NUMBER_BITS;
+use perilune_bytecode::number::{NUMBER_BITS, narrow_float, narrow_int, unzigzag, zigzag};
 use perilune_vm::library::*;
-use perilune_vm::{Buffer, Error, ErrorKind, Float, Result, Scope, Str, Type, TypeKind};
+use perilune_vm::{Array, Buffer, Error, ErrorKind, Result, Scope, Str, Type, TypeKind, Value};
 
+use super::namesakes::Origin;
 use crate::support::charge_bytes;
 
 const MAGIC: &[u8] = b"\x1bSave";
@@ -34,6 +35,19 @@ pub(super) mod tag {
     pub const TABLE: u8 = 15;
     pub const INSTANCE: u8 = 16;
     pub const ARRAY: u8 = 17;
+    pub const REFERENCE: u8 = 18;
+    pub const USERDATA: u8 = 19;
+    /// Only as the first byte of a body.
+    pub const PREFACE: u8 = 20;
+}
+
+/// What a save says about itself, before its value.
+#[derive(Default)]
+pub(super) struct Preface<'s> {
+    /// The script's own number, or nil.
+    pub version: Value<'s>,
+    /// One for each value with the tag `RECORD`, in order, or none.
+    pub origins: Vec<Origin>,
 }
 
 /// The size of an array's element, if it is stored bare. Others are stored as values, with tags.
@@ -41,8 +55,9 @@ pub(super) fn bare_size(element: Type) -> Option<usize> {
     use TypeKind::*;
     Some(match element.kind {
         _ if element.is_array || element.is_optional => return None,
-        U8 => 1,
-        I32 | F32 => 4,
+        I8 | U8 => 1,
+        I16 | U16 => 2,
+        I32 | U32 | F32 => 4,
         Vec2 => 8,
         Vec3 => 12,
         Vec4 | Quat => 16,
@@ -63,8 +78,46 @@ impl<'s> Writer<'s> {
         Ok(Self(out))
     }
 
-    pub fn finish(mut self, cx: &Scope<'s>) -> Result<Str<'s>> {
+    /// A save that needs no preface has none.
+    fn insert_preface(&mut self, Preface { version, origins }: &Preface) -> Result<()> {
+        let has_origins = origins.iter().any(|origin| *origin != Origin::default());
+        if version.is_nil() && !has_origins {
+            return Ok(());
+        }
+        let end = self.0.len();
+        self.byte(tag::PREFACE)?;
+        self.number_or_nil(*version)?;
+        let origins = if has_origins { &origins[..] } else { &[] };
+        self.count(origins.len())?;
+        for text in origins
+            .iter()
+            .flat_map(|origin| [&origin.mod_name, &origin.place])
+        {
+            self.count(text.len())?;
+            self.bytes(text)?;
+        }
+        let added = self.0.len() - end;
+        self.0.reserve(0)?[HEADER_SIZE..].rotate_right(added);
+        Ok(())
+    }
+
+    pub fn number_or_nil(&mut self, value: Value) -> Result<()> {
+        match value {
+            Value::Int(int) => self.byte(tag::INT).and_then(|()| self.varint(zigzag(int))),
+            Value::Float(float) => self
+                .byte(tag::FLOAT)
+                .and_then(|()| self.bytes(&float.to_le_bytes())),
+            _ => self.byte(tag::NIL),
+        }
+    }
+
+    pub fn packed_elements(&mut self, cx: &Scope, array: Array) -> Result<()> {
+        array.write_bytes(cx, &mut self.0)
+    }
+
+    pub fn finish(mut self, cx: &Scope<'s>, preface: &Preface) -> Result<Str<'s>> {
         charge_bytes(cx, self.0.len())?;
+        self.insert_preface(preface)?;
         let length = (self.0.len() - HEADER_SIZE) as u64;
         self.0.reserve(0)?[LENGTH_AT..HEADER_SIZE].copy_from_slice(&length.to_le_bytes());
         self.bytes(&crc32fast::hash(&self.0).to_le_bytes())?;
@@ -99,27 +152,15 @@ impl<'s> Writer<'s> {
         self.varint(count as u64)
     }
 
-    pub fn float(&mut self, float: Float) -> Result<()> {
-        self.bytes(&float.to_le_bytes())
-    }
-
-    /// Four-byte numbers, such as lanes.
-    pub fn words<T: Copy>(&mut self, words: &[T], to_bytes: impl Fn(T) -> [u8; 4]) -> Result<()> {
-        let out = self.0.reserve(size_of_val(words))?;
-        out.extend(words.iter().flat_map(|&word| to_bytes(word)));
+    pub fn lanes(&mut self, lanes: &[f32]) -> Result<()> {
+        let out = self.0.reserve(size_of_val(lanes))?;
+        out.extend(lanes.iter().flat_map(|lane| lane.to_le_bytes()));
         Ok(())
     }
 
     pub fn element_type(&mut self, element: Type) -> Result<()> {
         let marks = u8::from(element.is_array) | u8::from(element.is_optional) << 1;
         self.bytes(&[element.kind as u8, marks])
-    }
-}
-
-/// The inverse of [`Writer::words`].
-pub(super) fn fill_words<T>(words: &mut [T], bytes: &[u8], from_bytes: impl Fn([u8; 4]) -> T) {
-    for (word, &bytes) in words.iter_mut().zip(bytes.as_chunks().0) {
-        *word = from_bytes(bytes);
     }
 }
 
@@ -203,9 +244,40 @@ impl<'b> Reader<'b> {
     }
 
     pub fn lanes<const N: usize>(&mut self) -> Result<[f32; N]> {
-        let mut lanes = [0.0; N];
-        fill_words(&mut lanes, self.bytes(4 * N)?, f32::from_le_bytes);
-        Ok(lanes)
+        let lanes = self.bytes(4 * N)?.as_chunks().0;
+        Ok(std::array::from_fn(|lane| f32::from_le_bytes(lanes[lane])))
+    }
+
+    /// Reads the preface, if the body starts with one.
+    pub fn preface(&mut self, cx: &Scope) -> Result<Preface<'static>> {
+        let Some(rest) = self.rest.strip_prefix(&[tag::PREFACE]) else {
+            return Ok(Preface::default());
+        };
+        self.rest = rest;
+        let version = match self.byte()? {
+            tag::NIL => Some(Value::Nil),
+            tag::INT => narrow_int(unzigzag(self.varint()?)).map(Value::Int),
+            tag::FLOAT => narrow_float(self.float()?).map(Value::Float),
+            _ => return Err(self.damaged()),
+        };
+        let version = version
+            .ok_or_else(|| cx.error("the save's version does not fit this build's numbers"))?;
+        let count = self.count(2)?;
+        cx.charge(count)?;
+        // Each takes far more memory than bytes of the save.
+        drop(cx.reserve_memory(count.saturating_mul(size_of::<Origin>()))?);
+        let mut origins = Vec::new();
+        origins.try_reserve_exact(count)?;
+        for _ in 0..count {
+            let mut text = || {
+                self.count(1)
+                    .and_then(|length| self.bytes(length))
+                    .map(Vec::from)
+            };
+            let (mod_name, place) = (text()?, text()?);
+            origins.push(Origin { mod_name, place });
+        }
+        Ok(Preface { version, origins })
     }
 
     pub fn element_type(&mut self) -> Result<Type> {

@@ -3,7 +3,7 @@
 use std::iter::successors;
 
 use perilune_vm::library::*;
-use perilune_vm::{Error, Result, Scope, Table, Value};
+use perilune_vm::{Error, ErrorKind, Result, Scope, Table, Value};
 
 use crate::support::to_int;
 
@@ -104,6 +104,18 @@ impl<'s> Queue<'s> {
             Ok(path) => cx.error(format!("cannot {} {path}: {problem}", self.verb)),
             Err(error) => error,
         }
+    }
+
+    /// Adds the path to the error of a store, or of a function that was called for the place.
+    #[cold]
+    pub fn blame(&self, cx: &Scope<'_>, place: Place<'_>, error: Error) -> Error {
+        let is_text = matches!(error.to_value(cx), Ok(Value::Str(_)));
+        if !is_text || !matches!(error.kind(), ErrorKind::Runtime | ErrorKind::Conversion) {
+            return error;
+        }
+        let message = error.message();
+        let problem = message.strip_prefix(&cx.location(1)[..]).unwrap_or(message);
+        self.error(cx, place, &String::from_utf8_lossy(problem))
     }
 
     fn path(&self, cx: &Scope<'_>, place: Place<'_>) -> Result<String> {

@@ -21,7 +21,7 @@ kinds! {
     Any "any" Int "int" Float "float" Number "number" Boolean "boolean" String "string"
     Vec2 "vec2" Vec3 "vec3" Vec4 "vec4" Quat "quat" Mat3 "mat3" Mat4 "mat4"
     Table "table" Function "function" Thread "thread" Ref "ref" Userdata "userdata" Record "record"
-    U8 "u8" I32 "i32" F32 "f32"
+    U8 "u8" I32 "i32" F32 "f32" I8 "i8" I16 "i16" U16 "u16" U32 "u32"
 }
 
 impl TypeKind {
@@ -34,7 +34,21 @@ impl TypeKind {
 
     /// Whether it exists only as the element of an array.
     pub fn is_packed_only(self) -> bool {
-        matches!(self, TypeKind::U8 | TypeKind::I32 | TypeKind::F32)
+        self == TypeKind::F32 || self.integer_range().is_some()
+    }
+
+    /// What a kind of packed integer holds. `int` is none of these.
+    #[inline]
+    pub fn integer_range(self) -> Option<std::ops::RangeInclusive<i64>> {
+        Some(match self {
+            TypeKind::I8 => i8::MIN.into()..=i8::MAX.into(),
+            TypeKind::U8 => 0..=u8::MAX.into(),
+            TypeKind::I16 => i16::MIN.into()..=i16::MAX.into(),
+            TypeKind::U16 => 0..=u16::MAX.into(),
+            TypeKind::I32 => i32::MIN.into()..=i32::MAX.into(),
+            TypeKind::U32 => 0..=u32::MAX.into(),
+            _ => return None,
+        })
     }
 
     /// Whether a field or element of this kind starts as nil, and may hold nil.

@@ -20,6 +20,10 @@ pub struct Array<'s>(pub(crate) Rooted<'s, Gc<object::Array>>);
 #[non_exhaustive]
 pub enum Elements<'s> {
     U8(RefMut<'s, [u8]>),
+    I8(RefMut<'s, [i8]>),
+    I16(RefMut<'s, [i16]>),
+    U16(RefMut<'s, [u16]>),
+    U32(RefMut<'s, [u32]>),
     I32(RefMut<'s, [i32]>),
     Int(RefMut<'s, [Int]>),
     Float(RefMut<'s, [Float]>),
@@ -205,6 +209,10 @@ impl<'s> Array<'s> {
         }
         match *storage {
             Storage::Bytes(_) if self.kind() == TypeKind::U8 => view!(Bytes, U8),
+            Storage::I8s(_) => view!(I8s, I8),
+            Storage::I16s(_) => view!(I16s, I16),
+            Storage::U16s(_) => view!(U16s, U16),
+            Storage::U32s(_) => view!(U32s, U32),
             Storage::I32s(_) => view!(I32s, I32),
             Storage::Ints(_) => view!(Ints, Int),
             Storage::Floats(_) => view!(Floats, Float),

@@ -77,7 +77,7 @@ impl<'s> Record<'s> {
     }
 
     /// What the field refers to lives until a reload, which any call may start.
-    fn field(self, cx: &Scope<'s>, index: usize) -> Option<heap::Field> {
+    pub(crate) fn field(self, cx: &Scope<'s>, index: usize) -> Option<heap::Field> {
         let record = self.0.0.within(cx).ok()?;
         cx.state()
             .heap

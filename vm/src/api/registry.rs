@@ -182,6 +182,20 @@ impl<'s, T: UserData> UserDataRegistry<'s, T> {
         self.add(self.setters, name, setter);
     }
 
+    /// Lets `perilune.serial` save values of the type. `save` gives anything that can be saved, and
+    /// `restore` gets that back and gives what the loaded value holds instead, such as the entity's
+    /// new handle. A save may be forged, so `restore` must check what it gets.
+    pub fn add_saving<Saved: IntoValue<'s>, Loaded: FromValue<'s>, Restored: IntoValue<'s>>(
+        &mut self,
+        save: impl Fn(&Scope<'s>, &T) -> Result<Saved> + Send + 'static,
+        restore: impl Fn(&Scope<'s>, Loaded) -> Result<Restored> + Send + 'static,
+    ) {
+        self.add_meta_method("__save", move |cx, this, ()| save(cx, this));
+        self.add_meta_function("__restore", move |cx, saved: Value<'s>| {
+            restore(cx, Loaded::from_value(saved, cx)?)
+        });
+    }
+
     /// A metamethod whose first operand is the object, such as `__tostring`, `__len` or `__call`.
     /// `__index` and `__newindex` get the keys that are no member's.
     pub fn add_meta_method<A: FromValues<'s>, R: IntoValues<'s>>(

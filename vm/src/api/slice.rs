@@ -9,7 +9,7 @@ use super::Array;
 use crate::error::{Error, Result};
 use crate::object::{Storage, lanes_as_vec2, lanes_as_vec3};
 
-/// A type whose slices can view an array: `u8`, `i32` and `f32` for those kinds, [`Int`](crate::Int)
+/// A type whose slices can view an array: `f32` and `i8` to `u32` for those kinds, [`Int`](crate::Int)
 /// for `int`, [`Float`](crate::Float) for `float`, `Vec2` and `Vec3`, and `[f32; N]` for any kind with
 /// that many lanes. glam's SIMD types need an alignment that arrays do not have.
 pub trait Element: ViewElements {}
@@ -27,6 +27,10 @@ pub struct Viewed<'a>(&'a mut Storage);
 fn list_of<T: 'static>(storage: &mut Storage) -> Option<&mut [T]> {
     let list: &mut dyn std::any::Any = match storage {
         Storage::Bytes(list) => list,
+        Storage::I8s(list) => list,
+        Storage::I16s(list) => list,
+        Storage::U16s(list) => list,
+        Storage::U32s(list) => list,
         Storage::I32s(list) => list,
         Storage::Ints(list) => list,
         Storage::Floats(list) => list,
@@ -46,7 +50,7 @@ macro_rules! numbers {
     )*};
 }
 
-numbers!(u8, i32, i64, f32, f64);
+numbers!(i8, u8, i16, u16, i32, u32, i64, f32, f64);
 
 impl<const LANES: usize> ViewElements for [f32; LANES] {
     fn view(_: TypeKind, lane_count: usize, storage: Viewed<'_>) -> Option<&mut [Self]> {

@@ -48,13 +48,7 @@ pub fn arithmetic(op: BinaryOp, lhs: Packed, rhs: Packed) -> Option<Packed> {
     if let (Some(a), Some(b)) = (lhs.as_number(), rhs.as_number()) {
         return number::binary(op, a, b).ok().map(Packed::number);
     }
-    let splat = |value: Packed| value.to_lane().map(Vec4::splat);
-    let (a, b, size) = match (lhs.as_vector(), rhs.as_vector()) {
-        (Some((a, size)), Some((b, other_size))) if size == other_size => (a, b, size),
-        (Some((a, size)), None) => (a, splat(rhs)?, size),
-        (None, Some((b, size))) => (splat(lhs)?, b, size),
-        _ => return None,
-    };
+    let (a, b, size) = lanes_of_both(lhs, rhs)?;
     let lanes = match op {
         BinaryOp::Add => a + b,
         BinaryOp::Sub => a - b,
@@ -63,6 +57,31 @@ pub fn arithmetic(op: BinaryOp, lhs: Packed, rhs: Packed) -> Option<Packed> {
         _ => return None,
     };
     Some(Packed::vector(lanes, size))
+}
+
+/// Two vectors of one size, or a vector and a number that stands for every lane.
+#[inline(always)]
+fn lanes_of_both(lhs: Packed, rhs: Packed) -> Option<(Vec4, Vec4, usize)> {
+    let splat = |value: Packed| value.to_lane().map(Vec4::splat);
+    Some(match (lhs.as_vector(), rhs.as_vector()) {
+        (Some((a, size)), Some((b, other_size))) if size == other_size => (a, b, size),
+        (Some((a, size)), None) => (a, splat(rhs)?, size),
+        (None, Some((b, size))) => (splat(lhs)?, b, size),
+        _ => return None,
+    })
+}
+
+/// `//` and `%` on vectors. A script's own metamethod for those comes first.
+fn floor_division(op: BinaryOp, lhs: Packed, rhs: Packed) -> Option<Packed> {
+    let divide = match op {
+        BinaryOp::FloorDiv => number::float_floor_div,
+        BinaryOp::Mod => number::float_mod,
+        _ => return None,
+    };
+    let (a, b, size) = lanes_of_both(lhs, rhs)?;
+    let lane = |index: usize| number::float_to_lane(divide(a[index] as Float, b[index] as Float));
+    let lanes = std::array::from_fn(|index| if index < size { lane(index) } else { 0.0 });
+    Some(Packed::vector(Vec4::from_array(lanes), size))
 }
 
 /// The steps that an operation on floats costs beyond its instruction's. A remainder takes time by
@@ -285,6 +304,10 @@ impl State {
             return Ok(Outcome::Value(result));
         }
         self.binary_metamethod(Event::of_operator(op), lhs, rhs)
+            .or_else(|| {
+                self.budget.spend(4);
+                floor_division(op, lhs, rhs).map(Outcome::Value)
+            })
             .ok_or_else(|| self.operand_error(is_bitwise(op), [lhs, rhs], origins))
     }
 

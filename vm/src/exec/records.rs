@@ -30,13 +30,14 @@ impl Activation {
 impl State {
     /// What a value that does not have a type is instead.
     fn given_text(&self, wanted: ValueType, value: Packed) -> Vec<u8> {
-        use TypeKind::{I32, Int, U8};
         let mut given = match (value.as_array(), self.heap.record_of(value)) {
             (Some(other), _) => [b"[", &self.heap.type_text(other.element)[..], b"]"].concat(),
             (_, Some(record)) => self.heap.record_name(record).to_vec(),
             _ => self.type_name(value),
         };
-        if let (Some(number), Int | I32 | U8) = (value.as_number(), wanted.ty.kind) {
+        let wants_integer =
+            wanted.ty.kind == TypeKind::Int || wanted.ty.kind.integer_range().is_some();
+        if let Some(number) = value.as_number().filter(|_| wants_integer) {
             given.push(b' ');
             perilune_bytecode::number::write(number, &mut given);
         }
@@ -213,7 +214,9 @@ impl State {
         }
         self.check_declaration(name, parent, &fields)?;
         if earlier.is_some() {
-            return self.redefine(record, parent, fields);
+            return self
+                .redefine(record, parent, fields)
+                .map(|()| self.note_source(record, frame));
         }
         let construct = self.builtins.construct;
         let meta_class = self.allocating(&roots, |heap| {
@@ -221,7 +224,30 @@ impl State {
         })?;
         self.set_class(record.into(), meta_class);
         self.note_record(record);
+        self.note_source(record, frame);
         Ok(())
+    }
+
+    fn note_source(&mut self, record: Gc<Table>, frame: Activation) {
+        const MOST_BYTES: usize = 128;
+        let proto = frame.closure.proto;
+        let name = proto.module.source.as_deref().unwrap_or_default();
+        let name = name
+            .strip_prefix(b"@")
+            .or(name.strip_prefix(b"="))
+            .unwrap_or(name);
+        if let Some(declaration) = self
+            .heap
+            .indexes
+            .classes
+            .declaration_mut(record.own_class())
+        {
+            declaration.source = crate::heap::RecordSource {
+                mod_name: proto.owner.get().cloned(),
+                file: name[name.len().saturating_sub(MOST_BYTES)..].into(),
+                position: (proto.index, frame.pc),
+            };
+        }
     }
 
     /// Makes `record` a record with the fields of `parent` and its own. The caller roots them all.

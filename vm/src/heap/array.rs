@@ -79,6 +79,19 @@ impl Heap {
         }
     }
 
+    /// The first index at `from` or later whose element equals `value`, which the type has admitted.
+    pub fn find_element(&self, array: Gc<Array>, from: usize, value: Packed) -> Option<usize> {
+        let (storage, kind) = (array.storage().borrow(), array.element.ty.kind);
+        (from..array.len()).find(|&index| match (&*storage, value.as_transform()) {
+            (Storage::Lanes(lanes), Some(it)) => {
+                lanes[array.entries(index..index + 1)] == *it.lanes()
+            }
+            _ => storage
+                .get(kind, index)
+                .is_some_and(|element| element.raw_equal(value)),
+        })
+    }
+
     /// Replaces an element, or appends one if `index` is the length.
     pub fn set_element(
         &mut self,

@@ -12,6 +12,7 @@ mod reference;
 mod table;
 mod transform;
 mod types;
+mod widen;
 
 pub use join::*;
 pub use marker::*;

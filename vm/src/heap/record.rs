@@ -33,6 +33,17 @@ pub struct Declaration {
     /// In slot order, the parent's first.
     pub fields: HeapVec<Field>,
     pub layout: LayoutId,
+    pub source: RecordSource,
+}
+
+/// Where a record was declared, which tells it from others of its name. For the host's it is empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RecordSource {
+    pub mod_name: Option<std::sync::Arc<str>>,
+    /// The end of the chunk's name.
+    pub file: Box<[u8]>,
+    /// The function and instruction.
+    pub position: (u32, usize),
 }
 
 impl Declaration {
@@ -189,6 +200,7 @@ impl Heap {
             parent,
             fields: self.allocator().vec(fields.len())?,
             layout,
+            source: RecordSource::default(),
         };
         declaration.fields.extend_from_slice(fields);
         if self.marker.is_marking() {

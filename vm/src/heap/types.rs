@@ -1,7 +1,7 @@
 //! What the types of fields, variables and array elements mean for values.
 
 use glam::{Mat3A, Mat4, Quat, Vec2, Vec3A, Vec4};
-use perilune_bytecode::number::int_to_i32;
+use perilune_bytecode::number::widen_int;
 use perilune_bytecode::{Float, Int, Type, TypeKind};
 
 use crate::heap::Heap;
@@ -29,10 +29,16 @@ impl Heap {
             _ if is_array => value.as_array()?.element == wanted.element(),
             TypeKind::Any => true,
             TypeKind::Int => return whole(value).map(Packed::int),
-            TypeKind::U8 => return Some(Packed::int(u8::try_from(whole(value)?).ok()?.into())),
-            TypeKind::I32 => {
-                let whole = whole(value)?;
-                return int_to_i32(whole).map(|_| Packed::int(whole));
+            TypeKind::I8
+            | TypeKind::U8
+            | TypeKind::I16
+            | TypeKind::U16
+            | TypeKind::I32
+            | TypeKind::U32 => {
+                let (whole, range) = (whole(value)?, kind.integer_range()?);
+                return range
+                    .contains(&widen_int(whole))
+                    .then_some(Packed::int(whole));
             }
             TypeKind::Float => return value.to_float().map(Packed::float),
             TypeKind::F32 => return Some(Packed::float(value.to_lane()? as Float)),
@@ -65,7 +71,7 @@ impl Heap {
         Ok(match wanted.ty.kind {
             _ if wanted.ty.is_optional => Packed::NIL,
             _ if wanted.ty.is_array => self.new_array(wanted.element(), 0)?.into(),
-            Int | Number | U8 | I32 => Packed::int(0),
+            Int | Number | I8 | U8 | I16 | U16 | I32 | U32 => Packed::int(0),
             Float | F32 => Packed::float(0.0),
             Boolean => Packed::bool(false),
             String => self.intern(b"")?.into(),

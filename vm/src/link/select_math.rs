@@ -10,7 +10,7 @@ use crate::object::{Array, Gc, Operands, Unpacked};
 /// The choice with `$element` as the form of the array's kind, or else `$general`.
 macro_rules! by_kind {
     ($kind:expr, $element:ident => $choice:expr, $general:expr) => {
-        by_kind!($kind, $element => $choice, $general; U8 U8Element I32 I32Element Int IntElement F32 F32Element Float FloatElement Vec3 Vec3Element)
+        by_kind!($kind, $element => $choice, $general; U8 U8Element I8 I8Element I16 I16Element U16 U16Element U32 U32Element I32 I32Element Int IntElement F32 F32Element Float FloatElement Vec3 Vec3Element)
     };
     ($kind:expr, $element:ident => $choice:expr, $general:expr; $($name:ident $form:ident)*) => {
         match $kind {

@@ -24,6 +24,15 @@ impl Gc<Array> {
         // SAFETY: the rooting rule.
         unsafe { &self.as_ptr().as_ref().storage }
     }
+
+    /// Exchanges the types and elements of two arrays.
+    pub fn swap_contents(self, other: Gc<Array>) {
+        self.storage().swap(other.storage());
+        self.length.swap(&other.length);
+        let [own, other] = [self, other].map(|array| array.as_ptr().as_ptr());
+        // SAFETY: the rooting rule, and a type is only ever read by copying it.
+        unsafe { std::ptr::swap(&raw mut (*own).element, &raw mut (*other).element) }
+    }
 }
 
 impl Pages {

@@ -11,6 +11,10 @@ use crate::object::{Allocator, HeapVec, OutOfMemory, Packed};
 pub enum Storage {
     /// Also booleans, as 0 and 1.
     Bytes(HeapVec<u8>),
+    I8s(HeapVec<i8>),
+    I16s(HeapVec<i16>),
+    U16s(HeapVec<u16>),
+    U32s(HeapVec<u32>),
     I32s(HeapVec<i32>),
     Ints(HeapVec<Int>),
     Floats(HeapVec<Float>),
@@ -24,6 +28,10 @@ macro_rules! with_list {
     ($storage:expr, |$list:ident| $body:expr) => {
         match $storage {
             Storage::Bytes($list) => $body,
+            Storage::I8s($list) => $body,
+            Storage::I16s($list) => $body,
+            Storage::U16s($list) => $body,
+            Storage::U32s($list) => $body,
             Storage::I32s($list) => $body,
             Storage::Ints($list) => $body,
             Storage::Floats($list) => $body,
@@ -74,7 +82,53 @@ fn put<T>(list: &mut [T], index: usize, entry: T) -> Option<()> {
     Some(())
 }
 
+/// Runs `$body` on a list of numbers, or else gives `$otherwise`.
+macro_rules! with_numbers {
+    ($storage:expr, |$list:ident| $body:expr, $otherwise:expr) => {
+        with_numbers!($storage, |$list| $body, $otherwise; Bytes I8s I16s U16s U32s I32s Ints Floats Lanes)
+    };
+    ($storage:expr, |$list:ident| $body:expr, $otherwise:expr; $($variant:ident)*) => {
+        match $storage {
+            $(Storage::$variant($list) => $body,)*
+            Storage::Values(_) => $otherwise,
+        }
+    };
+}
+
 impl Storage {
+    /// The size of an entry, if the entries are numbers.
+    pub fn entry_bytes(&self) -> Option<usize> {
+        fn entry_size<T>(_: &[T]) -> usize {
+            size_of::<T>()
+        }
+        with_numbers!(self, |list| Some(entry_size(list)), None)
+    }
+
+    /// Appends the entries, little-endian, if they are numbers.
+    pub fn write_bytes(&self, out: &mut Vec<u8>) {
+        with_numbers!(
+            self,
+            |list| out.extend(list.iter().flat_map(|entry| entry.to_le_bytes())),
+            ()
+        );
+    }
+
+    /// The inverse of [`Storage::write_bytes`], for entries that exist.
+    pub fn read_bytes(&mut self, bytes: &[u8]) {
+        macro_rules! read {
+            ($($variant:ident $type:ty),*) => {
+                match self {
+                    $(Storage::$variant(list) => {
+                        let entries = list.iter_mut().zip(bytes.as_chunks().0);
+                        entries.for_each(|(entry, &bytes)| *entry = <$type>::from_le_bytes(bytes));
+                    })*
+                    Storage::Values(_) => {}
+                }
+            };
+        }
+        read!(Bytes u8, I8s i8, I16s i16, U16s u16, U32s u32, I32s i32, Ints Int, Floats Float, Lanes f32);
+    }
+
     pub fn new(element: Type, allocator: &Allocator) -> Storage {
         use TypeKind::*;
         let allocator = allocator.clone();
@@ -83,6 +137,10 @@ impl Storage {
                 Storage::Values(HeapVec::new_in(allocator))
             }
             U8 | Boolean => Storage::Bytes(HeapVec::new_in(allocator)),
+            I8 => Storage::I8s(HeapVec::new_in(allocator)),
+            I16 => Storage::I16s(HeapVec::new_in(allocator)),
+            U16 => Storage::U16s(HeapVec::new_in(allocator)),
+            U32 => Storage::U32s(HeapVec::new_in(allocator)),
             I32 => Storage::I32s(HeapVec::new_in(allocator)),
             Int => Storage::Ints(HeapVec::new_in(allocator)),
             Float => Storage::Floats(HeapVec::new_in(allocator)),
@@ -105,6 +163,10 @@ impl Storage {
     pub fn resize(&mut self, entries: usize) -> Result<(), OutOfMemory> {
         match self {
             Storage::Bytes(list) => resize(list, entries, 0),
+            Storage::I8s(list) => resize(list, entries, 0),
+            Storage::I16s(list) => resize(list, entries, 0),
+            Storage::U16s(list) => resize(list, entries, 0),
+            Storage::U32s(list) => resize(list, entries, 0),
             Storage::I32s(list) => resize(list, entries, 0),
             Storage::Ints(list) => resize(list, entries, 0),
             Storage::Floats(list) => resize(list, entries, 0.0),
@@ -136,7 +198,7 @@ impl Storage {
                 }
             };
         }
-        for_variants!(Bytes I32s Ints Floats Lanes Values);
+        for_variants!(Bytes I8s I16s U16s U32s I32s Ints Floats Lanes Values);
     }
 
     /// An element, unless it is out of range or a packed quaternion or matrix.
@@ -145,6 +207,10 @@ impl Storage {
         Some(match (self, kind) {
             (Storage::Bytes(list), TypeKind::Boolean) => Packed::bool(*list.get(index)? != 0),
             (Storage::Bytes(list), _) => Packed::int((*list.get(index)?).into()),
+            (Storage::I8s(list), _) => Packed::int(*list.get(index)? as Int),
+            (Storage::I16s(list), _) => Packed::int(*list.get(index)? as Int),
+            (Storage::U16s(list), _) => Packed::int(*list.get(index)? as Int),
+            (Storage::U32s(list), _) => Packed::int(*list.get(index)? as Int),
             (Storage::I32s(list), _) => Packed::int(*list.get(index)? as Int),
             (Storage::Ints(list), _) => Packed::int(*list.get(index)?),
             (Storage::Floats(list), _) => Packed::float(*list.get(index)?),
@@ -165,6 +231,10 @@ impl Storage {
         match (self, kind) {
             (Storage::Bytes(list), TypeKind::Boolean) => put(list, index, value.is_truthy().into()),
             (Storage::Bytes(list), _) => put(list, index, value.as_int()? as u8),
+            (Storage::I8s(list), _) => put(list, index, value.as_int()? as i8),
+            (Storage::I16s(list), _) => put(list, index, value.as_int()? as i16),
+            (Storage::U16s(list), _) => put(list, index, value.as_int()? as u16),
+            (Storage::U32s(list), _) => put(list, index, value.as_int()? as u32),
             (Storage::I32s(list), _) => put(list, index, int_to_i32(value.as_int()?)?),
             (Storage::Ints(list), _) => put(list, index, value.as_int()?),
             (Storage::Floats(list), _) => put(list, index, value.as_float()?),

@@ -46,6 +46,10 @@ macro_rules! elements {
 
 elements! {
     U8Element U8 Bytes: |entry| Packed::int(entry.into()), |value| value.as_int()?.try_into().ok()?;
+    I8Element I8 I8s: |entry| Packed::int(entry as Int), |value| value.as_int()?.try_into().ok()?;
+    I16Element I16 I16s: |entry| Packed::int(entry as Int), |value| value.as_int()?.try_into().ok()?;
+    U16Element U16 U16s: |entry| Packed::int(entry as Int), |value| value.as_int()?.try_into().ok()?;
+    U32Element U32 U32s: |entry| Packed::int(entry as Int), |value| value.as_int()?.try_into().ok()?;
     I32Element I32 I32s: |entry| Packed::int(entry as Int), |value| int_to_i32(value.as_int()?)?;
     IntElement Int Ints: |entry| Packed::int(entry), |value| value.as_int()?;
     F32Element F32 Lanes: |entry| Packed::float(entry as Float), |value| value.to_lane()?;
