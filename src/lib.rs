@@ -12,6 +12,7 @@
 //! | `capi` | Lua's C API, for C and C++ hosts and binary modules. It needs a C compiler. |
 //!
 #![cfg_attr(feature = "compiler", doc = include_str!("../spec/embedding.md"))]
+#![cfg_attr(feature = "compiler", doc = include_str!("../spec/waiting.md"))]
 #![cfg_attr(not(feature = "capi"), forbid(unsafe_code))]
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
@@ -43,11 +44,12 @@ pub use module::{DebugFile, Module};
 pub use perilune_compiler::{OptLevel, SyntaxError};
 pub use perilune_stdlib::Libraries;
 pub use perilune_vm::{
-    Array, Buffer, Callback, Dispatch, Either, Element, Elements, Error, ErrorKind, Field, Float,
-    FromValue, FromValues, Function, Handle, HandleVisitor, HoldsHandles, Inline, Int, Interrupter,
-    IntoValue, IntoValues, Number, Opaque, Progress, Record, Ref, Result, Scope, Slot, Str, Table,
-    TableSizes, Task, Thread, ThreadStatus, Transform, Type, TypeKind, UserData, UserDataRef,
-    UserDataRefMut, UserDataRegistry, Userdata, Value, Variadic, glam,
+    Array, AsyncScope, Buffer, Callback, Dispatch, Either, Element, Elements, Error, ErrorKind,
+    Field, Float, FromValue, FromValues, Function, Handle, HandleVisitor, HoldsHandles, Inline,
+    Int, Interrupter, IntoValue, IntoValues, Number, Opaque, Progress, Promise, Record, Ref,
+    Result, Scheduler, Scope, ScriptError, Slot, Str, Table, TableSizes, Task, Thread,
+    ThreadStatus, Transform, Type, TypeKind, UserData, UserDataRef, UserDataRefMut,
+    UserDataRegistry, Userdata, Value, Variadic, Wait, glam,
 };
 #[cfg(feature = "compiler")]
 pub use precompile::{CompileError, Compiler};

@@ -6,7 +6,9 @@ use std::{fmt, io::Write};
 use perilune_vm::library::*;
 use perilune_vm::{GcSettings, Vm};
 
-use crate::{Builder, Dispatch, FromValues, Function, Interrupter, IntoValues, Result, Scope};
+use crate::{
+    Builder, Dispatch, FromValues, Function, Interrupter, IntoValues, Result, Scope, Task,
+};
 
 /// A virtual machine with its own heap and globals.
 ///
@@ -51,6 +53,37 @@ impl Lua {
         args: impl for<'s> IntoValues<'s>,
     ) -> Result<R> {
         self.scope(|cx| cx.global::<Function>(path)?.call(cx, args))
+    }
+
+    /// Like [`Lua::call`], as a future for any executor, in which host functions can [wait](crate::Wait).
+    /// Dropping it [cancels](Task::cancel) the call. To run several at once, poll [`Task`]s.
+    pub async fn call_async<R: for<'s> FromValues<'s>>(
+        &mut self,
+        path: &str,
+        args: impl for<'s> IntoValues<'s>,
+    ) -> Result<R> {
+        let task = self.scope(|cx| Task::new(cx, cx.global(path)?, args))?;
+        self.run_async(task).await
+    }
+
+    /// Like [`Lua::exec`], in the way of [`Lua::call_async`].
+    pub async fn exec_async(
+        &mut self,
+        chunk: impl AsRef<[u8]>,
+        name: impl AsRef<[u8]>,
+    ) -> Result<()> {
+        let task = self.scope(|cx| Task::new(cx, load(cx, chunk, name)?, ()))?;
+        let result = self.run_async(task).await;
+        self.flush_output();
+        result
+    }
+
+    /// Like [`Lua::call_async`], for a call of any function.
+    pub fn run_async<R: for<'s> FromValues<'s>>(
+        &mut self,
+        task: Task,
+    ) -> impl Future<Output = Result<R>> {
+        self.vm.run_async(task)
     }
 
     /// Has `require` and `record ... from` ask `loader` for a module's source or bytecode before

@@ -32,9 +32,11 @@ mod record_programs;
 mod records;
 mod reloading;
 mod saving;
+mod scheduler;
 mod scripts;
 #[cfg(feature = "serde")]
 mod serde_model;
 mod shipping;
 mod support;
 mod tool_files;
+mod waiting;

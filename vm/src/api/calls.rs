@@ -1,7 +1,7 @@
 //! A native's arguments, results and errors, and calls into scripts.
 
 use super::convert::Results;
-use super::{Flow, FromArg, IntoValue, IntoValues, Scope, Value};
+use super::{Flow, FromArg, FromValues, IntoValue, IntoValues, Scope, Value};
 use crate::error::{Error, Result};
 use crate::object::{Callee, FrameKind, Packed, Place, Stack};
 
@@ -120,6 +120,28 @@ impl<'s> Scope<'s> {
             .top
             .set(func.min(stack.top.get()).max(first_pushed(stack)));
         result
+    }
+
+    /// Makes the pushed values further arguments, as state for a continuation.
+    #[inline(always)]
+    pub(crate) fn keep_pushed_as_args(&self) {
+        let stack = &self.state().thread.stack;
+        if !stack.frame().kind().is_hidden() {
+            stack
+                .frame()
+                .extra
+                .set((stack.top.get() - stack.base()) as u32);
+        }
+    }
+
+    /// Converts Rust values to other Rust types by way of script values, as a call would.
+    pub fn convert<R: FromValues<'s>>(&self, values: impl IntoValues<'s>) -> Result<R> {
+        let thread = self.state().thread;
+        let (pushed, first) = (self.pushed_count(), thread.stack.top.get());
+        let read = |()| R::from_results(self, &Results(first..thread.stack.top.get()));
+        let converted = values.push_all(self).and_then(read);
+        self.truncate_pushed(pushed);
+        converted
     }
 
     fn root_all(&self, results: Results) -> Result<Vec<Value<'s>>> {

@@ -176,7 +176,7 @@ fn integer<'s>(value: impl TryInto<Int> + Copy + std::fmt::Display) -> Result<Va
 
 into_value! {
     Value<'s>: "any" => |it, _| it;
-    &Handle: "any" => |it, cx| it.get(cx)?;
+    Handle, &Handle: "any" => |it, cx| it.get(cx)?;
     Str<'s>: "string" => |it, _| it.into();
     Table<'s>: "table" => |it, _| it.into();
     Function<'s>: "function" => |it, _| it.into();

@@ -39,6 +39,7 @@ impl<'s> Scope<'s> {
     pub fn with_step_budget<R>(&self, steps: u64, body: impl FnOnce() -> R) -> R {
         let outer = self.state().budget.narrow(steps);
         let _narrowed = Narrowed { cx: self, outer };
+        let _patronage = self.patronise(|patron| patron.steps = patron.steps.min(steps));
         body()
     }
 

@@ -12,6 +12,7 @@ mod create;
 
 mod from_value;
 mod function;
+mod futures;
 mod handle;
 mod host_type;
 mod limits;
@@ -20,6 +21,7 @@ mod operations;
 pub(crate) mod record;
 mod registry;
 
+mod scheduler;
 mod slice;
 mod slot;
 mod table;
@@ -32,12 +34,14 @@ mod typed_calls;
 mod userdata;
 pub(crate) mod value;
 mod vm;
+mod wait;
 
 pub use array::{Array, Elements};
 pub use buffer::Buffer;
 pub use convert::{FromArg, FromValues, IntoFlow, IntoValue, IntoValues, ReadValues, Variadic};
 pub use from_value::{Either, FromValue};
 pub use function::Function;
+pub use futures::Promise;
 pub use handle::HoldsHandles;
 
 pub use host_type::{Inline, Opaque, UserData, UserDataRef, UserDataRefMut};
@@ -46,6 +50,7 @@ pub use limits::Reservation;
 pub use record::{Field, Record, Ref};
 pub use registry::UserDataRegistry;
 
+pub use scheduler::Scheduler;
 pub use slice::Element;
 pub use slot::{DeclaredField, Slot};
 pub use table::Table;
@@ -57,9 +62,10 @@ pub use typed_calls::Callback;
 pub use userdata::Userdata;
 pub use value::{Str, Value};
 pub use vm::{Interrupter, Vm};
+pub use wait::Wait;
 
 pub use crate::collector::GcSettings;
 pub use crate::object::{
     Flow, Handle, HandleVisitor, HookMask, Intrinsic, Native, NativeFn, Signature, ThreadStatus,
 };
-pub use crate::state::{Compiler, Dispatch, Scope};
+pub use crate::state::{AsyncScope, Compiler, Dispatch, Scope, ScriptError};

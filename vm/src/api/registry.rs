@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 
 use super::{
     FromValue, FromValues, Function, IntoValue, IntoValues, Native, Scope, Table, UserData,
-    UserDataRef, UserDataRefMut, Value,
+    UserDataRef, UserDataRefMut, Value, Wait,
 };
 use crate::error::{ErrorKind, Result};
 use crate::native;
@@ -139,6 +139,50 @@ impl<'s, T: UserData> UserDataRegistry<'s, T> {
         body: impl Fn(&Scope<'s>, A) -> Result<R> + Send + 'static,
     ) {
         self.add(self.members, name, self.cx.create_function(body));
+    }
+
+    /// `object:name(...)`, which [waits for a future](Wait::future). `body` takes from the object
+    /// what the future needs, so the object is not borrowed meanwhile.
+    pub fn add_async_method<A, R, F>(
+        &mut self,
+        name: &str,
+        body: impl Fn(&Scope<'s>, &T, A) -> F + Send + 'static,
+    ) where
+        A: FromValues<'s>,
+        R: for<'n> IntoValues<'n>,
+        F: Future<Output = Result<R>> + Send + 'static,
+    {
+        self.add_method(name, move |cx, this, args| {
+            Ok(Wait::future(body(cx, this, args)))
+        });
+    }
+
+    /// Like [`UserDataRegistry::add_async_method`], and `body` can change the object.
+    pub fn add_async_method_mut<A, R, F>(
+        &mut self,
+        name: &str,
+        body: impl Fn(&Scope<'s>, &mut T, A) -> F + Send + 'static,
+    ) where
+        A: FromValues<'s>,
+        R: for<'n> IntoValues<'n>,
+        F: Future<Output = Result<R>> + Send + 'static,
+    {
+        self.add_method_mut(name, move |cx, this, args| {
+            Ok(Wait::future(body(cx, this, args)))
+        });
+    }
+
+    /// `object.name(...)`, as [`Scope::create_async_function`] makes it.
+    pub fn add_async_function<A, R, F>(
+        &mut self,
+        name: &str,
+        body: impl Fn(&Scope<'s>, A) -> F + Send + 'static,
+    ) where
+        A: FromValues<'s>,
+        R: for<'n> IntoValues<'n>,
+        F: Future<Output = Result<R>> + Send + 'static,
+    {
+        self.add(self.members, name, self.cx.create_async_function(body));
     }
 
     /// `object.name`, the same for all objects.

@@ -156,3 +156,13 @@ impl<'s> IntoValue<'s> for &Callback {
         "function".into()
     }
 }
+
+impl<'s> IntoValue<'s> for Callback {
+    fn into_value(self, cx: &Scope<'s>) -> Result<Value<'s>> {
+        self.0.get(cx)
+    }
+
+    fn annotation() -> String {
+        "function".into()
+    }
+}

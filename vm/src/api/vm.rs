@@ -64,7 +64,12 @@ impl Vm {
 
     #[inline]
     pub fn scope<R>(&mut self, body: impl for<'s> FnOnce(&Scope<'s>) -> R) -> R {
-        let result = Scope::enter(&mut self.0, body);
+        let result = Scope::enter(&mut self.0, |cx| {
+            cx.close_dropped_tasks();
+            let result = body(cx);
+            cx.close_dropped_tasks();
+            result
+        });
         self.0.host.roots.clear();
         self.0.thread.stack.top.set(0);
         result
@@ -105,6 +110,11 @@ impl Vm {
 
     /// Runs the remaining finalizers as dropping does, and tells if a limit cut one short.
     pub fn close(mut self) -> Result<()> {
+        self.finalize()
+    }
+
+    fn finalize(&mut self) -> Result<()> {
+        self.scope(|cx| cx.scheduler().shut_down());
         self.0.finalize_all()
     }
 }
@@ -112,7 +122,7 @@ impl Vm {
 impl Drop for Vm {
     fn drop(&mut self) {
         if !std::thread::panicking() {
-            self.0.finalize_all().ok();
+            self.finalize().ok();
         }
     }
 }

@@ -67,9 +67,7 @@ impl State {
     /// Calls the value at `func` from Rust. The results replace it, up to the top.
     #[inline(never)]
     pub fn run_call(&mut self, kind: FrameKind, func: usize) -> Result<()> {
-        if self.is_nested_deeply() {
-            self.check_host_depth()?;
-        }
+        self.check_nesting()?;
         let thread = self.thread;
         self.reserve_frame()?;
         thread
@@ -93,7 +91,7 @@ impl State {
         outcome
     }
 
-    /// Whether a call from Rust has to ask [`State::check_host_depth`] first.
+    /// Whether a call from Rust is near a limit.
     #[inline(always)]
     pub fn is_nested_deeply(&self) -> bool {
         self.host.call_depth >= MAX_HOST_DEPTH || !has_stack(CALL_STACK + HANDLER_STACK)
@@ -105,8 +103,17 @@ impl State {
         depth + HANDLER_DEPTH < MAX_HOST_DEPTH && (depth == 0 || has_stack(2 * CALL_STACK))
     }
 
+    /// Fails if there is no room for another call from Rust.
+    #[inline(always)]
+    pub fn check_nesting(&mut self) -> Result<()> {
+        match self.is_nested_deeply() {
+            true => self.check_host_depth(),
+            false => Ok(()),
+        }
+    }
+
     #[cold]
-    pub fn check_host_depth(&mut self) -> Result<()> {
+    fn check_host_depth(&mut self) -> Result<()> {
         let (depth, in_handler) = (self.host.call_depth, self.host.running_handlers > 0);
         let has_reserve = depth < MAX_HOST_DEPTH + HANDLER_DEPTH && has_stack(CALL_STACK);
         if has_reserve && (in_handler || depth == 0) {
@@ -133,9 +140,7 @@ impl State {
         &mut self,
         start: impl FnOnce(&mut State) -> Result<Next>,
     ) -> Result<Option<Suspend>> {
-        if self.is_nested_deeply() {
-            self.check_host_depth()?;
-        }
+        self.check_nesting()?;
         let thread = self.thread;
         thread.host_calls.update(|calls| calls + 1);
         self.host.call_depth += 1;

@@ -33,13 +33,27 @@ impl State {
         }
     }
 
-    /// Has the running native wait, unseen by any script, until its task is run again. `then` takes its place.
-    pub fn start_wait(&mut self, then: NativeFn) -> Result<Suspend> {
-        if !self.runs_task_directly() || self.thread.stack.frame().kind().is_hidden() {
-            return Err(
-                self.library_error(b"attempt to wait outside a task, or across a C-call boundary")
-            );
+    #[inline(always)]
+    pub fn can_wait(&self) -> bool {
+        self.runs_task_directly() && !self.thread.stack.frame().kind().is_hidden()
+    }
+
+    #[inline(always)]
+    pub fn check_can_wait(&self) -> Result<()> {
+        if self.can_wait() {
+            return Ok(());
         }
+        std::hint::cold_path();
+        Err(self.library_error(match self.budget.pause {
+            Some(_) => b"attempt to wait across a C-call boundary",
+            None => b"attempt to wait outside a task (spawn the script, or call it asynchronously)",
+        }))
+    }
+
+    /// Has the running native wait, unseen by any script, until its task is run again. `then` takes its place.
+    #[inline(always)]
+    pub fn start_wait(&mut self, then: NativeFn) -> Result<Suspend> {
+        self.check_can_wait()?;
         self.thread.stack.frame().set_continuation(then);
         Ok(Suspend::Wait)
     }

@@ -5,8 +5,8 @@
 //! leaves the run loop. Those threads stay "normal" meanwhile, so no script can resume or close them.
 
 use crate::error::Result;
-use crate::object::{Callee, FrameKind, Gc, Thread, ThreadStatus, Wanted};
-use crate::state::{Next, Pause, State};
+use crate::object::{Callee, FrameKind, Gc, Suspend, Thread, ThreadStatus, Wanted, contain};
+use crate::state::{Next, Pause, Runner, State};
 
 impl State {
     /// Gives a new thread, which holds a function, the values from `first` as its arguments.
@@ -26,18 +26,22 @@ impl State {
         Ok(())
     }
 
-    /// Goes on from `innermost` for about `steps`. Gives the innermost thread that is left: paused,
-    /// or dead with the results on its stack.
-    pub fn run_task(&mut self, innermost: Gc<Thread>, steps: u64) -> Result<Gc<Thread>> {
-        if self.is_nested_deeply() {
-            self.check_host_depth()?;
-        }
+    /// Goes on from `innermost` for about `steps`. Gives the innermost thread that is left, and why
+    /// it is suspended, unless it is dead with the results on its stack. The caller has checked the nesting.
+    #[inline]
+    pub fn run_task(
+        &mut self,
+        innermost: Gc<Thread>,
+        steps: u64,
+        runner: Runner,
+    ) -> Result<(Gc<Thread>, Option<Suspend>)> {
         let chain = std::iter::successors(Some(innermost), |thread| thread.resumer.get());
         let (nested, root) = chain.enumerate().last().unwrap_or((0, innermost));
         let (host, resume_depth) = (self.thread, self.resume_depth);
         let is_new = root.stack.frame().kind().is_hidden();
         self.switch_into(root);
         self.switch_to(innermost, ThreadStatus::Normal);
+        let outer_runner = self.host.waiting.runner.replace(runner);
         self.resume_depth += nested;
         self.host.call_depth += 1;
         let pause = Pause {
@@ -67,6 +71,25 @@ impl State {
         );
         root.resumer.set(None);
         self.resume_depth = resume_depth;
-        outcome.map(|_| last)
+        if let Some(Runner::Host(waker)) =
+            std::mem::replace(&mut self.host.waiting.runner, outer_runner)
+        {
+            contain(|| drop(waker));
+        }
+        outcome.map(|stop| (last, stop))
+    }
+
+    /// How many steps are left of the running task's slice.
+    pub fn steps_until_pause(&self) -> u64 {
+        let until = |pause: Pause| pause.time.saturating_sub(self.budget.now());
+        self.budget.pause.map_or(u64::MAX, until)
+    }
+
+    pub fn task_traceback(&mut self, innermost: Gc<Thread>) -> Vec<u8> {
+        let mut text = None;
+        for thread in std::iter::successors(Some(innermost), |thread| thread.resumer.get()) {
+            self.add_frames(&mut text, thread, "resumed by");
+        }
+        text.unwrap_or_default()
     }
 }

@@ -22,11 +22,16 @@ impl State {
         if std::mem::replace(&mut details.traced_thread, thread.address()) == thread.address() {
             return;
         }
+        self.add_frames(&mut details.traceback, thread, "passed on by");
+    }
+
+    /// Starts a traceback with a thread's frames, or adds them after a line that says `link`.
+    pub fn add_frames(&mut self, traceback: &mut Option<Vec<u8>>, thread: Gc<Thread>, link: &str) {
         let own = self.traceback(thread, 0);
-        match &mut details.traceback {
-            None => details.traceback = Some(own),
+        match traceback {
+            None => *traceback = Some(own),
             Some(text) if text.len() < MAX_EXTENDED && own.len() > HEADING.len() => {
-                text.extend(b"\n\t(...passed on by...)");
+                text.extend(format!("\n\t(...{link}...)").bytes());
                 text.extend(&own[HEADING.len()..]);
             }
             Some(_) => {}

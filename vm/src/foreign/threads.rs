@@ -49,9 +49,7 @@ impl State {
             coroutine.refresh_status();
             return Err(Error::runtime(self.refusal(coroutine)));
         }
-        if self.is_nested_deeply() {
-            self.check_host_depth()?;
-        }
+        self.check_nesting()?;
         self.host.call_depth += 1;
         self.switch_into(coroutine);
         let next = self.resumption(first);

@@ -58,13 +58,6 @@ pub impl<'s> Scope<'s> {
         args.push_all(self).map(|()| Flow(FlowKind::Call(then)))
     }
 
-    /// Suspends the running task, unseen by its scripts. When that is run again, `then` goes on with the same arguments.
-    fn wait_then(&self, then: NativeFn) -> Result<Flow> {
-        self.state()
-            .start_wait(then)
-            .map(|why| Flow(FlowKind::Suspend(why)))
-    }
-
     /// How many values the running native has pushed.
     #[inline(always)]
     fn pushed_count(&self) -> usize {
@@ -86,14 +79,9 @@ pub impl<'s> Scope<'s> {
     }
 
     /// Makes the pushed values further arguments, as state for a continuation.
+    #[inline(always)]
     fn keep_pushed_as_args(&self) {
-        let stack = &self.state().thread.stack;
-        if !stack.frame().kind().is_hidden() {
-            stack
-                .frame()
-                .extra
-                .set((stack.top.get() - stack.base()) as u32);
-        }
+        self.keep_pushed_as_args();
     }
 
     /// An upvalue of the running native, counting from 0; nil if there is none.

@@ -26,6 +26,8 @@ pub struct Thread {
     pub host_calls: Cell<u16>,
     /// How many calls of `pcall` and `xpcall` are under way.
     pub protected_calls: Cell<u16>,
+    /// One more than its index among the scheduler's scripts, or 0.
+    pub script: Cell<u32>,
     pub stack: Stack,
     pub error: Place,
     pub resumer: Cell<Option<Gc<Thread>>>,
@@ -68,6 +70,7 @@ impl Pages {
             failed: Cell::new(false),
             host_calls: Cell::new(0),
             protected_calls: Cell::new(0),
+            script: Cell::new(0),
             stack,
             error: Place::new(Packed::NIL),
             resumer: Cell::new(None),

@@ -1,6 +1,6 @@
 //! Allocating with the collector's help, and the roots.
 
-use super::{Host, State};
+use super::{Host, Schedule, State};
 use crate::collector::{Collection, Roots};
 use crate::error::{Error, Result};
 use crate::heap::Heap;
@@ -12,6 +12,7 @@ struct VmRoots<'a> {
     fixed: [Packed; 5],
     names: [&'a [Gc<Str>]; 2],
     type_classes: &'a [ClassId],
+    schedule: &'a Schedule,
     host: &'a mut Host,
 }
 
@@ -29,6 +30,7 @@ impl Roots for VmRoots<'_> {
             .for_each(|&root| marker.shade(root));
         host.handles
             .trace_roots(marker.current, |value| marker.shade(value));
+        self.schedule.trace(|value| marker.shade(value));
         let classes = self
             .type_classes
             .iter()
@@ -69,6 +71,7 @@ impl State {
             ],
             names: [&machine.type_names, &machine.status_names],
             type_classes: &machine.type_classes,
+            schedule: &machine.schedule,
             host: &mut self.host,
         };
         let queued = machine.collector.queued();

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 use perilune_bytecode::{Lender, Resolver, Verified};
 
-use super::Foreign;
+use super::{Foreign, Waits};
 use crate::error::{Error, Result};
 use crate::object::{ClassId, Closure, Form, Gc, Handles, Packed, Suspend, Wanted};
 use crate::profile::Profiler;
@@ -111,6 +111,7 @@ pub struct Host {
     /// The latest first.
     pub caught: VecDeque<Caught>,
     pub types: HostTypes,
+    pub waiting: Waits,
     /// Buffers that natives have finished with.
     pub spare_buffers: Vec<Vec<u8>>,
     pub reload: Option<Box<Reload>>,
@@ -134,6 +135,7 @@ impl Host {
             running_handlers: 0,
             caught: VecDeque::new(),
             types: HostTypes::default(),
+            waiting: Waits::default(),
             spare_buffers: Vec::new(),
             reload: None,
             compiler: None,

@@ -1,6 +1,6 @@
 //! The part of a VM that scripts can observe.
 
-use super::Budget;
+use super::{Budget, Schedule};
 use crate::collector::Collector;
 use crate::error::Error;
 use crate::heap::Heap;
@@ -41,6 +41,7 @@ pub struct Machine {
     pub status_names: Vec<Gc<Str>>,
     /// Made in advance, since it is needed when nothing can be made.
     pub memory_message: Gc<Str>,
+    pub schedule: Schedule,
 }
 
 impl Machine {
@@ -66,6 +67,7 @@ impl Machine {
             type_names: heap.intern_all(&Packed::type_names())?,
             status_names: heap.intern_all(&ThreadStatus::NAMES)?,
             memory_message: heap.intern(Error::memory().message())?,
+            schedule: Schedule::new(heap.allocator()),
             heap,
         })
     }

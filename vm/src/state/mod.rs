@@ -1,11 +1,14 @@
 //! Everything that one VM owns.
 
+mod async_scope;
 mod budget;
 mod collecting;
 mod foreign;
 mod host;
 mod machine;
+mod schedule;
 mod scope;
+mod waiting;
 
 use std::ops::{Deref, DerefMut};
 
@@ -13,11 +16,14 @@ use crate::error::Result;
 use crate::heap::Event;
 use crate::object::{Allocator, ClassId, Gc, OutOfMemory, Packed, Str, Table, contain};
 
+pub use async_scope::*;
 pub use budget::*;
 pub use foreign::*;
 pub use host::*;
 pub use machine::*;
+pub use schedule::*;
 pub use scope::*;
+pub use waiting::*;
 
 /// Most code wants the machine, so a state derefs to that. It comes first, where offsets are short.
 #[repr(C)]

@@ -1,0 +1,120 @@
+//! The scheduler's functions for scripts.
+
+use super::Scheduler;
+use crate::api::{
+    Flow, FromValue, Function, Native, Scope, Table, Thread, ThreadStatus, Value, Variadic,
+};
+use crate::error::Result;
+use crate::native;
+use crate::state::Runner;
+
+/// Once this many errors wait for an update, a further one is raised in the script that caused it.
+const MAX_UNREPORTED: usize = 256;
+
+static FUNCTIONS: [Native; 8] = [
+    native!("task.wait", wait),
+    native!("task.wait_frames", wait_frames),
+    native!("task.wait_event", wait_event),
+    native!("task.signal", signal),
+    native!("task.spawn", spawn),
+    native!("task.cancel", cancel),
+    native!("task.join", join),
+    native!("task.now", now),
+];
+
+impl<'s> Scheduler<'_, 's> {
+    /// A table of the functions for scripts: `wait`, `wait_frames`, `wait_event`, `signal`,
+    /// `spawn`, `cancel`, `join` and `now`.
+    pub fn library(self) -> Result<Table<'s>> {
+        let library = self.0.table()?;
+        for function in &FUNCTIONS {
+            library.set_field(self.0, function.short_name(), function)?;
+        }
+        Ok(library)
+    }
+
+    /// Makes the [library](Scheduler::library) the global `task`, and its `wait` a global too.
+    pub fn open(self) -> Result<()> {
+        let library = self.library()?;
+        self.0.set_global("wait", library.get(self.0, "wait")?)?;
+        self.0.set_global("task", library)
+    }
+
+    /// Leaves the error of a script that another has started or cancelled to the next update.
+    fn report_later(self, failed: Option<super::ScriptError>) -> Result<()> {
+        match failed {
+            Some(failed) if self.0.state().host.waiting.errors.len() >= MAX_UNREPORTED => {
+                Err(failed.error)
+            }
+            failed => {
+                self.report(failed);
+                Ok(())
+            }
+        }
+    }
+}
+
+fn wait(cx: &Scope<'_>, seconds: Option<f64>) -> Result<Flow> {
+    cx.wait_seconds(seconds.unwrap_or(0.0))
+}
+
+fn wait_frames(cx: &Scope<'_>, count: Option<u32>) -> Result<Flow> {
+    cx.wait_frames(count.unwrap_or(1))
+}
+
+fn wait_event<'s>(cx: &Scope<'s>, (event, timeout): (Value<'s>, Option<f64>)) -> Result<Flow> {
+    cx.wait_event(event, timeout)
+}
+
+fn signal<'s>(cx: &Scope<'s>, (event, values): (Value<'s>, Variadic<Value<'s>>)) -> Result<()> {
+    cx.scheduler().signal(event, values)
+}
+
+fn spawn<'s>(
+    cx: &Scope<'s>,
+    (body, args): (Function<'s>, Variadic<Value<'s>>),
+) -> Result<Thread<'s>> {
+    let (scheduler, thread) = (cx.scheduler(), cx.task_thread(body, args)?);
+    scheduler.report_later(scheduler.start(thread)?)?;
+    Ok(thread)
+}
+
+fn is_running(cx: &Scope<'_>, index: u32) -> bool {
+    matches!(cx.state().host.waiting.runner, Some(Runner::Scheduler(running)) if running == index)
+}
+
+fn cancel<'s>(cx: &Scope<'s>, script: Thread<'s>) -> Result<Flow> {
+    let scheduler = cx.scheduler();
+    let Some(index) = scheduler.index_of(script)? else {
+        return cx.finish(false);
+    };
+    scheduler.report_later(scheduler.cancel_at(index)?)?;
+    match is_running(cx, index) && cx.can_wait() {
+        true => cx.wait_seconds(f64::INFINITY),
+        false => cx.finish(true),
+    }
+}
+
+fn join<'s>(cx: &Scope<'s>, script: Thread<'s>) -> Result<Flow> {
+    match cx.scheduler().index_of(script)? {
+        Some(index) if is_running(cx, index) => Err(cx.error("a script cannot join itself")),
+        Some(_) => {
+            cx.listen(script.into(), None)?;
+            cx.wait_then(after_join)
+        }
+        None if script.status() != ThreadStatus::Dead => Err(cx.type_error(1, "script")),
+        None if script.0.raw.failed.get() => cx.finish((false, cx.root(script.0.raw.error.get()))),
+        None => cx.finish((true, &cx.task_results(script.0.raw)[..])),
+    }
+}
+
+fn after_join(cx: &Scope<'_>) -> Result<Flow> {
+    match cx.heard()? {
+        None => cx.wait_then(after_join),
+        Some(_) => join(cx, Thread::from_value(cx.arg(1), cx)?),
+    }
+}
+
+fn now(cx: &Scope<'_>, (): ()) -> Result<f64> {
+    Ok(cx.scheduler().now())
+}
