@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 
 use perilune::glam::{Mat4, Quat, Vec3, Vec3A};
 use perilune::{Lua, Result, Scope, TypeKind, Value, load};
-use perilune_vm::library::*;
 
 const ELEMENTS: usize = 100_000;
 const ROUNDS: usize = 300;

@@ -5,7 +5,6 @@
 use std::error::Error;
 
 use perilune::{Lua, Module};
-use perilune_vm::library::*;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let path = std::env::args_os()

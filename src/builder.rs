@@ -1,7 +1,6 @@
 //! The choices that are fixed when a virtual machine is made.
 
 use perilune_vm::Vm;
-use perilune_vm::library::*;
 
 #[cfg(feature = "compiler")]
 use crate::{Compiler, OptLevel, compiler::Settings};

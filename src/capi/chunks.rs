@@ -6,7 +6,6 @@ use std::ptr;
 
 use perilune_bytecode::format;
 use perilune_stdlib::load;
-use perilune_vm::library::*;
 use perilune_vm::{Error, ErrorKind, Function, Result, Scope, Value};
 
 use super::handle::LuaState;

@@ -6,7 +6,6 @@ use std::sync::{Arc, Weak};
 use hashbrown::{HashMap, HashSet};
 use perilune_bytecode::{Verified, chunk_id};
 use perilune_vm::foreign::{ForeignFrame, Unrooted};
-use perilune_vm::library::*;
 use perilune_vm::{Int, Result, Value};
 
 use super::handle::LuaState;

@@ -6,7 +6,6 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use perilune_stdlib::foreign::CLOSE_ON_EXIT;
 use perilune_vm::foreign::Departure;
-use perilune_vm::library::*;
 use perilune_vm::{Error, ErrorKind, Result};
 
 use super::handle::LuaState;

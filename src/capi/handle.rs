@@ -7,7 +7,6 @@ use std::ffi::c_int;
 use std::ops::Deref;
 
 use perilune_vm::foreign::{ForeignStack, Unrooted};
-use perilune_vm::library::*;
 use perilune_vm::{Result, Scope, Value};
 
 use super::context::Context;

@@ -4,7 +4,6 @@ use std::ffi::c_int;
 use std::mem::{MaybeUninit, transmute};
 
 use perilune_vm::foreign::{HookEvent, HookSetting};
-use perilune_vm::library::*;
 use perilune_vm::{Result, Value};
 
 use super::debug::Record;

@@ -4,7 +4,6 @@ use std::ffi::c_int;
 
 use perilune_bytecode::number::widen_int;
 use perilune_bytecode::{BinaryOp, CompareOp, UnaryOp};
-use perilune_vm::library::*;
 use perilune_vm::{Error, Result};
 
 use super::handle::LuaState;

@@ -5,7 +5,6 @@ use std::ptr;
 
 use perilune_bytecode::number::{self, widen_float, widen_int};
 use perilune_vm::foreign::{Interned, Unrooted};
-use perilune_vm::library::*;
 use perilune_vm::{Float, Result};
 
 use super::handle::LuaState;

@@ -8,7 +8,6 @@ use std::{
 
 use perilune::{ErrorKind, Function, Scope};
 use perilune_stdlib::{process::with_input, source};
-use perilune_vm::library::*;
 use rustyline::{DefaultEditor, error::ReadlineError};
 
 use super::{

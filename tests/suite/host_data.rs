@@ -5,7 +5,6 @@ use perilune::{
     UserData, UserDataRegistry, Variadic,
     glam::{Quat, Vec2, Vec3},
 };
-use perilune_vm::library::*;
 
 use crate::host_functions::{failure, run, stressed};
 

@@ -9,7 +9,6 @@ use perilune::{
     Callback, Error, FromValue, HandleVisitor, Lua, Record, Result, Scope, Table, UserData,
     UserDataRegistry,
 };
-use perilune_vm::library::*;
 
 use crate::host_functions::{failure, run, stressed};
 use crate::mods::{add, load};

@@ -3,7 +3,6 @@
 use fastrand::Rng;
 use perilune::glam::{Mat3A, Mat4, Quat, Vec2, Vec3, Vec3A, Vec4};
 use perilune::{Elements, ErrorKind, Float, IntoValue, Lua, Result, Scope, TypeKind, Value, load};
-use perilune_vm::library::*;
 
 const ROUNDS: usize = 60;
 

@@ -8,7 +8,6 @@ use std::{
 
 use perilune::mods::{Files, Manifest, Mods, Problem};
 use perilune::{Lua, Result, Scope, Value};
-use perilune_vm::library::*;
 
 use crate::support::Folder;
 

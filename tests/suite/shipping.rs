@@ -4,7 +4,6 @@ use std::fs;
 
 use perilune::mods::{Manifest, Mods};
 use perilune::{DebugFile, Lua, Module, RecordLayout, SyntaxError};
-use perilune_vm::library::*;
 
 use crate::support::Folder;
 

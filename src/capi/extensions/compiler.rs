@@ -3,7 +3,6 @@
 use std::ffi::c_int;
 
 use perilune_vm::Result;
-use perilune_vm::library::*;
 
 use crate::capi::handle::LuaState;
 use crate::capi::types::{Bytes, Text};

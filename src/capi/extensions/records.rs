@@ -3,7 +3,6 @@
 use std::ffi::c_int;
 
 use perilune_vm::foreign::{ForeignSlot, Unrooted};
-use perilune_vm::library::*;
 use perilune_vm::{Result, Value};
 
 use crate::capi::handle::LuaState;

@@ -8,7 +8,6 @@ use std::{collections::HashSet, path::PathBuf};
 use clap::{Parser, ValueEnum};
 use perilune::{Lua, Result, Scope, Table, Value};
 use perilune_compiler::check::{self, Definitions, Examined};
-use perilune_vm::library::*;
 
 use super::{Failure, Outcome, SourceOptions};
 use crate::cli::environment;

@@ -3,7 +3,6 @@
 use std::env;
 
 use memchr::memmem;
-use perilune_vm::library::*;
 use perilune_vm::{Buffer, Result, Scope, Str};
 
 use crate::Options;

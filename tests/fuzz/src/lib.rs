@@ -2,7 +2,6 @@
 
 use std::cell::RefCell;
 
-use perilune_vm::library::*;
 use perilune::{Builder, ErrorKind, Handle, Libraries, Lua};
 
 const STEPS: u64 = 200_000;

@@ -63,10 +63,7 @@ impl<'s> Scheduler<'_, 's> {
         state.check_nesting()?;
         state.retrying(|state| state.schedule.reserve_script())?;
         let waiting = &state.host.waiting;
-        let (patron, slice) = (
-            waiting.patron,
-            state.steps_until_pause(),
-        );
+        let (patron, slice) = (waiting.patron, state.steps_until_pause());
         let script = state.schedule.add(thread.0.raw, patron);
         drop(state);
         self.run(script, slice)

@@ -9,7 +9,6 @@ use perilune::{Scope, Value};
 use perilune_bytecode::{ModuleSource, format};
 use perilune_compiler::folder::{self, Found, Problem};
 use perilune_stdlib::{error_text, source};
-use perilune_vm::library::*;
 
 use crate::cli::failure::{Failure, Outcome};
 

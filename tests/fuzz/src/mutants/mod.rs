@@ -11,7 +11,6 @@ use perilune::{
     Scope, Table, Value,
 };
 use perilune_bytecode::{self as bytecode, format};
-use perilune_vm::library::*;
 
 /// The linker settles on a form at an instruction's seventh visit at the latest.
 const CALLS: usize = 8;
