@@ -1,23 +1,26 @@
-//! Decides whether handlers may end in sibling calls.
+//! Decides whether handlers are fused, and whether they may end in sibling calls.
 //!
-//! Rust does not promise to turn those calls into jumps, so they are used only where the tests show
-//! that it does: with full optimisation, no instrumentation, and on the listed targets.
+//! Fusing only pays, and is only worth its compile time, with full optimisation. Rust does not promise
+//! to turn calls into jumps, so they are used only where the tests show that it does: with full
+//! optimisation, no instrumentation, and on the listed targets.
 
 use std::env;
 
 fn main() {
     let setting = |name: &str| env::var(name).unwrap_or_default();
     let optimised = matches!(setting("OPT_LEVEL").as_str(), "2" | "3");
-    let instrumented = env::var_os("CARGO_CFG_DEBUG_ASSERTIONS").is_some()
-        || ["instrument", "sanitizer", "profile-generate"]
-            .iter()
-            .any(|flag| setting("CARGO_ENCODED_RUSTFLAGS").contains(flag));
+    let instrumented = ["instrument", "sanitizer", "profile-generate"]
+        .iter()
+        .any(|flag| setting("CARGO_ENCODED_RUSTFLAGS").contains(flag));
     println!("cargo::rerun-if-changed=build.rs");
-    println!("cargo::rustc-check-cfg=cfg(threaded)");
+    println!("cargo::rustc-check-cfg=cfg(fused, threaded)");
     // Unoptimised code needs more native stack.
     println!("cargo::rustc-check-cfg=cfg(unoptimised)");
     if setting("OPT_LEVEL") == "0" {
         println!("cargo::rustc-cfg=unoptimised");
+    }
+    if optimised {
+        println!("cargo::rustc-cfg=fused");
     }
     if optimised && !instrumented && setting("CARGO_CFG_TARGET_ARCH") == "x86_64" {
         println!("cargo::rustc-cfg=threaded");

@@ -10,6 +10,7 @@ use std::ops::Range;
 use perilune_vm::library::*;
 use perilune_vm::{
     Array, Error, Int, Intrinsic, Native, Result, Scope, Table, Type, TypeKind, Value, native,
+    steps,
 };
 
 use self::arithmetic::Operation;
@@ -25,7 +26,7 @@ static FUNCTIONS: &[Native] = &[
     native!("array.new", new),
     native!("array.from", from),
     native!("array.kind", kind),
-    native!("array.push", push).intrinsic(Intrinsic::ArrayPush),
+    Intrinsic::ArrayPush.of(native!("array.push", push)),
     native!("array.pop", pop),
     native!("array.resize", resize),
     native!("array.fill", fill),
@@ -212,7 +213,7 @@ fn kind<'s>(cx: &Scope<'s>, array: Array<'s>) -> Result<Value<'s>> {
 
 fn push<'s>(cx: &Scope<'s>, (array, _): (Array<'s>, Value<'s>)) -> Result<()> {
     let length = array.len();
-    cx.charge(cx.arg_count())?;
+    cx.charge(steps::values(cx.arg_count()))?;
     let pushed = (2..=cx.arg_count()).try_for_each(|position| array.push(cx, cx.arg(position)));
     pushed.or_else(|error| array.resize(cx, length).and(Err(error)))
 }

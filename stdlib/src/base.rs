@@ -6,32 +6,32 @@ pub(crate) mod warning;
 
 use perilune_vm::library::*;
 use perilune_vm::{
-    Error, Flow, Int, Intrinsic, Native, Result, Scope, Str, Table, Value, builtins, native,
+    Error, Flow, Int, Intrinsic, Native, Result, Scope, Str, Table, Value, builtins, native, steps,
 };
 
 use crate::io::write;
-use crate::support::{charge_bytes, join, metatable_arg, push_args, to_int};
+use crate::support::{join, metatable_arg, push_args, to_int};
 
 static FUNCTIONS: &[Native] = &[
-    native!("assert", assert).intrinsic(Intrinsic::Assert),
+    Intrinsic::Assert.of(native!("assert", assert)),
     native!("collectgarbage", collector::collect_garbage),
     native!("dofile", loaders::do_file),
     native!("error", error),
-    native!("getmetatable", get_metatable).intrinsic(Intrinsic::GetMetatable),
-    native!("ipairs", ipairs).intrinsic(Intrinsic::Ipairs),
+    Intrinsic::GetMetatable.of(native!("getmetatable", get_metatable)),
+    Intrinsic::Ipairs.of(native!("ipairs", ipairs)),
     native!("load", loaders::load),
     native!("loadfile", loaders::load_file),
-    native!("pairs", pairs).intrinsic(Intrinsic::Pairs),
+    Intrinsic::Pairs.of(native!("pairs", pairs)),
     native!("print", write::print),
-    native!("rawequal", raw_equal).intrinsic(Intrinsic::RawEqual),
-    native!("rawget", raw_get).intrinsic(Intrinsic::RawGet),
+    Intrinsic::RawEqual.of(native!("rawequal", raw_equal)),
+    Intrinsic::RawGet.of(native!("rawget", raw_get)),
     native!("rawlen", raw_len),
-    native!("rawset", raw_set).intrinsic(Intrinsic::RawSet),
-    native!("select", select).intrinsic(Intrinsic::Select),
-    native!("setmetatable", set_metatable).intrinsic(Intrinsic::SetMetatable),
+    Intrinsic::RawSet.of(native!("rawset", raw_set)),
+    Intrinsic::Select.of(native!("select", select)),
+    Intrinsic::SetMetatable.of(native!("setmetatable", set_metatable)),
     native!("tonumber", to_number),
     native!("tostring", to_string),
-    native!("type", type_name).intrinsic(Intrinsic::Type),
+    Intrinsic::Type.of(native!("type", type_name)),
     native!("warn", warning::warn),
 ];
 
@@ -102,7 +102,7 @@ fn pairs<'s>(cx: &Scope<'s>, object: Value<'s>) -> Result<Flow> {
 
 fn raw_equal<'s>(cx: &Scope<'s>, (a, b): (Value<'s>, Value<'s>)) -> Result<bool> {
     if let (Value::Str(a), Value::Str(b)) = (a, b) {
-        charge_bytes(cx, a.len().min(b.len()))?;
+        cx.charge(steps::comparison(a.len().min(b.len())))?;
     }
     Ok(a == b)
 }

@@ -10,7 +10,7 @@ static FUNCTIONS: &[Native] = &[
     native!("coroutine.create", create),
     native!("coroutine.isyieldable", is_yieldable),
     native!("coroutine.running", running),
-    native!("coroutine.status", status).intrinsic(Intrinsic::CoroutineStatus),
+    Intrinsic::CoroutineStatus.of(native!("coroutine.status", status)),
 ];
 
 pub(crate) fn open<'s>(cx: &Scope<'s>) -> Result<Table<'s>> {

@@ -2,11 +2,10 @@
 
 pub(crate) mod random;
 
-use perilune_bytecode::BinaryOp;
 use perilune_bytecode::number::{float_to_int, widen_int};
 use perilune_vm::library::*;
 use perilune_vm::{
-    Float, Int, Intrinsic, Native, Number, Result, Scope, Table, Value, float_steps, native,
+    Float, Int, Intrinsic, Native, Number, Result, Scope, Table, Value, native, steps,
 };
 
 const PI: Float = std::f64::consts::PI as Float;
@@ -19,29 +18,29 @@ macro_rules! unary {
 }
 
 static FUNCTIONS: &[Native] = &[
-    native!("math.abs", abs).intrinsic(Intrinsic::Abs),
+    Intrinsic::Abs.of(native!("math.abs", abs)),
     unary!("math.acos", Float::acos),
     unary!("math.asin", Float::asin),
-    native!("math.atan", atan).intrinsic(Intrinsic::Atan),
-    native!("math.ceil", ceil).intrinsic(Intrinsic::Ceil),
-    unary!("math.cos", Float::cos).intrinsic(Intrinsic::Cos),
+    Intrinsic::Atan.of(native!("math.atan", atan)),
+    Intrinsic::Ceil.of(native!("math.ceil", ceil)),
+    Intrinsic::Cos.of(unary!("math.cos", Float::cos)),
     unary!("math.deg", Float::to_degrees),
-    unary!("math.exp", Float::exp).intrinsic(Intrinsic::Exp),
-    native!("math.floor", floor).intrinsic(Intrinsic::Floor),
-    native!("math.fmod", fmod).intrinsic(Intrinsic::Fmod),
+    Intrinsic::Exp.of(unary!("math.exp", Float::exp)),
+    Intrinsic::Floor.of(native!("math.floor", floor)),
+    Intrinsic::Fmod.of(native!("math.fmod", fmod)),
     native!("math.log", log),
-    native!("math.max", max).intrinsic(Intrinsic::Max),
-    native!("math.min", min).intrinsic(Intrinsic::Min),
+    Intrinsic::Max.of(native!("math.max", max)),
+    Intrinsic::Min.of(native!("math.min", min)),
     native!("math.modf", modf),
     unary!("math.rad", Float::to_radians),
-    unary!("math.sin", Float::sin).intrinsic(Intrinsic::Sin),
-    unary!("math.sqrt", Float::sqrt).intrinsic(Intrinsic::Sqrt),
+    Intrinsic::Sin.of(unary!("math.sin", Float::sin)),
+    Intrinsic::Sqrt.of(unary!("math.sqrt", Float::sqrt)),
     unary!("math.tan", Float::tan),
     native!("math.tointeger", tointeger),
     native!("math.type", number_type),
     native!("math.ult", ult),
     // Deprecated since Lua 5.3.
-    native!("math.atan2", atan).intrinsic(Intrinsic::Atan),
+    Intrinsic::Atan.of(native!("math.atan2", atan)),
     unary!("math.cosh", Float::cosh),
     native!("math.frexp", frexp),
     native!("math.ldexp", ldexp),
@@ -111,7 +110,7 @@ fn fmod(cx: &Scope, (): ()) -> Result<Number> {
         (Number::Int(_), Number::Int(0)) => Err(cx.arg_error(2, "zero")),
         (Number::Int(a), Number::Int(b)) => Ok(Number::Int(a.wrapping_rem(b))),
         (a, b) => {
-            cx.charge(float_steps(BinaryOp::Mod, a.to_float(), b.to_float()))?;
+            cx.charge(steps::remainder(a.to_float(), b.to_float()))?;
             Ok(Number::Float(a.to_float() % b.to_float()))
         }
     }
@@ -151,7 +150,7 @@ fn best<'s>(
     first: Value<'s>,
     beats: impl Fn(Value<'s>, Value<'s>) -> Result<bool>,
 ) -> Result<Value<'s>> {
-    cx.charge(cx.arg_count())?;
+    cx.charge(steps::values(cx.arg_count()))?;
     (2..=cx.arg_count()).try_fold(first, |best, position| {
         let rival = cx.arg(position);
         Ok(if beats(rival, best)? { rival } else { best })

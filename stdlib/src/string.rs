@@ -10,6 +10,7 @@ use perilune_bytecode::number;
 use perilune_vm::library::*;
 use perilune_vm::{
     Buffer, Function, Int, Intrinsic, Native, Number, Result, Scope, Str, Table, Value, native,
+    steps,
 };
 
 use crate::support::charge_bytes;
@@ -22,21 +23,21 @@ const MAX_LENGTH: usize = if Int::BITS < isize::BITS {
 };
 
 static FUNCTIONS: &[Native] = &[
-    native!("string.byte", byte).intrinsic(Intrinsic::StringByte),
-    native!("string.char", char).intrinsic(Intrinsic::StringChar),
+    Intrinsic::StringByte.of(native!("string.byte", byte)),
+    Intrinsic::StringChar.of(native!("string.char", char)),
     native!("string.dump", dump),
     native!("string.find", search::find),
     native!("string.format", format::format),
     native!("string.gmatch", search::gmatch),
     native!("string.gsub", search::gsub),
-    native!("string.len", len).intrinsic(Intrinsic::StringLen),
+    Intrinsic::StringLen.of(native!("string.len", len)),
     native!("string.lower", lower),
     native!("string.match", search::first_match),
     native!("string.pack", pack::pack),
     native!("string.packsize", pack::packsize),
     native!("string.rep", rep),
     native!("string.reverse", reverse),
-    native!("string.sub", sub).intrinsic(Intrinsic::StringSub),
+    Intrinsic::StringSub.of(native!("string.sub", sub)),
     native!("string.unpack", pack::unpack),
     native!("string.upper", upper),
 ];
@@ -103,12 +104,12 @@ fn slice(text: &[u8], first: Int, last: Int) -> &[u8] {
         .unwrap_or_default()
 }
 
-/// Makes sure that a result for each of `count` bytes can be returned, and charges for them.
+/// Makes sure that a result for each of `count` bytes can be returned.
 pub(crate) fn prepare_results(cx: &Scope, count: usize) -> Result<()> {
     if !cx.has_room(count) {
         return Err(cx.error("stack overflow (string slice too long)"));
     }
-    cx.charge(count)
+    Ok(())
 }
 
 fn byte<'s>(
@@ -122,7 +123,7 @@ fn byte<'s>(
 }
 
 fn char<'s>(cx: &Scope<'s>, (): ()) -> Result<Str<'s>> {
-    cx.charge(cx.arg_count())?;
+    cx.charge(steps::values(cx.arg_count()))?;
     let mut out = cx.buffer();
     out.prepare(cx, cx.arg_count())?;
     for position in 1..=cx.arg_count() {
@@ -197,6 +198,5 @@ fn sub<'s>(cx: &Scope<'s>, (text, first, last): (Str<'s>, Int, Option<Int>)) -> 
     if part.len() == text.len() {
         return Ok(text);
     }
-    charge_bytes(cx, part.len())?;
     cx.str(part)
 }

@@ -97,7 +97,6 @@ pub(crate) fn metatable_arg<'s>(cx: &Scope<'s>, position: usize) -> Result<Optio
 
 /// Returns the arguments from `first` on as results.
 pub(crate) fn push_args(cx: &Scope<'_>, first: usize) -> Result<()> {
-    cx.charge(cx.arg_count().saturating_sub(first))?;
     (first..=cx.arg_count()).try_for_each(|position| cx.push(cx.arg(position)))
 }
 

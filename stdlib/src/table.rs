@@ -22,12 +22,12 @@ const EDIT: &[&str] = &["__index", "__newindex", "__len"];
 
 static FUNCTIONS: &[Native] = &[
     native!("table.concat", concat),
-    native!("table.insert", insert).intrinsic(Intrinsic::TableInsert),
+    Intrinsic::TableInsert.of(native!("table.insert", insert)),
     native!("table.move", move_range),
     native!("table.pack", pack),
-    native!("table.remove", remove).intrinsic(Intrinsic::TableRemove),
+    Intrinsic::TableRemove.of(native!("table.remove", remove)),
     native!("table.sort", sort::sort),
-    native!("table.unpack", unpack).intrinsic(Intrinsic::TableUnpack),
+    Intrinsic::TableUnpack.of(native!("table.unpack", unpack)),
 ];
 
 pub(crate) fn open<'s>(cx: &Scope<'s>) -> Result<Table<'s>> {
@@ -72,7 +72,6 @@ fn copy<'s>(
 ) -> Result<()> {
     if let (Value::Table(table), Value::Table(other)) = (source, target)
         && table == other
-        && !table.has_metatable()
         && let (Ok(from), Ok(to), Ok(count)) = (from.try_into(), to.try_into(), count.try_into())
         && table.move_items(cx, from, to, count)
     {
@@ -219,17 +218,8 @@ fn pack<'s>(cx: &Scope<'s>, (): ()) -> Result<Table<'s>> {
     let count = cx.arg_count();
     cx.charge(count)?;
     let table = cx.table_with_capacity(count, 1)?;
-    // Holes are made last, so that the length reaches past them as it does for `{...}`.
-    let mut first_hole = count + 1;
     for position in 1..=count {
-        let mut value = cx.arg(position);
-        if value.is_nil() {
-            (value, first_hole) = (Value::Bool(false), first_hole.min(position));
-        }
-        cx.set_int(table.into(), position as Int, value)?;
-    }
-    for position in (first_hole..=count).filter(|&position| cx.arg(position).is_nil()) {
-        cx.set_int(table.into(), position as Int, Value::Nil)?;
+        cx.set_int(table.into(), position as Int, cx.arg(position))?;
     }
     table.set_field(cx, "n", count)?;
     Ok(table)
@@ -245,7 +235,7 @@ fn unpack(cx: &Scope, (): ()) -> Result<()> {
         return Ok(());
     }
     match i32::try_from(last.abs_diff(first)).map(|span| span as usize + 1) {
-        Ok(count) if cx.has_room(count) => cx.charge(count)?,
+        Ok(count) if cx.has_room(count) => {}
         _ => return Err(cx.error("too many results to unpack")),
     }
     (first..=last).try_for_each(|index| cx.push(cx.get_int(list, index)?))

@@ -8,7 +8,7 @@ mod rotations;
 use glam::{Mat3A, Mat4, Quat, Vec4};
 use perilune_bytecode::number::float_to_lane;
 use perilune_vm::library::*;
-use perilune_vm::{Int, IntoValue, Native, Result, Scope, Value, native};
+use perilune_vm::{Int, IntoValue, Native, Result, Scope, Value, native, steps};
 
 use crate::vector::convert::Argument;
 use crate::vector::{bad_argument, install_type, lane_argument};
@@ -20,7 +20,7 @@ macro_rules! function {
         function!($library, $name, |$($parameter),*,| $callee($($parameter),*))
     };
     ($library:literal, $name:ident, |$($parameter:ident $(: $type:ty)?),* $(,)?| $result:expr) => {
-        perilune_vm::Native::new(concat!($library, ".", stringify!($name)), |cx| {
+        perilune_vm::library::costing(crate::transform::steps_of($library), perilune_vm::Native::new(concat!($library, ".", stringify!($name)), |cx| {
             let mut _position = 0;
             $(
                 _position += 1;
@@ -28,10 +28,19 @@ macro_rules! function {
             )*
             crate::vector::convert::Output::push($result, cx)?;
             perilune_vm::library::NativeFrame::finish(cx, ())
-        })
+        }))
     };
 }
 use function;
+
+/// What a call of a library's function costs, which allows for denormal lanes.
+const fn steps_of(library: &str) -> u8 {
+    match library.as_bytes() {
+        b"quat" => 2 * steps::transform(4) as u8,
+        b"mat3" => 2 * steps::transform(9) as u8,
+        _ => 2 * steps::transform(16) as u8,
+    }
+}
 
 /// Gives a module the shorthands `constructor!(name(parameters))` and `method!(name(parameters))`,
 /// which call the functions of those names on glam's type, and `custom!` for `function!`.

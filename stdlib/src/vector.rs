@@ -19,9 +19,9 @@ const AXES: [[&str; 2]; 4] = [
     ["W", "NEG_W"],
 ];
 
-static NEW_VEC2: Native = native!("vec2", new::<Vec2, 2>).intrinsic(Intrinsic::NewVec2);
-static NEW_VEC3: Native = native!("vec3", new::<Vec3A, 3>).intrinsic(Intrinsic::NewVec3);
-static NEW_VEC4: Native = native!("vec4", new::<Vec4, 4>).intrinsic(Intrinsic::NewVec4);
+static NEW_VEC2: Native = Intrinsic::NewVec2.of(native!("vec2", new::<Vec2, 2>));
+static NEW_VEC3: Native = Intrinsic::NewVec3.of(native!("vec3", new::<Vec3A, 3>));
+static NEW_VEC4: Native = Intrinsic::NewVec4.of(native!("vec4", new::<Vec4, 4>));
 
 pub(crate) fn open(cx: &Scope) -> Result<()> {
     install::<Vec2, 2>(cx, &NEW_VEC2, functions::VEC2)?;

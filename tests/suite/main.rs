@@ -19,6 +19,7 @@ mod host_safety;
 #[cfg(feature = "serde")]
 mod host_serde;
 mod host_types;
+mod layers;
 mod limits;
 mod manual;
 mod math;
@@ -37,6 +38,7 @@ mod scripts;
 #[cfg(feature = "serde")]
 mod serde_model;
 mod shipping;
+mod steps;
 mod support;
 mod tool_files;
 mod waiting;

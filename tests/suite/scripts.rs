@@ -61,6 +61,19 @@ fn optimised_with_a_collection_at_every_allocation() {
     check_all(&["-O2", "--gc-stress"], Form::Source);
 }
 
+/// These make millions of objects, so they run in one mode only.
+#[test]
+fn memory_stays_level_and_comes_back() {
+    let faults = scripts_in("memory").into_iter().filter_map(|script| {
+        Some(format!(
+            "{}: {}",
+            name(&script),
+            fault(&script, &[], Form::Source)?
+        ))
+    });
+    assert_eq!(faults.collect::<Vec<_>>(), [""; 0]);
+}
+
 #[derive(Clone, Copy)]
 enum Form {
     Source,

@@ -4,7 +4,8 @@
 //! it. `spec/architecture.md` tells what each is for, and the few exceptions.
 #![deny(unsafe_code)]
 
-mod steps;
+#[doc(hidden)]
+pub mod steps;
 
 pub mod geometry;
 
@@ -41,8 +42,8 @@ pub mod foreign;
 pub use api::*;
 pub use control::has_native_stack;
 pub use error::{Error, ErrorKind, Result};
-pub use exec::float_steps;
 pub use glam;
 pub use perilune_bytecode::number::Number;
 pub use perilune_bytecode::{BinaryOp, CompareOp, Float, Int, Type, TypeKind, Verified};
 pub use profile::recording;
+pub use steps::Intrinsic;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use perilune_vm::library::*;
-use perilune_vm::{Array, EntryCursor, Record, Result, Scope, Str, Table, Value};
+use perilune_vm::{Array, EntryCursor, Int, Record, Result, Scope, Str, Table, TableSizes, Value};
 
 use super::format::{Preface, Writer, bare_size, tag};
 use super::queue::{Place, Queue, has_identity, shown};
@@ -198,7 +198,7 @@ impl Encoder<'_> {
             cx.nested(|cx| self.value(cx, table.get(cx, key)?, Place::item(position, key)))?;
         }
         self.slots(cx, table, sizes.slots, position)?;
-        self.entries(cx, table, sizes.entries, position)
+        self.entries(cx, table, sizes, position)
     }
 
     /// A metatable is behaviour, which a save may name but never define.
@@ -229,10 +229,21 @@ impl Encoder<'_> {
         })
     }
 
-    fn entries(&mut self, cx: &Scope, table: Table, count: usize, position: usize) -> Result<()> {
-        self.out.count(count)?;
+    fn entries(
+        &mut self,
+        cx: &Scope,
+        table: Table,
+        sizes: TableSizes,
+        position: usize,
+    ) -> Result<()> {
+        let length = Some(table.raw_len()).filter(|&length| length < sizes.items);
+        self.out
+            .count(sizes.entries + usize::from(length.is_some()))?;
+        if let Some(length) = length {
+            self.pair(cx, Value::Int(length as Int), Value::Nil, position)?;
+        }
         let mut cursor = EntryCursor::default();
-        (0..count).try_for_each(|_| {
+        (0..sizes.entries).try_for_each(|_| {
             cx.nested(|cx| {
                 // A weak table can lose entries meanwhile. Pairs of nils make up the count.
                 let (key, value) = table.next_entry(cx, &mut cursor)?.unwrap_or_default();

@@ -91,26 +91,22 @@ pub(super) mod mat4 {
 
     functions! {
         Mat4 4:
-        custom!(identity, |,| Mat4::IDENTITY).intrinsic(Intrinsic::Mat4Identity),
+        Intrinsic::Mat4Identity.of(custom!(identity, |,| Mat4::IDENTITY)),
         constructor!(from_cols(x, y, z, w)),
         constructor!(from_rows(x, y, z, w)),
         constructor!(from_mat3(matrix)),
         constructor!(from_mat3_translation(matrix, translation)),
-        constructor!(from_translation(translation)).intrinsic(Intrinsic::Mat4FromTranslation),
-        custom!(from_rotation_translation, |rotation, translation| geometry::pose(Vec3::ONE, rotation, translation))
-            .intrinsic(Intrinsic::Mat4FromRotationTranslation),
-        custom!(from_scale_rotation_translation(scale, rotation, translation) = geometry::pose)
-            .intrinsic(Intrinsic::Mat4FromScaleRotationTranslation),
+        Intrinsic::Mat4FromTranslation.of(constructor!(from_translation(translation))),
+        Intrinsic::Mat4FromRotationTranslation.of(custom!(from_rotation_translation, |rotation, translation| geometry::pose(Vec3::ONE, rotation, translation))),
+        Intrinsic::Mat4FromScaleRotationTranslation.of(custom!(from_scale_rotation_translation(scale, rotation, translation) = geometry::pose)),
         custom!(from_quat, |rotation| Mat4::from_mat3a(geometry::mat3_from_quat(rotation))),
         custom!(from_axis_angle, |axis, angle| Mat4::from_mat3a(rotations::mat3_from_axis_angle(axis, angle))),
         custom!(from_scale, |scale: Vec3| Mat4::from_diagonal(scale.extend(1.0))),
         custom!(to_euler, |this, order| rotations::mat3_to_euler(Mat3A::from_mat4(this), order)),
         custom!(to_scale_rotation_translation(this) = rotations::decompose),
-        custom!(inverse(this) = geometry::mat4_inverse).intrinsic(Intrinsic::Mat4Inverse),
-        custom!(transform_point3(this, point) = geometry::transform3::<true>)
-            .intrinsic(Intrinsic::TransformPoint3),
-        custom!(transform_vector3(this, vector) = geometry::transform3::<false>)
-            .intrinsic(Intrinsic::TransformVector3),
+        Intrinsic::Mat4Inverse.of(custom!(inverse(this) = geometry::mat4_inverse)),
+        Intrinsic::TransformPoint3.of(custom!(transform_point3(this, point) = geometry::transform3::<true>)),
+        Intrinsic::TransformVector3.of(custom!(transform_vector3(this, vector) = geometry::transform3::<false>)),
         method!(project_point3(point)),
         method!(mul_vec4(vector)),
         custom!(mul_mat4, |this: Mat4, other: Mat4| this * other),

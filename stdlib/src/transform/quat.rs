@@ -9,11 +9,12 @@ use super::{function, rotations, shorthands};
 shorthands!($ "quat", Quat);
 
 pub(super) static FUNCTIONS: &[Native] = &[
-    custom!(identity, |,| Quat::IDENTITY).intrinsic(Intrinsic::QuatIdentity),
+    Intrinsic::QuatIdentity.of(custom!(identity, |,| Quat::IDENTITY)),
     constructor!(from_xyzw(x, y, z, w)),
     constructor!(from_vec4(lanes)),
-    custom!(from_axis_angle(axis, angle) = geometry::quat_from_axis_angle)
-        .intrinsic(Intrinsic::QuatFromAxisAngle),
+    Intrinsic::QuatFromAxisAngle.of(custom!(
+        from_axis_angle(axis, angle) = geometry::quat_from_axis_angle
+    )),
     custom!(from_scaled_axis(axis) = rotations::quat_from_scaled_axis),
     constructor!(from_rotation_x(angle)),
     constructor!(from_rotation_y(angle)),
@@ -32,7 +33,7 @@ pub(super) static FUNCTIONS: &[Native] = &[
     custom!(to_euler(this, order) = rotations::quat_to_euler),
     method!(xyz()),
     method!(conjugate()),
-    custom!(inverse(this) = Quat::conjugate).intrinsic(Intrinsic::QuatInverse),
+    Intrinsic::QuatInverse.of(custom!(inverse(this) = Quat::conjugate)),
     method!(dot(other)),
     method!(length()),
     method!(length_squared()),
@@ -46,8 +47,9 @@ pub(super) static FUNCTIONS: &[Native] = &[
     custom!(rotate_towards(this, target, angle) = rotations::rotate_towards),
     method!(abs_diff_eq(other, tolerance)),
     custom!(lerp(this, other, fraction) = rotations::lerp),
-    custom!(slerp(this, other, fraction) = geometry::slerp_quats::<false>)
-        .intrinsic(Intrinsic::QuatSlerp),
+    Intrinsic::QuatSlerp.of(custom!(
+        slerp(this, other, fraction) = geometry::slerp_quats::<false>
+    )),
     custom!(slerp_long(this, other, fraction) = geometry::slerp_quats::<true>),
     method!(mul_quat(other)),
     custom!(mul_vec3, |this: Quat, vector: Vec3A| this.apply(vector)),

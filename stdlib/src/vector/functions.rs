@@ -54,20 +54,20 @@ macro_rules! only {
 }
 
 pub(super) static SHARED: &[Native] = &[
-    any!(dot(other)).intrinsic(Intrinsic::Dot),
-    any!(length()).intrinsic(Intrinsic::Length),
-    any!(length_squared()).intrinsic(Intrinsic::LengthSquared),
+    Intrinsic::Dot.of(any!(dot(other))),
+    Intrinsic::Length.of(any!(length())),
+    Intrinsic::LengthSquared.of(any!(length_squared())),
     any!(length_recip()),
-    any!(distance(other)).intrinsic(Intrinsic::Distance),
+    Intrinsic::Distance.of(any!(distance(other))),
     any!(distance_squared(other)),
-    any!(normalize, |v| v.normalize_or_zero()).intrinsic(Intrinsic::Normalize),
-    any!(normalize_or_zero()).intrinsic(Intrinsic::Normalize),
+    Intrinsic::Normalize.of(any!(normalize, |v| v.normalize_or_zero())),
+    Intrinsic::Normalize.of(any!(normalize_or_zero())),
     any!(normalize_or(fallback)),
-    any!(lerp(other, fraction)).intrinsic(Intrinsic::Lerp),
+    Intrinsic::Lerp.of(any!(lerp(other, fraction))),
     any!(midpoint(other)),
     any!(move_towards(target, distance)),
-    any!(min, |v, Bound(other)| v.min(other)).intrinsic(Intrinsic::VectorMin),
-    any!(max, |v, Bound(other)| v.max(other)).intrinsic(Intrinsic::VectorMax),
+    Intrinsic::VectorMin.of(any!(min, |v, Bound(other)| v.min(other))),
+    Intrinsic::VectorMax.of(any!(max, |v, Bound(other)| v.max(other))),
     any!(clamp, |v, Bound(low), Bound(high)| v.max(low).min(high)),
     any!(clamp_length, |v, low, high| v
         .with_length_between(low, high)),
@@ -118,7 +118,7 @@ pub(super) static VEC2: &[Native] = &[
 ];
 
 pub(super) static VEC3: &[Native] = &[
-    only!([Vec3] "vec3", cross(other)).intrinsic(Intrinsic::Cross),
+    Intrinsic::Cross.of(only!([Vec3] "vec3", cross(other))),
     only!([Vec3] "vec3", angle_between, |v, other| directions::angle_between(v, other)),
     only!([Vec3] "vec3", slerp, |v, other, fraction| directions::slerp(v, other, fraction)),
     only!([Vec3] "vec3", rotate_towards, |v, target, angle| directions::turn_vec3(v, target, angle)),

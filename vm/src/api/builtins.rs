@@ -7,15 +7,16 @@ use crate::error::Result;
 use crate::native;
 use crate::object::Control;
 use crate::state::Builtins;
+use crate::steps::Intrinsic;
 
 pub static PCALL: Native = Native::control("pcall", Control::Pcall);
 pub static XPCALL: Native = Native::control("xpcall", Control::Xpcall);
 pub static RESUME: Native = Native::control("coroutine.resume", Control::Resume);
 pub static YIELD: Native = Native::control("coroutine.yield", Control::Yield);
 pub static WRAP: Native = native!("coroutine.wrap", wrap);
-pub static NEXT: Native = native!("next", next);
+pub static NEXT: Native = Intrinsic::Next.of(native!("next", next));
 /// The iterator that `ipairs` returns.
-pub static IPAIRS_STEP: Native = native!("ipairs.step", ipairs_step);
+pub static IPAIRS_STEP: Native = Intrinsic::IpairsStep.of(native!("ipairs.step", ipairs_step));
 /// The `__call` of every record.
 pub(crate) static CONSTRUCT: Native = native!("record.construct", construct);
 pub(crate) static ALL: Builtins = Builtins {

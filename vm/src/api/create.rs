@@ -11,6 +11,7 @@ use crate::error::Result;
 use crate::heap::Layouts;
 use crate::object::{LayoutId, NativeBody, Packed};
 use crate::state::WarningHandler;
+use crate::steps;
 
 impl<'s> Scope<'s> {
     /// The string with these bytes.
@@ -19,8 +20,8 @@ impl<'s> Scope<'s> {
         let bytes = bytes.as_ref();
         Ok(Str(Rooted::new(
             self.rooted(|state| {
-                state.budget.spend(bytes.len() / 64);
-                state.intern(bytes)
+                state.budget.spend(steps::string(bytes.len()));
+                state.allocating(&[], |heap| heap.new_string(bytes))
             })?,
             self.owner(),
         )))
@@ -38,7 +39,7 @@ impl<'s> Scope<'s> {
         self.table_with_capacity(0, 0)
     }
 
-    /// A table with room for list items and named fields.
+    /// A table with room for named fields and for the keys 1 to `items`, as `lua_createtable` makes.
     pub fn table_with_capacity(&self, items: usize, fields: usize) -> Result<Table<'s>> {
         let slots = fields.min(Layouts::MAX_NAMES);
         let table = self.rooted(|state| {
@@ -140,7 +141,7 @@ impl<'s> Scope<'s> {
     /// Collects as much as allocating that much would, and says whether a cycle ended.
     pub fn collect_step(&self, kilobytes: usize) -> Result<bool> {
         let mut state = self.state();
-        let ended = state.collecting(|collection| collection.step(kilobytes.saturating_mul(1024)));
+        let ended = state.collect_step(kilobytes.saturating_mul(1024));
         state.run_finalizers().map(|()| ended)
     }
 

@@ -66,6 +66,6 @@ pub use wait::Wait;
 
 pub use crate::collector::GcSettings;
 pub use crate::object::{
-    Flow, Handle, HandleVisitor, HookMask, Intrinsic, Native, NativeFn, Signature, ThreadStatus,
+    Flow, Handle, HandleVisitor, HookMask, Native, NativeFn, Signature, ThreadStatus,
 };
 pub use crate::state::{AsyncScope, Compiler, Dispatch, Scope, ScriptError};

@@ -4,9 +4,8 @@ use super::value::Rooted;
 use super::{Scope, Str, Table, Value};
 use crate::error::Result;
 use crate::heap;
-use crate::heap::Initial;
-use crate::heap::{Cursor, Spelling};
-use crate::object::{self, Gc, Packed};
+use crate::heap::{Cursor, Initial, Spelling};
+use crate::object::{self, Gc, Packed, stride};
 
 /// A reference to a variable, field or element, as `&` makes it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,13 +53,20 @@ impl<'s> Table<'s> {
     pub fn shallow_clone(self, cx: &Scope<'s>) -> Result<Table<'s>> {
         let table = self.0.within(cx)?;
         let copy = cx.rooted(|state| {
-            let used = state.heap.pages.used();
             let copy = state.allocating(&[], |heap| heap.clone_table(table))?;
             let entries = table.hash().map_or(0, |hash| hash.borrow().entries().len());
-            let bytes = state.heap.pages.used().saturating_sub(used);
+            let names = state.heap.layouts.names(table.layout()).len();
+            let arrays = copy
+                .slots()
+                .iter()
+                .filter_map(|slot| slot.get().as_array())
+                .filter(|_| copy.is_instance());
+            let elements: usize = arrays
+                .map(|array| array.len() * stride(array.element.ty))
+                .sum();
             state
                 .budget
-                .spend((table.slots().len() + table.items().len() + entries).max(bytes / 1024));
+                .spend(names + table.span() + entries + elements / 64);
             if table.has_metatable() {
                 state.set_class(copy.into(), table.class.get());
             }
@@ -174,7 +180,7 @@ fn copy_keys(cx: &Scope<'_>, from: Gc<object::Table>, instance: Gc<object::Table
     loop {
         let mut state = cx.state();
         let found = state.heap.advance(from, cursor);
-        state.pay_for_scanning();
+        state.pay_heap();
         let Some((key, value, next)) = found else {
             return Ok(());
         };
@@ -225,13 +231,15 @@ pub(crate) fn initialise(
             .record
             .map(|record| Table(Rooted::new(record, cx.owner())));
         let array = cx.array(field.ty.ty.kind, record, 0)?;
-        cx.charge(list.items().len())?;
-        let mut index = 0;
-        while let Some(item) = list.items().get(index).map(|item| item.get()) {
+        cx.charge(list.span())?;
+        for index in 0..list.used_items() {
+            let item = list
+                .items()
+                .get(index)
+                .map_or(Packed::NIL, |item| item.get());
             cx.state()
                 .check_initial_element(instance, &field, index, item)?;
             cx.nested(|cx| array.push(cx, cx.root(item)))?;
-            index += 1;
         }
         value = Value::from(array).within(cx)?;
     }

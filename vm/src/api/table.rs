@@ -64,7 +64,7 @@ impl<'s> Table<'s> {
     /// Like `rawlen`.
     #[inline]
     pub fn raw_len(self) -> usize {
-        self.0.raw.items().len()
+        self.0.raw.length()
     }
 
     /// Whether it has a metatable.
@@ -93,7 +93,7 @@ impl<'s> Table<'s> {
         let cursor =
             cursor.ok_or_else(|| Error::new(ErrorKind::Runtime, "invalid key to 'next'"))?;
         let pair = cx.state().heap.advance(table, cursor);
-        cx.state().pay_for_scanning();
+        cx.state().pay_heap();
         Ok(pair.map(|(key, value, _)| (cx.root(key), cx.root(value))))
     }
 }

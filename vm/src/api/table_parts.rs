@@ -6,7 +6,8 @@ use super::{Scope, Str, Table, Value};
 use crate::error::Result;
 use crate::heap::{Cursor, Spelling};
 
-/// How large each part of a table is. Items and slots count also while they are nil.
+/// How large each part of a table is. Slots count also while they are nil, and so do items before
+/// the last that is not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TableSizes {
     /// The values at the keys from 1 on.
@@ -32,7 +33,7 @@ impl<'s> Table<'s> {
     pub fn sizes(self, cx: &Scope<'s>) -> Result<TableSizes> {
         let table = self.0.within(cx)?;
         Ok(TableSizes {
-            items: table.items().len(),
+            items: table.used_items(),
             slots: cx.state().heap.layouts.names(table.layout()).len(),
             entries: table.hash().map_or(0, |hash| hash.borrow().live_count()),
         })
@@ -59,7 +60,10 @@ impl<'s> Table<'s> {
     /// The slot that a name has, counting from 0.
     pub fn slot_of(self, cx: &Scope<'s>, name: Str<'s>) -> Result<Option<usize>> {
         let (table, name) = (self.0.within(cx)?, name.0.within(cx)?);
-        Ok(cx.state().heap.layouts.slot(table.layout(), name))
+        let heap = &cx.state().heap;
+        Ok(heap
+            .find_name(name)
+            .and_then(|name| heap.layouts.slot(table.layout(), name)))
     }
 
     /// Like [`Table::set_field`], but a new name takes a slot even if its value is nil.
@@ -70,17 +74,10 @@ impl<'s> Table<'s> {
         self.store(cx, name.into(), value, Spelling::Name)
     }
 
-    /// Makes room in the hash part, so that `count` new keys stay in the order in which they come.
-    /// A hash part that has to grow may turn integer keys into items instead.
+    /// Makes room in the hash part, for `count` new keys.
     pub fn reserve_entries(self, cx: &Scope<'s>, count: usize) -> Result<()> {
         let table = self.0.within(cx)?;
-        if count <= table.hash().map_or(0, |hash| hash.borrow().room()) {
-            return Ok(());
-        }
-        // No hash part is this large, and sizing one must not overflow.
-        let count = u32::try_from(count).ok().filter(|&count| count < 1 << 30);
-        let count = count.ok_or_else(crate::Error::memory)? as usize;
         cx.state()
-            .allocating(&[], |heap| heap.rebuild_hash(table, count))
+            .allocating(&[], |heap| heap.reserve_entries(table, count))
     }
 }

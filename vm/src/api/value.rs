@@ -207,8 +207,14 @@ macro_rules! values_from {
 values_from!(Str Table Function Thread Userdata Array);
 
 /// A string: any bytes, not necessarily UTF-8.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Eq)]
 pub struct Str<'s>(pub(crate) Rooted<'s, Gc<object::Str>>);
+
+impl PartialEq for Str<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.raw.has_text_of(other.0.raw)
+    }
+}
 
 impl<'s> Str<'s> {
     /// The bytes, which last as long as the scope.

@@ -23,6 +23,9 @@ const SMALL_STEPS: usize = 16;
 const BULK_BYTES_PER_STEP: usize = 8 * STEP_BYTES;
 /// Small heaps grow by at least this much between cycles.
 const MIN_GROWTH: usize = 256 << 10;
+/// A heap grows by at least this part between cycles, whatever the settings and the memory limit.
+/// That bounds the collector's work for each byte that is allocated.
+const MIN_GROWTH_SHARE: usize = 8;
 /// How often the last marking step may find too much to do, and go back to stepping.
 const MAX_RESCANS: u32 = 4;
 
@@ -45,8 +48,12 @@ pub struct Collector {
     stress: bool,
     rescans: u32,
     cycles: usize,
-    /// This cycle empties every cache that holds an epoch.
-    restarts_epochs: bool,
+    /// The cycle is a full collection.
+    is_thorough: bool,
+    /// About the bytes that the last cycle found reachable, without what only finalizers need.
+    live_bytes: usize,
+    /// What was in use after the last step. Whatever has been allocated since is yet to be paid for.
+    paid_until: usize,
 
     /// The objects that have a finalizer, oldest first.
     finalizable: Vec<Packed>,
@@ -74,7 +81,9 @@ impl Collector {
             stress: false,
             rescans: 0,
             cycles: 0,
-            restarts_epochs: false,
+            is_thorough: false,
+            live_bytes: 0,
+            paid_until: 0,
 
             finalizable: Vec::new(),
             to_finalize: VecDeque::new(),
@@ -129,9 +138,20 @@ pub struct Collection<'a> {
 }
 
 impl Collection<'_> {
-    /// Works as if `bytes` had been allocated, and says whether a cycle ended.
-    pub fn step(&mut self, bytes: usize) -> bool {
-        self.work(self.step_work(bytes / STEP_BYTES + 1))
+    /// Pays for what has been allocated since the last step, which is much if the collector is stopped,
+    /// and for `bytes` more. Says whether a cycle ended, and gives the work that it has allowed.
+    pub fn step(&mut self, bytes: usize) -> (bool, usize) {
+        let pages = &self.heap.pages;
+        let unpaid =
+            (pages.used() + pages.swept_on_demand).saturating_sub(self.collector.paid_until);
+        let unpaid = if self.collector.settings.running {
+            0
+        } else {
+            unpaid
+        };
+        let work = self.step_work(bytes.saturating_add(unpaid) / STEP_BYTES + 1);
+        let most = pages.used() / 4;
+        (self.work(work), work.min(most))
     }
 
     pub fn pay_for_allocation(&mut self) {
@@ -149,7 +169,9 @@ impl Collection<'_> {
             .pages
             .used()
             .saturating_sub(self.collector.threshold);
-        self.work(self.step_work(debt / BULK_BYTES_PER_STEP + 1));
+        // A cycle has to end before the memory limit is reached.
+        let urgency = self.collector.live_bytes / 2 / self.heap.allocator().headroom().max(1);
+        self.work(self.step_work(debt / BULK_BYTES_PER_STEP + 1 + urgency.min(MIN_GROWTH_SHARE)));
     }
 
     fn step_work(&self, steps: usize) -> usize {
@@ -194,7 +216,9 @@ impl Collection<'_> {
     /// Frees everything that is unreachable now.
     pub fn collect(&mut self) {
         self.finish_cycle();
+        self.collector.is_thorough = true;
         self.work(usize::MAX);
+        self.collector.is_thorough = false;
         self.heap.indexes.strings.shrink_all();
         self.heap.pages.release_spare(0, usize::MAX);
 
@@ -230,7 +254,7 @@ impl Collection<'_> {
             }
         }
         if self.collector.phase == Phase::Clear
-            && let Some(left) = self.heap.marker.remove_dead_keys(work)
+            && let Some(left) = self.heap.remove_dead_keys(work)
         {
             self.heap.pages.start_sweep(self.heap.marker.current);
             (self.collector.phase, work) = (Phase::Sweep, left);
@@ -241,6 +265,7 @@ impl Collection<'_> {
             self.collector.phase = Phase::Idle;
             self.collector.cycles += 1;
             self.heap.indexes.strings.shrink(self.collector.cycles);
+            self.heap.indexes.classes.shrink();
         }
         self.schedule();
         // Pages that the next cycle will fill again are worth keeping.
@@ -253,7 +278,7 @@ impl Collection<'_> {
     fn start_cycle(&mut self) {
         self.collector.phase = Phase::Mark;
         self.collector.rescans = 0;
-        self.collector.restarts_epochs = self.heap.epochs_are_spent();
+
         self.heap.marker.start();
         self.mark_roots();
     }
@@ -261,20 +286,24 @@ impl Collection<'_> {
     /// Runs once everything strongly reachable is marked, with no script running since.
     fn finish_marking(&mut self) {
         // Values are cleared before finalizers resurrect anything, and keys after.
-        self.heap.marker.clear_weak_values();
+        let mut cleared = self.heap.marker.clear_weak_values();
+        self.collector.live_bytes = self.heap.marker.live_bytes;
         self.collector.find_finalizable(&mut self.heap.marker);
         self.propagate(usize::MAX);
         self.roots.release_holders(self.heap);
         self.propagate(usize::MAX);
-        self.heap.marker.clear_weak_values();
+        cleared.append(&mut self.heap.marker.clear_weak_values());
         self.heap.marker.condemn_weak_keys();
-
         let mark = self.heap.marker.finish();
+        self.heap.markings += 1;
+        self.heap.inherited.clear();
         self.heap.layouts.sweep(mark);
         self.heap.selectors.sweep(mark);
-        self.heap.advance_epoch();
-        if self.collector.restarts_epochs {
-            self.heap.restart_epochs();
+        for table in cleared {
+            // What it has lost may have been its `__index`.
+            self.heap.invalidate(table);
+            self.heap.shrink_hash(table);
+            self.heap.trim_list(table, self.collector.is_thorough);
         }
         self.heap.pages.new_mark = mark;
         self.roots.marking_has_ended(self.heap, mark);
@@ -291,13 +320,19 @@ impl Collection<'_> {
         } = *self.collector;
         let used = self.heap.pages.used();
         let growth = match phase {
-            Phase::Idle => (used / 100)
-                .saturating_mul(settings.pause.clamp(100, 1000) as usize - 100)
-                .max(MIN_GROWTH),
+            Phase::Idle => {
+                let wanted = (self.collector.live_bytes / 100)
+                    .saturating_mul(settings.pause.clamp(100, 1000) as usize - 100);
+                // Near the memory limit, cycles come sooner rather than as emergencies.
+                let allowed = (self.heap.allocator().headroom() / 2).max(STEP_BYTES);
+                wanted
+                    .max(MIN_GROWTH)
+                    .min(allowed)
+                    .max(used / MIN_GROWTH_SHARE)
+            }
             Phase::Mark | Phase::Clear | Phase::Sweep => STEP_BYTES,
         };
-        // Near the memory limit, cycles come sooner rather than as emergencies.
-        let growth = growth.min((self.heap.allocator().headroom() / 2).max(STEP_BYTES));
+        self.collector.paid_until = used;
         self.heap.pages.swept_on_demand = 0;
         self.collector.early_start = used.saturating_add(growth / 2);
         self.collector.threshold = match (settings.running, stress) {

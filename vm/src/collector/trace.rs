@@ -2,12 +2,21 @@
 
 use super::Collection;
 use crate::heap::{Heap, Marker, Remainder, Weakness};
-use crate::object::{ClassId, Gc, Header, LayoutId, Packed, Table, Thread, View};
+use crate::object::{
+    Array, ClassId, Closure, Gc, Header, LayoutId, NativeClosure, Packed, Place, Table, Thread,
+    Upvalue, Userdata, View,
+};
 
 /// How many values of one table are scanned without a break.
 const CHUNK: usize = 512;
 /// The work of visiting an object, which is mostly a cache miss.
 const OBJECT_WORK: usize = 4;
+
+const SELECTOR_BYTES: usize = 64;
+const CLASS_BYTES: usize = 64;
+/// Only this part of a weak table counts as alive, or its dead entries would put off the next
+/// cycle, which would leave it more of them.
+const WEAK_SHARE: usize = 8;
 
 impl Collection<'_> {
     pub(super) fn mark_roots(&mut self) {
@@ -53,6 +62,7 @@ impl Collection<'_> {
             } else if let Some(selector) = self.heap.marker.selectors.pop() {
                 let key = self.heap.selectors.mark(selector, self.heap.marker.current);
                 self.heap.marker.shade(key.unwrap_or(Packed::NIL));
+                self.heap.marker.live_bytes += key.map_or(0, |_| SELECTOR_BYTES);
                 1
             } else if let Some(done) = self.heap.marker.advance_weak() {
                 done
@@ -71,6 +81,7 @@ impl Collection<'_> {
             View::Leaf => 0,
             View::Table(table) => self.trace_table(table),
             View::Closure(closure) => {
+                marker.live_bytes += Closure::size(closure.upvalues().len());
                 marker.shade_object(closure.proto);
                 let upvalues = closure
                     .upvalues()
@@ -80,10 +91,12 @@ impl Collection<'_> {
                 closure.upvalues().len()
             }
             View::Upvalue(upvalue) => {
+                marker.live_bytes += size_of::<Upvalue>();
                 marker.shade(upvalue.place().get());
                 1
             }
             View::NativeClosure(closure) => {
+                marker.live_bytes += NativeClosure::size(closure.upvalues().len());
                 closure
                     .upvalues()
                     .iter()
@@ -91,6 +104,9 @@ impl Collection<'_> {
                 closure.upvalues().len()
             }
             View::Userdata(userdata) => {
+                let block = userdata.block().map_or(0, |block| block.len());
+                marker.live_bytes +=
+                    Userdata::size(userdata.user_values().len()) + userdata.data_bytes() + block;
                 userdata
                     .user_values()
                     .iter()
@@ -102,15 +118,16 @@ impl Collection<'_> {
                 userdata.user_values().len()
             }
             View::Array(array) => {
+                let storage = array.storage().try_borrow();
+                marker.live_bytes +=
+                    size_of::<Array>() + storage.map_or(0, |storage| storage.bytes());
                 if let Some(record) = array.element.record {
                     marker.shade_object(record);
                 }
                 self.trace_part(Remainder::Elements(array, 0))
             }
             View::Thread(thread) => self.trace_thread(thread),
-            View::Proto(proto) => {
-                proto.trace(marker, &self.heap.layouts, self.collector.restarts_epochs)
-            }
+            View::Proto(proto) => proto.trace(marker, &self.heap.layouts),
         }
     }
 
@@ -120,17 +137,23 @@ impl Collection<'_> {
         self.heap
             .marker
             .shade_layout(&self.heap.layouts, table.layout());
-        if table.own_class() != ClassId::NONE
-            && let Some(declaration) = self.heap.indexes.classes.declaration(table.own_class())
-        {
-            declaration.trace(&mut self.heap.marker, &self.heap.layouts);
+        let mut work = 0;
+        if table.is_observed() {
+            work = self.trace_class(table.own_class());
         }
+        self.heap.trim_list(table, self.collector.is_thorough);
+        let places = table.slots().len() + table.items().len();
+        let bytes = size_of::<Table>()
+            + places * size_of::<Place>()
+            + table.hash().map_or(0, |hash| hash.borrow().live_bytes());
         if table.class.get() != ClassId::NONE {
             self.heap.shade_class(table.class.get());
             if let Some(weakness) = Weakness::of(self.heap, table) {
-                return self.heap.marker.list_weak(table, weakness);
+                self.heap.marker.live_bytes += bytes / WEAK_SHARE;
+                return work + self.heap.marker.list_weak(table, weakness);
             }
         }
+        self.heap.marker.live_bytes += bytes;
         table
             .slots()
             .iter()
@@ -140,7 +163,23 @@ impl Collection<'_> {
         } else {
             0
         };
-        table.slots().len() + self.trace_part(Remainder::Items(table, 0)) + entries
+        work + table.slots().len() + self.trace_part(Remainder::Items(table, 0)) + entries
+    }
+
+    #[inline(never)]
+    fn trace_class(&mut self, class: ClassId) -> usize {
+        let Heap {
+            marker,
+            indexes,
+            layouts,
+            ..
+        } = self.heap;
+        marker.live_bytes += CLASS_BYTES;
+        if let Some(declaration) = indexes.classes.declaration(class) {
+            marker.live_bytes += size_of_val(declaration) + size_of_val(&declaration.fields[..]);
+            declaration.trace(marker, layouts);
+        }
+        indexes.classes.prune_dependents(class)
     }
 
     #[inline(always)]
@@ -210,6 +249,8 @@ impl Collection<'_> {
             marker.shade(hook.function);
         }
         let work = stack.values().len();
+        // A thread that runs is scanned again and again, so this may count it more than once.
+        marker.live_bytes += size_of::<Thread>() + size_of_val(live);
         stack.trim(self.heap.allocator());
         work
     }

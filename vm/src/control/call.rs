@@ -5,14 +5,14 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crate::api::{Flow, NativeFn, Scope};
 use crate::error::Result;
 use crate::heap::Event;
 use crate::object::{
-    Body, Callee, Closure, Control, FlowKind, FrameKind, Gc, MAX_PROTECTED_CALLS, NativeBody,
-    Packed, Place, Wanted,
+    Body, Callee, Closure, Control, Flow, FlowKind, FrameKind, Gc, MAX_PROTECTED_CALLS, NativeBody,
+    NativeFn, Packed, Place, Wanted,
 };
-use crate::state::{Next, Spent, State};
+use crate::state::{Next, Scope, Spent, State};
+use crate::steps;
 
 const MAX_CALL_CHAIN: usize = 20_000;
 
@@ -63,7 +63,8 @@ impl State {
             );
         }
         stack.top.set(top + count);
-        self.budget.spend(top - func + count);
+        self.budget
+            .spend(steps::values(top - func + count) + count - 1);
         Ok(())
     }
 
@@ -124,7 +125,9 @@ impl State {
         let Some(closure) = stack.get(func).as_closure() else {
             return false;
         };
-        let has_entered = self.can_dispatch() && stack.push_exact_call(closure, func);
+        let can_afford = self.budget.fuel >= closure.proto.steps as isize;
+        let has_entered =
+            can_afford && !self.thread.hooked.get() && stack.push_exact_call(closure, func);
         if has_entered {
             self.budget.fuel -= closure.proto.steps as isize;
         }
@@ -158,6 +161,7 @@ impl State {
         (0..count).for_each(|index| stack.set(start + index, stack.get(func + index)));
         stack.top.set(start + count);
         stack.pop_frame();
+        self.budget.spend(steps::values(count - 1));
         self.enter_script(closure, start, wanted, FrameKind::TailScript)
     }
 
@@ -170,7 +174,7 @@ impl State {
             .stack
             .push_frame(FrameKind::Native, callee, func + 1, wanted);
         frame.extra.set(args as u32);
-        self.budget.fuel -= 1;
+        self.budget.spend(callee.native_steps().into());
         if thread.hooked.get() {
             self.call_hook(args)?;
         }
@@ -226,10 +230,8 @@ impl State {
             FlowKind::Call(then) if pushed < stack.top.get() => {
                 stack.frame().set_continuation(then);
                 // A native that keeps calling natives this way would never pass another check.
-                self.budget.fuel -= 1;
-                if self.budget.fuel < 0 {
-                    self.refuel()?;
-                }
+                self.budget.spend(1);
+                self.check_fuel()?;
                 Ok(Next::call(pushed, Wanted::NATIVE))
             }
             FlowKind::Suspend(why) => self.suspend(why),
@@ -295,14 +297,15 @@ impl State {
         let values = stack.values();
         Place::copy(&values[func..func + count], &values[first..first + count]);
         stack.top.set(func + count);
+        self.budget.spend(steps::values(count));
         match wanted {
             Wanted::NATIVE => return self.continue_native(),
             Wanted::RETURN => return Ok(Next::returning(func)),
             Wanted::FINISH | Wanted::FINISH_NEGATED => return self.finish_after_call(func, wanted),
-            _ if wanted.register_offset().is_some() => {
+            _ if wanted == Wanted::AGAIN || wanted.register_offset().is_some() => {
                 return self.finish_after_call(func, Wanted::FINISH);
             }
-            Wanted::ALL => self.budget.spend(count / 8),
+            Wanted::ALL => {}
             Wanted(fixed) => {
                 (count..fixed.into()).for_each(|index| values[func + index].set(Packed::NIL))
             }

@@ -3,6 +3,7 @@
 use crate::error::{Error, Result};
 use crate::object::{Callee, FrameKind, Gc, MAX_STACK, Packed, Suspend, Thread, ThreadStatus};
 use crate::state::{Next, State};
+use crate::steps;
 
 /// How many coroutines may be waiting for one that they resumed.
 const MAX_RESUME_DEPTH: usize = 1000;
@@ -14,6 +15,9 @@ impl State {
             let leaving = self.thread;
             self.touch(leaving);
             self.touch(thread);
+        }
+        if self.thread.is_paced.get() {
+            self.stop_pacing();
         }
         self.thread.status.set(leaving_status);
         thread.status.set(ThreadStatus::Running);
@@ -70,7 +74,7 @@ impl State {
             .zip(values)
             .for_each(|(to, from)| to.set(from.get()));
         target.stack.top.set(end);
-        self.budget.spend((end - to) / 8);
+        self.budget.spend(steps::values(end - to));
         Ok(true)
     }
 

@@ -6,7 +6,7 @@
 use crate::error::Error;
 use crate::object::{Callee, Frame, FrameKind, Gc, OutOfMemory, Packed, Thread};
 use crate::state::State;
-use crate::steps::STEP_LENGTH;
+use crate::steps;
 
 fn is_same_call(own: (Gc<Thread>, &Frame), other: (Gc<Thread>, &Frame)) -> bool {
     own.1.callee().value() == other.1.callee().value()
@@ -82,7 +82,7 @@ impl State {
             }
         }
         target.top.set(source.live_end());
-        self.budget.spend(source.frames().len() / STEP_LENGTH);
+        self.budget.spend(steps::values(source.frames().len()));
         self.touch(to);
         Ok(())
     }

@@ -5,9 +5,6 @@ use crate::heap::Event;
 use crate::object::FrameKind;
 use crate::state::State;
 
-/// What listing, resurrecting and calling cost for one object.
-const FINALIZER_STEPS: usize = 16;
-
 impl State {
     /// Runs the queued finalizers. Their errors become warnings, unless they end the script.
     pub fn run_finalizers(&mut self) -> Result<()> {
@@ -46,8 +43,9 @@ impl State {
             let Some(finalizer) = self.metamethod(object, Event::Gc) else {
                 continue;
             };
-            self.budget.spend(FINALIZER_STEPS);
+            self.budget.spend(crate::steps::FINALIZER);
             self.collector.in_finalizer = true;
+            self.stop_pacing();
             let was_in_hook = self.thread.in_hook.replace(true);
             self.thread.refresh_hooked();
             let outcome = self.call_from_host(FrameKind::Finalizer, finalizer, &[object], |_| ());

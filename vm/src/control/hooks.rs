@@ -1,12 +1,19 @@
 //! Debug hooks. A hooked thread runs one stored instruction at a time and never enters the
 //! handlers, so those hold no test for hooks.
+//!
+//! A hook that only wants a large count, as a watchdog does, is *paced* instead: its thread runs in
+//! the handlers, and a slice of fuel ends when the hook is due.
 
 use perilune_bytecode::Int;
 
 use crate::error::Result;
 use crate::exec::Activation;
-use crate::object::{FrameKind, Gc, HookState, Packed, Thread};
+use crate::object::{FrameKind, Gc, HookMask, HookState, Packed, Thread};
 use crate::state::{Next, State};
+use crate::steps::INSTRUCTIONS_PER_STEP;
+
+/// A smaller count is exact.
+const MIN_PACED_COUNT: u32 = 100;
 
 impl State {
     /// Updates the running thread's hook, if it is to be called at all.
@@ -62,7 +69,8 @@ impl State {
     #[cold]
     pub fn call_hook(&mut self, args: usize) -> Result<()> {
         let wanted = self.with_hook(|hook| {
-            (hook.transfer, hook.last_pc) = ((1, args), usize::MAX);
+            hook.transfer = (1, args);
+            self.thread.last_pc.set(u32::MAX);
             hook.mask.call
         });
         let is_tail = self.thread.stack.frame().kind() == FrameKind::TailScript;
@@ -93,7 +101,9 @@ impl State {
             .iter()
             .nth_back(1)
             .and_then(|frame| frame.position());
-        self.with_hook(|hook| hook.last_pc = caller.map_or(hook.last_pc, |(_, pc)| pc));
+        if let Some((_, pc)) = caller.filter(|_| thread.hooked.get()) {
+            thread.last_pc.set(pc as u32);
+        }
         Ok(())
     }
 
@@ -114,7 +124,7 @@ impl State {
         let Activation { closure, pc, .. } = Activation::current(self);
         let function = closure.proto.function();
         let line_is_new = self.with_hook(|hook| {
-            let last = std::mem::replace(&mut hook.last_pc, pc);
+            let last = self.thread.last_pc.replace(pc as u32) as usize;
             hook.mask.line && (pc <= last || function.line_at(pc) != function.line_at(last))
         });
         if line_is_new {
@@ -123,6 +133,45 @@ impl State {
         if self.thread.foreign.hook_yields.take() {
             return self.yield_from_hook().map(Some);
         }
+        self.start_pacing();
         Ok(None)
+    }
+
+    fn start_pacing(&mut self) {
+        let steps = self.with_hook(|hook| {
+            let HookMask {
+                call,
+                ret,
+                line,
+                count,
+            } = hook.mask;
+            let is_paced = !call && !ret && !line && count >= MIN_PACED_COUNT;
+            if is_paced {
+                hook.count_left / INSTRUCTIONS_PER_STEP
+            } else {
+                0
+            }
+        });
+        if steps > 0 {
+            self.thread.is_paced.set(true);
+            self.thread
+                .hooked
+                .set(self.thread.foreign.hook_is_new.get());
+            self.budget.hook_time = self.budget.after(steps.into());
+            self.budget.end_slice();
+        }
+    }
+
+    /// Has the running thread's hook see its next instruction, if it has been paced.
+    #[cold]
+    pub fn stop_pacing(&mut self) {
+        let due = std::mem::replace(&mut self.budget.hook_time, u64::MAX);
+        if self.thread.is_paced.get() {
+            let left = due.saturating_sub(self.budget.now()) as u32;
+            self.thread.refresh_hooked();
+            if let Some(hook) = &mut *self.thread.hook.borrow_mut() {
+                hook.count_left = left.saturating_mul(INSTRUCTIONS_PER_STEP).max(1);
+            }
+        }
     }
 }

@@ -4,21 +4,15 @@ use std::sync::atomic::Ordering;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::state::{Request, SLICE, State};
-use crate::steps::STEP_LENGTH;
 
 impl State {
-    /// Charges for the scanning that the heap has done since it was last asked.
-    #[inline(always)]
-    pub fn pay_for_scanning(&mut self) {
-        self.machine
-            .budget
-            .spend(self.machine.heap.scanned.take() / STEP_LENGTH);
-    }
-
     /// Starts the next slice. Past a limit there is none, so everything fails until it is lifted.
     #[cold]
     pub fn refuel(&mut self) -> Result<()> {
-        self.pay_for_scanning();
+        self.pay_heap();
+        if self.budget.now() >= self.budget.hook_time {
+            self.stop_pacing();
+        }
         let budget = &mut self.budget;
         budget.end_slice();
         if budget.is_spent() {
@@ -33,7 +27,7 @@ impl State {
             let longest = profiler.map_or(SLICE, |it| it.longest_slice(now).min(SLICE));
             let budget = &mut self.budget;
             let until_pause = pause.checked_sub(now).unwrap_or(SLICE);
-            let slice = (budget.vm_limit.min(budget.call_limit) - now)
+            let slice = (budget.vm_limit.min(budget.call_limit).min(budget.hook_time) - now)
                 .min(until_pause)
                 .min(longest);
             (budget.fuel, budget.granted) = (slice as isize, slice as isize);
@@ -50,6 +44,16 @@ impl State {
                 Err(Error::new(ErrorKind::Runtime, "interrupted!"))
             }
             _ => Ok(()),
+        }
+    }
+
+    /// Looks at the limits if the slice has ended, for Rust code that may go on for long.
+    #[inline(always)]
+    pub fn check_fuel(&mut self) -> Result<()> {
+        if self.budget.fuel < 0 {
+            self.refuel()
+        } else {
+            Ok(())
         }
     }
 

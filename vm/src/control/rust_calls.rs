@@ -3,12 +3,13 @@
 use std::hint::cold_path;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crate::api::{Flow, Native, NativeFn, Scope};
 use crate::error::Result;
 use crate::object::{
-    After, Body, Callee, FlowKind, HostFunction, NativeBody, Packed, Place, ShortWay,
+    After, Body, Callee, Flow, FlowKind, HostFunction, Native, NativeBody, NativeFn, Packed, Place,
+    ShortWay,
 };
-use crate::state::State;
+use crate::state::{Scope, State};
+use crate::steps;
 
 /// A native that is ordinary Rust code, as opposed to one that moves control.
 #[derive(Clone, Copy)]
@@ -99,7 +100,12 @@ impl State {
 
     #[inline(always)]
     fn leave_returning(&mut self) -> After {
-        if !self.can_dispatch() || self.thread.stack.frame().wanted.get().0 > 1 {
+        let stack = &self.thread.stack;
+        let pushed = stack
+            .top
+            .get()
+            .wrapping_sub(stack.base() + stack.frame().extra.get() as usize);
+        if !self.can_dispatch() || stack.frame().wanted.get().0 > 1 || steps::values(pushed) > 0 {
             cold_path();
             return self.leave_with_results();
         }
@@ -110,13 +116,14 @@ impl State {
     /// Gives the instruction any number of results, if the handlers can go on.
     #[inline(never)]
     fn leave_with_results(&mut self) -> After {
-        if !self.can_dispatch() {
-            return self.leave_in_full(Ok(Flow(FlowKind::Return)));
-        }
         let stack = &self.thread.stack;
         let (frame, values) = (stack.frame(), stack.values());
         let (base, wanted) = (stack.base(), frame.wanted.get());
         let results = &values[base + frame.extra.get() as usize..stack.top.get()];
+        let steps = steps::values(results.len()) as isize;
+        if self.budget.fuel < steps || !self.can_dispatch() {
+            return self.leave_in_full(Ok(Flow(FlowKind::Return)));
+        }
         stack.pop_frame();
         let (first, count) = match wanted.register_offset() {
             Some(offset) => (stack.base() + offset / size_of::<Place>(), 1),
@@ -124,7 +131,7 @@ impl State {
         };
         Place::copy(&values[first..first + count], results);
         stack.top.set(first + count);
-        self.budget.fuel -= (count / 8) as isize;
+        self.budget.fuel -= steps;
         After::Returned
     }
 

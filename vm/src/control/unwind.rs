@@ -6,7 +6,6 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::object::{FrameKind, Packed};
 use crate::state::{Next, State};
 
-const ERROR_STEPS: usize = 32;
 const MAX_UNCOUNTED_MESSAGE: usize = 16 << 10;
 
 impl State {
@@ -57,7 +56,7 @@ impl State {
             .filter_map(|frame| Some(frame.position()?.0.proto.steps as usize))
             .sum();
         self.budget
-            .spend(ERROR_STEPS + searched + error.message().len() / 8);
+            .spend(crate::steps::ERROR + searched + error.message().len() / 8);
         if error.message().len() > self.longest_message() {
             let value = self.caught_value(error);
             self.replace_thrown(error, value);

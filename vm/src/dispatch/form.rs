@@ -4,14 +4,13 @@ use std::any::{TypeId, type_name};
 
 use super::context::{Looped, Threaded, handler};
 use super::{Op, ops};
-use crate::api::Dispatch;
 use crate::object::{Form, Handler};
+use crate::state::Dispatch;
 
 impl Form {
     pub fn of<O: Op>() -> &'static Form {
         const {
             &Form {
-                holds: O::HOLDS,
                 access: O::ACCESS,
                 type_name: type_name::<O>,
                 looped: handler::<O, Looped>,
@@ -21,7 +20,7 @@ impl Form {
                     handler::<O, Looped>
                 },
                 op: TypeId::of::<O>(),
-                gather: if cfg!(threaded) { O::GATHER } else { None },
+                gather: if cfg!(fused) { O::GATHER } else { None },
             }
         }
     }

@@ -7,12 +7,12 @@
 use std::any::TypeId;
 use std::marker::PhantomData;
 
-use super::context::{Produced, Threaded, handler};
+use super::context::{Fastest, Produced, handler};
 use super::gather::{MAX_GATHERED, gathered};
 use super::ops::*;
 use super::{A, B, C, Cx, Op, Then};
-use crate::api::Dispatch;
 use crate::object::{Exit, Form, Handler, Operands};
+use crate::state::Dispatch;
 
 /// The most instructions that decide one handler.
 pub const MAX_FUSED: usize = MAX_GATHERED + 4;
@@ -20,13 +20,13 @@ pub const MAX_FUSED: usize = MAX_GATHERED + 4;
 /// A linked instruction.
 pub type Link = (&'static Form, Operands);
 
-pub struct Fused<Second, const FED: u8, K = Threaded>(PhantomData<(Second, K)>);
+pub struct Fused<Second, const FED: u8, K = Fastest>(PhantomData<(Second, K)>);
 
 impl<Second: Op, const FED: u8, K: Then> Then for Fused<Second, FED, K> {
-    type Mode = Threaded;
+    type Mode = Fastest;
 
     #[inline(always)]
-    fn then(cx: Cx, produced: Produced) -> Exit {
+    fn then(cx: &mut Cx, produced: Produced) -> Exit {
         Second::run::<K>(cx.with_previous(FED, produced))
     }
 }
@@ -36,7 +36,7 @@ struct Both<First, Second, const FED: u8>(PhantomData<(First, Second)>);
 
 impl<First: Op, Second: Op, const FED: u8> Op for Both<First, Second, FED> {
     #[inline(always)]
-    fn run<K: Then>(cx: Cx) -> Exit {
+    fn run<K: Then>(cx: &mut Cx) -> Exit {
         First::run::<Fused<Second, FED, K>>(cx)
     }
 }
@@ -94,7 +94,7 @@ macro_rules! branches {
 
 followers! {
     fresh_start:
-        0 => [Move, LoadConst, GetUpvalue, Field, GetStatic<InRegister>, Global, GetItem<false>, CallScript<false>, ForByOne<true>, IntAndConst<Add>, IntAndConst<Sub>];
+        0 => [Move, LoadConst, GetUpvalue, Field, Global, GetItem<false>, CallScript<false>, ForByOne<true>, IntAndConst<Add>, IntAndConst<Sub>];
     passing:
         0 => [Move, LoadConst, Field, CallScript<false>];
     calling:
@@ -111,9 +111,9 @@ followers! {
     constructing:
         0 => [InitSlot<false>, InitSlot<true>];
     using_value:
-        A => [SetField, SetStatic<InRegister, false>, SetGlobal, SetUpvalue<false>, InitSlot<false>, SetItem<false, false>, ReturnFew<true, false>];
+        A => [SetField, SetTyped<InRegister, false>, SetGlobal, SetUpvalue<false>, InitSlot<false>, SetItem<false, false>, ReturnFew<true, false>];
     storing:
-        A => [SetField, SetStatic<InRegister, false>];
+        A => [SetField, SetTyped<InRegister, false>];
     using_object:
         B => [Field, GetItem<false>, Length, Method];
     using_int:
@@ -161,11 +161,11 @@ macro_rules! leaders {
 }
 
 leaders! {
-    [Field, GetUpvalue, GetItem<false>, GetStatic<InRegister>]
+    [Field, GetUpvalue, GetItem<false>]
         then [using_object, using_dictionary, repeating, using_int, using_float, using_vector, using_value, testing_value, testing_int, testing_float, fresh_start]
     [Global, GetUsual<InRegister>]
         then [using_object, using_int, using_float, using_value, testing_value, testing_int, fresh_start]
-    [GetItem<true>, GetStatic<InUpvalue>]
+    [GetItem<true>]
         then [using_object, using_int, using_value, testing_value, fresh_start]
     [GetHinted, GetAny<InRegister, false>, Get<InRegister, Entry, false>, Get<InRegister, Missing, false>]
         then [testing_value, repeating, passing]
@@ -181,9 +181,9 @@ leaders! {
         then [starting_loop, fresh_start]
     [Method, Get<InRegister, FromType, true>]
         then [fresh_start]
-    [SetField, SetSlot<InRegister, true>, SetStatic<InRegister, false>, SetGlobal, SetUpvalue<false>, SetItem<false, false>, SetItem<false, true>]
+    [SetField, SetSlot<InRegister, true>, SetTyped<InRegister, false>, SetGlobal, SetUpvalue<false>, SetItem<false, false>, SetItem<false, true>]
         then [ending_pass, fresh_start]
-    [NewTable, InitSlot<false>, InitSlot<true>]
+    [NewTable<false>, InitSlot<false>, InitSlot<true>]
         then [constructing, fresh_start]
     [Branch<Truthy, false, false>, Branch<Truthy, true, false>, Branch<SameBits, false, false>, Branch<Equal<IntReg<A>, IntConst>, false, false>, Branch<Order<IntReg<A>, IntReg<B>, false>, false, false>, Branch<Order<FloatReg<A>, FloatReg<B>, false>, false, false>]
         then [fresh_start]
@@ -212,7 +212,7 @@ triples! {
         then [starting_loop]
     [Field, B => Field; GetItem<false>, B => Field; GetUpvalue, B => GetItem<false>; Field, B => GetItem<false>; Global, B => Field]
         then [using_object, testing_value]
-    [Field, 0 => Field; GetStatic<InRegister>, 0 => GetStatic<InRegister>; Field, 0 => GetUpvalue; Global, 0 => Global]
+    [Field, 0 => Field;  Field, 0 => GetUpvalue; Global, 0 => Global]
         then [combining]
     [Field, B => IntAndConst<Add>; Field, B => IntAndConst<Sub>; Field, B => Floats<Add>; Field, B => Floats<Sub>; Field, B => Vectors<Add>; Floats<Mul>, C => Floats<Add>; Scaled, C => Vectors<Add>]
         then [storing]
@@ -263,8 +263,8 @@ impl Form {
 
     /// The handler for the first instruction of a run.
     pub fn fuse(run: &[Link], dispatch: Dispatch) -> Handler {
-        if cfg!(threaded)
-            && dispatch == Dispatch::Threaded
+        if cfg!(fused)
+            && dispatch == Dispatch::fastest()
             && let Some(handler) = fused(run)
         {
             return handler;

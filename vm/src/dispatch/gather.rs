@@ -6,13 +6,13 @@
 use std::any::TypeId;
 use std::marker::PhantomData;
 
-use super::context::{Threaded, handler};
+use super::context::{Fastest, handler};
 use super::fuse::{Fused, Link};
 use super::ops::{
     CallInlined, FromType, Get, GetUpvalue, InRegister, InUpvalue, Inlined, Move, Slot, give,
     wanted,
 };
-use super::{A, B, Cx, Op, Then};
+use super::{A, Cx, Op, Then};
 use crate::object::{Exit, Handler, REGISTER_BYTES, SetUp};
 
 /// The most arguments that a gathered call has.
@@ -23,19 +23,20 @@ pub struct Gathered<F, const COPIES: usize>(PhantomData<F>);
 
 impl<F: Inlined, const COPIES: usize> Op for Gathered<F, COPIES> {
     #[inline(always)]
-    fn run<K: Then>(cx: Cx) -> Exit {
-        let call = cx.skip(COPIES);
+    fn run<K: Then>(cx: &mut Cx) -> Exit {
+        cx.skip(COPIES as isize);
         let argument = |index: usize| match (index.min(F::ARITY - 1) + COPIES).checked_sub(F::ARITY)
         {
-            Some(copy) => cx.skip(copy).place(B),
-            None => &call.places(A, 1 + F::ARITY)[1 + index.min(F::ARITY - 1)],
+            Some(copy) => cx.source_of_move(copy as isize - COPIES as isize),
+            None => &cx.places(A, 1 + F::ARITY)[1 + index.min(F::ARITY - 1)],
         };
         let args: [_; MAX_GATHERED] = [argument(0), argument(1), argument(2)];
-        if F::is_callee(call)
-            && let Some(returned) = F::apply(call, &args[..F::ARITY], wanted(call).0 > 1)
+        if F::is_callee(cx)
+            && let Some(returned) = F::apply(cx, &args[..F::ARITY], wanted(cx).0 > 1)
         {
-            return give::<K>(call.spend(F::STEPS), returned);
+            return give::<F, K>(cx, returned);
         }
+        cx.skip(-(COPIES as isize));
         std::hint::cold_path();
         if COPIES == 0 {
             cx.divert::<CallInlined<F, false>, K>()
@@ -53,7 +54,7 @@ fn loaded_by<Loader: Op, Call: Op>(loader: TypeId) -> Option<Handler> {
 fn with_copies<F: Inlined, const COPIES: usize>(loader: TypeId) -> Option<Handler> {
     match loader != TypeId::of::<()>() {
         false if const { 0 < COPIES && COPIES <= F::ARITY } => {
-            Some(handler::<Gathered<F, COPIES>, Threaded>)
+            Some(handler::<Gathered<F, COPIES>, Fastest>)
         }
         true if const { COPIES == F::ARITY } => {
             loaded_by::<GetUpvalue, Gathered<F, COPIES>>(loader)

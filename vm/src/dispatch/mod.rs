@@ -5,6 +5,7 @@
 //! An operation that cannot finish leaves everything as it was and hands over to `State::step`.
 
 mod context;
+mod encode;
 mod form;
 mod fuse;
 mod gather;
@@ -12,20 +13,19 @@ pub mod ops;
 
 pub use context::{A, B, C, Cx, enter, enter_new, run_alone};
 
+pub use encode::{install, note_first_run};
 pub use fuse::MAX_FUSED;
 
 use context::Then;
 use gather::gather;
 
-use crate::object::{Access, Exit, Gather, Holds};
+use crate::object::{Access, Exit, Gather};
 
 pub trait Op: 'static {
-    /// What the collector must know about the operands.
-    const HOLDS: Holds = Holds::Nothing;
     /// How a named field is found if this operation finishes the access, for the profiler.
     const ACCESS: Access = Access::Lookup;
     /// For a call that can read its arguments from where they would be copied.
     const GATHER: Option<Gather> = None;
 
-    fn run<K: Then>(cx: Cx) -> Exit;
+    fn run<K: Then>(cx: &mut Cx) -> Exit;
 }

@@ -34,8 +34,7 @@ impl State {
                 ));
             }
             let joined = self.allocating(&[], |heap| heap.join(&stack.values()[end - run..end]))?;
-            self.budget
-                .spend_bytes(joined.map_or(0, |string| string.bytes().len()));
+
             end -= run - 1;
             stack.set(end - 1, joined.map_or(Packed::NIL, Packed::from));
         }

@@ -10,7 +10,6 @@ use crate::error::Result;
 use crate::heap::Cursor;
 use crate::object::{Native, Packed, Place};
 use crate::state::State;
-use crate::steps::STEP_LENGTH;
 
 /// The next value of a numeric loop's counter, if the loop goes on.
 #[inline(always)]
@@ -72,8 +71,7 @@ pub fn start_cursor(
 impl State {
     fn loop_number(&self, value: Packed, role: &str) -> Result<Number> {
         if let Some(text) = value.as_str() {
-            self.heap
-                .note_scanned(number::reading_steps(text.bytes()) * STEP_LENGTH);
+            self.heap.owe(number::reading_steps(text.bytes()));
         }
         value
             .as_number()

@@ -7,8 +7,9 @@ use perilune_bytecode::{BinaryOp, CompareOp, Float, Int, UnaryOp, number};
 use super::{Origin, element_index};
 use crate::error::{Error, Result};
 use crate::heap::{Event, Spelling};
-use crate::object::{Gc, Packed, Place, Str, Table};
+use crate::object::{Gc, OutOfMemory, Packed, Place, Str, Table};
 use crate::state::State;
+use crate::steps;
 
 const MAX_INDEX_CHAIN: usize = 2500;
 
@@ -84,18 +85,6 @@ fn floor_division(op: BinaryOp, lhs: Packed, rhs: Packed) -> Option<Packed> {
     Some(Packed::vector(Vec4::from_array(lanes), size))
 }
 
-/// The steps that an operation on floats costs beyond its instruction's. A remainder takes time by
-/// how far apart the exponents are.
-#[inline(always)]
-pub fn float_steps(op: BinaryOp, lhs: Float, rhs: Float) -> usize {
-    let exponent = |x: Float| (number::widen_float(x).abs().to_bits() >> 52) as usize;
-    match op {
-        BinaryOp::Mod => 1 + exponent(lhs).saturating_sub(exponent(rhs)) / 32,
-        BinaryOp::Pow => 1,
-        _ => 0,
-    }
-}
-
 /// `lhs < rhs` or `lhs <= rhs`, for two numbers.
 #[inline(always)]
 pub fn order(op: CompareOp, lhs: Packed, rhs: Packed) -> Option<bool> {
@@ -115,6 +104,20 @@ fn is_bitwise(op: BinaryOp) -> bool {
 }
 
 impl State {
+    /// A native may index without end, so a long chain looks at the limits itself.
+    #[inline(always)]
+    fn pay_for_chain(&mut self, hops: usize) -> Result<()> {
+        if steps::chain(hops) == 0 {
+            return Ok(());
+        }
+        self.budget.spend(steps::chain(hops));
+        if self.thread.stack.frame().kind().is_script() {
+            Ok(())
+        } else {
+            self.check_fuel()
+        }
+    }
+
     pub fn index(
         &mut self,
         mut object: Packed,
@@ -144,7 +147,7 @@ impl State {
                     return Err(self.type_error("index", object, origin));
                 }
                 Some(Some(handler)) if handler.is_function() => {
-                    self.budget.spend(hops);
+                    self.pay_for_chain(hops)?;
                     return Ok(Outcome::Call(handler, [object, key], None));
                 }
                 Some(Some(next)) => (object, origin) = (next, Origin::Unknown),
@@ -152,12 +155,12 @@ impl State {
                     return Ok(Outcome::Call(own, [receiver, key], None));
                 }
                 _ => {
-                    self.budget.spend(hops);
+                    self.pay_for_chain(hops)?;
                     return Ok(Outcome::Value(own));
                 }
             }
         }
-        self.budget.spend(MAX_INDEX_CHAIN);
+        self.pay_for_chain(MAX_INDEX_CHAIN)?;
         Err(self.runtime_error("'__index' chain too long; possible loop"))
     }
 
@@ -178,13 +181,13 @@ impl State {
             let handler = self.metamethod(object, Event::NewIndex);
             match (object.as_table(), handler) {
                 (Some(table), _) if handler.is_none() || !self.heap.get(table, key).is_nil() => {
-                    self.budget.spend(hops);
+                    self.pay_for_chain(hops)?;
                     return self
                         .raw_set(table, key, value, spelling)
                         .map(|()| Outcome::Value(value));
                 }
                 (_, Some(handler)) if handler.is_function() => {
-                    self.budget.spend(hops);
+                    self.pay_for_chain(hops)?;
                     return Ok(Outcome::Call(handler, [object, key], Some(value)));
                 }
                 (_, Some(next)) => (object, origin) = (next, Origin::Unknown),
@@ -194,7 +197,7 @@ impl State {
                 _ => return Err(self.type_error("index", object, origin)),
             }
         }
-        self.budget.spend(MAX_INDEX_CHAIN);
+        self.pay_for_chain(MAX_INDEX_CHAIN)?;
         Err(self.runtime_error("'__newindex' chain too long; possible loop"))
     }
 
@@ -208,17 +211,11 @@ impl State {
     ) -> Result<()> {
         self.check_writable(table, key)?;
         let Some(key) = key.to_key() else {
-            if let Some(transform) = key.as_transform().filter(|_| key.raw_equal(key)) {
-                let key = self.allocating(&[table.into(), key, value], |heap| {
-                    heap.transform_key(transform)
-                })?;
-                return self.raw_set(table, key, value, spelling);
-            }
-            return Err(self.runtime_error(if key.is_nil() {
-                "table index is nil"
-            } else {
-                "table index is NaN"
-            }));
+            return match self.allocating(&[table.into(), key, value], |heap| heap.make_key(key))? {
+                Some(key) => self.raw_set(table, key, value, spelling),
+                None if key.is_nil() => Err(self.runtime_error("table index is nil")),
+                None => Err(self.runtime_error("table index is NaN")),
+            };
         };
         let value = self
             .heap
@@ -229,7 +226,8 @@ impl State {
         })
     }
 
-    /// A store that needs no metamethod and no collection, for a handler. `key` is a valid key.
+    /// A store that needs no metamethod and no collection, for a handler. `key` is in the form
+    /// that tables keep. It may owe steps.
     #[inline(never)]
     pub fn try_set(
         &mut self,
@@ -280,9 +278,10 @@ impl State {
         origins: [Origin; 2],
     ) -> Result<Outcome> {
         if let Some(result) = arithmetic(op, lhs, rhs) {
-            if let (Some(a), Some(b), Some(_)) = (lhs.to_float(), rhs.to_float(), result.as_float())
+            if let (BinaryOp::Mod, Some(a), Some(b), Some(_)) =
+                (op, lhs.to_float(), rhs.to_float(), result.as_float())
             {
-                self.budget.spend(float_steps(op, a, b));
+                self.budget.spend(steps::remainder(a, b));
             }
             return Ok(Outcome::Value(result));
         }
@@ -301,11 +300,16 @@ impl State {
             && let Some(result) =
                 self.allocating(&[lhs, rhs], |heap| heap.transform_arithmetic(op, lhs, rhs))?
         {
+            let lanes = lhs
+                .as_transform()
+                .or(rhs.as_transform())
+                .map_or(0, |it| it.lanes().len());
+            self.budget.spend(steps::transform(lanes));
             return Ok(Outcome::Value(result));
         }
         self.binary_metamethod(Event::of_operator(op), lhs, rhs)
             .or_else(|| {
-                self.budget.spend(4);
+                self.budget.spend(steps::LANE_REMAINDERS);
                 floor_division(op, lhs, rhs).map(Outcome::Value)
             })
             .ok_or_else(|| self.operand_error(is_bitwise(op), [lhs, rhs], origins))
@@ -384,7 +388,7 @@ impl State {
         ) {
             (Some(string), ..) => string.bytes().len(),
             (_, Some(handler), _) => return Ok(Outcome::Call(handler, [operand; 2], None)),
-            (_, _, Some(table)) => table.items().len(),
+            (_, _, Some(table)) => table.length(),
             _ => return Err(self.type_error("get length of", operand, origin)),
         };
         Ok(Outcome::Value(Packed::int(length as Int)))
@@ -401,12 +405,17 @@ impl State {
             {
                 return Ok(call);
             }
-            lhs.raw_equal(rhs)
+            match (lhs.as_str(), rhs.as_str()) {
+                (Some(a), Some(b)) if a.is_long() => self.allocating(&[lhs, rhs], |heap| {
+                    heap.equal_strings(a, b).ok_or(OutOfMemory)
+                })?,
+                _ => lhs.raw_equal(rhs),
+            }
         } else if let Some(truth) = order(op, lhs, rhs) {
             truth
         } else if let (Some(a), Some(b)) = (lhs.as_str(), rhs.as_str()) {
             self.budget
-                .spend_bytes(a.bytes().len().min(b.bytes().len()));
+                .spend(steps::comparison(a.bytes().len().min(b.bytes().len())));
             if op == CompareOp::Lt {
                 a.bytes() < b.bytes()
             } else {

@@ -7,9 +7,8 @@ use crate::error::{Error, Result};
 use crate::heap::{Declaration, Field, Initial, Layouts};
 use crate::object::{Gc, Packed, Str, Table, ValueType};
 use crate::state::State;
-use crate::steps::STEP_LENGTH;
 
-/// Looking a metamethod up passes every ancestor.
+/// A record lists them all, and names one of them by a byte.
 const MAX_ANCESTORS: usize = 250;
 
 impl Activation {
@@ -282,8 +281,9 @@ impl State {
         parent: Option<Gc<Table>>,
         fields: &[Field],
     ) -> Result<()> {
-        self.budget.spend(8 + fields.len());
-        if fields.len() > Layouts::MAX_NAMES || self.heap.lineage(parent).count() > MAX_ANCESTORS {
+        let ancestors = self.heap.lineage(parent).count();
+        self.budget.spend(8 + fields.len() + ancestors / 4);
+        if fields.len() > Layouts::MAX_NAMES || ancestors > MAX_ANCESTORS {
             let limits = format!(
                 "is too large (limits are {} fields and {MAX_ANCESTORS} ancestors)",
                 Layouts::MAX_NAMES
@@ -313,10 +313,6 @@ impl State {
         record: Packed,
         decl: Decl,
     ) -> Result<Packed> {
-        let fields = frame.closure.proto.function().records[decl.0 as usize]
-            .fields
-            .len();
-        self.budget.spend(fields / STEP_LENGTH);
         self.check_fields(frame, record, decl).map(|()| record)
     }
 

@@ -29,10 +29,7 @@ impl State {
             return Err(self.type_error("take a reference into", object, origin));
         };
         let selector = self.allocating(&[object, key], |heap| {
-            let key = match key.as_transform().filter(|_| key.raw_equal(key)) {
-                Some(transform) => heap.transform_key(transform)?,
-                None => key.to_key().unwrap_or(key),
-            };
+            let key = heap.make_key(key)?.unwrap_or(key);
             heap.selectors.of_key(key, heap.pages.new_mark)
         })?;
         Ok(Packed::reference(holder, selector))

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::heap::{Heap, Spelling};
 use crate::object::{Closure, Gc, Packed, Place, Thread, Upvalue, Wanted};
 use crate::state::{Next, State};
-use crate::steps::STEP_LENGTH;
+use crate::steps;
 
 /// The running script frame, by index, so that it survives the stack's moving.
 #[derive(Clone, Copy)]
@@ -130,7 +130,7 @@ impl State {
     pub fn step_unwatched(&mut self) -> Result<Next> {
         let frame = Activation::current(self);
         let (instr, proto) = (frame.instr(), frame.closure.proto);
-        self.pay_for_scanning();
+
         let outcome = match instr {
             Instr::GetUpField { table, key, .. } => self.index(
                 frame.upvalue(table).place().get(),
@@ -250,9 +250,7 @@ impl State {
                 Outcome::Value(frame.upvalue(upvalue).place().get())
             }
             Instr::NewTable { shape, items, .. } => {
-                // The count is only a hint, and no constructor has more items than that.
-                let items = (items as usize)
-                    .min(proto.function().code.len() * usize::from(proto.registers));
+                let items = steps::constructor_items(proto.function(), items);
                 let table =
                     self.allocating(&[], |heap| heap.construct(proto, frame.pc, shape, items))?;
                 Outcome::Value(table.into())
@@ -262,10 +260,6 @@ impl State {
                     let child = heap.child_proto(proto, child)?;
                     heap.instantiate_child(child, frame.closure, frame.thread, frame.base)
                 })?;
-                // Capturing a local searches the open upvalues above it.
-                let captures = closure.upvalues().len();
-                self.budget
-                    .spend(captures * usize::from(proto.registers) / (8 * STEP_LENGTH));
                 Outcome::Value(closure.into())
             }
             _ => return self.step_statement(frame, instr),
@@ -365,7 +359,8 @@ impl State {
             frame.pc + 1
         };
         if pc <= frame.pc {
-            self.budget.spend(1 + (frame.pc - pc) / STEP_LENGTH);
+            self.budget
+                .spend(frame.closure.proto.pass_steps(pc, frame.pc));
         }
         frame.thread.stack.frame().jump(pc);
         Next::Script
@@ -376,7 +371,6 @@ impl State {
         let stack = &frame.thread.stack;
         match instr {
             Instr::LoadNil { dst, count } => {
-                self.budget.spend(usize::from(count) / (2 * STEP_LENGTH));
                 frame.places(dst)[..count.into()]
                     .iter()
                     .for_each(|place| place.set(Packed::NIL));
@@ -415,10 +409,7 @@ impl State {
                     .ok_or_else(|| self.runtime_error("constructor has no table"))?;
                 self.check_writable(table, Packed::NIL)?;
                 let run = frame.index(first)..frame.end_of(frame.index(first), count);
-                let gap = (offset as usize)
-                    .min(table.item_capacity())
-                    .saturating_sub(table.items().len());
-                self.budget.spend((gap + run.len()) / 8);
+                self.budget.spend(steps::values(run.len()));
                 self.allocating(&[table.into()], |heap| {
                     heap.init_items(table, offset as usize, &stack.values()[run.clone()])
                 })?;
@@ -463,7 +454,9 @@ impl State {
                     .filter_map(|place| place.get().as_str());
                 self.budget
                     .spend_bytes(texts.map(|text| text.bytes().len()).sum());
-                let runs = self.start_count(frame.loop_places(base))?;
+                let runs = self.start_count(frame.loop_places(base));
+                self.pay_heap();
+                let runs = runs?;
                 return Ok(self.branch(frame, !runs, exit));
             }
             Instr::ForLoop { base, body } => {
@@ -479,7 +472,9 @@ impl State {
                 return Ok(self.branch(frame, true, target));
             }
             Instr::IterCall { base, vars } => {
-                if !self.step_cursor(frame.places(base), vars.into()) {
+                let has_stepped = self.step_cursor(frame.places(base), vars.into());
+                self.pay_heap();
+                if !has_stepped {
                     let [function, state, control, _] =
                         frame.loop_places(base).each_ref().map(Place::get);
                     return Ok(Next::call(
@@ -533,7 +528,7 @@ impl State {
             .zip(values)
             .for_each(|(index, value)| stack.set(index, value));
         stack.top.set(to + wanted);
-        self.budget.spend(wanted / 8);
+        self.budget.spend(steps::values(wanted));
         Ok(())
     }
 }

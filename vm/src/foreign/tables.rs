@@ -59,7 +59,7 @@ impl Unrooted {
     /// The length of a table, with no metamethod.
     #[inline(always)]
     pub fn border(self) -> Option<usize> {
-        Some(self.0.as_table()?.items().len())
+        Some(self.0.as_table()?.length())
     }
 }
 
@@ -198,6 +198,7 @@ impl<C: Client> ForeignStack<C> {
             let cursor = vm.heap.cursor_after(table, key.0);
             let cursor = cursor.ok_or_else(|| Error::runtime("invalid key to 'next'"))?;
             let entry = vm.heap.advance(table, cursor);
+            vm.pay_heap();
             Ok(entry.map(|(key, value, _)| (Unrooted(key), Unrooted(value))))
         })
     }

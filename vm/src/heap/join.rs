@@ -4,13 +4,12 @@ use perilune_bytecode::number;
 
 use super::Heap;
 use crate::object::{Gc, OutOfMemory, Packed, Place, Str};
-use crate::steps::STEP_LENGTH;
+use crate::steps;
 
 /// The longest text of a number.
 pub const NUMBER_BYTES: usize = 32;
 
-/// A scratch buffer that has grown past this is not kept.
-const MAX_KEPT_SCRATCH: usize = 1 << 16;
+const END_OF_NUMBER: u8 = 0;
 
 #[inline(always)]
 pub fn is_text(value: Packed) -> bool {
@@ -27,35 +26,48 @@ impl Heap {
     /// Joins strings and numbers; `None` if there is anything else.
     #[inline]
     pub fn join(&mut self, parts: &[Place]) -> Result<Option<Gc<Str>>, OutOfMemory> {
-        let mut size = 0_usize;
+        let (mut length, mut numbers) = (0_usize, 0);
         for part in parts.iter().map(Place::get) {
-            if !is_text(part) {
-                return Ok(None);
+            match part.as_str() {
+                Some(string) => length = length.saturating_add(string.bytes().len()),
+                None if part.as_number().is_some() => numbers += 1,
+                None => return Ok(None),
             }
-            size = size.saturating_add(
-                part.as_str()
-                    .map_or(NUMBER_BYTES, |string| string.bytes().len()),
-            );
-        }
-        // The scratch and the string are both there at once.
-        if size > MAX_KEPT_SCRATCH && size > self.allocator().headroom() / 2 {
-            return Err(OutOfMemory);
         }
         let mut text = std::mem::take(&mut self.scratch);
         text.clear();
-        text.try_reserve(size)?;
+        let is_long = length > Str::MAX_SHORT;
+        text.try_reserve(numbers * NUMBER_BYTES + if is_long { 0 } else { length })?;
+        let mut cost = 0;
         for part in parts.iter().map(Place::get) {
-            if let Some(string) = part.as_str() {
-                text.extend_from_slice(string.bytes());
-            } else if let Some(value) = part.as_number() {
-                self.note_scanned(number::writing_steps(value) * STEP_LENGTH);
+            if let Some(value) = part.as_number() {
+                cost += number::writing_steps(value);
                 number::write(value, &mut text);
+                if is_long {
+                    text.push(END_OF_NUMBER);
+                }
+            } else if let (Some(string), false) = (part.as_str(), is_long) {
+                text.extend_from_slice(string.bytes());
             }
         }
-        let joined = self.intern(&text);
-        if size <= MAX_KEPT_SCRATCH {
-            self.scratch = text;
-        }
-        joined.map(Some)
+        let joined = if is_long {
+            // The strings go straight to their place, and only the numbers by way of the scratch.
+            let length = length.saturating_add(text.len() - numbers);
+            let mut numerals = text.split(|&byte| byte == END_OF_NUMBER);
+            let pieces = parts.iter().filter_map(|part| {
+                part.get()
+                    .as_str()
+                    .map(Gc::bytes)
+                    .or_else(|| numerals.next())
+            });
+            self.prepare(Str::size(length))
+                .and_then(|pages| pages.new_long_string(length, pieces))
+        } else {
+            self.new_string(&text)
+        };
+        self.scratch = text;
+        let joined = joined?;
+        self.owe(cost + steps::string(joined.bytes().len()));
+        Ok(Some(joined))
     }
 }

@@ -11,7 +11,7 @@ pub use self::weak::Weakness;
 use self::waiting::AWAITED;
 use self::weak::WeakTables;
 use crate::heap::{FIRST_LISTED, Layouts};
-use crate::object::{Array, Gc, Header, LayoutId, Packed, Table, Thread};
+use crate::object::{Array, Gc, Header, LayoutId, Packed, Str, Table, Thread, Transform};
 
 const NO_MARK: u8 = u8::MAX;
 
@@ -27,6 +27,8 @@ pub struct Marker {
     /// The current mark while marking, and otherwise one that no object has.
     barrier_mark: u8,
     pub current: u8,
+    /// About the bytes that what has been marked needs. Room that is not in use does not count.
+    pub live_bytes: usize,
     pub gray: Vec<Gc<Header>>,
     pub remainders: Vec<Remainder>,
     /// The selectors of references that have been reached.
@@ -41,6 +43,7 @@ impl Marker {
         Marker {
             barrier_mark: NO_MARK,
             current: 0,
+            live_bytes: 0,
             gray: Vec::new(),
             remainders: Vec::new(),
             selectors: Vec::new(),
@@ -51,6 +54,7 @@ impl Marker {
 
     pub fn start(&mut self) {
         self.current ^= 1;
+        self.live_bytes = 0;
         self.barrier_mark = self.current;
     }
 
@@ -58,6 +62,7 @@ impl Marker {
     pub fn finish(&mut self) -> u8 {
         self.barrier_mark = NO_MARK;
         self.gray.shrink_to(1024);
+        self.selectors.shrink_to(1024);
         self.current
     }
 
@@ -134,7 +139,14 @@ impl Marker {
         let mark = object.mark.get();
         if mark != self.current {
             object.mark.set(self.current);
-            if !object.is_plain_data() {
+            if let Some(string) = object.as_str() {
+                self.live_bytes += Str::size(string.bytes().len());
+                if let Some(twin) = string.twin() {
+                    self.revive(twin.erase());
+                }
+            } else if let Some(transform) = object.as_transform() {
+                self.live_bytes += Transform::size(transform.lanes().len());
+            } else {
                 self.gray.push(object);
                 if mark == AWAITED {
                     self.wake(object);
@@ -151,7 +163,8 @@ impl Marker {
 
     #[inline(always)]
     pub fn shade_layout(&mut self, layouts: &Layouts, layout: LayoutId) {
-        layouts.mark(layout, self.current, |object| self.shade_object(object));
+        let bytes = layouts.mark(layout, self.current, |object| self.shade_object(object));
+        self.live_bytes += bytes;
     }
 
     /// Saves a string or key that its interner found from the sweep that may be under way.

@@ -9,6 +9,8 @@ mod marker;
 mod proto;
 mod record;
 mod reference;
+mod slab;
+mod strings;
 mod table;
 mod transform;
 mod types;
@@ -16,7 +18,6 @@ mod widen;
 
 pub use join::*;
 pub use marker::*;
-pub use proto::*;
 pub use record::*;
 pub use reference::*;
 pub use table::*;
@@ -32,13 +33,13 @@ use crate::object::{
 
 #[repr(C)]
 pub struct Heap {
-    /// Counts the changes that cached inherited lookups cannot survive.
-    pub epoch: u32,
     pub marker: Marker,
     /// Keeps scripts from choosing keys that collide.
     pub seed: u64,
-    /// How many values have been passed over that the step budget has not yet paid for.
-    pub scanned: Cell<usize>,
+    /// The steps that operations on the heap have cost, until their caller pays.
+    pub owed: Cell<usize>,
+    /// How often marking has ended. No object is freed while this stays the same, unless it was dead already.
+    pub markings: u64,
     pub pages: Pages,
     pub indexes: Indexes,
     pub layouts: Layouts,
@@ -85,10 +86,10 @@ impl Remains for NoIndexes {
 impl Heap {
     pub fn new(allocator: Allocator) -> Result<Heap, OutOfMemory> {
         let mut heap = Heap {
-            epoch: 1,
             marker: Marker::new(),
             seed: foldhash::fast::RandomState::default().hash_one(0),
-            scanned: Cell::new(0),
+            owed: Cell::new(0),
+            markings: 0,
             pages: Pages::new(&allocator),
             indexes: Indexes {
                 strings: Interner::new(&allocator)?,
@@ -96,7 +97,7 @@ impl Heap {
                 classes: Classes::new(&allocator)?,
             },
             layouts: Layouts::new(&allocator)?,
-            selectors: Selectors::new(&allocator),
+            selectors: Selectors::new(&allocator)?,
             inherited: InheritedCache::new(),
             entry_hints: EntryHints::new(),
             reads_through_parents: 0,
@@ -108,10 +109,10 @@ impl Heap {
         Ok(heap)
     }
 
+    /// Only what has succeeded may owe steps, since what fails is tried again in another way.
     #[inline(always)]
-    pub fn note_scanned(&self, values: usize) {
-        self.scanned
-            .update(|scanned| scanned.saturating_add(values));
+    pub fn owe(&self, steps: usize) {
+        self.owed.update(|owed| owed.saturating_add(steps));
     }
 
     #[inline(always)]
@@ -125,73 +126,45 @@ impl Heap {
         Ok(&mut self.pages)
     }
 
-    #[inline]
-    pub fn intern(&mut self, bytes: &[u8]) -> Result<Gc<Str>, OutOfMemory> {
-        let &[byte] = bytes else {
-            return self.intern_by_hash(bytes);
-        };
-        if let Some(string) = self.characters[usize::from(byte)] {
-            return Ok(string);
-        }
-        let string = self.intern_by_hash(bytes)?;
-        self.characters[usize::from(byte)] = Some(string);
-        Ok(string)
-    }
-
-    pub fn intern_all(&mut self, names: &[&str]) -> Result<Vec<Gc<Str>>, OutOfMemory> {
-        names
-            .iter()
-            .map(|name| self.intern(name.as_bytes()))
-            .collect()
-    }
-
-    fn intern_by_hash(&mut self, bytes: &[u8]) -> Result<Gc<Str>, OutOfMemory> {
-        let hash = self.indexes.strings.hash(bytes);
-        if let Some(string) = self.indexes.strings.find(bytes, hash) {
-            self.marker.revive(string.erase());
-            return Ok(string);
-        }
-        self.prepare(Str::size(bytes.len()))?;
-        self.indexes.strings.insert(&mut self.pages, bytes, hash)
-    }
-
-    /// The string if it exists. It may be dead, so it is only good for comparing.
-    pub fn find_string(&self, bytes: &[u8]) -> Option<Gc<Str>> {
-        self.indexes
-            .strings
-            .find(bytes, self.indexes.strings.hash(bytes))
-    }
-
-    /// A table with room for at least the layout's names, `slots` slots and `items` items.
+    /// A table with room for at least the layout's names and `slots` slots, and a list that spans `items` keys.
     pub fn new_table(
         &mut self,
         layout: LayoutId,
         slots: usize,
         items: usize,
     ) -> Result<Gc<Table>, OutOfMemory> {
+        self.new_roomy_table(layout, slots, items, items)
+    }
+
+    /// The same, with room for the list to grow to `room` keys, if that fits in the table's cell.
+    fn new_roomy_table(
+        &mut self,
+        layout: LayoutId,
+        slots: usize,
+        items: usize,
+        room: usize,
+    ) -> Result<Gc<Table>, OutOfMemory> {
         let names = self.layouts.names(layout).len();
         let slots = slots.max(names);
-        let size = TableSize::fitting(slots, items);
+        let size = TableSize::fitting(slots, room);
+        let open = u8::try_from(items).unwrap_or(0);
         let table = self
             .prepare(size.bytes())?
-            .new_table(LayoutId::EMPTY, size)
+            .new_table(LayoutId::EMPTY, size, open)
             .ok_or(OutOfMemory)?;
         if slots > table.slots().len() {
             self.resize_slots(table, slots)?;
         }
-        if items > table.item_capacity() {
-            self.resize_items(table, items)?;
+        if items > table.items().len() {
+            self.reshape_list(table, items, items)?;
         }
         table.set_layout(layout, names);
         Ok(table)
     }
 
     pub fn resize_slots(&mut self, table: Gc<Table>, capacity: usize) -> Result<(), OutOfMemory> {
+        self.invalidate(table);
         table.resize_slots(self.prepare(Table::buffer_bytes(capacity))?, capacity)
-    }
-
-    pub fn resize_items(&mut self, table: Gc<Table>, capacity: usize) -> Result<(), OutOfMemory> {
-        table.resize_items(self.prepare(Table::buffer_bytes(capacity))?, capacity)
     }
 
     pub fn new_upvalue(&mut self, value: Packed) -> Result<Gc<Upvalue>, OutOfMemory> {

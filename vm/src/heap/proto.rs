@@ -8,20 +8,13 @@ use perilune_bytecode::{Capture, Child, Constant, Shape, Verified};
 
 use super::{Heap, Layouts, Marker};
 use crate::object::{
-    Charge, Closure, Code, Form, Gc, Handler, HeapVec, Holds, LayoutId, Linked, Operands,
-    OutOfMemory, Packed, Place, Proto, Site, SlotsSeen, Table, TableSize, Thread, remembered_table,
+    Charge, Closure, Code, Form, Gc, Handler, HeapVec, LayoutId, Linked, OutOfMemory, Packed,
+    Place, Plan, Proto, Site, SlotsSeen, Table, TableSize, Thread,
 };
-use crate::steps::STEP_LENGTH;
+use crate::steps;
 
 /// A constructor learns no longer a list than this, since most of its tables may be shorter.
 const MAX_LEARNT_ITEMS: usize = 8;
-
-/// An id is reused once its layout is freed, so a guard keeps the layouts that it compares.
-pub fn shade_layouts(marker: &mut Marker, layouts: &Layouts, operands: Operands) {
-    for id in [operands.x as u32, (operands.x >> 32) as u32] {
-        marker.shade_layout(layouts, LayoutId(id));
-    }
-}
 
 impl Heap {
     fn new_proto(
@@ -31,9 +24,6 @@ impl Heap {
         charge: Rc<Charge>,
     ) -> Result<Gc<Proto>, OutOfMemory> {
         let function = &module.functions[index as usize];
-        let size = function.code.len() + usize::from(function.registers) / 2;
-        // An error searches the locals, of which edited code may have any number.
-        let surplus_locals = function.debug.locals.len().saturating_sub(4 * size);
         self.prepare(size_of::<Proto>())?.new_proto(|object| Proto {
             object,
             params: function.params,
@@ -42,7 +32,7 @@ impl Heap {
             is_vararg: function.is_vararg,
             index,
             charge,
-            steps: (1 + (size + surplus_locals) / STEP_LENGTH) as u32,
+            steps: steps::call(function, &module.functions),
             module: module.clone(),
             known_records: Place::new(Packed::NIL),
             linked: OnceCell::new(),
@@ -87,12 +77,7 @@ impl Heap {
     }
 
     /// Gives a function its linked form, with every instruction unspecialised.
-    pub fn link(
-        &mut self,
-        proto: Gc<Proto>,
-        form: &'static Form,
-        handler: Handler,
-    ) -> Result<(), OutOfMemory> {
+    pub fn link(&mut self, proto: Gc<Proto>, handler: Handler) -> Result<(), OutOfMemory> {
         let function = proto.function();
         let mut constants = self.allocator().vec(function.constants.len())?;
         for constant in &function.constants {
@@ -115,20 +100,28 @@ impl Heap {
                     operands: Cell::default(),
                 },
             )?,
-            sites: self.filled(
-                length,
-                Cell::new(Site {
-                    form,
-                    misses: 0,
-                    learnt: TableSize::default(),
-                    slots: SlotsSeen::None,
-                }),
-            )?,
+            sites: OnceCell::new(),
             constants,
             children: self.filled(function.children.len(), Cell::default())?,
             shapes: self.filled(function.shapes.len(), Cell::default())?,
         };
         proto.linked.get_or_init(|| linked);
+        Ok(())
+    }
+
+    /// Gives a linked function its sites, all with this form, unless it has them.
+    pub fn make_sites(&self, proto: Gc<Proto>, form: &'static Form) -> Result<(), OutOfMemory> {
+        let linked = proto.running();
+        if linked.sites.get().is_none() {
+            let unseen = Site {
+                plan: Plan::Unseen,
+                form,
+                misses: 0,
+                slots: SlotsSeen::None,
+            };
+            let sites = self.filled(linked.code.len(), Cell::new(unseen))?;
+            linked.sites.get_or_init(|| sites);
+        }
         Ok(())
     }
 
@@ -162,47 +155,41 @@ impl Heap {
         shape: Shape,
         items: usize,
     ) -> Result<Gc<Table>, OutOfMemory> {
-        let layout = self.shape_layout(proto, shape)?;
-        let linked = proto.running();
-        let learnt = linked.sites[pc].get().learnt;
-        self.new_table(layout, learnt.slots.into(), items.max(learnt.items.into()))
-            .inspect(|&table| {
-                self.learn(linked, pc, table);
-            })
-    }
-
-    /// A learning constructor remembers its last table, and looks at it the next time.
-    fn learn(&self, linked: &Linked, pc: usize, table: Gc<Table>) {
-        let (mut site, code) = (linked.sites[pc].get(), &linked.code[pc]);
-        if site.form.holds != Holds::Epoch || self.epochs_are_spent() {
-            return;
+        let (layout, plan) = (self.shape_layout(proto, shape)?, proto.plan(pc));
+        let size = match plan {
+            Plan::Learning {
+                size,
+                last: Some((last, markings)),
+            } if markings == self.markings => {
+                let slots = self.layouts.names(last.layout()).len();
+                let items = last.items().len().min(MAX_LEARNT_ITEMS);
+                TableSize::fitting(slots.max(size.slots.into()), items.max(size.items.into()))
+            }
+            Plan::Learning { size, .. } | Plan::Table { size, .. } => size,
+            _ => TableSize::default(),
+        };
+        let table = self.new_roomy_table(
+            layout,
+            size.slots.into(),
+            items,
+            items.max(size.items.into()),
+        )?;
+        if let (Plan::Learning { .. }, Some(site)) = (plan, proto.site(pc)) {
+            let plan = Plan::Learning {
+                size,
+                last: Some((table, self.markings)),
+            };
+            site.update(|site| Site { plan, ..site });
         }
-        if let Some(last) = remembered_table(code.operands(), self.epoch) {
-            let slots = self
-                .layouts
-                .names(last.layout())
-                .len()
-                .max(site.learnt.slots.into());
-            let items = last
-                .items()
-                .len()
-                .min(MAX_LEARNT_ITEMS)
-                .max(site.learnt.items.into());
-            site.learnt = TableSize::fitting(slots, items);
-            linked.sites[pc].set(site);
-        }
-        code.operands.set(Operands {
-            c: self.epoch,
-            x: table.address() as u64,
-            ..Operands::default()
-        });
+        Ok(table)
     }
 }
 
 impl Proto {
     /// Marks what the linked form refers to, and returns the work done.
-    pub fn trace(&self, marker: &mut Marker, layouts: &Layouts, forget_epochs: bool) -> usize {
+    pub fn trace(&self, marker: &mut Marker, layouts: &Layouts) -> usize {
         marker.shade(self.known_records.get());
+        marker.live_bytes += size_of::<Proto>() + size_of_val(&self.function().code[..]);
         let Some(linked) = self.linked() else {
             return 0;
         };
@@ -220,18 +207,16 @@ impl Proto {
             .iter()
             .filter_map(Cell::get)
             .for_each(|layout| marker.shade_layout(layouts, layout));
-        for (site, code) in linked.sites.iter().zip(&linked.code) {
-            match site.get().form.holds {
-                Holds::Layouts => shade_layouts(marker, layouts, code.operands()),
-                // No epoch is zero.
-                Holds::Epoch if forget_epochs => code.operands.set(Operands {
-                    c: 0,
-                    ..code.operands()
-                }),
-                _ => {}
-            }
+        let sites = linked.sites.get().map_or(&[][..], |sites| sites);
+        for layout in sites
+            .iter()
+            .flat_map(|site| site.get().plan.layouts())
+            .filter(|&layout| layout != LayoutId::EMPTY)
+        {
+            marker.shade_layout(layouts, layout);
         }
-        linked.constants.len() + linked.code.len() / 2
+        marker.live_bytes += size_of_val(&linked.code[..]) + size_of_val(sites);
+        linked.constants.len() + sites.len() / 2
     }
 }
 

@@ -4,10 +4,12 @@
 //! makes a table an instance is its layout, which descends from the record's own. So changing a
 //! metatable neither makes nor unmakes an instance, and a slot that is known once stays right.
 
+use std::cell::Cell;
+
 use super::{Event, Marker, Spelling};
 use crate::heap::{Heap, Layouts};
 use crate::object::{
-    ClassId, Gc, HeapVec, LayoutId, Native, OutOfMemory, Packed, Str, Table, ValueType,
+    ClassId, Gc, HeapVec, LayoutId, Native, OutOfMemory, Packed, Place, Str, Table, ValueType,
 };
 
 /// What a field holds when an instance is made without it.
@@ -33,6 +35,12 @@ pub struct Declaration {
     /// In slot order, the parent's first.
     pub fields: HeapVec<Field>,
     pub layout: LayoutId,
+    /// The parent last.
+    pub ancestors: HeapVec<Gc<Table>>,
+    /// For each event, once it is known, the ancestor that gives the metamethod, if any does.
+    pub givers: [Cell<Option<Option<u8>>>; Event::NAMES.len()],
+    /// The ancestors of all its descendants, counted as those were declared.
+    pub descent: Cell<usize>,
     pub source: RecordSource,
 }
 
@@ -93,8 +101,17 @@ impl Heap {
     /// Whether the value is an instance of the record, or of one descended from it.
     #[inline(always)]
     pub fn is_instance(&self, value: Packed, record: Gc<Table>) -> bool {
-        let own = self.record_of(value);
-        own == Some(record) || self.lineage(own).any(|ancestor| ancestor == record)
+        self.record_of(value)
+            .is_some_and(|own| own == record || self.descends(own, record))
+    }
+
+    #[inline(always)]
+    fn descends(&self, record: Gc<Table>, ancestor: Gc<Table>) -> bool {
+        let (Some(record), Some(declared)) = (self.declaration(record), self.declaration(ancestor))
+        else {
+            return false;
+        };
+        record.ancestors.get(declared.ancestors.len()) == Some(&ancestor)
     }
 
     /// The declared field that a key names.
@@ -137,13 +154,13 @@ impl Heap {
             .layouts
             .duplicate(table.layout(), self.pages.new_mark)?;
         let copy = self.new_table(layout, 0, table.items().len())?;
+        self.reshape_list(copy, table.items().len(), table.span())?;
+        copy.expect_length(table.length());
         copy.slots()
             .iter()
             .zip(table.slots())
             .for_each(|(to, from)| to.set(from.get()));
-        for item in table.items() {
-            copy.push_item(item.get());
-        }
+        Place::copy(copy.items(), table.items());
         if let Some(hash) = table.hash().map(|hash| hash.borrow()) {
             let mut entries = copy.ensure_hash(self.allocator())?.borrow_mut();
             entries.rebuild(hash.live_count(), self.seed)?;
@@ -195,18 +212,38 @@ impl Heap {
         let layout = self
             .layouts
             .for_record(&names, record, self.pages.new_mark)?;
+        let inherited = parent
+            .and_then(|parent| self.declaration(parent))
+            .map_or(&[][..], |parent| &parent.ancestors);
+        let mut ancestors = self
+            .allocator()
+            .vec(inherited.len() + usize::from(parent.is_some()))?;
+        ancestors.extend(inherited.iter().copied().chain(parent));
         let mut declaration = Declaration {
             name,
             parent,
             fields: self.allocator().vec(fields.len())?,
             layout,
             source: RecordSource::default(),
+            ancestors,
+            givers: Default::default(),
+            descent: Cell::new(0),
         };
+        let depth = declaration.ancestors.len();
+        for ancestor in declaration
+            .ancestors
+            .iter()
+            .filter_map(|&ancestor| self.declaration(ancestor))
+        {
+            ancestor
+                .descent
+                .update(|descent| descent.saturating_add(depth));
+        }
         declaration.fields.extend_from_slice(fields);
         if self.marker.is_marking() {
             declaration.trace(&mut self.marker, &self.layouts);
         }
-        self.indexes.classes.declare(class, declaration)?;
+        self.indexes.classes.declare(class, declaration);
         Ok(meta_class)
     }
 }

@@ -10,13 +10,12 @@ use std::cell::Cell;
 use hashbrown::{DefaultHashBuilder, HashMap};
 use perilune_bytecode::{Int, Type, TypeKind};
 
-use crate::object::{
-    Allocator, Gc, HeapVec, OutOfMemory, Packed, Upvalue, ValueType, View, try_push,
-};
+use super::slab::{Slab, shrink_map};
+use crate::object::{Allocator, Gc, OutOfMemory, Packed, Upvalue, ValueType, View};
 
 /// Smaller selectors are integer keys.
 pub const FIRST_LISTED: u32 = 1 << 30;
-const MAX_LISTED: usize = 1 << 29;
+const MAX_LISTED: u32 = 1 << 29;
 
 /// The place that a reference names.
 pub enum Target {
@@ -38,18 +37,16 @@ struct Listed {
 
 /// The listed selectors. The collector marks them through the references that use them.
 pub struct Selectors {
-    listed: HeapVec<Listed>,
+    listed: Slab<Listed>,
     numbers: HashMap<([u64; 2], Option<Type>), u32, DefaultHashBuilder, Allocator>,
-    unused: Vec<u32>,
 }
 
 impl Selectors {
-    pub fn new(allocator: &Allocator) -> Selectors {
-        Selectors {
-            listed: HeapVec::new_in(allocator.clone()),
+    pub fn new(allocator: &Allocator) -> Result<Selectors, OutOfMemory> {
+        Ok(Selectors {
+            listed: Slab::new(allocator, 0)?,
             numbers: HashMap::new_in(allocator.clone()),
-            unused: Vec::new(),
-        }
+        })
     }
 
     /// A key must be in the form that tables keep. New selectors get `mark`.
@@ -83,16 +80,7 @@ impl Selectors {
             meaning: Some(meaning),
             mark: Cell::new(mark),
         };
-        let number = match self.unused.pop() {
-            Some(number) => {
-                self.listed[number as usize] = listed;
-                number
-            }
-            None if self.listed.len() < MAX_LISTED => {
-                try_push(&mut self.listed, listed).map(|()| self.listed.len() as u32 - 1)?
-            }
-            None => return Err(OutOfMemory),
-        };
+        let number = self.listed.add(listed, MAX_LISTED)?;
         self.numbers.insert(name, number);
         Ok(FIRST_LISTED + number)
     }
@@ -136,16 +124,16 @@ impl Selectors {
 
     /// Frees the selectors that lack `mark`.
     pub fn sweep(&mut self, mark: u8) {
-        for (listed, number) in self
-            .listed
-            .iter_mut()
-            .zip(0..)
-            .filter(|(listed, _)| listed.mark.get() != mark)
-        {
-            if let Some((value, ty)) = listed.meaning.take() {
+        for number in 0..self.listed.len() {
+            let listed = &mut self.listed[number];
+            if listed.mark.get() != mark
+                && let Some((value, ty)) = listed.meaning.take()
+            {
                 self.numbers.remove(&(value.to_bits(), ty));
-                self.unused.push(number);
+                self.listed.release(number);
             }
         }
+        self.listed.shrink();
+        shrink_map(&mut self.numbers);
     }
 }

@@ -22,13 +22,18 @@ impl Heap {
     /// The key that equals a transform, if any table may have it. It may be dead, so it is only
     /// good for comparing.
     #[cold]
-    pub fn find_transform_key(&self, value: Packed) -> Option<Packed> {
-        let lanes = value.as_transform()?.lanes();
-        self.indexes.transform_keys.find(lanes).map(Packed::from)
+    pub(super) fn find_transform_key(&self, transform: Gc<Transform>) -> Option<Packed> {
+        self.indexes
+            .transform_keys
+            .find(transform.lanes())
+            .map(Packed::from)
     }
 
     /// The key that equals a transform which has no NaN lane.
-    pub fn transform_key(&mut self, transform: Gc<Transform>) -> Result<Packed, OutOfMemory> {
+    pub(super) fn transform_key(
+        &mut self,
+        transform: Gc<Transform>,
+    ) -> Result<Packed, OutOfMemory> {
         let lanes = transform.lanes();
         if let Some(key) = self.indexes.transform_keys.find(lanes) {
             self.marker.revive(key.erase());

@@ -38,7 +38,7 @@ impl Heap {
         if !self.is_widening(array.element, to) {
             return Ok(None);
         }
-        self.note_scanned(array.len());
+        self.owe(crate::steps::values(array.len()));
         let copy = self.new_array(to, array.len())?;
         for index in 0..array.len() {
             let narrow = self.element(array, index)?;

@@ -30,3 +30,5 @@ pub use saving::*;
 pub use tables::*;
 pub use threads::*;
 pub use userdata::*;
+
+pub use crate::object::costing;

@@ -6,7 +6,7 @@ use crate::api::calls::first_pushed;
 use crate::api::{Flow, FromArg, Function, IntoValue, IntoValues, NativeFn, Scope, Value};
 use crate::error::{Error, Result};
 use crate::object::{FlowKind, FrameKind, MAX_STACK, Packed};
-use crate::steps::STEP_LENGTH;
+use crate::steps;
 
 #[ext(NativeFrame)]
 pub impl<'s> Scope<'s> {
@@ -124,7 +124,7 @@ pub impl<'s> Scope<'s> {
     fn location(&self, level: usize) -> Vec<u8> {
         let mut state = self.state();
         let passed = level.min(state.thread.stack.frames().len());
-        state.budget.spend(passed / STEP_LENGTH);
+        state.budget.spend(steps::values(passed));
         state.location(level)
     }
 }

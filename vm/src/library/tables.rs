@@ -44,8 +44,8 @@ pub impl<'s> Scope<'s> {
 
 #[ext(TableParts)]
 pub impl<'s> Table<'s> {
-    /// Copies `count` items from key `from` to key `to`, if both ranges lie within the length and
-    /// the length stays. Otherwise changes nothing and returns false.
+    /// Copies `count` items from key `from` to key `to`, if both ranges lie within the list and
+    /// no metamethod can have a say. Otherwise changes nothing and returns false.
     #[inline]
     fn move_items(self, cx: &Scope<'s>, from: usize, to: usize, count: usize) -> bool {
         self.0.within(cx).is_ok_and(|table| {
@@ -53,6 +53,31 @@ pub impl<'s> Table<'s> {
                 .heap
                 .move_items(table, from.wrapping_sub(1), to.wrapping_sub(1), count)
         })
+    }
+
+    /// Makes the keys from 1 to `count` items, whether they get a value or not.
+    fn reserve_items(self, cx: &Scope<'s>, count: usize) -> Result<()> {
+        let table = self.0.within(cx)?;
+        cx.state()
+            .allocating(&[], |heap| heap.widen_list(table, count, count))
+    }
+
+    /// Makes `length` the length of a list that has items beyond it, if it is a border.
+    fn prefer_length(self, cx: &Scope<'s>, length: usize) -> Result<()> {
+        let table = self.0.within(cx)?;
+        // A list whose last key has a value is as long as that.
+        if table.length() == table.span() {
+            cx.state()
+                .allocating(&[], |heap| heap.widen_list(table, table.span() + 1, 0))?;
+        }
+        table.expect_length(length);
+        Ok(())
+    }
+
+    /// Like [`Table::set`], but new integer keys stay in the order in which they come, unless the
+    /// list has a place for them.
+    fn set_entry(self, cx: &Scope<'s>, key: Value<'s>, value: Value<'s>) -> Result<()> {
+        self.store(cx, key, value, Spelling::Restored)
     }
 
     /// The next key and value of the hash part.
@@ -63,6 +88,7 @@ pub impl<'s> Table<'s> {
     ) -> Result<Option<(Value<'s>, Value<'s>)>> {
         let table = self.0.within(cx)?;
         let found = cx.state().heap.advance(table, cursor.0);
+        cx.state().pay_heap();
         Ok(found.map(|(key, value, next)| {
             cursor.0 = next;
             (cx.root(key), cx.root(value))

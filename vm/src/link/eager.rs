@@ -12,9 +12,16 @@ impl State {
         if proto.linked().is_some() {
             return Ok(());
         }
-        let form = Form::unspecialised();
-        let handler = form.handler(self.host.dispatch);
-        self.allocating(&[], |heap| heap.link(proto, form, handler))
+        let handler = Form::unspecialised().handler(self.host.dispatch);
+        self.allocating(&[], |heap| heap.link(proto, handler))?;
+        let mut code = proto.function().code.iter().zip(0..);
+        // A chunk without a loop mostly runs once. Failing only puts this off.
+        if proto.index > 0
+            || code.any(|(instr, pc)| instr.target().is_some_and(|target| target.0 <= pc))
+        {
+            self.heap.make_sites(proto, Form::unspecialised()).ok();
+        }
+        Ok(())
     }
 
     /// Links `root`, which the caller keeps alive, and every function inside it.

@@ -1,38 +1,18 @@
-//! Choosing the form of an instruction, and installing it.
+//! Choosing the plan of an instruction.
 
-use perilune_bytecode::{Instr, Reg, Src, Target, Upvalue};
+use std::cell::Cell;
 
-use crate::api::Dispatch;
-use crate::dispatch::{MAX_FUSED, Op, ops};
+use perilune_bytecode::{BinaryOp, Instr, Reg, Src, Type, TypeKind};
+
+use crate::dispatch;
 use crate::exec::Activation;
-use crate::heap::shade_layouts;
-use crate::object::{Code, Form, Holds, Linked, Operands, Packed, PlaceAddress, Site};
+use crate::object::{Form, Gc, Plan, Product, Proto, Seen, Site, Unpacked};
 use crate::state::State;
 
-/// After this many visits to the linker, an instruction gets a form that never comes back.
-const SETTLED: u8 = 7;
-/// An instruction that works on more values is left to `step`, which charges for them.
-const MAX_UNCHARGED: usize = 128;
-
-pub(super) struct Choice(pub &'static Form, pub Operands);
-
-pub(super) fn choose<O: Op>(operands: Operands) -> Choice {
-    Choice(Form::of::<O>(), operands)
-}
-
-/// Turns a run-time flag into a constant that `$choice` can give to a generic operation.
-macro_rules! with_flag {
-    ($name:ident = $flag:expr => $choice:expr) => {
-        if $flag {
-            const $name: bool = true;
-            $choice
-        } else {
-            const $name: bool = false;
-            $choice
-        }
-    };
-}
-pub(super) use with_flag;
+/// What a wrong guess adds to a site's misses. One that was right until a class changed adds 1.
+const MISS: u8 = 8;
+/// With this many, an instruction gets a plan that never brings it back.
+const SETTLED: u8 = 6 * MISS;
 
 /// An instruction that is about to run, with its operands in place.
 pub(super) struct Selector<'a> {
@@ -44,314 +24,166 @@ pub(super) struct Selector<'a> {
 }
 
 impl State {
-    /// Gives the current instruction the form that suits the values that it has now.
+    /// Gives the current instruction the plan that suits the values that it has now.
     #[inline(never)]
     pub fn specialise(&mut self) {
         let frame = Activation::current(self);
         let (proto, pc) = (frame.closure.proto, frame.pc);
-        let linked = proto.running();
-        let (mut site, code) = (linked.sites[pc].get(), &linked.code[pc]);
-        // A cache that is merely stale is no sign of a wrong guess.
-        let is_stale = site.form.holds == Holds::Epoch && code.operands().c != self.heap.epoch;
-        let is_constructor = matches!(frame.instr(), Instr::NewTable { .. });
-        site.misses = site
-            .misses
-            .saturating_add(u8::from(!is_stale || is_constructor));
-        linked.sites[pc].set(site);
         // Code that runs once is not worth the trouble, and a first pass is often unlike the rest.
-        if site.misses < 2 {
+        if dispatch::note_first_run(&proto, pc) {
             return;
         }
-        let Choice(form, operands) = Selector {
+        let Some(mut site) = self.site_of(proto, pc) else {
+            return;
+        };
+        site.misses = site
+            .misses
+            .saturating_add(if self.heap.is_stale(site.plan) {
+                1
+            } else {
+                MISS
+            });
+        let mut selector = Selector {
             state: self,
             frame,
             site,
             is_settled: site.misses >= SETTLED,
+        };
+        site = Site {
+            plan: selector.select(),
+            ..selector.site
+        };
+        let heap = &mut self.machine.heap;
+        if heap.marker.is_marking() {
+            site.plan
+                .layouts()
+                .into_iter()
+                .for_each(|layout| heap.marker.shade_layout(&heap.layouts, layout));
         }
-        .select();
-        if form.holds == Holds::Layouts && self.heap.marker.is_marking() {
-            shade_layouts(
-                &mut self.machine.heap.marker,
-                &self.machine.heap.layouts,
-                operands,
-            );
-        }
-        linked.install(pc, form, operands, self.host.dispatch);
+        dispatch::install(proto, pc, site, self.host.dispatch);
     }
-}
 
-impl Linked {
-    pub(super) fn install(
-        &self,
-        pc: usize,
-        form: &'static Form,
-        operands: Operands,
-        dispatch: Dispatch,
-    ) {
-        self.sites[pc].update(|site| Site { form, ..site });
-        self.code[pc].operands.set(operands);
-        // The handlers just before may be fused with this instruction, and read its operands.
-        let before = self.sites[..pc].iter().rev().map(|site| site.get().form);
-        let start = pc.saturating_sub(Form::dependents(before));
-        let end = (pc + MAX_FUSED).min(self.code.len());
-        let links: [_; 2 * MAX_FUSED - 1] = std::array::from_fn(|index| {
-            let at = (start + index).min(end - 1);
-            (self.sites[at].get().form, self.code[at].operands())
-        });
-        for first in start..=pc {
-            let run = &links[first - start..(first + MAX_FUSED).min(end) - start];
-            self.code[first].handler.set(Form::fuse(run, dispatch));
-        }
+    /// `None` if there is no memory for the function's sites.
+    fn site_of(&self, proto: Gc<Proto>, pc: usize) -> Option<Site> {
+        self.heap.make_sites(proto, Form::unspecialised()).ok()?;
+        proto.site(pc).map(Cell::get)
     }
 }
 
 impl Selector<'_> {
-    pub fn generic(&self) -> Choice {
-        choose::<ops::Generic>(Operands::default())
-    }
-
     /// For operands that have no fast form now, but may have one next time.
-    pub fn undecided(&self) -> Choice {
+    fn undecided(&self) -> Plan {
         if self.is_settled {
-            self.generic()
+            Plan::Generic
         } else {
-            Choice(Form::unspecialised(), Operands::default())
+            Plan::Unseen
         }
     }
 
-    pub fn upvalue_offset(Upvalue(index): Upvalue) -> u16 {
-        index * size_of::<usize>() as u16
-    }
-
-    /// The distance to a target in bytes, and whether it is a backward jump.
-    pub fn jump(&self, Target(target): Target) -> (u32, bool) {
-        let distance = target as i32 - self.frame.pc as i32;
-        ((distance * size_of::<Code>() as i32) as u32, distance <= 0)
-    }
-
-    /// The operands of a value to be stored, in `a` or through `y`, and whether it is a constant.
-    pub fn source(&self, src: Src) -> (Operands, bool) {
-        match src {
-            Src::Reg(reg) => (Operands::of(reg), false),
-            Src::Const(constant) => {
-                let y = PlaceAddress::of(
-                    &self.frame.closure.proto.running().constants[constant.0 as usize],
-                )
-                .bits();
-                (
-                    Operands {
-                        y,
-                        ..Operands::default()
-                    },
-                    true,
-                )
-            }
-        }
-    }
-
-    pub fn with_constant(operands: Operands, constant: Packed) -> Operands {
-        let [x, y] = constant.to_bits();
-        Operands { x, y, ..operands }
-    }
-
-    fn loop_jump(&self, base: Reg, target: Target) -> Operands {
-        Operands {
-            c: self.jump(target).0,
-            ..Operands::of(base)
-        }
-    }
-
-    fn select(&mut self) -> Choice {
+    fn select(&mut self) -> Plan {
         let frame = self.frame;
+        let upvalue = |index| frame.upvalue(index).place().get();
         match frame.instr() {
-            Instr::Move {
-                dst,
-                src: Src::Reg(src),
-            } => choose::<ops::Move>(Operands::new(dst, src)),
-            Instr::Move { dst, src } => {
-                choose::<ops::LoadConst>(Self::with_constant(Operands::of(dst), frame.read(src)))
+            Instr::GetUpField { table, key, .. } | Instr::GetUpSlot { table, key, .. } => {
+                self.get_field(upvalue(table), key, false)
             }
-            Instr::LoadNil { dst, count: 1 } => {
-                choose::<ops::LoadConst>(Self::with_constant(Operands::of(dst), Packed::NIL))
+            Instr::GetField { table, key, .. } | Instr::GetSlot { table, key, .. } => {
+                self.get_field(frame.get(table), key, false)
             }
-            Instr::LoadNil { count, .. } if usize::from(count) > MAX_UNCHARGED => self.generic(),
-            Instr::LoadNil { dst, count } => choose::<ops::LoadNil>(Operands {
-                b: count,
-                ..Operands::of(dst)
-            }),
-            Instr::GetUpvalue { dst, upvalue } => choose::<ops::GetUpvalue>(Operands {
-                b: Self::upvalue_offset(upvalue),
-                ..Operands::of(dst)
-            }),
-            Instr::SetUpvalue { upvalue, src } => {
-                let (source, is_constant) = self.source(src);
-                let operands = Operands {
-                    b: Self::upvalue_offset(upvalue),
-                    ..source
-                };
-                with_flag!(CONSTANT = is_constant => choose::<ops::SetUpvalue<CONSTANT>>(operands))
+            Instr::GetMethod { object, key, .. } => self.get_field(frame.get(object), key, true),
+            Instr::SetUpField { table, key, .. } | Instr::SetUpSlot { table, key, .. } => {
+                self.set_field(upvalue(table), key)
             }
-            Instr::GetUpField { dst, table, key }
-            | Instr::GetUpSlot {
-                dst, table, key, ..
-            } => {
-                let operands = Operands {
-                    b: Self::upvalue_offset(table),
-                    ..Operands::of(dst)
-                };
-                self.get_field::<ops::InUpvalue, false>(
-                    frame.upvalue(table).place().get(),
-                    key,
-                    operands,
-                )
+            Instr::SetField { table, key, .. } | Instr::SetSlot { table, key, .. } => {
+                self.set_field(frame.get(table), key)
             }
-            Instr::GetField { dst, table, key }
-            | Instr::GetSlot {
-                dst, table, key, ..
-            } => self.get_field::<ops::InRegister, false>(
-                frame.get(table),
-                key,
-                Operands::new(dst, table),
-            ),
-            Instr::GetMethod { dst, object, key } => self.get_field::<ops::InRegister, true>(
-                frame.get(object),
-                key,
-                Operands::new(dst, object),
-            ),
-            Instr::SetUpField { table, key, src }
-            | Instr::SetUpSlot {
-                table, key, src, ..
-            } => self.set_field::<ops::InUpvalue>(
-                frame.upvalue(table).place().get(),
-                Self::upvalue_offset(table),
-                key,
-                src,
-            ),
-            Instr::SetField { table, key, src }
-            | Instr::SetSlot {
-                table, key, src, ..
-            } => self.set_field::<ops::InRegister>(
-                frame.get(table),
-                Operands::offset(table),
-                key,
-                src,
-            ),
-            Instr::GetIndex { dst, table, key } => {
-                self.get_index(Operands::new(dst, table), frame.get(table), key)
+            Instr::GetIndex { table, key, .. } => {
+                Plan::Key(self.get_index(frame.get(table), frame.read(key)))
             }
-            Instr::SetIndex { table, key, src } => self.set_index(table, key, src),
-            Instr::NewTable { dst, shape, items } => self.new_table(dst, shape, items),
-            Instr::InitSlot { table, slot, src } => {
-                let (source, is_constant) = self.source(src);
-                let operands = Operands {
-                    b: Operands::offset(table),
-                    c: slot.into(),
-                    ..source
-                };
-                with_flag!(CONSTANT = is_constant => choose::<ops::InitSlot<CONSTANT>>(operands))
+            Instr::SetIndex { table, key, .. } => {
+                Plan::Key(self.set_index(frame.get(table), frame.read(key)))
             }
-            Instr::InitList {
-                table,
-                first,
-                count,
-                offset,
-            } => self.init_list(table, first, count, offset),
-            Instr::Binary { op, dst, lhs, rhs } => self.binary(op, dst, lhs, rhs),
-            Instr::Unary { op, dst, src } => self.unary(op, Operands::new(dst, src)),
-            Instr::Concat { dst, first, count } => choose::<ops::Concat>(Operands {
-                c: count.into(),
-                ..Operands::new(dst, first)
-            }),
-            Instr::Compare {
-                op,
-                dst,
+            Instr::NewTable { shape, items, .. } => self.new_table(shape, items),
+            Instr::Binary {
+                op: BinaryOp::Mul,
                 lhs,
                 rhs,
-                when,
-            } => self.compare(op, lhs, rhs, when, Err(dst)),
-            Instr::JumpCompare {
-                op,
-                lhs,
-                rhs,
-                when,
-                target,
-            } => self.compare(op, lhs, rhs, when, Ok(target)),
-            Instr::JumpIf { src, when, target } => {
-                self.conditional::<ops::Truthy>(Operands::of(src), when, Ok(target))
+                ..
+            } if let Some(product) = self.product(lhs, rhs) => Plan::Product(product),
+            Instr::Binary { lhs, rhs, .. }
+            | Instr::Compare { lhs, rhs, .. }
+            | Instr::JumpCompare { lhs, rhs, .. } => Plan::Operands(self.seen(lhs), self.seen(rhs)),
+            Instr::Call { func, args, .. } | Instr::TailCall { func, args, .. } => {
+                Plan::Call(self.call(frame.get(func), args))
             }
-            Instr::Jump { target } => {
-                let (c, is_backward) = self.jump(target);
-                with_flag!(BACK = is_backward => choose::<ops::Jump<BACK>>(Operands { c, ..Operands::default() }))
+            Instr::ForLoop { base, .. } => match frame.get(Reg(base.0 + 2)).as_int() {
+                Some(step @ (1 | -1)) => Plan::CountByOne { is_up: step > 0 },
+                _ => Plan::Plain,
+            },
+            Instr::IterCall { base, .. } => {
+                self.iterate(frame.get(base), frame.get(Reg(base.0 + 1)))
             }
-            Instr::Call {
-                func,
-                args,
-                results,
-            } => self.call(func, args, results),
-            Instr::TailCall { func, args, close } => self.tail_call(func, args, close),
-            Instr::Return {
-                first,
-                count,
-                close,
-            } => self.returning(first, count, close),
-            Instr::ForPrep { base, exit } => choose::<ops::ForPrep>(self.loop_jump(base, exit)),
-            Instr::ForLoop { base, body } if self.jump(body).1 => {
-                let choice = match frame.get(Reg(base.0 + 2)).as_int() {
-                    Some(1) => choose::<ops::ForByOne<true>>,
-                    Some(-1) => choose::<ops::ForByOne<false>>,
-                    _ => choose::<ops::ForLoop>,
-                };
-                choice(self.loop_jump(base, body))
+            Instr::Closure { child, .. } => {
+                let child = self.state.heap.child_proto(frame.closure.proto, child);
+                child.map_or(self.undecided(), Plan::Child)
             }
-            Instr::IterPrep { base, target } => {
-                choose::<ops::IterPrep>(self.loop_jump(base, target))
+            Instr::GetPrescribed { decl, .. } => {
+                let record = self.state.prescribed_record(frame, decl).ok();
+                record
+                    .and_then(|record| record.as_table())
+                    .map_or(self.undecided(), Plan::Prescribed)
             }
-            Instr::IterCall { base, vars } => self.iterate(base, vars),
-            Instr::IterLoop { base, body } if self.jump(body).1 => {
-                choose::<ops::IterLoop>(self.loop_jump(base, body))
-            }
-            Instr::Closure { dst, child } => {
-                match self.state.heap.child_proto(frame.closure.proto, child) {
-                    Ok(child)
-                        if usize::from(child.upvalue_count)
-                            * usize::from(frame.closure.proto.registers)
-                            > 8 * MAX_UNCHARGED =>
-                    {
-                        self.generic()
-                    }
-                    Ok(child) => choose::<ops::NewClosure>(Operands {
-                        x: child.address() as u64,
-                        ..Operands::of(dst)
-                    }),
-                    Err(_) => self.undecided(),
-                }
-            }
-            Instr::GetPrescribed { dst, decl } => self.get_prescribed(dst, decl),
             Instr::CheckType {
                 reg, ty, record, ..
             } => self.check_type(reg, ty, record),
-            Instr::JumpIs {
-                src,
-                record,
-                when,
-                target,
-            } => self.conditional::<ops::IsInstance>(Operands::new(src, record), when, Ok(target)),
-            Instr::RefIndex { dst, object, key } => self.ref_index(dst, object, key),
-            Instr::GetRef { dst, reference } => {
-                choose::<ops::GetRef>(Operands::new(dst, reference))
-            }
-            Instr::SetRef { reference, src } => self.set_ref(reference, src),
-            Instr::Vararg { dst, count } => self.vararg(dst, count),
-            Instr::Close { from } => choose::<ops::Close>(Operands::of(from)),
-            Instr::MarkClose { .. }
-            | Instr::DefineRecord { .. }
-            | Instr::CheckRecord { .. }
-            | Instr::FieldRecord { .. }
-            | Instr::CheckFlag { .. }
-            | Instr::RefLocal { .. }
-            | Instr::RefUpvalue { .. }
-            | Instr::ForLoop { .. }
-            | Instr::IterLoop { .. } => self.generic(),
+            _ => Plan::Plain,
+        }
+    }
+
+    fn seen(&self, src: Src) -> Seen {
+        let value = self.frame.read(src);
+        match src {
+            Src::Const(_) if value.as_int().is_some() => Seen::IntConstant,
+            Src::Const(_) if value.as_float().is_some() => Seen::FloatConstant,
+            Src::Const(_) => Seen::OtherConstant,
+            Src::Reg(_) if self.is_settled => Seen::Other,
+            Src::Reg(_) if value.as_int().is_some() => Seen::Int,
+            Src::Reg(_) if value.as_float().is_some() => Seen::Float,
+            Src::Reg(_) if value.as_vec3().is_some() => Seen::Vec3,
+            Src::Reg(_) => Seen::Other,
+        }
+    }
+
+    fn product(&self, lhs: Src, rhs: Src) -> Option<Product> {
+        use Unpacked::{Mat3, Mat4, Quat, Vec3, Vec4};
+        let (Src::Reg(lhs), Src::Reg(rhs), false) = (lhs, rhs, self.is_settled) else {
+            return None;
+        };
+        Some(
+            match (self.frame.get(lhs).unpack(), self.frame.get(rhs).unpack()) {
+                (Quat(_), Quat(_)) => Product::Quats,
+                (Mat3(_), Mat3(_)) => Product::Mat3s,
+                (Mat4(_), Mat4(_)) => Product::Mat4s,
+                (Quat(_), Vec3(_)) => Product::QuatAndVec3,
+                (Mat3(_), Vec3(_)) => Product::Mat3AndVec3,
+                (Mat4(_), Vec4(_)) => Product::Mat4AndVec4,
+                _ => return None,
+            },
+        )
+    }
+
+    fn check_type(&self, reg: Reg, ty: Type, record: Src) -> Plan {
+        if ty.kind == TypeKind::Record && !ty.is_array {
+            return Plan::Plain;
+        }
+        match self
+            .state
+            .heap
+            .admit(self.frame.value_type(ty, record), self.frame.get(reg))
+        {
+            Some(sample) if !ty.is_array && !sample.is_nil() => Plan::Like(sample),
+
+            _ => self.undecided(),
         }
     }
 }

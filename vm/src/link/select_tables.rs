@@ -1,200 +1,142 @@
-//! Forms for constructors, fields and indexing.
+//! Plans for constructors, fields and indexing.
 
-use perilune_bytecode::{Count, Reg, Shape, Src, StrConst};
+use perilune_bytecode::{Shape, StrConst};
 
-use super::select::{Choice, Selector, choose, with_flag};
-use crate::dispatch::ops;
-use crate::dispatch::ops::{Get, Holder};
+use super::select::Selector;
 use crate::exec::{lane_index, named_lanes};
-use crate::heap::{Event, Inherited, item_index};
-use crate::object::{Gc, LayoutId, Operands, Packed, Site, SlotsSeen, Str, Table, TableSize};
+use crate::heap::{Event, item_index};
+use crate::object::{
+    ClassId, FieldPlan, Gc, Inherited, KeyPlan, LayoutId, Packed, Plan, SlotsSeen, Str, Table,
+    TableSize,
+};
+use crate::steps;
 
 impl Selector<'_> {
-    pub fn get_field<H: Holder, const METHOD: bool>(
-        &self,
-        object: Packed,
-        key: StrConst,
-        operands: Operands,
-    ) -> Choice {
+    pub fn get_field(&mut self, object: Packed, key: StrConst, is_method: bool) -> Plan {
         let Some(name) = self.frame.name(key).as_str() else {
-            return self.generic();
+            return Plan::Generic;
         };
-        let usual_slot = self.usual_slot(object, name).filter(|_| !METHOD);
+        let usual_slot = self.usual_slot(object, name).filter(|_| !is_method);
         let guess = match object.as_table() {
-            _ if self.is_settled => usual_slot.map(|c| {
-                choose::<ops::GetUsual<H>>(Operands {
-                    c,
-                    x: name.address() as u64,
-                    ..operands
-                })
-            }),
-            Some(table) => self.get_from_table::<H, METHOD>(table, name, operands),
-            None => self.get_from_other::<H, METHOD>(object, name, operands),
+            _ if self.has_function(object, name, Event::Index) => Some(FieldPlan::Metamethod),
+            _ if self.is_settled => usual_slot.map(FieldPlan::UsualSlot),
+            Some(table) => self.get_from_table(table, name),
+            None => self.get_from_other(object, name, is_method),
         };
-        guess.unwrap_or_else(|| {
-            choose::<ops::GetAny<H, METHOD>>(Operands {
-                x: name.address() as u64,
-                ..operands
-            })
-        })
+        Plan::Field(guess.unwrap_or(FieldPlan::Any))
+    }
+
+    /// Whether an access calls a function that is the object's own metamethod.
+    fn has_function(&self, object: Packed, name: Gc<Str>, event: Event) -> bool {
+        let lacks_it = match object.as_table() {
+            Some(table) => self.state.heap.get_name(table, name).is_nil(),
+            None => object.as_userdata().is_some() || object.as_opaque().is_some(),
+        };
+        // Asking also records that there is no such metamethod, which the fast forms test.
+        self.state
+            .metamethod(object, event)
+            .is_some_and(Packed::is_function)
+            && lacks_it
     }
 
     /// Notes the slot that `object` has for the name, and gives the only one so far, if there is one.
     /// Instances of a class and of its subclasses differ in layout, but tend to agree in that.
-    fn usual_slot(&self, object: Packed, name: Gc<Str>) -> Option<u32> {
-        let site = &self.frame.closure.proto.running().sites[self.frame.pc];
-        let slot = object
-            .as_table()
-            .and_then(|table| self.state.heap.layouts.slot(table.layout(), name));
-        let slots = match (site.get().slots, slot.map(|slot| slot as u16)) {
+    fn usual_slot(&mut self, object: Packed, name: Gc<Str>) -> Option<u16> {
+        let slot = object.as_table().and_then(|table| self.slot(table, name));
+        self.site.slots = match (self.site.slots, slot) {
             (SlotsSeen::None, Some(slot)) => SlotsSeen::Only(slot),
             (SlotsSeen::Only(usual), Some(slot)) if slot != usual => SlotsSeen::Several,
             (seen, _) => seen,
         };
-        site.update(|site| Site { slots, ..site });
-        match slots {
-            SlotsSeen::Only(slot) => Some(slot.into()),
-            _ => None,
+        if let SlotsSeen::Only(slot) = self.site.slots {
+            Some(slot)
+        } else {
+            None
         }
     }
 
-    fn get_from_table<H: Holder, const METHOD: bool>(
-        &self,
-        table: Gc<Table>,
-        name: Gc<Str>,
-        operands: Operands,
-    ) -> Option<Choice> {
-        let heap = &self.state.heap;
-        if let Some(slot) = heap.layouts.slot(table.layout(), name) {
-            return Some(choose::<Get<H, ops::Slot, METHOD>>(Operands {
-                c: slot as u32,
-                x: table.layout().0.into(),
-                ..operands
-            }));
-        }
-        if table.hash().is_some() {
-            let position = heap.live_entry(table, name)?;
-            return Some(choose::<Get<H, ops::Entry, METHOD>>(Operands {
-                c: position as u32,
-                x: name.address() as u64,
-                ..operands
-            }));
-        }
-        let operands = Operands {
-            c: heap.epoch,
-            x: table.identity(),
-            ..operands
-        };
-        Some(
-            match heap
-                .find_inherited(table.class.get(), name)
-                .filter(|_| heap.identity_proves_absence(table, name))?
-            {
-                Inherited::At(place) => choose::<Get<H, ops::FromClass, METHOD>>(Operands {
-                    y: place.bits(),
-                    ..operands
-                }),
-                Inherited::Absent => choose::<Get<H, ops::Missing, METHOD>>(operands),
-            },
-        )
+    fn slot(&self, table: Gc<Table>, name: Gc<Str>) -> Option<u16> {
+        Some(self.state.heap.layouts.slot(table.layout(), name)? as u16)
     }
 
-    fn get_from_other<H: Holder, const METHOD: bool>(
-        &self,
-        object: Packed,
-        name: Gc<Str>,
-        operands: Operands,
-    ) -> Option<Choice> {
-        match lane_index(name) {
-            Some(lane) => {
-                let choices = [
-                    choose::<Get<H, ops::Lane<0>, METHOD>>,
-                    choose::<Get<H, ops::Lane<1>, METHOD>>,
-                    choose::<Get<H, ops::Lane<2>, METHOD>>,
-                    choose::<Get<H, ops::Lane<3>, METHOD>>,
-                ];
-                named_lanes(object).map(|_| choices[lane](operands))
-            }
-            None => {
-                let (heap, class) = (&self.state.heap, self.state.class_of(object));
-                let Inherited::At(place) = heap.find_inherited(class, name)? else {
-                    return None;
-                };
-                let operands = Operands {
-                    c: heap.epoch,
-                    x: class.0.into(),
-                    y: place.bits(),
-                    ..operands
-                };
-                match place.get().as_getter() {
-                    Some(_) => (!METHOD).then(|| choose::<ops::CallGetter<H>>(operands)),
-                    None => Some(choose::<Get<H, ops::FromType, METHOD>>(operands)),
-                }
-            }
+    /// What a class gives, if that costs no steps.
+    fn inherited(&mut self, class: ClassId, name: Gc<Str>) -> Option<Inherited> {
+        let found = self.state.heap.find_inherited(class, name)?;
+        (steps::chain(found.hops.into()) == 0).then_some(found)
+    }
+
+    fn get_from_table(&mut self, table: Gc<Table>, name: Gc<Str>) -> Option<FieldPlan> {
+        let (heap, layout) = (&self.state.heap, table.layout());
+        if let Some(slot) = self.slot(table, name) {
+            Some(FieldPlan::Slot { layout, slot })
+        } else if heap.layout_proves_absence(table, name) {
+            Some(FieldPlan::Inherited(
+                layout,
+                self.inherited(table.class.get(), name)?,
+            ))
+        } else {
+            Some(FieldPlan::Entry(heap.live_entry(table, name)? as u32))
         }
     }
 
-    /// Changing a metamethod invalidates caches, which only the full store sees to.
-    pub fn ordinary_name(&self, key: StrConst) -> Option<Gc<Str>> {
-        self.frame
-            .name(key)
-            .as_str()
-            .filter(|name| !name.bytes().starts_with(b"__"))
-    }
-
-    pub fn set_field<H: Holder>(
+    fn get_from_other(
         &mut self,
         object: Packed,
-        holder: u16,
-        key: StrConst,
-        src: Src,
-    ) -> Choice {
-        let (source, is_constant) = self.source(src);
-        let operands = Operands {
-            b: holder,
-            ..source
-        };
-        let Some(name) = self.ordinary_name(key) else {
-            return self.generic();
-        };
-        let any = Operands {
-            x: name.address() as u64,
-            ..operands
-        };
-        let table = object.as_table().filter(|_| !self.is_settled);
-        if let Some(c) = self.usual_slot(object, name).filter(|_| self.is_settled) {
-            return with_flag!(CONSTANT = is_constant => choose::<ops::SetUsual<H, CONSTANT>>(Operands { c, ..any }));
+        name: Gc<Str>,
+        is_method: bool,
+    ) -> Option<FieldPlan> {
+        if let Some(lane) = lane_index(name)
+            && named_lanes(object).is_some()
+        {
+            return Some(FieldPlan::Lane(lane as u8));
         }
-        with_flag!(CONSTANT = is_constant => table
-            .and_then(|table| self.set_in_table::<H, CONSTANT>(table, name, operands))
-            .unwrap_or_else(|| choose::<ops::SetAny<H, CONSTANT>>(any)))
+        let found = self.inherited(self.state.class_of(object), name)?;
+        match found.place?.get().as_getter() {
+            Some(_) => {
+                (!is_method && named_lanes(object).is_none()).then_some(FieldPlan::Getter(found))
+            }
+            // The guard is on the class, which a script can give to a type that has lanes as well.
+            None => lane_index(name)
+                .is_none()
+                .then_some(FieldPlan::OfType(found)),
+        }
     }
 
-    fn set_in_table<H: Holder, const CONSTANT: bool>(
-        &mut self,
-        table: Gc<Table>,
-        name: Gc<Str>,
-        operands: Operands,
-    ) -> Option<Choice> {
-        let (heap, layout) = (&mut self.state.heap, table.layout());
-        // Asking records that the class has no such metamethod, which the fast forms test.
-        heap.metamethod(table.class.get(), Event::NewIndex);
-        if table.is_read_only() || heap.declared_field(table, name.into()).is_some() {
+    pub fn set_field(&mut self, object: Packed, key: StrConst) -> Plan {
+        let Some(name) = self.frame.name(key).as_str() else {
+            return Plan::Generic;
+        };
+        let (usual_slot, is_event) = (
+            self.usual_slot(object, name),
+            name.bytes().starts_with(b"__"),
+        );
+        let guess = match object.as_table() {
+            _ if self.has_function(object, name, Event::NewIndex) && !is_event => {
+                Some(FieldPlan::Metamethod)
+            }
+            Some(table) if !self.is_settled => self.set_in_table(table, name),
+            _ => usual_slot.map(FieldPlan::UsualSlot),
+        };
+        Plan::Field(match guess {
+            // Changing a metamethod concerns the caches, and only this form leaves classes alone.
+            Some(guess @ FieldPlan::NewSlot { .. }) => guess,
+            _ if is_event => FieldPlan::Event,
+            guess => guess.unwrap_or(FieldPlan::Any),
+        })
+    }
+
+    fn set_in_table(&mut self, table: Gc<Table>, name: Gc<Str>) -> Option<FieldPlan> {
+        let (slot, layout) = (self.slot(table, name), table.layout());
+        let heap = &mut self.state.heap;
+        if table.is_read_only() {
             return None;
-        }
-        if let Some(slot) = heap.layouts.slot(layout, name) {
-            return Some(choose::<ops::SetSlot<H, CONSTANT>>(Operands {
-                c: slot as u32,
-                x: layout.0.into(),
-                ..operands
-            }));
-        }
-        if let Some(position) = heap.live_entry(table, name) {
-            return Some(choose::<ops::SetEntry<H, CONSTANT>>(Operands {
-                c: position as u32,
-                x: name.address() as u64,
-                ..operands
-            }));
+        } else if let Some(slot) = slot {
+            return Some(match heap.declared_field(table, name.into()) {
+                Some(_) => FieldPlan::TypedSlot { layout, slot },
+                None => FieldPlan::Slot { layout, slot },
+            });
+        } else if let Some(position) = heap.live_entry(table, name) {
+            return Some(FieldPlan::Entry(position as u32));
         }
         let may_add = heap
             .indexes
@@ -203,136 +145,77 @@ impl Selector<'_> {
         if !may_add || table.hash().is_some() || !heap.can_take_slot(table, name) {
             return None;
         }
-        let (slot, next) = (
-            heap.layouts.names(layout).len(),
-            heap.layouts
-                .transition(layout, name, heap.pages.new_mark)
-                .ok()??,
-        );
-        let x = u64::from(layout.0) | u64::from(next.0) << 32;
-        Some(choose::<ops::AddSlot<H, CONSTANT>>(Operands {
-            c: slot as u32,
-            x,
-            ..operands
-        }))
-    }
-
-    /// The operands of a key, in `c` or `x`, and whether it is a constant, which must be an integer.
-    fn key(&self, key: Src, operands: Operands) -> Option<(Operands, bool)> {
-        Some(match key {
-            Src::Reg(reg) => (
-                Operands {
-                    c: Operands::offset(reg).into(),
-                    ..operands
-                },
-                false,
-            ),
-            Src::Const(_) => (
-                Operands {
-                    x: self.frame.read(key).as_int()? as u64,
-                    ..operands
-                },
-                true,
-            ),
+        let slot = heap.layouts.names(layout).len() as u16;
+        let to = heap
+            .layouts
+            .transition(layout, name, heap.pages.new_mark)
+            .ok()??;
+        Some(FieldPlan::NewSlot {
+            from: layout,
+            to,
+            slot,
         })
     }
 
-    /// Whether an access is to an item, or to the key after the last one.
-    fn is_item(&self, object: Packed, key: Src) -> bool {
-        let count = object.as_table().map_or(0, |table| table.items().len());
-        self.frame
-            .read(key)
-            .as_int()
-            .is_some_and(|key| item_index(key) <= count)
+    fn element(&self, object: Packed) -> Option<KeyPlan> {
+        let ty = object.as_array()?.element.ty;
+        let is_plain = !self.is_settled && !ty.is_array && !ty.is_optional;
+        Some(KeyPlan::Element(is_plain.then_some(ty.kind)))
     }
 
-    pub fn get_index(&self, operands: Operands, object: Packed, key: Src) -> Choice {
-        let Some((operands, is_constant)) = self.key(key, operands) else {
-            return self.generic();
-        };
-        if let Some(name) = self.frame.read(key).as_str() {
-            let is_dictionary = object.as_table().is_some_and(|table| {
-                table.layout() == LayoutId::EMPTY
-                    || self.state.heap.live_entry(table, name).is_some()
-            });
-            let choice = if is_dictionary {
-                choose::<ops::GetHinted>
-            } else {
-                choose::<ops::GetByString>
-            };
-            return choice(operands);
+    pub fn get_index(&self, object: Packed, key: Packed) -> KeyPlan {
+        match (object.as_table(), key.as_str(), key.as_int()) {
+            (Some(table), Some(name), _)
+                if table.layout() == LayoutId::EMPTY
+                    || self.state.heap.live_entry(table, name).is_some() =>
+            {
+                KeyPlan::Entry
+            }
+            (_, Some(_), _) => KeyPlan::Name,
+            // A list that lacks the key now is often filled later.
+            (Some(table), _, Some(key))
+                if table.hash().is_none() || key == 0 || item_index(key) <= table.span() =>
+            {
+                KeyPlan::Item
+            }
+            _ => self.element(object).unwrap_or(KeyPlan::Any),
         }
-        if let Some(array) = object.as_array() {
-            return with_flag!(KEY = is_constant => self.get_element::<KEY>(array, operands));
-        }
-        with_flag!(KEY = is_constant => {
-            if self.is_item(object, key) { choose::<ops::GetItem<KEY>>(operands) } else { choose::<ops::GetByKey<KEY>>(operands) }
+    }
+
+    pub fn set_index(&self, object: Packed, key: Packed) -> KeyPlan {
+        self.element(object).unwrap_or(match key.as_str() {
+            Some(_) => KeyPlan::Entry,
+            None if key.as_int().is_some() => KeyPlan::Item,
+            None => KeyPlan::Any,
         })
     }
 
-    pub fn set_index(&self, table: Reg, key: Src, src: Src) -> Choice {
-        let (source, is_constant) = self.source(src);
-        let Some((operands, key_is_constant)) = self.key(
-            key,
-            Operands {
-                b: Operands::offset(table),
-                ..source
-            },
-        ) else {
-            return self.generic();
+    pub fn new_table(&mut self, shape: Shape, items: u32) -> Plan {
+        let learnt = match self.site.plan {
+            Plan::Learning { size, .. } if self.is_settled => size,
+            plan @ Plan::Learning { .. } => return plan,
+            _ => {
+                return Plan::Learning {
+                    size: TableSize::default(),
+                    last: None,
+                };
+            }
         };
-        let is_integer = self.frame.read(key).as_int().is_some();
-        with_flag!(KEY = key_is_constant => with_flag!(CONSTANT = is_constant => {
-            if let Some(array) = self.frame.get(table).as_array() {
-                return self.set_element::<KEY, CONSTANT>(array, operands);
-            }
-            if self.frame.read(key).as_str().is_some() {
-                return choose::<ops::SetHinted<CONSTANT>>(operands);
-            }
-            if is_integer { choose::<ops::SetItem<KEY, CONSTANT>>(operands) } else { choose::<ops::SetByKey<KEY, CONSTANT>>(operands) }
-        }))
-    }
-
-    pub fn new_table(&mut self, dst: Reg, shape: Shape, items: u32) -> Choice {
         let proto = self.frame.closure.proto;
-        if !self.is_settled {
-            // The operands hold the table that it is learning from.
-            return choose::<ops::LearnTable>(proto.running().code[self.frame.pc].operands());
-        }
         let Ok(layout) = self.state.heap.shape_layout(proto, shape) else {
-            return self.generic();
+            return Plan::Generic;
         };
-        let (names, items, learnt) = (
-            self.state.heap.layouts.names(layout).len(),
-            items as usize,
-            self.site.learnt,
-        );
+        let names = self.state.heap.layouts.names(layout).len();
+        let items = steps::constructor_items(proto.function(), items);
         let fits =
             |size: &TableSize| usize::from(size.slots) >= names && usize::from(size.items) >= items;
         let generous = TableSize::fitting(
             names.max(learnt.slots.into()),
             items.max(learnt.items.into()),
         );
-        match [generous, TableSize::fitting(names, items)]
+        let size = [generous, TableSize::fitting(names, items)]
             .into_iter()
-            .find(fits)
-        {
-            Some(size) => choose::<ops::NewTable>(Operands {
-                b: size.slots.into(),
-                c: size.items.into(),
-                x: layout.0.into(),
-                ..Operands::of(dst)
-            }),
-            None => self.generic(),
-        }
-    }
-
-    pub fn init_list(&self, table: Reg, first: Reg, count: Count, offset: u32) -> Choice {
-        let operands = Operands {
-            c: Operands::offset(table).into(),
-            x: offset.into(),
-            ..Self::run(first, count)
-        };
-        with_flag!(OPEN = count == Count::Open => choose::<ops::InitList<OPEN>>(operands))
+            .find(fits);
+        size.map_or(Plan::Generic, |size| Plan::Table { layout, size })
     }
 }

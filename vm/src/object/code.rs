@@ -6,7 +6,7 @@ use std::ptr::NonNull;
 
 use perilune_bytecode::Reg;
 
-use super::{Frame, Gc, Table};
+use super::Frame;
 use crate::object::Place;
 use crate::state::State;
 
@@ -42,7 +42,7 @@ impl Operands {
     }
 }
 
-/// Only the linker writes one, and always with a handler and operands that belong together.
+/// Only `dispatch/encode.rs` writes one, and always with a handler and operands that belong together.
 #[derive(Clone)]
 #[repr(C)]
 pub struct Code {
@@ -92,16 +92,6 @@ pub type Handler = unsafe extern "C-unwind" fn(
     isize,
 ) -> Exit;
 
-/// What an operation's operands refer to, beyond its function's constants.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Holds {
-    Nothing,
-    /// A layout in each half of `x`.
-    Layouts,
-    /// Something that is valid only during the epoch in `c`.
-    Epoch,
-}
-
 /// How an operation finds a named field.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Access {
@@ -117,7 +107,6 @@ pub enum Access {
 
 /// An operation of `dispatch`, as a value that a site can hold.
 pub struct Form {
-    pub holds: Holds,
     pub access: Access,
     /// The operation's type, with its paths.
     pub type_name: fn() -> &'static str,
@@ -139,9 +128,3 @@ pub struct SetUp {
 
 /// Finds the handler for the calls of one function.
 pub type Gather = fn(SetUp) -> Option<Handler>;
-
-/// The table whose address is in `x`, if no collection has finished since the epoch in `c`.
-pub fn remembered_table(operands: Operands, epoch: u32) -> Option<Gc<Table>> {
-    // SAFETY: the linker stored a live table with that epoch, which advances before any is freed.
-    (operands.c == epoch).then(|| unsafe { Gc::from_address(operands.x as usize) })
-}

@@ -7,8 +7,8 @@ use std::ptr::NonNull;
 
 use perilune_bytecode::{Count, MAX_REGISTERS};
 
-use super::{Closure, Code, Gc, NativeClosure, Packed, Place};
-use crate::api::{Native, NativeFn};
+use super::{Closure, Code, Gc, Native, NativeClosure, NativeFn, Packed, Place};
+use crate::steps;
 
 /// What a caller does with the results: a count for a script's call instruction, or one of these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +27,8 @@ impl Wanted {
     /// Like `FINISH`, with the opposite truth.
     pub const FINISH_NEGATED: Wanted = Wanted(0xfff4);
 
+    /// Nothing: the caller runs its instruction again, to close its next variable.
+    pub const AGAIN: Wanted = Wanted(0xfff5);
     /// Marks the number of a register.
     const IN_REGISTER: u16 = 0x8000;
 
@@ -133,6 +135,16 @@ impl Callee {
             Callee::Script(closure) => closure.into(),
             Callee::Native(native) => Packed::native(native),
             Callee::NativeClosure(closure) => closure.into(),
+        }
+    }
+
+    /// What calling it costs, if it is a native.
+    #[inline(always)]
+    pub fn native_steps(self) -> u8 {
+        if let Callee::Native(native) = self {
+            native.steps
+        } else {
+            steps::NATIVE_CALL
         }
     }
 }

@@ -7,9 +7,10 @@ use std::cell::Cell;
 use std::ptr::NonNull;
 use std::{ptr, slice};
 
-use super::{Code, Gc, Kind, Object, OutOfMemory, Packed, Pages, Place, Proto};
-use crate::api::{Flow, Native, Scope, Signature};
+use super::{Code, Flow, Gc, Kind, Native, Object, Packed, Pages, Place, Proto, Signature};
 use crate::error::Result;
+use crate::object::OutOfMemory;
+use crate::state::Scope;
 
 #[repr(C)]
 pub struct Upvalue {

@@ -2,21 +2,25 @@
 //!
 //! Removing a key leaves its entry in place with a nil value, so a traversal can go on from it.
 //! Such a key is only ever compared by its bits, because its object may have died. Setting it again
-//! makes a new entry at the end, so the order never depends on when the collector ran.
+//! makes a new entry at the end, except during a traversal, which would meet it again there.
 //!
 //! A weak key that the collector has found dead is *condemned* until it gets round to removing it.
 //! Only a traversal could come upon it, and that takes a slower way meanwhile.
 
+mod index;
+
 use std::cell::Cell;
 use std::ops::Range;
 
-use hashbrown::HashTable;
-
+use self::index::{Index, Migration};
 use super::name_filter::NameFilter;
 use crate::object::{Allocator, HeapVec, OutOfMemory, Packed, Place};
 
 /// Up to this many entries, a scan is as quick as an index.
-const MAX_UNINDEXED: usize = 7;
+const MAX_UNINDEXED: usize = 8;
+const MIN_CAPACITY: usize = 4;
+/// A part with more entries than this is rebuilt a little at a time, and freed once it is empty.
+const LARGE: usize = 1 << 12;
 /// As `first_live`, plus the mark of the living: past every entry, so the quick way finds none.
 const CONDEMNED: u32 = u32::MAX - 1;
 
@@ -41,15 +45,26 @@ impl Entry {
     }
 }
 
+#[inline(always)]
+fn is_list_key(key: Packed) -> bool {
+    key.as_int().is_some_and(|key| key > 0)
+}
+
 pub struct HashPart {
     entries: HeapVec<Entry>,
-    /// For each key, the position of its latest entry.
-    index: HashTable<u32, Allocator>,
+    index: Index,
+    migration: Option<Box<Migration>>,
     capacity: u32,
     live: u32,
-    integer_keys: u32,
+    list_keys: u32,
     /// No entry before this one is live; or [`CONDEMNED`].
     first_live: Cell<u32>,
+    /// How many traversals have begun and not ended since it last got a new key.
+    traversals: Cell<u16>,
+    /// One has begun since then, so entries must stay where they are.
+    is_pinned: Cell<bool>,
+    /// It has dropped its entries since then, though a traversal may be at one of their keys.
+    has_forgotten: bool,
     names: NameFilter,
 }
 
@@ -57,11 +72,15 @@ impl HashPart {
     pub fn new(allocator: &Allocator) -> HashPart {
         HashPart {
             entries: HeapVec::new_in(allocator.clone()),
-            index: HashTable::new_in(allocator.clone()),
+            index: Index::none(allocator),
+            migration: None,
             capacity: 0,
             live: 0,
-            integer_keys: 0,
+            list_keys: 0,
             first_live: Cell::new(0),
+            traversals: Cell::new(0),
+            is_pinned: Cell::new(false),
+            has_forgotten: false,
             names: NameFilter::default(),
         }
     }
@@ -72,13 +91,20 @@ impl HashPart {
     }
 
     pub fn bytes(&self) -> usize {
-        size_of::<HashPart>()
-            + self.entries.capacity() * size_of::<Entry>()
-            + self.index.allocation_size()
+        size_of::<HashPart>() + self.entries.capacity() * size_of::<Entry>() + self.index.bytes()
+    }
+
+    /// About the bytes that its live entries need.
+    pub fn live_bytes(&self) -> usize {
+        size_of::<HashPart>() + self.live as usize * 2 * size_of::<Entry>()
     }
 
     pub fn names(&self) -> NameFilter {
         self.names
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.live == 0
     }
 
     pub fn live_count(&self) -> usize {
@@ -89,8 +115,11 @@ impl HashPart {
     }
 
     pub fn live_entries(&self) -> impl Iterator<Item = &Entry> {
-        std::iter::successors(self.next_live(0), |&(at, _)| self.next_live(at + 1))
-            .map(|(_, entry)| entry)
+        let live_mark = self.live_mark();
+        let is_spared = move |entry: &Entry| live_mark.is_none_or(|mark| !entry.has_dead_key(mark));
+        self.entries
+            .iter()
+            .filter(move |entry| entry.is_live() && is_spared(entry))
     }
 
     /// Condemns the keys that lack `live_mark`, which is 0 or 1. Their objects must outlast that.
@@ -122,10 +151,10 @@ impl HashPart {
         is_done
     }
 
-    /// How many live keys are integers.
+    /// How many live keys are integers from 1 up.
     #[inline(always)]
-    pub fn integer_keys(&self) -> usize {
-        self.integer_keys as usize
+    pub fn list_keys(&self) -> usize {
+        self.list_keys as usize
     }
 
     /// Where a search for a live entry starts, unless it is past the end.
@@ -137,18 +166,13 @@ impl HashPart {
     /// How many more entries fit.
     #[inline(always)]
     pub fn room(&self) -> usize {
-        self.capacity as usize - self.entries.len()
-    }
-
-    #[inline(always)]
-    fn is_indexed(&self) -> bool {
-        self.capacity as usize > MAX_UNINDEXED
+        (self.capacity as usize).saturating_sub(self.entries.len())
     }
 
     /// The latest entry of a key, which may not be live, and its position.
     #[inline(always)]
     pub fn find(&self, key: Packed, seed: u64) -> Option<(usize, &Entry)> {
-        if !self.is_indexed() {
+        if self.capacity as usize <= MAX_UNINDEXED {
             let mut at = self.entries.len();
             while at > 0 {
                 at -= 1;
@@ -158,13 +182,15 @@ impl HashPart {
             }
             return None;
         }
-        let matches = |&at: &u32| {
-            self.entries
-                .get(at as usize)
-                .is_some_and(|entry| entry.key == key)
-        };
-        let at = *self.index.find(key.hash(seed), matches)? as usize;
-        Some((at, self.entries.get(at)?))
+        let hash = key.hash(seed);
+        match &self.migration {
+            None => self.index.find(&self.entries, key, hash, 0),
+            Some(migration) => {
+                std::hint::cold_path();
+                let unmoved = self.index.find(&self.entries, key, hash, migration.read);
+                unmoved.or_else(|| migration.index.find(&self.entries, key, hash, 0))
+            }
+        }
     }
 
     #[inline(always)]
@@ -175,9 +201,23 @@ impl HashPart {
         }
     }
 
-    /// The first live entry at `from` or later.
+    /// The first live entry at `from` or later, for a traversal. It begins at 0.
     #[inline(always)]
     pub fn next_live(&self, from: usize) -> Option<(usize, &Entry)> {
+        let found = self.search_live(from);
+        match (from, found) {
+            (0, Some(_)) => {
+                self.traversals.update(|count| count.saturating_add(1));
+                self.is_pinned.set(true);
+            }
+            (1.., None) => self.traversals.update(|count| count.saturating_sub(1)),
+            _ => {}
+        }
+        found
+    }
+
+    #[inline(always)]
+    fn search_live(&self, from: usize) -> Option<(usize, &Entry)> {
         let mut at = from.max(self.first_live.get() as usize);
         while at < self.entries.len() && !self.entries[at].is_live() {
             at += 1;
@@ -195,6 +235,16 @@ impl HashPart {
         rest.find(|(_, entry)| entry.is_live() && !entry.has_dead_key(live_mark))
     }
 
+    #[inline(always)]
+    pub fn is_being_traversed(&self) -> bool {
+        self.traversals.get() > 0
+    }
+
+    /// Whether a key that it lacks may be one that a traversal has removed, with all others.
+    pub fn has_forgotten(&self) -> bool {
+        self.has_forgotten
+    }
+
     /// Removes the live entry at `at`, and returns its value.
     #[inline]
     pub fn remove(&mut self, at: usize) -> Packed {
@@ -202,81 +252,166 @@ impl HashPart {
         let value = entry.value.get();
         entry.value.set(Packed::NIL);
         self.live -= 1;
-        self.integer_keys -= u32::from(entry.key.as_int().is_some());
+        self.list_keys -= u32::from(is_list_key(entry.key));
         value
     }
 
-    /// Removes a key that becomes an item, so that no traversal mistakes it for an entry.
+    /// Removes a key, and returns the value that it had.
     pub fn take(&mut self, key: Packed, seed: u64) -> Packed {
-        let mut value = Packed::NIL;
-        while let Some((at, entry)) = self.find(key, seed) {
-            if entry.is_live() {
-                value = self.remove(at);
-            }
-            self.entries[at].key = Packed::NIL;
+        match self.find(key, seed) {
+            Some((at, entry)) if entry.is_live() => self.remove(at),
+            _ => Packed::NIL,
         }
-        value
+    }
+
+    /// Gives the removed entry at `at` a value, which is not nil.
+    pub fn revive(&mut self, at: usize, value: Packed) {
+        let entry = &self.entries[at];
+        entry.value.set(value);
+        self.live += 1;
+        self.list_keys += u32::from(is_list_key(entry.key));
+        if self.live_mark().is_none() {
+            self.first_live.update(|first| first.min(at as u32));
+        }
     }
 
     /// Adds a key that is not live, with a value that is not nil. There must be room.
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, key: Packed, value: Packed, seed: u64) {
         assert!(self.room() > 0);
-        let at = self.entries.len() as u32;
-        if self.is_indexed() {
-            let key_at = |&at: &u32| self.entries[at as usize].key;
-            self.index
-                .entry(
-                    key.hash(seed),
-                    |at| key_at(at) == key,
-                    |at| key_at(at).hash(seed),
-                )
-                .insert(at);
+        if self.capacity as usize > MAX_UNINDEXED {
+            self.index.push(key.hash(seed));
         }
+        self.names.add(self.entries.len(), key);
         self.entries.push(Entry {
             key,
             value: Place::new(value),
         });
-        self.names.add(at as usize, key);
         self.live += 1;
-        self.integer_keys += u32::from(key.as_int().is_some());
+        self.list_keys += u32::from(is_list_key(key));
+        self.traversals.set(0);
+        self.is_pinned.set(false);
+        self.has_forgotten = false;
+    }
+
+    /// Whether it is large and mostly empty, and no traversal minds its being rebuilt.
+    #[inline(always)]
+    pub fn is_worth_shrinking(&self) -> bool {
+        self.entries.len() > LARGE
+            && (self.live as usize) < self.entries.len() / 16
+            && (self.live == 0 || !self.is_pinned.get())
+    }
+
+    fn capacity_for(&self, extra: usize) -> Result<u32, OutOfMemory> {
+        // Room for half as many again keeps rebuilding rare while keys come and go.
+        let live = self.live as usize;
+        let wanted = live.saturating_add(extra.max(live / 2)).max(MIN_CAPACITY);
+        let capacity = wanted
+            .checked_next_power_of_two()
+            .filter(|&capacity| capacity <= 1 << 31);
+        Ok(capacity.ok_or(OutOfMemory)? as u32)
     }
 
     /// Drops the removed entries and resizes, to leave room for at least `extra` more.
     pub fn rebuild(&mut self, extra: usize, seed: u64) -> Result<(), OutOfMemory> {
         self.remove_condemned(0..usize::MAX);
-        let live = self.live as usize;
-        // Sevens suit the index, which fills seven eighths of a power of two.
-        let capacity = match live + live / 2 + extra {
-            ..=3 => 3,
-            wanted => wanted.div_ceil(7).next_power_of_two() * 7,
+        let capacity = self.capacity_for(extra)?;
+        let (room, allocator) = (capacity as usize, self.entries.allocator().clone());
+        let is_indexed = room > MAX_UNINDEXED;
+        let index = match is_indexed {
+            true if self.index.has_capacity(room) => None,
+            true => Some(Index::new(&allocator, room)?),
+            false => Some(Index::none(&allocator)),
         };
-        let narrow = u32::try_from(capacity)?;
-        let allocator = self.entries.allocator().clone();
-        let mut index = HashTable::new_in(allocator.clone());
-        if capacity > MAX_UNINDEXED {
-            index.try_reserve(capacity, |_| 0)?;
-        }
-        if capacity < self.entries.capacity() / 2 {
-            let mut smaller = allocator.vec(capacity)?;
+        if room < self.entries.capacity() / 2 {
+            let mut smaller = allocator.vec(room)?;
             smaller.extend(self.entries.drain(..).filter(Entry::is_live));
             self.entries = smaller;
         } else {
             self.entries
-                .try_reserve_exact(capacity.saturating_sub(self.entries.len()))?;
-            self.entries.retain(Entry::is_live);
+                .try_reserve_exact(room.saturating_sub(self.entries.len()))?;
+            if self.entries.len() > self.live as usize {
+                self.entries.retain(Entry::is_live);
+            }
         }
-        (self.index, self.capacity) = (index, narrow);
+        if let Some(index) = index {
+            self.index = index;
+        }
+        (self.migration, self.capacity) = (None, capacity);
+        self.has_forgotten |= self.is_pinned.get();
         self.first_live.set(0);
         self.names = NameFilter::default();
         let mut entries = self.entries.iter().enumerate();
         entries.all(|(at, entry)| self.names.add(at, entry.key));
-        if self.is_indexed() {
-            for (entry, at) in self.entries.iter().zip(0..) {
-                // There is room for all, so the index never asks for a hash again.
-                self.index.insert_unique(entry.key.hash(seed), at, |_| 0);
-            }
+        if is_indexed {
+            self.index.clear();
+            self.entries
+                .iter()
+                .for_each(|entry| self.index.push(entry.key.hash(seed)));
         }
         Ok(())
+    }
+
+    /// Makes room for at least one entry. A large part leaves most of that to [`HashPart::migrate`].
+    pub fn grow(&mut self, seed: u64) -> Result<(), OutOfMemory> {
+        let (capacity, length) = (self.capacity_for(1)?, self.entries.len());
+        let interim = self.index.most_entries();
+        if length <= LARGE || length >= interim || self.migration.is_some() {
+            return self.rebuild(1, seed);
+        }
+        // Every key that comes meanwhile must fit too.
+        let capacity = (capacity as usize).max(self.capacity as usize / 2);
+        let index = Index::new(self.entries.allocator(), capacity)?;
+        self.entries
+            .try_reserve_exact(interim.max(capacity) - length)?;
+        self.migration = Some(Box::new(Migration {
+            index,
+            read: 0,
+            written: 0,
+        }));
+        self.capacity = interim as u32;
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn is_migrating(&self) -> bool {
+        self.migration.is_some()
+    }
+
+    /// Does a little of a rebuild, enough to end it before the room is used up, and reports each
+    /// entry that this moves.
+    #[inline(never)]
+    pub fn migrate(&mut self, seed: u64, mut moved: impl FnMut(&Entry)) {
+        let live_mark = self.live_mark();
+        let Some(mut migration) = self.migration.take() else {
+            return;
+        };
+        if migration.index.prepare_some() {
+            let end = (migration.read + Migration::ENTRIES_AT_ONCE).min(self.entries.len());
+            for at in migration.read..end {
+                if live_mark.is_some_and(|mark| self.entries[at].has_dead_key(mark)) {
+                    self.remove(at);
+                }
+                if self.entries[at].is_live() {
+                    migration.index.push(self.entries[at].key.hash(seed));
+                    if at != migration.written {
+                        self.entries.swap(at, migration.written);
+                        moved(&self.entries[migration.written]);
+                    }
+                    migration.written += 1;
+                }
+            }
+            migration.read = end;
+            if live_mark.is_none() {
+                self.first_live.set(0);
+            }
+        }
+        if migration.read < self.entries.len() {
+            self.migration = Some(migration);
+        } else {
+            self.entries.truncate(migration.written);
+            self.capacity = migration.index.capacity() as u32;
+            self.index = migration.index;
+        }
     }
 }

@@ -148,12 +148,12 @@ impl Gc<Header> {
     }
 
     #[inline(always)]
-    pub(super) fn as_str(self) -> Option<Gc<Str>> {
+    pub fn as_str(self) -> Option<Gc<Str>> {
         (self.kind == Kind::Str).then_some(Gc(self.0.cast()))
     }
 
     #[inline(always)]
-    pub(super) fn as_transform(self) -> Option<Gc<Transform>> {
+    pub fn as_transform(self) -> Option<Gc<Transform>> {
         (self.kind == Kind::Transform).then_some(Gc(self.0.cast()))
     }
 }

@@ -32,3 +32,18 @@ impl ClassId {
         u64::from(self.0) << 32
     }
 }
+
+/// Stands for a class, and for all that is inherited through it. A change gives the class another
+/// stamp, and no stamp is ever used twice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Stamp(pub u64);
+
+impl Stamp {
+    pub const NONE: Stamp = Stamp(0);
+
+    /// The lowest byte is always zero, and free for other uses.
+    pub fn next(self) -> Stamp {
+        Stamp(self.0 + 256)
+    }
+}

@@ -1,12 +1,13 @@
 //! The fallible, counted allocator that a VM's memory comes from.
 
 use std::alloc::Layout;
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ptr::NonNull;
 use std::rc::Rc;
 
 use allocator_api2::alloc::{self, AllocError};
 
+use super::footprint::Footprint;
 use super::supply::{Source, Supply};
 
 #[derive(Clone, Copy, Debug)]
@@ -81,10 +82,15 @@ struct Account {
     /// For testing: how many requests succeed, and how many then fail.
     planned: Cell<(usize, usize)>,
     supply: Supply,
+    /// Kept only while there is a limit.
+    footprint: RefCell<Footprint>,
 }
 
 /// The part of the limit by which a loan may pass it.
 const OVERDRAFT_SHARE: usize = 64;
+
+/// However small the limit, its blocks may be spread over this much.
+const RESIDENT_SLACK: usize = 4 << 20;
 
 /// Working memory that Rust code holds outside the heap. It counts against the same limit.
 pub struct Loan {
@@ -134,6 +140,7 @@ impl Loan {
         let lent = &self.allocator.0.lent;
         lent.set(lent.get() - self.bytes + bytes);
         self.bytes = bytes;
+        self.allocator.make_way(0);
     }
 }
 
@@ -184,6 +191,7 @@ impl Allocator {
             limit: Cell::new(usize::MAX),
             lent: Cell::new(0),
             planned: Cell::new((0, 0)),
+            footprint: RefCell::default(),
             supply,
         }))
     }
@@ -195,8 +203,40 @@ impl Allocator {
 
     /// How much more the limit allows.
     pub fn headroom(&self) -> usize {
+        let unused = self.limit().saturating_sub(self.reserved());
+        let unpinned = self
+            .most_resident()
+            .saturating_sub(self.0.footprint.borrow().pinned());
+        unused.min(unpinned).saturating_sub(self.0.lent.get())
+    }
+
+    /// The most memory that the blocks may keep resident, with the holes between them.
+    fn most_resident(&self) -> usize {
         self.limit()
-            .saturating_sub(self.reserved().saturating_add(self.0.lent.get()))
+            .saturating_add(self.limit() / 3)
+            .saturating_add(RESIDENT_SLACK)
+    }
+
+    /// Takes note that a block has moved, come or gone. One that is not there has no bytes.
+    #[inline(always)]
+    fn note_block(&self, old: (NonNull<u8>, usize), new: (NonNull<u8>, usize)) {
+        if self.limit() != usize::MAX {
+            let mut footprint = self.0.footprint.borrow_mut();
+            footprint.remove(old.0.addr().get(), old.1);
+            footprint.add(new.0.addr().get(), new.1);
+        }
+    }
+
+    /// Gives vacated pages back to the system, if they and `bytes` more would be too much.
+    fn make_way(&self, bytes: usize) {
+        let mut footprint = self.0.footprint.borrow_mut();
+        let needed = footprint
+            .pinned()
+            .saturating_add(self.0.lent.get())
+            .saturating_add(bytes);
+        if footprint.vacated() > RESIDENT_SLACK.max(self.most_resident().saturating_sub(needed)) {
+            footprint.trim();
+        }
     }
 
     /// Whether loans take more than the limit leaves them.
@@ -211,6 +251,9 @@ impl Allocator {
 
     pub fn set_limit(&self, bytes: usize) {
         self.0.limit.set(bytes);
+        if bytes == usize::MAX {
+            self.0.footprint.take();
+        }
     }
 
     /// Returns the failures that were left.
@@ -234,6 +277,7 @@ impl Allocator {
         if bytes > self.headroom() || self.failure_is_due() {
             return Err(AllocError);
         }
+        self.make_way(bytes);
         self.0.reserved.set(self.reserved() + bytes);
         if bytes > 0 {
             let mut charged = self.charged();
@@ -295,6 +339,8 @@ impl Allocator {
     }
 }
 
+const NO_BLOCK: (NonNull<u8>, usize) = (NonNull::dangling(), 0);
+
 // SAFETY: every call is passed on to the supply with the same arguments.
 unsafe impl alloc::Allocator for Allocator {
     fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
@@ -302,11 +348,13 @@ unsafe impl alloc::Allocator for Allocator {
         self.0
             .supply
             .allocate(layout)
+            .inspect(|new| self.note_block(NO_BLOCK, (new.cast(), layout.size())))
             .inspect_err(|_| self.refund(layout.size()))
     }
 
     unsafe fn deallocate(&self, block: NonNull<u8>, layout: Layout) {
         self.refund(layout.size());
+        self.note_block((block, layout.size()), NO_BLOCK);
         // SAFETY: the caller's promise is the one that the supply needs.
         unsafe { self.0.supply.deallocate(block, layout) }
     }
@@ -320,7 +368,9 @@ unsafe impl alloc::Allocator for Allocator {
         let growth = new.size() - old.size();
         self.charge(growth)?;
         // SAFETY: the caller's promise is the one that the supply needs.
-        unsafe { self.0.supply.resize(block, old, new) }.inspect_err(|_| self.refund(growth))
+        unsafe { self.0.supply.resize(block, old, new) }
+            .inspect(|moved| self.note_block((block, old.size()), (moved.cast(), new.size())))
+            .inspect_err(|_| self.refund(growth))
     }
 
     unsafe fn shrink(
@@ -331,6 +381,7 @@ unsafe impl alloc::Allocator for Allocator {
     ) -> Result<NonNull<[u8]>, AllocError> {
         // SAFETY: the caller's promise is the one that the supply needs.
         unsafe { self.0.supply.resize(block, old, new) }
+            .inspect(|moved| self.note_block((block, old.size()), (moved.cast(), new.size())))
             .inspect(|_| self.refund(old.size() - new.size()))
     }
 }

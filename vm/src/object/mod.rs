@@ -8,6 +8,7 @@
 
 mod array;
 mod code;
+mod footprint;
 mod frame;
 mod function;
 mod handle;
@@ -19,6 +20,7 @@ mod name_filter;
 mod native;
 mod pages;
 mod panics;
+mod plan;
 mod proto;
 mod release;
 mod sizes;
@@ -46,6 +48,7 @@ pub use memory::*;
 pub use native::*;
 pub use pages::*;
 pub use panics::*;
+pub use plan::*;
 pub use proto::*;
 pub use release::*;
 pub use stack::*;

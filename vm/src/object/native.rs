@@ -2,6 +2,7 @@
 
 use crate::error::Result;
 use crate::state::{Scope, State};
+use crate::steps::{self, Intrinsic};
 
 /// How a native ends. [`Scope::finish`] and [`Scope::call_then`] make one.
 #[must_use]
@@ -42,67 +43,10 @@ pub enum Body {
 pub struct Native {
     pub(crate) name: &'static str,
     short_name_start: u8,
+    /// What a call costs, before anything that it charges itself.
+    pub(crate) steps: u8,
     pub(crate) body: Body,
     pub(crate) intrinsic: Option<Intrinsic>,
-}
-
-/// The library functions whose commonest case the VM runs inline. The native still handles them all.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Intrinsic {
-    Floor,
-    Ceil,
-    Abs,
-    Sqrt,
-    Sin,
-    Cos,
-    Exp,
-    Atan,
-    Fmod,
-    Min,
-    Max,
-    Type,
-    Select,
-    Assert,
-    SetMetatable,
-    GetMetatable,
-    RawGet,
-    RawSet,
-    RawEqual,
-    Pairs,
-    Ipairs,
-    StringByte,
-    StringSub,
-    StringLen,
-    StringChar,
-    TableInsert,
-    TableRemove,
-    TableUnpack,
-    CoroutineStatus,
-    /// This and the next two are the `__call` of a vector library.
-    NewVec2,
-    NewVec3,
-    NewVec4,
-    Dot,
-    Cross,
-    Length,
-    LengthSquared,
-    Distance,
-    Normalize,
-    Lerp,
-    VectorMin,
-    VectorMax,
-    QuatIdentity,
-    QuatFromAxisAngle,
-    QuatInverse,
-    QuatSlerp,
-    Mat4Identity,
-    Mat4FromTranslation,
-    Mat4FromRotationTranslation,
-    Mat4FromScaleRotationTranslation,
-    Mat4Inverse,
-    TransformPoint3,
-    TransformVector3,
-    ArrayPush,
 }
 
 const fn after_last_dot(name: &str) -> u8 {
@@ -120,6 +64,7 @@ impl Native {
         Native {
             name,
             short_name_start: after_last_dot(name),
+            steps: steps::NATIVE_CALL,
             body: Body::Function(function),
             intrinsic: None,
         }
@@ -129,15 +74,9 @@ impl Native {
         Native {
             name,
             short_name_start: after_last_dot(name),
+            steps: steps::NATIVE_CALL,
             body: Body::Control(control),
             intrinsic: None,
-        }
-    }
-
-    pub const fn intrinsic(self, intrinsic: Intrinsic) -> Native {
-        Native {
-            intrinsic: Some(intrinsic),
-            ..self
         }
     }
 
@@ -146,6 +85,22 @@ impl Native {
     pub fn short_name(&self) -> &'static str {
         &self.name[self.short_name_start.into()..]
     }
+}
+
+impl Intrinsic {
+    /// The native as this intrinsic, which it must behave like.
+    pub const fn of(self, native: Native) -> Native {
+        Native {
+            intrinsic: Some(self),
+            steps: self.steps(),
+            ..native
+        }
+    }
+}
+
+/// The same function, with another cost for a call.
+pub const fn costing(steps: u8, native: Native) -> Native {
+    Native { steps, ..native }
 }
 
 /// A [`Native`] for a function that takes a scope and typed arguments, which are checked as Lua does.

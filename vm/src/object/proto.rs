@@ -7,7 +7,8 @@ use std::sync::Arc;
 use perilune_bytecode::{Function, Verified};
 
 use super::{Code, Form, LayoutId};
-use crate::object::{Charge, Gc, HeapVec, Object, Packed, Place, TableSize};
+use crate::object::{Charge, Gc, HeapVec, Object, Packed, Place, Plan};
+use crate::steps;
 
 #[repr(C)]
 pub struct Proto {
@@ -35,11 +36,11 @@ pub struct Proto {
 /// What the linker knows of one instruction.
 #[derive(Clone, Copy)]
 pub struct Site {
+    pub plan: Plan,
+    /// The operation that carries the plan out.
     pub form: &'static Form,
-    /// How often it has needed the linker.
+    /// How much it has needed the linker.
     pub misses: u8,
-    /// For a constructor, the room that its tables turned out to need.
-    pub learnt: TableSize,
     pub slots: SlotsSeen,
 }
 
@@ -53,7 +54,8 @@ pub enum SlotsSeen {
 
 pub struct Linked {
     pub code: HeapVec<Code>,
-    pub sites: HeapVec<Cell<Site>>,
+    /// Code that is likely to run once gets these only when it runs again.
+    pub sites: OnceCell<HeapVec<Cell<Site>>>,
     pub constants: HeapVec<Place>,
     pub children: HeapVec<Cell<Option<Gc<Proto>>>>,
     pub shapes: HeapVec<Cell<Option<LayoutId>>>,
@@ -85,8 +87,17 @@ impl Proto {
     }
 
     #[inline(always)]
-    pub fn form(&self, pc: usize) -> &'static Form {
-        self.running().sites[pc].get().form
+    pub fn site(&self, pc: usize) -> Option<&Cell<Site>> {
+        self.linked()?.sites.get()?.get(pc)
+    }
+
+    pub fn plan(&self, pc: usize) -> Plan {
+        self.site(pc).map_or(Plan::Unseen, |site| site.get().plan)
+    }
+
+    /// What a jump from the instruction `from` back to `to` costs.
+    pub fn pass_steps(&self, to: usize, from: usize) -> usize {
+        steps::pass(self.function(), &self.module.functions, to, from)
     }
 
     #[inline(always)]

@@ -30,7 +30,9 @@ impl Gc<Header> {
             }
             _ if matches!(self.kind, Kind::Buffer | Kind::Closure | Kind::Upvalue) => true,
             _ if let Some(string) = self.as_str() => {
-                remains.forget_string(string);
+                if string.is_interned() {
+                    remains.forget_string(string);
+                }
                 true
             }
             _ if self.as_transform().is_some_and(|it| !it.is_key()) => true,

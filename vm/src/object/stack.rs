@@ -397,4 +397,16 @@ impl Stack {
             .map(|&index| index as usize)
             .filter(|&index| index >= from)
     }
+
+    /// Lists a variable as to be closed, if it is above all others and the list has room.
+    #[inline(always)]
+    pub fn try_list_closable(&self, index: usize) -> bool {
+        let is_in_order = self.next_to_close(index).is_none();
+        is_in_order
+            && self
+                .closing
+                .borrow_mut()
+                .push_within_capacity(index as u32)
+                .is_ok()
+    }
 }

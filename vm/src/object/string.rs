@@ -1,4 +1,8 @@
-//! Strings. All are interned, so equal strings are one object and compare as pointers.
+//! Strings. Short ones are interned, so equal ones are one object and compare as pointers.
+//!
+//! A long string is *loose* until it is needed as a key, so making it costs only a copy. It is then
+//! interned itself, or else remembers the equal string that is: its *twin*. Tables and layouts hold
+//! only interned strings.
 
 use std::cell::Cell;
 use std::hash::{BuildHasher, Hasher};
@@ -8,7 +12,8 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use perilune_bytecode::Int;
 
-use super::{Allocator, Gc, HeapVec, Kind, Object, OutOfMemory, Pages};
+use super::{Allocator, Gc, HeapVec, Kind, Object, Pages};
+use crate::object::OutOfMemory;
 
 /// Growing the interner rehashes one shard, which keeps that pause short.
 const SHARDS: usize = 128;
@@ -19,19 +24,54 @@ const INITIAL_STRINGS: usize = 800;
 
 type Shard = HashTable<Gc<Str>, Allocator>;
 
-/// Followed by the bytes and a NUL.
+/// Followed by the bytes and a NUL, and if it is long, by the address of any twin.
 #[repr(C)]
 pub struct Str {
     object: Object<Str>,
-    /// Where it was last found among the entries of a hash part, which is where to look first.
-    pub hint: Cell<u16>,
-    hash: u32,
+    /// Where it was last found among the entries of a hash part, or `LOOSE` or `TWINNED`.
+    hint: Cell<u16>,
+    /// Zero until it is needed.
+    hash: Cell<u32>,
     length: usize,
 }
 
+const LOOSE: u16 = u16::MAX - 1;
+const TWINNED: u16 = u16::MAX;
+
 impl Str {
+    pub const MAX_SHORT: usize = 40;
+
+    #[inline(always)]
     pub fn size(length: usize) -> usize {
-        size_of::<Str>() + length + 1
+        let twin = if length > Str::MAX_SHORT {
+            size_of::<usize>()
+        } else {
+            0
+        };
+        length.saturating_add(size_of::<Str>() + 1 + twin)
+    }
+
+    #[inline(always)]
+    pub fn is_long(&self) -> bool {
+        self.length > Str::MAX_SHORT
+    }
+
+    #[inline(always)]
+    pub fn is_interned(&self) -> bool {
+        self.hint.get() < LOOSE
+    }
+
+    /// Where to look first among the entries of a hash part.
+    #[inline(always)]
+    pub fn hint(&self) -> usize {
+        self.hint.get().into()
+    }
+
+    #[inline(always)]
+    pub fn set_hint(&self, position: usize) {
+        if self.is_interned() {
+            self.hint.set((position as u16).min(LOOSE - 1));
+        }
     }
 }
 
@@ -39,8 +79,97 @@ impl Gc<Str> {
     /// The bytes, which last as long as the string is rooted.
     #[inline(always)]
     pub fn bytes<'a>(self) -> &'a [u8] {
-        // SAFETY: `insert` wrote `length` bytes there, and they never change.
+        // SAFETY: `write_string` wrote `length` bytes there, and they never change.
         unsafe { slice::from_raw_parts(self.tail().as_ptr(), self.length) }
+    }
+
+    #[inline(always)]
+    fn twin_address(self) -> *mut Gc<Str> {
+        self.tail::<u8>()
+            .as_ptr()
+            .wrapping_add(self.length + 1)
+            .cast()
+    }
+
+    /// The interned string that it has been found to equal, and keeps alive.
+    #[inline(always)]
+    pub fn twin(self) -> Option<Gc<Str>> {
+        // SAFETY: only `set_twin` sets that state, and it has written the address.
+        (self.hint.get() == TWINNED).then(|| unsafe { self.twin_address().read_unaligned() })
+    }
+
+    /// The caller sees to it that the twin outlives the collection that may be under way.
+    pub fn set_twin(self, twin: Gc<Str>) {
+        assert!(!self.is_interned() && twin.is_interned());
+        // SAFETY: only a long string is not interned, and that has room for the address.
+        unsafe { self.twin_address().write_unaligned(twin) };
+        self.hint.set(TWINNED);
+    }
+
+    /// The interned string with its text, as far as it knows.
+    #[inline(always)]
+    pub fn known_key(self) -> Option<Gc<Str>> {
+        if self.is_interned() {
+            Some(self)
+        } else {
+            self.twin()
+        }
+    }
+
+    #[inline]
+    pub fn has_text_of(self, other: Gc<Str>) -> bool {
+        self == other
+            || match (self.known_key(), other.known_key()) {
+                (Some(key), Some(other_key)) => key == other_key,
+                _ => self.bytes() == other.bytes(),
+            }
+    }
+}
+
+impl Pages {
+    /// A loose string of `length` bytes, which the pieces add up to.
+    #[inline(always)]
+    fn write_string<'p>(
+        &mut self,
+        length: usize,
+        pieces: impl Iterator<Item = &'p [u8]>,
+    ) -> Result<Gc<Str>, OutOfMemory> {
+        // `#` must be able to tell the length, also with 32-bit integers.
+        Int::try_from(length)?;
+        let cell = self.take(Kind::Str, Str::size(length))?;
+        let string = Str {
+            object: Object::new(Kind::Str, self.new_mark),
+            hint: Cell::new(LOOSE),
+            hash: Cell::new(0),
+            length,
+        };
+        // SAFETY: the cell is fresh, with room for the header, the bytes and the NUL. No more than
+        // that is copied, and whatever the pieces leave is zeroed.
+        unsafe {
+            let string = Gc::initialise(cell, string);
+            let (mut to, mut left) = (string.tail::<u8>().as_ptr(), length);
+            for piece in pieces {
+                let count = piece.len().min(left);
+                to.copy_from_nonoverlapping(piece.as_ptr(), count);
+                (to, left) = (to.add(count), left - count);
+            }
+            if left > 0 {
+                to.write_bytes(0, left);
+            }
+            to.add(left).write(0);
+            Ok(string)
+        }
+    }
+
+    /// A string of `length` bytes, more than [`Str::MAX_SHORT`], which the pieces add up to.
+    #[inline]
+    pub fn new_long_string<'p>(
+        &mut self,
+        length: usize,
+        pieces: impl Iterator<Item = &'p [u8]>,
+    ) -> Result<Gc<Str>, OutOfMemory> {
+        assert!(length > Str::MAX_SHORT);
+        self.write_string(length, pieces)
     }
 }
 
@@ -62,7 +191,7 @@ fn widen(hash: u32) -> u64 {
 
 #[inline(always)]
 fn rehash(string: &Gc<Str>) -> u64 {
-    widen(string.hash)
+    widen(string.hash.get())
 }
 
 fn empty_shards(
@@ -100,7 +229,7 @@ impl Interner {
         {
             let mut shards = empty_shards(only.allocator(), SHARDS, 0)?;
             for &string in only {
-                let shard = &mut shards[string.hash as usize % SHARDS];
+                let shard = &mut shards[string.hash.get() as usize % SHARDS];
                 shard.try_reserve(1, rehash)?;
                 shard.insert_unique(rehash(&string), string, rehash);
             }
@@ -115,7 +244,15 @@ impl Interner {
         let mut hasher = self.hasher.build_hasher();
         hasher.write(bytes);
         let hash = hasher.finish();
-        (hash ^ hash >> 32) as u32
+        ((hash ^ hash >> 32) as u32).max(1)
+    }
+
+    /// The hash of a loose string, which is worked out only once.
+    pub fn hash_of(&self, string: Gc<Str>) -> u32 {
+        if string.hash.get() == 0 {
+            string.hash.set(self.hash(string.bytes()));
+        }
+        string.hash.get()
     }
 
     /// May find a string that is dead but not yet swept.
@@ -124,9 +261,27 @@ impl Interner {
         let shard = &self.shards[self.shard_of(hash)];
         shard
             .find(widen(hash), |string| {
-                string.hash == hash && string.bytes() == bytes
+                string.hash.get() == hash && string.bytes() == bytes
             })
             .copied()
+    }
+
+    #[inline(always)]
+    fn reserve(&mut self, hash: u32) -> Result<(), OutOfMemory> {
+        let shard = &self.shards[self.shard_of(hash)];
+        if shard.len() == shard.capacity() {
+            self.grow(hash)
+        } else {
+            Ok(())
+        }
+    }
+
+    #[inline(always)]
+    fn add(&mut self, string: Gc<Str>, hash: u32) {
+        string.hint.set(0);
+        string.hash.set(hash);
+        let shard = self.shard_of(hash);
+        self.shards[shard].insert_unique(widen(hash), string, rehash);
     }
 
     /// Adds a string that [`Interner::find`] did not find.
@@ -137,41 +292,23 @@ impl Interner {
         bytes: &[u8],
         hash: u32,
     ) -> Result<Gc<Str>, OutOfMemory> {
-        // `#` must be able to tell the length, also with 32-bit integers.
-        Int::try_from(bytes.len())?;
-        let shard = &self.shards[self.shard_of(hash)];
-        if shard.len() == shard.capacity() {
-            self.grow(hash)?;
-        }
-        let cell = pages.take(Kind::Str, Str::size(bytes.len()))?;
-        let object = Object::new(Kind::Str, pages.new_mark);
-        // SAFETY: the cell is fresh, with room for the header, the bytes and the NUL.
-        let string = unsafe {
-            let string = Gc::initialise(
-                cell,
-                Str {
-                    object,
-                    hint: Cell::new(0),
-                    hash,
-                    length: bytes.len(),
-                },
-            );
-            let text = string.tail::<u8>();
-            text.as_ptr()
-                .copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
-            text.add(bytes.len()).write(0);
-            string
-        };
-        let shard = self.shard_of(hash);
-        self.shards[shard].insert_unique(widen(hash), string, rehash);
+        self.reserve(hash)?;
+        let string = pages.write_string(bytes.len(), std::iter::once(bytes))?;
+        self.add(string, hash);
         Ok(string)
+    }
+
+    /// Interns a loose string whose text [`Interner::find`] did not find.
+    pub fn adopt(&mut self, string: Gc<Str>) -> Result<(), OutOfMemory> {
+        let hash = self.hash_of(string);
+        self.reserve(hash).map(|()| self.add(string, hash))
     }
 
     #[inline(never)]
     pub fn remove(&mut self, string: Gc<Str>) {
-        let shard = self.shard_of(string.hash);
+        let shard = self.shard_of(string.hash.get());
         if let Ok(entry) =
-            self.shards[shard].find_entry(widen(string.hash), |other| *other == string)
+            self.shards[shard].find_entry(widen(string.hash.get()), |other| *other == string)
         {
             entry.remove();
         }

@@ -3,23 +3,28 @@
 //! Slots and items start in the table's own cell. When they outgrow it they move to a buffer: a
 //! heap cell that is marked with the table, or, if large, a block that the table owns.
 //! - All `slot_capacity` slots are initialised, and there are at least as many as the layout names.
-//! - The first `item_count` items are initialised.
+//! - The first `item_count` items are initialised; `table/list.rs` tells what lies beyond them.
 //! - Slices of either are stale once the table has grown.
+
+mod list;
 
 use std::cell::{Cell, RefCell};
 use std::ptr::NonNull;
 use std::slice;
 
 use super::{
-    Allocator, ClassId, Entry, Gc, HashPart, Header, Kind, LayoutId, MAX_CELL, Object, OutOfMemory,
-    Packed, Pages, Place, Remains, Str,
+    Allocator, ClassId, Entry, Gc, HashPart, Header, Kind, LayoutId, MAX_CELL, Object, Packed,
+    Pages, Place, Remains, Str,
 };
+use crate::object::OutOfMemory;
+
+pub use self::list::{Extent, bisect};
 
 const SLOTS_IN_CELL: u32 = 1;
 const ITEMS_IN_CELL: u32 = 2;
 const FINALIZABLE: u32 = 4;
 const OWNS_BLOCK: u32 = 8;
-const WATCHED: u32 = 16;
+const HAS_EXTENT: u32 = 16;
 const INSTANCE: u32 = 32;
 const READ_ONLY: u32 = 64;
 const OWN_CLASS_SHIFT: u32 = 7;
@@ -40,7 +45,8 @@ pub struct Table {
     slots: Cell<NonNull<Place>>,
     items: Cell<NonNull<Place>>,
     item_count: Cell<u32>,
-    item_capacity: Cell<u32>,
+    /// The last length that was found, which is where to look for the next.
+    border: Cell<u32>,
     hash: Cell<Option<NonNull<RefCell<HashPart>>>>,
 }
 
@@ -76,14 +82,15 @@ impl TableSize {
 }
 
 impl Pages {
-    /// A table with nil in every slot, if a cell is at hand. `size` must cover the layout's names.
+    /// A table with nil in every slot and in `items` items, if a cell is at hand. `size` must cover the
+    /// layout's names and the items.
     #[inline(always)]
-    pub fn new_table(&mut self, layout: LayoutId, size: TableSize) -> Option<Gc<Table>> {
+    pub fn new_table(&mut self, layout: LayoutId, size: TableSize, items: u8) -> Option<Gc<Table>> {
         let cell = self.pop(Kind::Table, size.bytes())?;
+        let items = items.min(size.items);
         // SAFETY: the cell is fresh, with room for the table, then its slots, then its items.
         unsafe {
             let slots = cell.add(size_of::<Table>()).cast::<Place>();
-            let items = slots.add(size.slots.into());
             let table = Table {
                 object: Object::new(Kind::Table, self.new_mark),
                 slot_capacity: Cell::new(size.slots.into()),
@@ -91,16 +98,23 @@ impl Pages {
                 layout: Cell::new(layout),
                 class: Cell::new(ClassId::NONE),
                 slots: Cell::new(slots),
-                items: Cell::new(items),
-                item_count: Cell::new(0),
-                item_capacity: Cell::new(size.items.into()),
+                items: Cell::new(slots.add(size.slots.into())),
+                item_count: Cell::new(items.into()),
+                border: Cell::new(items.into()),
                 hash: Cell::new(None),
             };
             let table = Gc::initialise(cell, table);
-            Place::set_each(
-                slice::from_raw_parts(slots.as_ptr(), size.slots.into()),
-                |_| Packed::NIL,
-            );
+            let places = usize::from(size.slots) + usize::from(items);
+            Place::set_each(slice::from_raw_parts(slots.as_ptr(), places), |_| {
+                Packed::NIL
+            });
+            if items < size.items {
+                table.write_extent(Extent {
+                    room: size.items.into(),
+                    span: items.into(),
+                    is_regrown: false,
+                });
+            }
             Some(table)
         }
     }
@@ -138,49 +152,6 @@ impl Table {
     pub fn slots(&self) -> &[Place] {
         // SAFETY: all slots are initialised.
         unsafe { slice::from_raw_parts(self.slots.get().as_ptr(), self.slot_capacity.get().into()) }
-    }
-
-    /// The values of the keys 1, 2, ... The last is never nil.
-    #[inline(always)]
-    pub fn items(&self) -> &[Place] {
-        // SAFETY: the first `item_count` items are initialised.
-        unsafe { slice::from_raw_parts(self.items.get().as_ptr(), self.item_count.get() as usize) }
-    }
-
-    #[inline(always)]
-    pub fn item_capacity(&self) -> usize {
-        self.item_capacity.get() as usize
-    }
-
-    /// Appends an item if there is room.
-    #[inline(always)]
-    pub fn push_item(&self, value: Packed) -> bool {
-        let count = self.item_count.get();
-        let has_room = count < self.item_capacity.get();
-        if has_room {
-            // SAFETY: the index is below the capacity.
-            unsafe { self.items.get().add(count as usize).as_ref().set(value) };
-            self.item_count.set(count + 1);
-        }
-        has_room
-    }
-
-    /// Keeps at most `count` items, less any nils at the end of those.
-    #[inline(always)]
-    pub fn truncate_items(&self, count: usize) {
-        let (items, mut kept) = (self.items(), count.min(self.items().len()));
-        while kept > 0 && items[kept - 1].get().is_nil() {
-            kept -= 1;
-        }
-        self.item_count.set(kept as u32);
-    }
-
-    /// Copies `count` items from index `from` to index `to`.
-    pub fn copy_items(&self, from: usize, to: usize, count: usize) {
-        assert!(from.max(to).saturating_add(count) <= self.items().len());
-        let items = self.items.get();
-        // SAFETY: both ranges are within the initialised items.
-        unsafe { items.add(from).copy_to(items.add(to), count) }
     }
 
     #[inline(always)]
@@ -225,6 +196,21 @@ impl Table {
         self.hash().ok_or(OutOfMemory)
     }
 
+    /// Frees the hash part, unless it is borrowed.
+    pub fn drop_hash(&self, allocator: &Allocator) {
+        if self
+            .hash()
+            .is_some_and(|hash| hash.try_borrow_mut().is_ok())
+            && let Some(hash) = self.hash.take()
+        {
+            // SAFETY: the table owned the block, and nothing borrows from it.
+            unsafe {
+                hash.drop_in_place();
+                allocator.free_array(hash, 1);
+            }
+        }
+    }
+
     /// The cell that [`Table::resize_slots`] or [`Table::resize_items`] needs prepared.
     pub fn buffer_bytes(capacity: usize) -> usize {
         capacity
@@ -241,19 +227,6 @@ impl Table {
             unsafe { self.slots.get().add(index).write(Place::new(Packed::NIL)) };
         }
         self.slot_capacity.set(narrow);
-        Ok(())
-    }
-
-    pub fn resize_items(&self, pages: &mut Pages, capacity: usize) -> Result<(), OutOfMemory> {
-        let (count, narrow) = (self.items().len(), u32::try_from(capacity)?);
-        assert!(capacity >= count);
-        self.move_buffer(
-            pages,
-            &self.items,
-            ITEMS_IN_CELL,
-            [count, self.item_capacity(), capacity],
-        )?;
-        self.item_capacity.set(narrow);
         Ok(())
     }
 
@@ -320,14 +293,7 @@ impl Table {
     /// Whether a cache may depend on which keys the table has.
     #[inline(always)]
     pub fn is_observed(&self) -> bool {
-        self.has_flag(WATCHED | OWN_CLASS)
-    }
-
-    /// Says whether a cached lookup has passed through the table, and returns the old answer.
-    pub fn replace_watched(&self, watched: bool) -> bool {
-        let old = self.has_flag(WATCHED);
-        self.set_flag(WATCHED, watched);
-        old
+        self.has_flag(OWN_CLASS)
     }
 
     /// Whether it is an instance of a record, so that stores may need their types checked.
@@ -344,7 +310,7 @@ impl Table {
     /// Whether a store to any slot needs no check and concerns no cache.
     #[inline(always)]
     pub fn is_unguarded(&self) -> bool {
-        !self.has_flag(READ_ONLY | INSTANCE | WATCHED | OWN_CLASS)
+        !self.has_flag(READ_ONLY | INSTANCE | OWN_CLASS)
     }
 
     pub fn set_read_only(&self, on: bool) {
@@ -369,7 +335,7 @@ impl Table {
         old
     }
 
-    /// The class of the tables that have this one as their metatable.
+    /// The class that it defines, once it is a metatable or a cached lookup has passed through it.
     #[inline(always)]
     pub fn own_class(&self) -> ClassId {
         ClassId(self.status.get() >> OWN_CLASS_SHIFT)
@@ -392,20 +358,20 @@ impl Table {
             remains.forget_class(self.own_class());
         }
         let slot_capacity = usize::from(self.slot_capacity.get());
+        // A buffer that is a cell of its own may have been swept already, with the extent in it.
+        let item_room = if self.has_flag(ITEMS_IN_CELL) {
+            0
+        } else {
+            self.extent().room
+        };
         // SAFETY: the table owns these blocks, which have these lengths.
         unsafe {
-            for (buffer, capacity) in [
-                (&self.slots, slot_capacity),
-                (&self.items, self.item_capacity()),
-            ] {
+            for (buffer, capacity) in [(&self.slots, slot_capacity), (&self.items, item_room)] {
                 if capacity > MAX_CELL_BUFFER {
                     allocator.free_array(buffer.get(), capacity);
                 }
             }
-            if let Some(hash) = self.hash.get() {
-                hash.drop_in_place();
-                allocator.free_array(hash, 1);
-            }
         }
+        self.drop_hash(allocator);
     }
 }

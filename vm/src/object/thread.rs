@@ -6,7 +6,8 @@ use std::ffi::c_void;
 use std::mem::offset_of;
 use std::ptr::NonNull;
 
-use super::{Gc, Kind, Object, OutOfMemory, Packed, Pages, Place, Stack};
+use super::{Gc, Kind, Object, Packed, Pages, Place, Stack};
+use crate::object::OutOfMemory;
 use crate::state::State;
 
 #[repr(C)]
@@ -14,8 +15,10 @@ pub struct Thread {
     object: Object<Thread>,
     pub status: Cell<ThreadStatus>,
     pub is_main: Cell<bool>,
-    /// It has a hook that is to be called.
+    /// It has a hook that is to see its next instruction.
     pub hooked: Cell<bool>,
+    /// Instead it runs in the handlers, until its count hook is due by the steps that it takes.
+    pub is_paced: Cell<bool>,
     /// It is running its hook or a finalizer, which no hook sees.
     pub in_hook: Cell<bool>,
     /// It ran since the collector last scanned it, and is listed to be scanned again.
@@ -28,6 +31,8 @@ pub struct Thread {
     pub protected_calls: Cell<u16>,
     /// One more than its index among the scheduler's scripts, or 0.
     pub script: Cell<u32>,
+    /// The instruction that its hook saw last in the top frame, which tells when a line is new.
+    pub last_pc: Cell<u32>,
     pub stack: Stack,
     pub error: Place,
     pub resumer: Cell<Option<Gc<Thread>>>,
@@ -39,8 +44,7 @@ pub struct HookState {
     pub function: Packed,
     pub mask: HookMask,
     pub count_left: u32,
-    /// The instruction that ran last in the top frame, which tells when a line is new.
-    pub last_pc: usize,
+
     /// The first local and the count of the values that a call or return passes.
     pub transfer: (usize, usize),
 }
@@ -49,6 +53,7 @@ impl Thread {
     pub fn refresh_hooked(&self) {
         let has_hook = self.hook.borrow().is_some() || self.foreign.hook_is_new.get();
         self.hooked.set(!self.in_hook.get() && has_hook);
+        self.is_paced.set(false);
     }
 }
 
@@ -65,6 +70,8 @@ impl Pages {
             status: Cell::new(ThreadStatus::Suspended),
             is_main: Cell::new(false),
             hooked: Cell::new(false),
+            is_paced: Cell::new(false),
+            last_pc: Cell::new(u32::MAX),
             in_hook: Cell::new(false),
             dirty: Cell::new(false),
             failed: Cell::new(false),
@@ -110,7 +117,8 @@ pub struct HookMask {
     pub call: bool,
     pub ret: bool,
     pub line: bool,
-    /// After this many stored instructions, unless zero.
+    /// After this many stored instructions, unless zero. From 100 up, and with no other event, that
+    /// is estimated from the steps.
     pub count: u32,
 }
 
@@ -189,13 +197,12 @@ impl Thread {
 
     pub fn replace_hook(&self, hook: Option<(Packed, HookMask)>) {
         let old = self.hook.take();
-        let (last_pc, transfer) = old.map_or((usize::MAX, (0, 0)), |it| (it.last_pc, it.transfer));
+        let transfer = old.map_or((0, 0), |it| it.transfer);
         self.hook.replace(hook.map(|(function, mask)| {
             Box::new(HookState {
                 function,
                 mask,
                 count_left: mask.count,
-                last_pc,
                 transfer,
             })
         }));

@@ -23,7 +23,7 @@ use super::{
     Array, Closure, Gc, Header, NativeClosure, Str, Table, Thread, Transform, TransformType,
     Userdata,
 };
-use crate::api::Native;
+use crate::object::Native;
 
 const _: () = assert!(cfg!(target_endian = "little"), "lanes are little-endian");
 
@@ -303,6 +303,7 @@ impl Packed {
         (LAST_REFERENCE..=NIL).contains(&self.high)
             && !(VEC2..=INT).contains(&self.high)
             && !(MAT4..=QUAT).contains(&self.high)
+            && self.as_str().is_none_or(|string| !string.is_long())
     }
 
     #[inline(always)]
@@ -541,6 +542,9 @@ impl Packed {
         if let (Some(a), Some(b)) = (self.as_number(), other.as_number()) {
             return number::equal(a, b);
         }
+        if let (Some(a), Some(b)) = (self.as_str(), other.as_str()) {
+            return a.has_text_of(b);
+        }
         if let (Some(a), Some(b)) = (self.as_transform(), other.as_transform()) {
             return a.lanes() == b.lanes();
         }
@@ -553,11 +557,13 @@ impl Packed {
     }
 
     /// The one form that stands for all values equal to this as a key; `None` for nil and NaNs,
-    /// and for a transform whose key is another object, which `Heap::transform_key` finds.
+    /// and for a string or transform whose key may be another object, which `Heap::make_key` finds.
     #[inline(always)]
     pub fn to_key(self) -> Option<Packed> {
-        if matches!(self.high, INT | THREAD..=STR) {
+        if matches!(self.high, INT | THREAD..STR) {
             return Some(self);
+        } else if let Some(string) = self.as_str() {
+            return string.is_interned().then_some(self);
         }
         if let Some(float) = self.as_float() {
             let whole = number::float_to_int(float).map(Packed::int);
@@ -576,16 +582,19 @@ impl Packed {
     }
 
     /// Hashes the bits without looking at any object, so it also works on keys that have died.
+    /// Neighbouring integers get neighbouring hashes, which saves cache misses.
     #[inline(always)]
     pub fn hash(self, seed: u64) -> u64 {
+        const NEIGHBOURS: u64 = 63;
         let fold = |a: u64, b: u64| {
             let product = u128::from(a) * u128::from(b);
             product as u64 ^ (product >> 64) as u64
         };
-        fold(
-            fold(self.low ^ seed, self.high as u64 ^ seed.rotate_left(32)),
-            0x9e37_79b9_7f4a_7c15,
-        )
+        let mixed = fold(
+            self.low & !NEIGHBOURS ^ seed,
+            self.high as u64 ^ seed.rotate_left(32),
+        );
+        fold(mixed, 0x9e37_79b9_7f4a_7c15).wrapping_add(self.low & NEIGHBOURS)
     }
 }
 

@@ -11,9 +11,8 @@ use perilune_bytecode::{
     BinaryOp, Const, Constant, Count, Function, Instr, Int, Module, Reg, Src, Target,
 };
 
-use crate::api::Dispatch;
 use crate::object::{Allocator, FrameKind, Packed};
-use crate::state::{Builtins, State};
+use crate::state::{Builtins, Dispatch, State};
 
 /// The cost of a simple instruction if it cannot be measured, for lack of memory.
 const USUAL_COST: f64 = 1.0;

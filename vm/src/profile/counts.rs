@@ -253,7 +253,7 @@ impl Profiler {
                 history | u64::from(fused_before) << (3 * FORM_BITS),
             );
         }
-        let probe = Probe::of(state, frame, instr, form);
+        let probe = Probe::of(state, frame, instr);
         let never_allocates = matches!(
             instr,
             Instr::Move { .. }

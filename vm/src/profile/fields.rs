@@ -4,7 +4,7 @@ use perilune_bytecode::Instr;
 
 use super::recording::{FieldSite, MAX_LAYOUTS, Miss};
 use crate::exec::{Activation, lane_index, named_lanes};
-use crate::object::{Access, Code, Exit, Form, Holds, Packed};
+use crate::object::{Access, Code, Exit, Form, Packed};
 use crate::state::State;
 
 /// What was so before an access. The object itself may be dead afterwards.
@@ -13,6 +13,7 @@ pub struct Probe {
     /// The layout and class, if the object is a table.
     identity: Option<u64>,
     has_hash_part: bool,
+    is_class: bool,
     is_store: bool,
     is_proved: bool,
     is_lane: bool,
@@ -29,7 +30,7 @@ fn is_lane(frame: Activation, instr: Instr, object: Packed) -> bool {
 
 impl Probe {
     #[inline(always)]
-    pub fn of(state: &State, frame: Activation, instr: Instr, form: &Form) -> Option<Probe> {
+    pub fn of(state: &State, frame: Activation, instr: Instr) -> Option<Probe> {
         let object = match instr {
             Instr::GetField { table, .. }
             | Instr::SetField { table, .. }
@@ -49,6 +50,7 @@ impl Probe {
         Some(Probe {
             identity: table.map(|table| table.identity()),
             has_hash_part: table.is_some_and(|table| table.hash().is_some()),
+            is_class: table.is_some_and(|table| table.is_observed()),
             is_store: matches!(
                 instr,
                 Instr::SetField { .. }
@@ -64,7 +66,7 @@ impl Probe {
                     | Instr::SetUpSlot { .. }
             ),
             is_lane: is_lane(frame, instr, object),
-            is_stale: form.holds == Holds::Epoch && code.operands().c != state.heap.epoch,
+            is_stale: state.heap.is_stale(frame.closure.proto.plan(frame.pc)),
             next: std::ptr::from_ref(code).wrapping_add(1),
         })
     }
@@ -83,7 +85,10 @@ impl Probe {
             Access::Slot | Access::Cached => site.cached += 1,
             Access::Lookup => match self.miss(state, form, exit, site) {
                 // These runs are the linker's check of what the compiler has proved.
-                Miss::FirstRuns if self.is_lane || self.is_proved => site.statics += 1,
+                Miss::FirstRuns if self.is_lane => site.statics += 1,
+                miss if self.is_proved && !matches!(miss, Miss::Hooked | Miss::Metamethod) => {
+                    site.statics += 1
+                }
                 miss => site.lookups[miss as usize] += 1,
             },
         }
@@ -102,12 +107,8 @@ impl Probe {
             Miss::Stale
         } else if self.identity.is_none() {
             Miss::NotTable
-        } else if self.is_proved && form.access == Access::Static {
-            if self.is_store {
-                Miss::ClassStore
-            } else {
-                Miss::NilField
-            }
+        } else if self.is_store && self.is_class {
+            Miss::ClassStore
         } else if self.has_hash_part {
             Miss::HashPart
         } else if self.is_store && state.heap.marker.is_marking() {

@@ -158,9 +158,9 @@ impl Routines {
         let frame = &thread.stack.frames()[index];
         let callee = frame.callee();
         let name_of_closure = || {
-            let scanned = state.heap.scanned.get();
+            let scanned = state.heap.owed.get();
             let name = state.global_name(callee.value());
-            state.heap.scanned.set(scanned);
+            state.heap.owed.set(scanned);
             let name = name.or_else(|| Some(FrameRef::at(thread, index).name()?.1));
             name.unwrap_or_else(|| b"(host function)".to_vec())
         };

@@ -5,17 +5,15 @@
 
 mod redeclare;
 
-use self::redeclare::{Change, find, has_late_default};
-
 use hashbrown::HashSet;
 
-use crate::api::Handle;
+use self::redeclare::{Change, find, has_late_default};
 use crate::error::{Error, Result};
 use crate::exec::Activation;
 use crate::heap::{Cursor, Field, Initial, Spelling};
-use crate::object::{Gc, Packed, Str, Table};
+use crate::object::{Gc, Handle, Packed, Str, Table};
 use crate::state::State;
-use crate::steps::STEP_LENGTH;
+use crate::steps;
 
 #[derive(Default)]
 pub struct Reload {
@@ -249,7 +247,7 @@ impl State {
             let old = self.machine.heap.fields(*changed);
             self.machine
                 .budget
-                .spend(old.len() * fields.len() / STEP_LENGTH);
+                .spend(steps::values(old.len() * fields.len()));
             if let Some(field) = fields
                 .iter()
                 .find(|field| find(old, field.name).is_some_and(|old| old.ty != field.ty))

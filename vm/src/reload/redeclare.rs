@@ -102,7 +102,7 @@ impl Heap {
             values,
         }: Move,
     ) {
-        self.keys_change(instance);
+        self.invalidate(instance);
         instance.set_layout(layout, values.len());
         for (index, slot) in instance.slots().iter().enumerate() {
             slot.set(values.get(index).copied().unwrap_or(Packed::NIL));
@@ -179,8 +179,7 @@ impl State {
             .into_iter()
             .map(|(instance, target)| heap.plan_move(instance, target, &is_kept));
         let moves = moves.collect::<Result<Vec<_>, _>>();
-        // Even planning may have moved slots that caches point into.
-        heap.advance_epoch();
+
         moves?
             .into_iter()
             .for_each(|planned| heap.make_move(planned));

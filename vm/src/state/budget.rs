@@ -1,11 +1,13 @@
 //! The step budget. Fuel is handed out in slices and burnt at calls and backward jumps, and by
 //! whatever takes time by size. Limits and interrupts are looked at only when a slice ends.
 //!
-//! A call pays for the whole length of its function, and a backward jump for its distance. No
-//! instruction can run without one of those having paid for it.
+//! `steps.rs` has the costs. Whatever burns fuel looks at what is left before the next instruction,
+//! so a limit ends a script at the same place however it is run.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+
+use crate::steps;
 
 pub const SLICE: u64 = 4096;
 
@@ -37,6 +39,8 @@ pub struct Budget {
     pub pause: Option<Pause>,
     /// A pause is waiting for a call from Rust to return.
     pub pause_is_due: bool,
+    /// When the count hook of the running thread is due, if that is paced.
+    pub hook_time: u64,
     pub request: Arc<AtomicUsize>,
 }
 
@@ -50,6 +54,7 @@ impl Budget {
             call_limit: u64::MAX,
             pause: None,
             pause_is_due: false,
+            hook_time: u64::MAX,
             request: Arc::default(),
         }
     }
@@ -98,7 +103,7 @@ impl Budget {
     /// Charges for work on `bytes` bytes.
     #[inline(always)]
     pub fn spend_bytes(&mut self, bytes: usize) {
-        self.spend(bytes / 16);
+        self.spend(steps::bytes(bytes));
     }
 
     /// Ends the slice early, at no cost in steps.

@@ -5,6 +5,7 @@ use crate::collector::{Collection, Roots};
 use crate::error::{Error, Result};
 use crate::heap::Heap;
 use crate::object::{ClassId, Gc, OutOfMemory, Packed, Str, Thread, Userdata};
+use crate::steps;
 
 /// What a machine and its host refer to.
 struct VmRoots<'a> {
@@ -91,11 +92,33 @@ impl State {
         self.as_pause(|state| state.with_collection(work))
     }
 
-    /// Frees everything that is unreachable now, for a script that has asked for it or run out of memory.
+    /// Frees everything that is unreachable now. A script that has asked for it, or has run out of
+    /// memory, pays.
     pub fn collect(&mut self) {
         self.collecting(|collection| collection.collect());
-        let live = self.heap.pages.used();
-        self.budget.spend(live / 8);
+        self.charge_script(steps::collection(self.heap.pages.used()));
+    }
+
+    /// Collects as much as allocating `bytes` would, and says whether a cycle ended.
+    pub fn collect_step(&mut self, bytes: usize) -> bool {
+        let (ended, work) = self.collecting(|collection| collection.step(bytes));
+        self.charge_script(work / 4);
+        ended
+    }
+
+    /// What the host does between calls is no script's doing.
+    fn charge_script(&mut self, steps: usize) {
+        if self.host.call_depth > 0 {
+            self.budget.spend(steps);
+        }
+    }
+
+    /// Charges for what the heap has done since it was last asked.
+    #[inline(always)]
+    pub fn pay_heap(&mut self) {
+        if self.heap.owed.get() != 0 {
+            self.machine.budget.spend(self.machine.heap.owed.take());
+        }
     }
 
     fn pay_for_allocation(&mut self) {
@@ -121,7 +144,10 @@ impl State {
         let mut is_last_try = false;
         loop {
             match operation(&mut self.heap) {
-                Ok(result) => return Ok(result),
+                Ok(result) => {
+                    self.pay_heap();
+                    return Ok(result);
+                }
                 Err(OutOfMemory) if is_last_try => return Err(Error::memory()),
                 Err(OutOfMemory) => self.with_roots(operands, State::collect),
             }

@@ -121,6 +121,9 @@ pub struct Host {
     pub profiles_started: u32,
     /// The last operation that a handler of the portable loop handed its instruction to.
     pub diverted_to: Option<&'static Form>,
+    /// How often one handler has jumped to the next.
+    #[cfg(debug_assertions)]
+    pub jumps: u8,
     pub foreign: Foreign,
 }
 
@@ -143,6 +146,8 @@ impl Host {
             profiler: None,
             profiles_started: 0,
             diverted_to: None,
+            #[cfg(debug_assertions)]
+            jumps: 0,
             foreign: Foreign::default(),
         }
     }

@@ -88,12 +88,10 @@ impl State {
 
     pub fn set_class(&mut self, value: Packed, class: ClassId) {
         if let Some(table) = value.as_table() {
-            self.heap.keys_change(table);
-            table.class.set(class);
+            self.heap.set_class(table, class);
         } else if let Some(userdata) = value.as_userdata() {
             userdata.class.set(class);
         } else {
-            self.heap.advance_epoch();
             match value.as_opaque() {
                 Some((_, index)) => self.host.types.all[index as usize].class = class,
                 None => self.type_classes[value.type_index()] = class,

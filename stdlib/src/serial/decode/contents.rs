@@ -65,25 +65,18 @@ impl Decoder<'_> {
         })
     }
 
-    /// Holes are filled at first and cleared afterwards, so that what follows one is an item too.
     fn items(&mut self, cx: &Scope, table: Table, position: usize) -> Result<()> {
-        let mut holes = Vec::new();
-        for key in 1..=self.input.count(1)? {
+        let count = self.input.count(1)?;
+        table.reserve_items(cx, count)?;
+        (1..=count).try_for_each(|key| {
             cx.nested(|cx| {
                 let read = self.value(cx, Place::item(position, key))?;
-                if read.value.is_nil() {
-                    holes.try_reserve(1)?;
-                    holes.push(key);
-                    return table.set(cx, key, false);
-                } else if self.late.is_made_late(read) {
+                if self.late.is_made_late(read) {
                     self.late.put_off(cx, position, Store::element(key, read))?;
                 }
                 table.set(cx, key, read.value)
-            })?;
-        }
-        holes
-            .into_iter()
-            .try_for_each(|key| table.set(cx, key, Value::Nil))
+            })
+        })
     }
 
     /// Reads the value of a slot or an entry. What was one may be the other now.
@@ -98,7 +91,10 @@ impl Decoder<'_> {
         let place = Place::Field(position, key.value);
         let value = self.value(cx, place)?;
         if value.value.is_nil() && stored == Stored::Entry {
-            return Ok(());
+            return match key.value {
+                Value::Int(length @ 0..) => table.prefer_length(cx, length as usize),
+                _ => Ok(()),
+            };
         }
         let mut converter = Value::Nil;
         if let (Some(rules), Some(taken), Value::Str(_)) = (filling.rules, filling.taken, key.value)
@@ -175,7 +171,7 @@ impl Decoder<'_> {
             (_, Stored::Entry) if !table.get(cx, key)?.is_nil() => {
                 return Err(self.queue.error(cx, place, "two keys have become the same"));
             }
-            _ => table.set(cx, key, value),
+            _ => table.set_entry(cx, key, value),
         };
         outcome.map_err(|error| self.queue.blame(cx, place, error))
     }

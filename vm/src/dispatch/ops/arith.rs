@@ -6,11 +6,13 @@ use glam::Vec3A;
 use perilune_bytecode::number::Number;
 use perilune_bytecode::{BinaryOp, Float, Int, number};
 
-use super::{ArithByMetamethod, Operand, UnaryByMetamethod, op};
+use super::metamethods::is_object;
+use super::{ArithByMetamethod, Generic, Operand, UnaryByMetamethod, op};
 use crate::dispatch::{B, Cx, Op, Then};
-use crate::exec::{arithmetic, float_steps};
+use crate::exec::arithmetic;
 use crate::heap::Event;
 use crate::object::{Exit, Packed};
+use crate::steps;
 
 pub trait Operator: 'static {
     const OP: BinaryOp;
@@ -38,11 +40,11 @@ operators!(Add Sub Mul Mod Pow Div FloorDiv BitAnd BitOr BitXor Shl Shr);
 
 /// A type that arithmetic is specialised for.
 pub trait Arithmetic: Sized {
-    fn apply<O: Operator, K: Then>(cx: Cx, lhs: Self, rhs: Self) -> Exit;
+    fn apply<O: Operator, K: Then>(cx: &mut Cx, lhs: Self, rhs: Self) -> Exit;
 }
 
 #[inline(always)]
-fn apply_to_numbers<O: Operator, K: Then>(cx: Cx, lhs: Number, rhs: Number) -> Exit {
+fn apply_to_numbers<O: Operator, K: Then>(cx: &mut Cx, lhs: Number, rhs: Number) -> Exit {
     match number::binary(O::OP, lhs, rhs) {
         Ok(result) => cx.produce::<K>(Packed::number(result)),
         Err(_) => cx.step::<K>(),
@@ -51,7 +53,7 @@ fn apply_to_numbers<O: Operator, K: Then>(cx: Cx, lhs: Number, rhs: Number) -> E
 
 impl Arithmetic for Int {
     #[inline(always)]
-    fn apply<O: Operator, K: Then>(cx: Cx, lhs: Int, rhs: Int) -> Exit {
+    fn apply<O: Operator, K: Then>(cx: &mut Cx, lhs: Int, rhs: Int) -> Exit {
         match O::OP {
             // With a positive divisor, no case needs more care than Euclid's rule takes.
             BinaryOp::Mod | BinaryOp::FloorDiv if rhs <= 0 => cx.step::<K>(),
@@ -64,15 +66,17 @@ impl Arithmetic for Int {
 
 impl Arithmetic for Float {
     #[inline(always)]
-    fn apply<O: Operator, K: Then>(cx: Cx, lhs: Float, rhs: Float) -> Exit {
-        let cx = cx.spend(float_steps(O::OP, lhs, rhs));
+    fn apply<O: Operator, K: Then>(cx: &mut Cx, lhs: Float, rhs: Float) -> Exit {
+        if O::OP == BinaryOp::Mod && steps::remainder(lhs, rhs) > 0 {
+            return cx.step::<K>();
+        }
         apply_to_numbers::<O, K>(cx, Number::Float(lhs), Number::Float(rhs))
     }
 }
 
 impl Arithmetic for Vec3A {
     #[inline(always)]
-    fn apply<O: Operator, K: Then>(cx: Cx, lhs: Vec3A, rhs: Vec3A) -> Exit {
+    fn apply<O: Operator, K: Then>(cx: &mut Cx, lhs: Vec3A, rhs: Vec3A) -> Exit {
         match O::OP {
             BinaryOp::Add => cx.produce_vec3::<K>(lhs + rhs),
             BinaryOp::Sub => cx.produce_vec3::<K>(lhs - rhs),
@@ -90,7 +94,7 @@ impl<O: Operator, L: Operand<Value: Arithmetic>, R: Operand<Value = L::Value>> O
     for Arith<O, L, R>
 {
     #[inline(always)]
-    fn run<K: Then>(cx: Cx) -> Exit {
+    fn run<K: Then>(cx: &mut Cx) -> Exit {
         let Some(lhs) = L::read(cx) else {
             return cx.miss::<K>();
         };
@@ -111,7 +115,7 @@ op! {
         if let (Some(lhs), Some(rhs), true) = (lhs.to_float(), rhs.to_float(), O::ON_FLOATS) {
             return Arithmetic::apply::<O, K>(cx, lhs, rhs);
         }
-        if lhs.as_table().is_some() || rhs.as_table().is_some() {
+        if is_object(lhs) || is_object(rhs) {
             return cx.divert::<ArithByMetamethod<O, L, R>, K>();
         }
         match arithmetic(O::OP, lhs, rhs) {
@@ -149,7 +153,11 @@ op! {
     /// `R[a] = #R[b]`
     Length(cx, K) {
         let length = match (cx.get(B).as_table(), cx.get(B).as_str()) {
-            (Some(table), _) if cx.heap().indexes.classes.lacks(table.class.get(), Event::Len) => table.items().len(),
+            (Some(table), _) if cx.heap().indexes.classes.lacks(table.class.get(), Event::Len) => match table.known_length() {
+                Some(length) => length,
+                None if cx.is_careful => table.length(),
+                None => return cx.take_care::<Self, Generic, K>(),
+            },
             (_, Some(string)) => string.bytes().len(),
             _ if let Some(array) = cx.get(B).as_array() => array.len(),
             _ => return cx.divert::<UnaryByMetamethod<true>, K>(),

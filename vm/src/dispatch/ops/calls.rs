@@ -6,15 +6,16 @@ use std::ptr::NonNull;
 
 use perilune_bytecode::MAX_REGISTERS;
 
-use super::data::close_from;
+use super::closing::close_from;
 use super::{CallRust, TailCallRust, op};
 use crate::dispatch::{A, Cx, Op, Then};
 use crate::heap::Event;
 use crate::object::{Callee, Closure, Code, FrameKind, Gc, Place, REGISTER_BYTES, Wanted};
 use crate::state::Next;
+use crate::steps;
 
 #[inline(always)]
-pub fn wanted(cx: Cx) -> Wanted {
+pub fn wanted(cx: &Cx) -> Wanted {
     Wanted(cx.op().c as u16)
 }
 
@@ -49,7 +50,12 @@ impl Start {
 
     /// The values from the first argument to the last parameter, if the stack has them.
     #[inline(always)]
-    fn places<'a>(self, cx: Cx, closure: Gc<Closure>, func: NonNull<Place>) -> Option<&'a [Place]> {
+    fn places<'a>(
+        self,
+        cx: &Cx,
+        closure: Gc<Closure>,
+        func: NonNull<Place>,
+    ) -> Option<&'a [Place]> {
         cx.stack_run(func, 1 + self.shift + usize::from(closure.proto.params))?
             .get(1..)
     }
@@ -68,7 +74,7 @@ impl Start {
 /// Fits `args` arguments to the parameters of the function at `func`, if it is linked and has room.
 #[inline(always)]
 pub(super) fn call_script(
-    cx: Cx,
+    cx: &Cx,
     closure: Gc<Closure>,
     func: NonNull<Place>,
     args: usize,
@@ -116,7 +122,7 @@ op! {
         let mut displaced = handler;
         Place::set_each(places, |index| std::mem::replace(&mut displaced, places[index].get()));
         cx.set_top(cx.address(A), places.len());
-        cx.spend(places.len() / 8).divert::<CallScript<true>, K>()
+        cx.spend(steps::values(places.len())).divert::<CallScript<true>, K>()
     }
 
     /// `pcall` of a script function, or if `HANDLED` `xpcall`. The constant is that native.
@@ -128,15 +134,16 @@ op! {
             && let (Some(closure), last) = (own[0].get().as_closure(), own[skipped - 1].get())
             && last.is_function()
             && thread.can_protect()
-            && let Some(inner) = cx.with_native_frame(kind, Callee::Native(native), cx.address(A), args, wanted(cx))
-            && let Some(entry) = call_script(inner, closure, cx.address_after(A, skipped), args - skipped)
+            && let Some(inner) = cx.write_native_frame((kind, Callee::Native(native)), cx.address(A), args, wanted(cx), 2)
+            && let Some(entry) = call_script(cx, closure, cx.address_after(A, skipped), args - skipped)
         {
             if HANDLED {
                 own[0].set(last);
                 own[1].set(closure.into());
             }
             thread.protected_calls.update(|depth| depth + 1);
-            return inner.call::<K>(closure, entry.code, cx.address_after(A, skipped), entry.shift, Wanted::NATIVE);
+            let func = cx.address_after(A, skipped);
+            return cx.spend(native.steps.into()).as_native(inner).call::<K>(closure, entry.code, func, entry.shift, Wanted::NATIVE);
         }
         cx.divert::<CallAny<OPEN>, K>()
     }
@@ -159,7 +166,7 @@ op! {
             && (!CLOSE || close_from(cx, cx.base()))
         {
             Place::copy(cx.result_places(1 + args), cx.places(A, 1 + args));
-            return cx.tail_call::<K>(closure, entry, 0);
+            return cx.spend(steps::values(args)).tail_call::<K>(closure, entry, 0);
         }
         cold_path();
         cx.divert::<TailCallAdjusted<OPEN, CLOSE>, K>()
@@ -176,7 +183,7 @@ op! {
         {
             Place::copy(cx.result_places(1 + args), cx.places(A, 1 + args));
             start.adjust(places, args);
-            return cx.spend(args / 8).tail_call::<K>(closure, start.code, start.shift);
+            return cx.spend(steps::values(args)).tail_call::<K>(closure, start.code, start.shift);
         }
         cx.step::<K>()
     }

@@ -9,16 +9,14 @@ use crate::dispatch::{A, C, Cx, Op, Then};
 use crate::exec::order;
 use crate::heap::Event;
 use crate::object::{Exit, Packed};
-
-/// Strings up to this long are compared in a handler, without being charged for.
-const MAX_FREE_COMPARISON: usize = 256;
+use crate::steps;
 
 /// A condition on `R[a]` and on `R[b]` or the constant.
 pub trait Test: 'static {
-    fn test(cx: Cx) -> Option<bool>;
+    fn test(cx: &mut Cx) -> Option<bool>;
 
     #[inline(always)]
-    fn give_up<K: Then>(cx: Cx) -> Exit {
+    fn give_up<K: Then>(cx: &mut Cx) -> Exit {
         cx.step::<K>()
     }
 }
@@ -27,17 +25,17 @@ pub struct Truthy;
 
 impl Test for Truthy {
     #[inline(always)]
-    fn test(cx: Cx) -> Option<bool> {
+    fn test(cx: &mut Cx) -> Option<bool> {
         Some(cx.get(A).is_truthy())
     }
 }
 
-/// Equality with a constant that is nil, a boolean or a string.
+/// Equality with a constant that is nil, a boolean or a short string.
 pub struct SameBits;
 
 impl Test for SameBits {
     #[inline(always)]
-    fn test(cx: Cx) -> Option<bool> {
+    fn test(cx: &mut Cx) -> Option<bool> {
         Some(cx.get(A) == cx.constant())
     }
 }
@@ -46,12 +44,12 @@ pub struct Equal<L, R>(PhantomData<(L, R)>);
 
 impl<L: Operand<Value = Int>, R: Operand<Value = Int>> Test for Equal<L, R> {
     #[inline(always)]
-    fn test(cx: Cx) -> Option<bool> {
+    fn test(cx: &mut Cx) -> Option<bool> {
         Some(L::read(cx)? == R::read(cx)?)
     }
 
     #[inline(always)]
-    fn give_up<K: Then>(cx: Cx) -> Exit {
+    fn give_up<K: Then>(cx: &mut Cx) -> Exit {
         cx.miss::<K>()
     }
 }
@@ -60,7 +58,7 @@ pub struct EqualAny<R>(PhantomData<R>);
 
 impl<R: Operand<Value = Packed>> Test for EqualAny<R> {
     #[inline(always)]
-    fn test(cx: Cx) -> Option<bool> {
+    fn test(cx: &mut Cx) -> Option<bool> {
         let (lhs, rhs) = (cx.get(A), R::read(cx)?);
         if let (Some(lhs), Some(rhs)) = (lhs.as_table(), rhs.as_table()) {
             let lacks_eq = |class| cx.heap().indexes.classes.lacks(class, Event::Eq);
@@ -69,6 +67,12 @@ impl<R: Operand<Value = Packed>> Test for EqualAny<R> {
         }
         if let (Some(lhs), Some(rhs)) = (lhs.as_int(), rhs.as_int()) {
             return Some(lhs == rhs);
+        }
+        if let (Some(lhs), Some(rhs)) = (lhs.as_str(), rhs.as_str())
+            && lhs != rhs
+            && lhs.is_long()
+        {
+            return cx.heap_mut().equal_strings(lhs, rhs);
         }
         let is_equal = if lhs.is_compared_by_bits() {
             lhs == rhs
@@ -79,7 +83,7 @@ impl<R: Operand<Value = Packed>> Test for EqualAny<R> {
     }
 
     #[inline(always)]
-    fn give_up<K: Then>(cx: Cx) -> Exit {
+    fn give_up<K: Then>(cx: &mut Cx) -> Exit {
         std::hint::cold_path();
         if R::IS_REGISTER {
             cx.divert::<CompareByMetamethod<false, false>, K>()
@@ -116,7 +120,7 @@ impl Ordered for Packed {
     fn precedes(self, other: Packed, or_equal: bool) -> Option<bool> {
         if let (Some(lhs), Some(rhs)) = (self.as_str(), other.as_str()) {
             let (lhs, rhs) = (lhs.bytes(), rhs.bytes());
-            return (lhs.len() <= MAX_FREE_COMPARISON)
+            return (steps::comparison(lhs.len().min(rhs.len())) == 0)
                 .then(|| if or_equal { lhs <= rhs } else { lhs < rhs });
         }
         order(
@@ -137,12 +141,12 @@ impl<L: Operand<Value: Ordered>, R: Operand<Value = L::Value>, const OR_EQUAL: b
     for Order<L, R, OR_EQUAL>
 {
     #[inline(always)]
-    fn test(cx: Cx) -> Option<bool> {
+    fn test(cx: &mut Cx) -> Option<bool> {
         L::read(cx)?.precedes(R::read(cx)?, OR_EQUAL)
     }
 
     #[inline(always)]
-    fn give_up<K: Then>(cx: Cx) -> Exit {
+    fn give_up<K: Then>(cx: &mut Cx) -> Exit {
         std::hint::cold_path();
         if <L::Value as Ordered>::IS_A_GUESS {
             cx.miss::<K>()

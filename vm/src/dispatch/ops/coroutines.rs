@@ -3,10 +3,12 @@
 
 use super::calls::wanted;
 use super::{CallAny, op};
-use crate::api::ThreadStatus;
 use crate::control::wrapped_coroutine;
 use crate::dispatch::{A, Cx, Op, Then};
-use crate::object::{Body, Callee, Control, FrameKind, NativeBody, Packed, Place, Stack, Wanted};
+use crate::object::{
+    Body, Callee, Control, FrameKind, NativeBody, Packed, Place, Stack, ThreadStatus, Wanted,
+};
+use crate::steps;
 
 /// The places for the `count` results of the native in the top frame, if a script called it.
 #[inline(always)]
@@ -38,6 +40,12 @@ fn give_results(stack: &Stack, results: &[Place], first: Option<Packed>, values:
     stack.frame().advance();
 }
 
+/// Whether a switch that passes these values stays within the slice, with nothing to charge for them.
+#[inline(always)]
+fn costs_only_the_call(cx: &Cx, values: &[Place]) -> bool {
+    steps::values(values.len() + 1) == 0 && cx.can_afford(steps::NATIVE_CALL.into())
+}
+
 op! {
     /// `coroutine.resume`, which is the constant, or if `WRAPPED` a function from `coroutine.wrap`.
     Resume[OPEN, WRAPPED](cx, K) {
@@ -56,11 +64,12 @@ op! {
         if let Some(coroutine) = coroutine
             && cx.state().can_resume(coroutine)
             && !coroutine.hooked.get()
+            && costs_only_the_call(cx, values)
             && let Some(results) = result_places(&coroutine.stack, values.len())
             && cx.push_native(kind, callee, cx.address(A), args.len(), wanted(cx))
         {
             give_results(&coroutine.stack, results, None, values);
-            cx.state().switch_into(coroutine);
+            cx.state_mut().switch_into(coroutine);
             return cx.reload::<K>();
         }
         cx.divert::<CallAny<OPEN>, K>()
@@ -73,12 +82,13 @@ op! {
         if let Some(resumer) = thread.resumer.get()
             && thread.host_calls.get() == 0
             && !resumer.hooked.get()
+            && costs_only_the_call(cx, values)
             && let status = (resumer.stack.frame().kind() == FrameKind::Resume).then_some(Packed::bool(true))
             && let Some(results) = result_places(&resumer.stack, values.len() + usize::from(status.is_some()))
             && cx.push_native(FrameKind::Native, Callee::Native(native), cx.address(A), 0, wanted(cx))
         {
             give_results(&resumer.stack, results, status, values);
-            cx.state().switch_back(ThreadStatus::Suspended);
+            cx.state_mut().switch_back(ThreadStatus::Suspended);
             return cx.reload::<K>();
         }
         cx.divert::<CallAny<OPEN>, K>()

@@ -1,10 +1,9 @@
 //! Moves, upvalues, closures and varargs.
 
-use std::ptr::NonNull;
-
 use super::{Generic, op};
 use crate::dispatch::{A, B, Cx, Op, Then};
 use crate::object::Place;
+use crate::steps;
 
 op! {
     /// `R[a] = R[b]`
@@ -45,7 +44,8 @@ op! {
             return cx.step::<K>();
         }
         let (thread, base) = (cx.state().thread, cx.stack().index_of(cx.base()));
-        match cx.heap().instantiate_child(cx.child(), cx.closure(), thread, base) {
+        let (child, parent) = (cx.child(), cx.closure());
+        match cx.heap_mut().instantiate_child(child, parent, thread, base) {
             Ok(closure) => cx.produce::<K>(closure.into()),
             Err(_) => cx.step::<K>(),
         }
@@ -56,8 +56,9 @@ op! {
         if cx.state().collection_is_due() {
             return cx.step::<K>();
         }
-        match cx.heap().try_join(cx.places(B, cx.op().c as usize)) {
-            Some(string) => cx.spend(string.bytes().len() / 16).produce::<K>(string.into()),
+        let parts = cx.places(B, cx.op().c as usize);
+        match cx.heap_mut().try_join(parts) {
+            Some(string) => cx.produce_owing::<K>(string.into()),
             None => cx.step::<K>(),
         }
     }
@@ -71,24 +72,8 @@ op! {
         if OPEN {
             cx.set_top(cx.address(A), count);
         }
-        cx.spend(count / 8).next::<K>()
+        cx.next_paying::<K>(steps::values(count))
     }
 
-    /// Closes `R[a]` and above.
-    Close(cx, K) {
-        if close_from(cx, cx.address(A)) { cx.next::<K>() } else { cx.step::<K>() }
-    }
-}
 
-/// Closes the upvalues from an address up, and says whether that was all there was to do.
-#[inline(always)]
-pub(super) fn close_from(cx: Cx, from: NonNull<Place>) -> bool {
-    let stack = cx.stack();
-    if stack.has_open_upvalue(from) {
-        if cx.heap().marker.is_marking() {
-            return false;
-        }
-        stack.close_upvalues(from, |_| {});
-    }
-    stack.next_to_close(stack.index_of(from)).is_none()
 }

@@ -58,7 +58,7 @@ elements! {
 }
 
 #[inline(always)]
-fn array_of<E: Element>(cx: Cx) -> Option<Gc<Array>> {
+fn array_of<E: Element>(cx: &Cx) -> Option<Gc<Array>> {
     let array = cx.get(B).as_array()?;
     (array.element.ty.kind == E::KIND).then_some(array)
 }
@@ -116,7 +116,8 @@ op! {
         let (Some(array), Some(key)) = (cx.get(B).as_array(), key::<KEY>(cx).as_int()) else {
             return if cx.get(B).as_table().is_some() { cx.divert::<SetItem<KEY, CONSTANT>, K>() } else { cx.step::<K>() };
         };
-        if try_store(cx.state(), array, item_index(key), cx.source::<CONSTANT>()) { cx.next::<K>() } else { cx.step::<K>() }
+        let value = cx.source::<CONSTANT>();
+        if try_store(cx.state_mut(), array, item_index(key), value) { cx.next::<K>() } else { cx.step::<K>() }
     }
 
     /// A loop over an array by `next`, or if `INDEXED` by `ipairs`. The iterator is the constant.

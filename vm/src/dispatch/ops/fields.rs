@@ -1,18 +1,17 @@
-//! Named fields, globals and methods. Each site caches a slot or an address behind a guard; one that
+//! Reading named fields, globals and methods. Each site caches a slot or an address behind a guard; one that
 //! sees many layouts uses the VM's shared caches instead.
 
 use perilune_bytecode::Float;
 
-use super::metamethods::call_new_index;
-use super::{Generic, GetByMetamethod, op};
+use super::metamethods::call_index;
+use super::op;
 use crate::dispatch::{A, B, Cx, Op, Then};
-use crate::exec::named_lanes;
-use crate::heap::{Event, Spelling};
-use crate::object::{Access, ClassId, Exit, Gc, Holds, LayoutId, Packed, Place, Table, TableSize};
+use crate::exec::{lane_index, named_lanes};
+use crate::object::{Access, ClassId, Exit, Gc, LayoutId, Packed, Place, Str, Table};
 
 /// Where the indexed value is.
 pub trait Holder: 'static {
-    fn get(cx: Cx) -> Packed;
+    fn get(cx: &Cx) -> Packed;
 }
 
 /// `R[b]`
@@ -22,43 +21,46 @@ pub struct InUpvalue;
 
 impl Holder for InRegister {
     #[inline(always)]
-    fn get(cx: Cx) -> Packed {
+    fn get(cx: &Cx) -> Packed {
         cx.get(B)
     }
 }
 
 impl Holder for InUpvalue {
     #[inline(always)]
-    fn get(cx: Cx) -> Packed {
+    fn get(cx: &Cx) -> Packed {
         cx.upvalue().place().get()
     }
 }
 
 /// A guess about where a field is.
 pub trait Guess: 'static {
-    const HOLDS: Holds;
     const ACCESS: Access = Access::Cached;
 
-    fn find(cx: Cx, object: Packed) -> Option<Packed>;
+    fn find(cx: &Cx, object: Packed) -> Option<Packed>;
 
     /// Stores what was found in `R[a]`, and goes on.
     #[inline(always)]
-    fn produce<K: Then>(cx: Cx, _object: Packed, value: Packed) -> Exit {
+    fn produce<K: Then>(cx: &mut Cx, _object: Packed, value: Packed) -> Exit {
         cx.produce::<K>(value)
+    }
+
+    #[inline(always)]
+    fn give_up<H: Holder, const METHOD: bool, K: Then>(cx: &mut Cx) -> Exit {
+        cx.miss::<K>()
     }
 }
 
 macro_rules! guesses {
-    ($($(#[$doc:meta])* $name:ident $(<$lane:ident>)? holds $holds:ident $(finds $access:ident)? |$cx:pat_param, $object:ident| $find:block)*) => {$(
+    ($($(#[$doc:meta])* $name:ident $(<$lane:ident>)?  $(finds $access:ident)? |$cx:pat_param, $object:ident| $find:block)*) => {$(
         $(#[$doc])*
         pub struct $name $(<const $lane: usize>)?;
 
         impl $(<const $lane: usize>)? Guess for $name $(<$lane>)? {
-            const HOLDS: Holds = Holds::$holds;
             $(const ACCESS: Access = Access::$access;)?
 
             #[inline(always)]
-            fn find($cx: Cx, $object: Packed) -> Option<Packed> $find
+            fn find($cx: &Cx, $object: Packed) -> Option<Packed> $find
         }
     )*};
 }
@@ -68,11 +70,11 @@ fn present(value: Packed) -> Option<Packed> {
     (!value.is_nil()).then_some(value)
 }
 
-/// Whether the object has the identity in `x` and no keys beyond its layout's, in the epoch `c`.
+/// Whether the object has the layout `c`, no keys beyond that layout's, and a class with the stamp `x`.
 #[inline(always)]
-fn is_as_cached(cx: Cx, object: Packed) -> bool {
+fn is_as_cached(cx: &Cx, object: Packed) -> bool {
     object.as_table().is_some_and(|table| {
-        table.identity() == cx.op().x && table.hash().is_none() && cx.heap().epoch == cx.op().c
+        table.layout().0 == cx.op().c && table.hash().is_none() && cx.has_stamp(table.class.get())
     })
 }
 
@@ -80,11 +82,10 @@ fn is_as_cached(cx: Cx, object: Packed) -> bool {
 pub struct Slot;
 
 impl Guess for Slot {
-    const HOLDS: Holds = Holds::Layouts;
     const ACCESS: Access = Access::Slot;
 
     #[inline(always)]
-    fn find(cx: Cx, object: Packed) -> Option<Packed> {
+    fn find(cx: &Cx, object: Packed) -> Option<Packed> {
         let table = object.as_table()?;
         let value = cx.guarded_slot(&table)?.get();
         if value.is_nil() {
@@ -95,7 +96,7 @@ impl Guess for Slot {
     }
 
     #[inline(always)]
-    fn produce<K: Then>(cx: Cx, object: Packed, value: Packed) -> Exit {
+    fn produce<K: Then>(cx: &mut Cx, object: Packed, value: Packed) -> Exit {
         match object
             .as_table()
             .as_ref()
@@ -105,31 +106,43 @@ impl Guess for Slot {
             None => cx.produce::<K>(value),
         }
     }
+
+    #[inline(always)]
+    fn give_up<H: Holder, const METHOD: bool, K: Then>(cx: &mut Cx) -> Exit {
+        std::hint::cold_path();
+        cx.divert::<GetEmptySlot<H, METHOD>, K>()
+    }
+}
+
+#[inline(always)]
+pub(super) fn of_type(cx: &Cx, object: Packed) -> Option<Packed> {
+    let matches = object.as_table().is_none() && cx.has_stamp(cx.state().class_of(object));
+    if matches {
+        present(cx.indirect())
+    } else {
+        None
+    }
 }
 
 guesses! {
     /// Entry `c` of the hash part, whose key is the name `x`.
-    Entry holds Nothing |cx, object| {
+    Entry |cx, object| {
         present(cx.guarded_entry(&*object.as_table()?)?.get())
     }
 
     /// Inherited from the address `y`.
-    FromClass holds Epoch |cx, object| {
+    FromClass |cx, object| {
         if is_as_cached(cx, object) { present(cx.indirect()) } else { None }
     }
 
     /// Neither the table nor its classes have it.
-    Missing holds Epoch |cx, object| {
+    Missing |cx, object| {
         is_as_cached(cx, object).then_some(Packed::NIL)
     }
 
-    /// At the address `y`, for a value that is no table and has the class `x`.
-    FromType holds Epoch |cx, object| {
-        let matches = object.as_table().is_none() && u64::from(cx.state().class_of(object).0) == cx.op().x;
-        if matches && cx.heap().epoch == cx.op().c { present(cx.indirect()) } else { None }
-    }
-
-    Lane<LANE> holds Nothing finds Static |_, object| {
+    /// At the address `y`, for a value that is no table, and whose class has the stamp `x`.
+    FromType |cx, object| { of_type(cx, object).filter(|value| value.as_getter().is_none()) }
+    Lane<LANE> finds Static |_, object| {
         let (lanes, size) = named_lanes(object)?;
         (LANE < size).then(|| Packed::float(lanes.to_array()[LANE] as Float))
     }
@@ -137,65 +150,52 @@ guesses! {
 
 /// Stores a field in `R[a]`, and for a method its object after that.
 #[inline(always)]
-fn deliver<K: Then, const METHOD: bool>(cx: Cx, object: Packed, value: Packed) -> Exit {
+fn deliver<K: Then, const METHOD: bool>(cx: &mut Cx, object: Packed, value: Packed) -> Exit {
     if METHOD {
         cx.window::<2>(A)[1].set(object);
     }
     cx.produce::<K>(value)
 }
 
+/// The same for what a lookup has found, which may owe steps.
+#[inline(always)]
+fn deliver_owing<K: Then, const METHOD: bool>(cx: &mut Cx, object: Packed, value: Packed) -> Exit {
+    if METHOD {
+        cx.window::<2>(A)[1].set(object);
+    }
+    cx.produce_owing::<K>(value)
+}
+
+/// The name that a layout gives slot `c`.
+#[inline(always)]
+pub(super) fn name_of_slot(cx: &Cx, layout: LayoutId) -> Option<Gc<Str>> {
+    cx.heap()
+        .layouts
+        .try_names(layout)?
+        .get(cx.op().c as usize)
+        .copied()
+}
+
 /// Reads a field by a guess.
 pub struct Get<H, G, const METHOD: bool>(std::marker::PhantomData<(H, G)>);
 
 impl<H: Holder, G: Guess, const METHOD: bool> Op for Get<H, G, METHOD> {
-    const HOLDS: Holds = G::HOLDS;
     const ACCESS: Access = G::ACCESS;
 
     #[inline(always)]
-    fn run<K: Then>(cx: Cx) -> Exit {
+    fn run<K: Then>(cx: &mut Cx) -> Exit {
         let object = H::get(cx);
         match G::find(cx, object) {
             Some(value) if METHOD => deliver::<K, METHOD>(cx, object, value),
             Some(value) => G::produce::<K>(cx, object, value),
-            None => cx.miss::<K>(),
+            None => G::give_up::<H, METHOD, K>(cx),
         }
-    }
-}
-
-/// Whether a key can be added without calling `__newindex` or telling a cache.
-#[inline(always)]
-fn gains_keys_freely(cx: Cx, table: Gc<Table>) -> bool {
-    !table.is_observed()
-        && cx
-            .heap()
-            .indexes
-            .classes
-            .lacks(table.class.get(), Event::NewIndex)
-}
-
-/// The store that is left when the quick cases have failed.
-#[inline(always)]
-pub(super) fn store_slowly<K: Then>(
-    cx: Cx,
-    table: Gc<Table>,
-    key: Packed,
-    value: Packed,
-    spelling: Spelling,
-) -> Exit {
-    if key
-        .to_key()
-        .is_some_and(|key| cx.state().try_set(table, key, value, spelling))
-    {
-        cx.next::<K>()
-    } else {
-        std::hint::cold_path();
-        call_new_index::<K>(cx, table, key, value)
     }
 }
 
 /// Slot `c`, if the table's layout gives that the name `x` and it is not nil.
 #[inline(always)]
-fn usual_slot(cx: Cx, table: &Table) -> Option<&Place> {
+pub(super) fn usual_slot<'t>(cx: &Cx, table: &'t Table) -> Option<&'t Place> {
     let (names, index) = (
         cx.heap().layouts.try_names(table.layout())?,
         cx.op().c as usize,
@@ -217,19 +217,7 @@ op! {
         cx.divert::<GetAny<H, false>, K>()
     }
 
-    /// Stores in the field `x`, which many layouts have in slot `c`.
-    SetUsual<H: Holder>[CONSTANT](cx, K) finds Slot {
-        let value = cx.source::<CONSTANT>();
-        if let Some(table) = H::get(cx).as_table()
-            && let Some(slot) = usual_slot(cx, &table)
-            && table.can_replace(slot.get(), value)
-            && cx.may_store(table, value)
-        {
-            slot.set(value);
-            return cx.next::<K>();
-        }
-        cx.divert::<SetAny<H, CONSTANT>, K>()
-    }
+
 
     /// Reads the field `x` through the shared caches.
     GetAny<H: Holder>[METHOD](cx, K) finds Cached {
@@ -253,117 +241,44 @@ op! {
         }
     }
 
+    /// Reads what a table inherits for slot `c` of the layout `x`, which is nil.
+    GetEmptySlot<H: Holder>[METHOD](cx, K) finds Slot {
+        let object = H::get(cx);
+        let Some(table) = object.as_table().filter(|table| cx.guarded_slot(table).is_some()) else { return cx.miss::<K>() };
+        let Some(name) = name_of_slot(cx, table.layout()) else { return cx.step::<K>() };
+        if let Some(value) = cx.heap().cached_inherited(table.class.get().bare_identity(), name) {
+            return deliver::<K, METHOD>(cx, object, value);
+        }
+        let class = table.class.get();
+        match cx.heap_mut().fall_through(class, name).get() {
+            Some(value) => deliver_owing::<K, METHOD>(cx, object, value),
+            None => call_index::<K, METHOD>(cx, object, name.into()),
+        }
+    }
+
     /// The rarer cases of [`GetAny`] that the shared caches can answer.
     GetRecalled<H: Holder>[METHOD](cx, K) finds Cached {
-        let object = H::get(cx);
-        match object.as_table().and_then(|table| cx.heap().recall(table, cx.name()).get()) {
-            Some(value) => deliver::<K, METHOD>(cx, object, value),
-            None => cx.divert::<LookUp<H, METHOD>, K>(),
+        let (object, name) = (H::get(cx), cx.name());
+        if let Some(table) = object.as_table() && let Some(value) = cx.heap_mut().recall(table, name).get() {
+            return deliver::<K, METHOD>(cx, object, value);
         }
+        cx.divert::<LookUp<H, METHOD>, K>()
     }
 
-    /// Reads the field `x` of any table, filling the shared caches.
+    /// Reads the field `x` of anything, filling the shared caches.
     LookUp<H: Holder>[METHOD](cx, K) {
-        let object = H::get(cx);
-        match object.as_table().and_then(|table| cx.heap().lookup(table, cx.name()).get()) {
-            Some(value) => deliver::<K, METHOD>(cx, object, value),
-            None if METHOD => cx.step::<K>(),
-            None => cx.divert::<GetByMetamethod<H>, K>(),
-        }
-    }
-
-    /// Stores in slot `c` of the layout `x`.
-    SetSlot<H: Holder>[CONSTANT](cx, K) holds Layouts finds Slot {
-        let Some(table) = H::get(cx).as_table() else { return cx.miss::<K>() };
-        let Some(slot) = cx.guarded_slot(&table) else { return cx.miss::<K>() };
-        let value = cx.source::<CONSTANT>();
-        if slot.get().is_nil() && !(cx.is_careful && gains_keys_freely(cx, table)) || !cx.may_store(table, value) {
-            return cx.take_care::<Self, Generic, K>();
-        }
-        cx.store(slot, value);
-        cx.next::<K>()
-    }
-
-    /// Stores in entry `c` of the hash part, whose key is the name `x`.
-    SetEntry<H: Holder>[CONSTANT](cx, K) finds Cached {
-        let Some(table) = H::get(cx).as_table() else { return cx.miss::<K>() };
-        let Some(entry) = cx.guarded_entry(&table) else { return cx.miss::<K>() };
-        let value = cx.source::<CONSTANT>();
-        if value.is_nil() || !table.can_replace(entry.get(), value) || !cx.may_store(table, value) {
-            return cx.take_care::<Self, SetByName<H, CONSTANT>, K>();
-        }
-        cx.store(entry, value);
-        cx.next::<K>()
-    }
-
-    /// Adds slot `c`, going from the layout in the low half of `x` to the one in the high half.
-    AddSlot<H: Holder>[CONSTANT](cx, K) holds Layouts finds Cached {
-        let Some(table) = H::get(cx).as_table().filter(|table| table.layout().0 == cx.op().x as u32 && table.hash().is_none()) else {
-            return cx.miss::<K>();
+        let (object, name) = (H::get(cx), cx.name());
+        let found = match object.as_table() {
+            Some(table) => cx.heap_mut().lookup(table, name),
+            None if named_lanes(object).is_some() && lane_index(name).is_some() => return cx.step::<K>(),
+            None => {
+                let class = cx.state().class_of(object);
+                cx.heap_mut().lookup_by_class(class, name)
+            }
         };
-        let (value, index) = (cx.source::<CONSTANT>(), cx.op().c as usize);
-        let Some(slot) = table.slots().get(index) else { return cx.step::<K>() };
-        if value.is_nil() || !gains_keys_freely(cx, table) {
-            return cx.step::<K>();
+        match found.get() {
+            Some(value) => deliver_owing::<K, METHOD>(cx, object, value),
+            None => call_index::<K, METHOD>(cx, object, name.into()),
         }
-        let layout = LayoutId((cx.op().x >> 32) as u32);
-        if cx.heap().marker.has_reached(table) {
-            if !cx.is_careful {
-                return cx.take_care::<Self, Generic, K>();
-            }
-            cx.heap().shade_new_slot(layout, value);
-        }
-        table.set_layout(layout, index + 1);
-        slot.set(value);
-        cx.next::<K>()
-    }
-
-    /// Stores in the field `x` through the shared cache.
-    SetAny<H: Holder>[CONSTANT](cx, K) finds Cached {
-        let Some(table) = H::get(cx).as_table() else { return cx.step::<K>() };
-        let value = cx.source::<CONSTANT>();
-        match cx.heap().layouts.cached_slot(table.layout(), cx.name()).and_then(|slot| table.slots().get(slot)) {
-            Some(slot) if table.can_replace(slot.get(), value) => {
-                if !cx.may_store(table, value) {
-                    return cx.take_care::<Self, Generic, K>();
-                }
-                slot.set(value);
-                cx.next::<K>()
-            }
-            _ => cx.divert::<SetRecalled<H, CONSTANT>, K>(),
-        }
-    }
-
-    /// The rarer cases of [`SetAny`] that the shared caches can answer, such as adding the field.
-    SetRecalled<H: Holder>[CONSTANT](cx, K) finds Cached {
-        let may_allocate = !cx.state().collection_is_due();
-        match H::get(cx).as_table() {
-            Some(table) if cx.heap().store_recalled(table, cx.name(), cx.source::<CONSTANT>(), may_allocate) => cx.next::<K>(),
-            _ => cx.divert::<SetByName<H, CONSTANT>, K>(),
-        }
-    }
-
-    /// Stores in the field `x` of any table.
-    SetByName<H: Holder>[CONSTANT](cx, K) {
-        let Some(table) = H::get(cx).as_table() else { return cx.step::<K>() };
-        store_slowly::<K>(cx, table, cx.name().into(), cx.source::<CONSTANT>(), Spelling::Name)
-    }
-
-    /// `R[a]` = a table of the layout `x`, with room for `b` slots and `c` items.
-    NewTable(cx, K) {
-        let size = TableSize { slots: cx.op().b as u8, items: cx.op().c as u8 };
-        let Some(table) = cx.heap().pages.new_table(LayoutId(cx.op().x as u32), size) else { return cx.step::<K>() };
-        cx.produce::<K>(table.into())
-    }
-
-    /// Stores in slot `c` of `R[b]`, a table under construction.
-    InitSlot[CONSTANT](cx, K) {
-        let Some(table) = cx.get(B).as_table() else { return cx.step::<K>() };
-        let value = cx.source::<CONSTANT>();
-        match table.slots().get(cx.op().c as usize) {
-            Some(slot) if table.is_unguarded() && cx.may_store(table, value) => cx.store(slot, value),
-            _ => return cx.take_care::<Self, Generic, K>(),
-        }
-        cx.next::<K>()
     }
 }

@@ -2,27 +2,27 @@
 
 use glam::{Vec2, Vec3A, Vec4};
 use perilune_bytecode::number::Number;
-use perilune_bytecode::{BinaryOp, CompareOp, Float, Int};
+use perilune_bytecode::{CompareOp, Float, Int};
 
+use super::items::lacks;
 use super::{Argument, Inlined, Returned};
 use crate::dispatch::{A, Cx};
-use crate::exec::{float_steps, order};
+use crate::exec::order;
 use crate::heap::{Event, Spelling, item_index};
 use crate::object::{ClassId, Gc, Packed, Table};
-
-/// Longer copies are left to the natives, which charge for them.
-const MAX_FREE_COPY: usize = 256;
+use crate::steps::{self, Intrinsic};
 
 macro_rules! inlined {
-    ($($name:ident $(<$flag:ident>)? $(of $arity:expr,)? $(costs $steps:expr,)? |$cx:pat_param, $args:pat_param $(, $wants_all:ident)?| $body:block)*) => {$(
+    ($($name:ident $(<$flag:ident>)? $(of $arity:expr,)? $(costs $intrinsic:ident,)? $(owes $owes:literal,)? |$cx:pat_param, $args:pat_param $(, $wants_all:ident)?| $body:block)*) => {$(
         pub struct $name $(<const $flag: bool>)?;
 
         impl $(<const $flag: bool>)? Inlined for $name $(<$flag>)? {
             $(const ARITY: usize = $arity;)?
-            $(const STEPS: usize = $steps;)?
+            $(const STEPS: usize = Intrinsic::$intrinsic.steps() as usize;)?
+            $(const OWES: bool = $owes;)?
 
             #[inline(always)]
-            fn apply($cx: Cx, args: &[impl Argument], _wants_all: bool) -> Option<Returned> {
+            fn apply($cx: &mut Cx, args: &[impl Argument], _wants_all: bool) -> Option<Returned> {
                 $(let $wants_all = _wants_all;)?
                 #[allow(irrefutable_let_patterns, reason = "some functions take any arguments")]
                 let $args = args else { return None };
@@ -52,12 +52,11 @@ returned_from! {
     Vec4: |value| Returned::Value(Packed::vec4(value));
 }
 
+/// A table whose length, and whose stores at the end, concern no metamethod.
 #[inline(always)]
-fn plain_table(place: &impl Argument) -> Option<Gc<Table>> {
-    place
-        .get()
-        .as_table()
-        .filter(|table| table.class.get() == ClassId::NONE)
+fn list(cx: &Cx, place: &impl Argument) -> Option<Gc<Table>> {
+    let table = place.get().as_table()?;
+    (lacks(cx, table, Event::Len) && lacks(cx, table, Event::NewIndex)).then_some(table)
 }
 
 /// A position in a string, counting from 1, with negative ones counted from the end.
@@ -73,16 +72,18 @@ fn position(place: &impl Argument, length: usize) -> Option<Int> {
 }
 
 #[inline(always)]
-fn make_string(cx: Cx, bytes: &[u8]) -> Option<Packed> {
+fn make_string(cx: &mut Cx, bytes: &[u8]) -> Option<Packed> {
     if let &[byte] = bytes
         && let Some(string) = cx.heap().characters[usize::from(byte)]
     {
         return Some(string.into());
     }
-    if bytes.len() > MAX_FREE_COPY || cx.state().collection_is_due() {
+    if cx.state().collection_is_due() {
         return None;
     }
-    cx.heap().intern(bytes).ok().map(Packed::from)
+    let string = cx.heap_mut().new_string(bytes).ok()?;
+    cx.heap().owe(steps::string(bytes.len()));
+    Some(string.into())
 }
 
 /// The greater of two numbers if `MAX`, or else the lesser; in a tie, the first.
@@ -125,17 +126,17 @@ inlined! {
     }
 
     Sqrt of 1, |_, [x]| { Packed::float(x.get().to_float()?.sqrt()) }
-    Sin of 1, costs 2, |_, [x]| { Packed::float(x.get().to_float()?.sin()) }
-    Cos of 1, costs 2, |_, [x]| { Packed::float(x.get().to_float()?.cos()) }
-    Exp costs 1, |_, [x]| { Packed::float(x.get().to_float()?.exp()) }
-    Atan costs 2, |_, [y, x]| { Packed::float(y.get().to_float()?.atan2(x.get().to_float()?)) }
+    Sin of 1, costs Sin, |_, [x]| { Packed::float(x.get().to_float()?.sin()) }
+    Cos of 1, costs Cos, |_, [x]| { Packed::float(x.get().to_float()?.cos()) }
+    Exp costs Exp, |_, [x]| { Packed::float(x.get().to_float()?.exp()) }
+    Atan costs Atan, |_, [y, x]| { Packed::float(y.get().to_float()?.atan2(x.get().to_float()?)) }
 
-    Fmod costs 1, |_, [a, b]| {
+    Fmod costs Fmod, |_, [a, b]| {
         match (a.get().as_int(), b.get().as_int()) {
             (Some(a), Some(b)) => Packed::int(a.checked_rem(b)?),
             _ => {
                 let (a, b) = (a.get().to_float()?, b.get().to_float()?);
-                (float_steps(BinaryOp::Mod, a, b) == 1).then(|| Packed::float(a % b))?
+                (steps::remainder(a, b) == 0).then(|| Packed::float(a % b))?
             }
         }
     }
@@ -151,27 +152,31 @@ inlined! {
 
     Type of 1, |cx, [value]| { Packed::from(*cx.state().type_names.get(value.get().type_index())?) }
 
-    Select |_, [selector, rest @ ..], wants_all| {
+    Select owes true, |cx, [selector, rest @ ..], wants_all| {
         match selector.get().as_int().map(item_index) {
-            Some(index) if !wants_all || index == rest.len().wrapping_sub(1) => rest.get(index)?.get(),
+            Some(index) if !wants_all || index == rest.len().wrapping_sub(1) => {
+                let selected = rest.get(index)?.get();
+                cx.heap().owe(steps::values(rest.len() - index));
+                selected
+            }
             None if selector.get().as_str()?.bytes() == b"#" => Packed::int(rest.len() as Int),
             _ => return None,
         }
     }
 
     Assert |_, [value, rest @ ..], wants_all| {
-        Some(value.get()).filter(|value| value.is_truthy() && (!wants_all || rest.is_empty()))?
+        Some(value.get()).filter(|value| value.is_truthy() && (!wants_all && steps::values(1 + rest.len()) == 0 || rest.is_empty()))?
     }
 
     SetMetatable of 2, |cx, [object, metatable]| {
-        let (table, metatable) = (plain_table(object)?, metatable.get().as_table()?);
-        let heap = cx.heap();
-        let class = if metatable.own_class().is_none() { heap.define_index_only(metatable) } else { metatable.own_class() };
-        if class.is_none() || !heap.indexes.classes.lacks(class, Event::Gc) || table.is_observed() {
-            return None;
+        let table = object.get().as_table()?;
+        let class = metatable.get().as_table().map_or(ClassId::NONE, |metatable| metatable.own_class());
+        let is_usual = table.class.get().is_none() && !table.is_observed() && !cx.heap().marker.has_reached(table);
+        if is_usual && !class.is_none() && cx.heap().indexes.classes.lacks(class, Event::Gc) {
+            table.class.set(class);
+        } else {
+            cx.heap_mut().try_set_metatable(table, metatable.get()).then_some(())?;
         }
-        heap.marker.barrier(table, metatable.into());
-        table.class.set(class);
         object.get()
     }
 
@@ -182,12 +187,13 @@ inlined! {
     }
 
     RawGet of 2, |cx, [table, key]| { cx.heap().get(table.get().as_table()?, key.get()) }
-    RawSet |cx, [object, key, value]| {
+    RawSet owes true, |cx, [object, key, value]| {
         let table = object.get().as_table()?;
-        cx.state().try_raw_set(table, key.get().to_key()?, value.get()).then_some(object.get())?
+        cx.state_mut().try_raw_set(table, key.get().to_key()?, value.get()).then_some(object.get())?
     }
 
-    RawEqual |_, [first, second]| { Packed::bool(first.get().raw_equal(second.get())) }
+    RawEqual |_, [first, second]| { let is_long = first.get().as_str().is_some_and(|string| string.is_long());
+        (!is_long).then(|| Packed::bool(first.get().raw_equal(second.get())))? }
 
     Byte of 2, |_, [string, rest @ ..]| {
         let bytes = string.get().as_str()?.bytes();
@@ -200,30 +206,36 @@ inlined! {
         Packed::int((*bytes.get(item_index(at))?).into())
     }
 
-    Substring of 3, |cx, [string, from, rest @ ..]| {
+    Substring of 3, costs StringSub, owes true, |cx, [string, from, rest @ ..]| {
         let bytes = string.get().as_str()?.bytes();
         let last = rest.first().map_or(Some(bytes.len() as Int), |to| position(to, bytes.len()))?;
         let (start, end) = (item_index(position(from, bytes.len())?.max(1)), last.clamp(0, bytes.len() as Int) as usize);
-        make_string(cx, bytes.get(start..end).unwrap_or_default())?
+        match bytes.get(start..end).unwrap_or_default() {
+            part if part.len() == bytes.len() => string.get(),
+            part => make_string(cx, part)?,
+        }
     }
 
     Len |_, [string]| { Packed::int(string.get().as_str()?.bytes().len() as Int) }
     Char |cx, [code]| { Packed::from(cx.heap().characters[usize::from(u8::try_from(code.get().as_int()?).ok()?)]?) }
 
     Insert of 2, |cx, [table, value]| {
-        let (table, value) = (plain_table(table)?, value.get());
-        let is_quick = !value.is_nil() && table.hash().is_none() && !cx.heap().marker.needs_barrier(table, value);
-        let key = Packed::int(table.items().len() as Int + 1);
-        (is_quick && table.push_item(value) || cx.state().try_set(table, key, value, Spelling::Computed)).then_some(())?;
+        let (table, value) = (list(cx, table)?, value.get());
+        let length = table.length();
+        match table.items().get(length) {
+            Some(item) if !cx.heap().marker.needs_barrier(table, value) => item.set(value),
+            _ => cx.state_mut().try_set(table, Packed::int(length as Int + 1), value, Spelling::Computed).then_some(())?,
+        }
     }
+    Remove of 1, |cx, [table]| {
+        let table = list(cx, table)?;
+        let last = table.length().checked_sub(1)?;
+        let item = table.items().get(last)?;
+        let value = item.get();
+        item.set(Packed::NIL);
 
-    Remove of 1, |_, [table]| {
-        let table = plain_table(table)?;
-        let (last, others) = table.items().split_last()?;
-        table.truncate_items(others.len());
-        last.get()
+        value
     }
-
     Status |cx, [thread]| { Packed::from(*cx.state().status_names.get(thread.get().as_thread()?.status.get() as usize)?) }
 
     Cross of 2, |_, [first, second]| { first.get_vec3()?.cross(second.get_vec3()?) }
@@ -233,7 +245,7 @@ inlined! {
 macro_rules! inlined_for_vectors {
     ($($name:ident |$first:ident $(, $other:ident)* $(; $scalar:ident)?| $body:expr;)*) => {
         inlined! {$(
-            $name of [stringify!($first) $(, stringify!($other))* $(, stringify!($scalar))?].len(), |_, [$first $(, $other)* $(, $scalar)?]| {
+            $name of [stringify!($first) $(, stringify!($other))* $(, stringify!($scalar))?].len(), costs $name, |_, [$first $(, $other)* $(, $scalar)?]| {
                 $(let $scalar = $scalar.get().to_lane()?;)?
                 if let Some($first) = $first.get_vec3() {
                     $(let $other = $other.get_vec3()?;)*
@@ -269,7 +281,7 @@ impl<const SIZE: usize> Inlined for NewVector<SIZE> {
     const ARITY: usize = if SIZE < 4 { SIZE } else { 0 };
 
     #[inline(always)]
-    fn apply(_: Cx, args: &[impl Argument], _: bool) -> Option<Returned> {
+    fn apply(_: &mut Cx, args: &[impl Argument], _: bool) -> Option<Returned> {
         let lane = |index: usize| match args {
             _ if index >= SIZE => Some(0.0),
             [all] => all.get().to_lane(),
@@ -285,7 +297,7 @@ impl<const SIZE: usize> Inlined for NewVector<SIZE> {
     }
 
     #[inline(always)]
-    fn is_callee(cx: Cx) -> bool {
+    fn is_callee(cx: &Cx) -> bool {
         let heap = cx.heap();
         let metatable = cx
             .get(A)

@@ -2,15 +2,16 @@
 
 use perilune_bytecode::Int;
 
-use super::fields::store_slowly;
 use super::metamethods::call_index;
+use super::stores::store_slowly;
 use super::{Generic, GetAnyElement, SetAnyElement, op};
 use crate::dispatch::{A, B, C, Cx, Op, Then};
 use crate::heap::{Event, Spelling, item_index};
 use crate::object::{Gc, LayoutId, Packed, Place, Table};
+use crate::steps;
 
 #[inline(always)]
-pub(super) fn key<const KEY: bool>(cx: Cx) -> Packed {
+pub(super) fn key<const KEY: bool>(cx: &Cx) -> Packed {
     if KEY {
         Packed::int(cx.op().x as Int)
     } else {
@@ -19,16 +20,16 @@ pub(super) fn key<const KEY: bool>(cx: Cx) -> Packed {
 }
 
 #[inline(always)]
-pub(super) fn lacks(cx: Cx, table: Gc<Table>, event: Event) -> bool {
+pub(super) fn lacks(cx: &Cx, table: Gc<Table>, event: Event) -> bool {
     cx.heap().indexes.classes.lacks(table.class.get(), event)
 }
 
 /// The value of the string key `R[c]`, if the table has it where the key's hint says.
 #[inline(always)]
-fn hinted_entry(cx: Cx, table: &Table) -> Option<&Place> {
+fn hinted_entry<'t>(cx: &Cx, table: &'t Table) -> Option<&'t Place> {
     let name = cx.get(C).as_str()?;
     table
-        .entry_at(name.hint.get().into(), name)
+        .entry_at(name.hint(), name)
         .filter(|entry| !entry.get().is_nil())
 }
 
@@ -55,8 +56,8 @@ op! {
         {
             return cx.produce::<K>(slot.get());
         }
-        match cx.heap().lookup(table, name).get() {
-            Some(value) => cx.produce::<K>(value),
+        match cx.heap_mut().lookup(table, name).get() {
+            Some(value) => cx.produce_owing::<K>(value),
             None => cx.divert::<GetByKey<false>, K>(),
         }
     }
@@ -74,7 +75,7 @@ op! {
     /// `R[a]` = the value of a string key, in a table that has no slots.
     GetHashed(cx, K) {
         if let Some(table) = cx.get(B).as_table().filter(|table| table.layout() == LayoutId::EMPTY)
-            && let Some(name) = cx.get(C).as_str()
+            && let Some(name) = cx.get(C).as_str().filter(|name| name.is_interned())
             && let value = cx.heap().get_hashed_name(table, name)
             && (!value.is_nil() || table.class.get().is_none())
         {
@@ -86,34 +87,40 @@ op! {
     /// `R[a]` = the value of any key.
     GetByKey[KEY](cx, K) {
         let Some(table) = cx.get(B).as_table() else { return cx.divert::<GetAnyElement<KEY>, K>() };
-        let value = cx.heap().get(table, key::<KEY>(cx));
+        let value = match key::<KEY>(cx).as_int() {
+            Some(key) if table.hash().is_none() => table.items().get(item_index(key)).map_or(Packed::NIL, Place::get),
+            _ => cx.heap().get(table, key::<KEY>(cx)),
+        };
         if value.is_nil() && !lacks(cx, table, Event::Index) {
             std::hint::cold_path();
-            return call_index::<K>(cx, table, key::<KEY>(cx));
+            return cx.divert::<GetInherited<KEY>, K>();
         }
         cx.produce::<K>(value)
     }
 
-    /// Replaces or appends an item.
+    /// `R[a]` = what a table inherits for a key that it lacks.
+    GetInherited[KEY](cx, K) {
+        let Some(table) = cx.get(B).as_table() else { return cx.step::<K>() };
+        match cx.heap().inherited_value(table, key::<KEY>(cx)).get() {
+            Some(value) => cx.produce::<K>(value),
+            None => call_index::<K, false>(cx, table.into(), key::<KEY>(cx)),
+        }
+    }
+
+    /// Stores an item.
     SetItem[KEY, CONSTANT](cx, K) {
-        let Some(table) = cx.get(B).as_table() else { return cx.take_care::<Self, SetByKey<KEY, CONSTANT>, K>() };
         let value = cx.source::<CONSTANT>();
-        if let Some(index) = key::<KEY>(cx).as_int().map(item_index)
-            && if cx.is_careful { lacks(cx, table, Event::NewIndex) } else { table.class.get().is_none() && !value.is_nil() }
-            && cx.may_store(table, value)
-        {
-            let count = table.items().len();
-            if let Some(item) = table.items().get(index) {
+        if let (Some(table), Some(index)) = (cx.get(B).as_table(), key::<KEY>(cx).as_int().map(item_index)) {
+            if cx.is_careful && index == table.items().len() && !value.is_nil() && lacks(cx, table, Event::NewIndex) {
+                table.try_extend();
+            }
+            if let Some(item) = table.items().get(index)
+                && (table.class.get().is_none() || !item.get().is_nil() && !table.is_read_only() || cx.is_careful && lacks(cx, table, Event::NewIndex))
+                && cx.may_store(table, value)
+            {
                 cx.store(item, value);
-                if value.is_nil() {
-                    table.truncate_items(count);
-                }
-                return cx.next::<K>();
-            } else if index == count && !value.is_nil() && table.hash().is_none() && table.push_item(value) {
                 return cx.next::<K>();
             }
-            std::hint::cold_path();
-            return cx.divert::<SetByKey<KEY, CONSTANT>, K>();
         }
         cx.take_care::<Self, SetByKey<KEY, CONSTANT>, K>()
     }
@@ -140,21 +147,15 @@ op! {
         store_slowly::<K>(cx, table, key::<KEY>(cx), cx.source::<CONSTANT>(), Spelling::Computed)
     }
 
-    /// Appends the run at `R[a]` to `R[c]`, a table under construction that has `x` items.
+    /// Stores the run at `R[a]` in `R[c]`, a table under construction, after `x` items.
     InitList[OPEN](cx, K) {
-        let Some(table) = cx.get(C).as_table() else { return cx.step::<K>() };
-        let (values, count) = (cx.places(A, cx.count::<OPEN>(0)), table.items().len());
-        let fits = count as u64 == cx.op().x && count + values.len() <= table.item_capacity();
-        if !fits || table.is_read_only() || table.hash().is_some() || cx.heap().marker.has_reached(table) {
-            if cx.is_careful && cx.state().try_init_items(table, cx.op().x as usize, values) {
-                return cx.spend(values.len() / 8).next::<K>();
-            }
-            return cx.take_care::<Self, Generic, K>();
+        let Some(table) = cx.get(C).as_table().filter(|table| !table.is_read_only()) else { return cx.step::<K>() };
+        let (values, offset) = (cx.places(A, cx.count::<OPEN>(0)), cx.op().x as usize);
+        match table.items().get(offset..).and_then(|rest| rest.get(..values.len())) {
+            Some(items) if !cx.heap().marker.has_reached(table) => Place::set_each(items, |index| values[index].get()),
+            _ if cx.is_careful && cx.state_mut().try_init_items(table, offset, values) => {}
+            _ => return cx.take_care::<Self, Generic, K>(),
         }
-        for value in values {
-            table.push_item(value.get());
-        }
-        table.truncate_items(usize::MAX);
-        cx.next::<K>()
+        cx.next_paying::<K>(steps::values(values.len()))
     }
 }

@@ -13,7 +13,7 @@ use super::{CallRust, Return, TailCallRust, op};
 use crate::dispatch::{A, Cx, Op, Then, gather};
 use crate::heap::{Event, item_index};
 use crate::object::{Exit, Gather, Packed, Place};
-use crate::steps::STEP_LENGTH;
+use crate::steps;
 
 /// What an inlined function gives.
 #[derive(Clone, Copy)]
@@ -28,21 +28,32 @@ impl Returned {
     fn count(self) -> usize {
         usize::from(!matches!(self, Returned::Nothing))
     }
+
+    #[inline(always)]
+    fn store(self, place: &Place) {
+        match self {
+            Returned::Value(value) => place.set(value),
+            Returned::Vec3(value) => place.set_vec3(value),
+            Returned::Nothing => place.set(Packed::NIL),
+        }
+    }
 }
 
 /// The commonest case of a library function.
 pub trait Inlined: 'static {
     /// The number of arguments for which calls may be gathered, or 0.
     const ARITY: usize = 0;
-    /// What it costs, if it is much slower than an instruction.
+    /// What a call of the native costs.
     const STEPS: usize = 0;
+    /// Whether it may owe further steps.
+    const OWES: bool = false;
 
     /// `None`, with nothing changed, if the native must be called. Unless `wants_all`, results after
     /// the first may be left out.
-    fn apply(cx: Cx, args: &[impl Argument], wants_all: bool) -> Option<Returned>;
+    fn apply(cx: &mut Cx, args: &[impl Argument], wants_all: bool) -> Option<Returned>;
 
     #[inline(always)]
-    fn is_callee(cx: Cx) -> bool {
+    fn is_callee(cx: &Cx) -> bool {
         cx.get(A) == cx.constant()
     }
 }
@@ -69,33 +80,41 @@ impl<T: Borrow<Place>> Argument for T {
     }
 }
 
-/// Ends a call that is no tail call.
+/// Ends a call of `F` that is no tail call.
 #[inline(always)]
-pub fn give<K: Then>(cx: Cx, returned: Returned) -> Exit {
+pub fn give<F: Inlined, K: Then>(cx: &mut Cx, returned: Returned) -> Exit {
     if wanted(cx).0 > 1 {
         cx.set_top(cx.address(A), returned.count());
     }
-    match returned {
-        Returned::Value(value) => cx.produce::<K>(value),
-        Returned::Vec3(value) => cx.produce_vec3::<K>(value),
-        Returned::Nothing => cx.produce::<K>(Packed::NIL),
+    returned.store(cx.place(A));
+    match (F::STEPS, F::OWES) {
+        (0, false) => cx.next::<K>(),
+        (0, true) => cx.next_owing::<K>(),
+        _ => cx.next_paying::<K>(cost::<F>(cx)),
     }
 }
 
 #[inline(always)]
-fn arguments<'a, const OPEN: bool>(cx: Cx) -> &'a [Place] {
+fn cost<F: Inlined>(cx: &Cx) -> usize {
+    F::STEPS + if F::OWES { cx.take_owed() } else { 0 }
+}
+
+#[inline(always)]
+fn arguments<'a, const OPEN: bool>(cx: &Cx) -> &'a [Place] {
     &cx.places(A, 1 + cx.count::<OPEN>(1))[1..]
 }
 
 /// Gives a call `count` results, of which `result` makes each.
 #[inline(always)]
 fn give_results<K: Then, const OPEN: bool>(
-    cx: Cx,
+    cx: &mut Cx,
     count: usize,
     result: impl Fn(usize) -> Packed,
 ) -> Exit {
     let kept = wanted(cx).fixed().unwrap_or(count);
     let Some(places) = cx.stack_run(cx.address(A), kept) else {
+        // The native will do it all again.
+        cx.take_owed();
         return cx.divert::<CallRust<OPEN>, K>();
     };
     Place::set_each(places, |index| {
@@ -106,7 +125,7 @@ fn give_results<K: Then, const OPEN: bool>(
         }
     });
     cx.set_top(cx.address(A), kept);
-    cx.spend(kept / 8).next::<K>()
+    cx.next_paying::<K>(steps::values(count) + cx.take_owed())
 }
 
 /// A call for no, one or all results.
@@ -120,12 +139,12 @@ impl<F: Inlined, const OPEN: bool> Op for CallInlined<F, OPEN> {
     };
 
     #[inline(always)]
-    fn run<K: Then>(cx: Cx) -> Exit {
+    fn run<K: Then>(cx: &mut Cx) -> Exit {
         if !F::is_callee(cx) {
             return cx.miss::<K>();
         }
         match F::apply(cx, arguments::<OPEN>(cx), wanted(cx).0 > 1) {
-            Some(returned) => give::<K>(cx.spend(F::STEPS), returned),
+            Some(returned) => give::<F, K>(cx, returned),
             None => {
                 std::hint::cold_path();
                 cx.divert::<CallRust<OPEN>, K>()
@@ -141,21 +160,19 @@ op! {
             return cx.miss::<K>();
         }
         let wants_all = cx.frame().wanted.get().0 > 1;
-        let Some(returned) = F::apply(cx, arguments::<OPEN>(cx), wants_all) else {
+        let args = arguments::<OPEN>(cx);
+        // Many results would cost steps as they pass this frame.
+        let Some(returned) = (if steps::values(args.len()) == 0 { F::apply(cx, args, wants_all) } else { None }) else {
             std::hint::cold_path();
             return cx.divert::<TailCallRust<OPEN, false>, K>();
         };
-        let place = if wants_all { cx.place(A) } else { &cx.result_places(1)[0] };
-        match returned {
-            Returned::Value(value) => place.set(value),
-            Returned::Vec3(value) => place.set_vec3(value),
-            Returned::Nothing => place.set(Packed::NIL),
-        }
+        let steps = cost::<F>(cx);
+        returned.store(if wants_all { cx.place(A) } else { &cx.result_places(1)[0] });
         if !wants_all {
-            return cx.return_to_script::<K>();
+            return cx.pop_to_script(1).dispatch_fuelled::<K>(steps);
         }
         cx.set_top(cx.address(A), returned.count());
-        cx.divert::<Return<true, false>, K>()
+        cx.spend(steps).divert::<Return<true, false>, K>()
     }
 
     /// `next` of a table.
@@ -172,7 +189,7 @@ op! {
             Some((key, value, _)) => (key, value, 2),
             None => (Packed::NIL, Packed::NIL, 1),
         };
-        give_results::<K, OPEN>(cx.spend(cx.heap().scanned.take() / STEP_LENGTH), count, |index| if index == 0 { key } else { value })
+        give_results::<K, OPEN>(cx, count, |index| if index == 0 { key } else { value })
     }
 
     /// `pairs`, or if `INDEXED` `ipairs`, of a table.
@@ -202,7 +219,7 @@ op! {
         if let Some(table) = args.first().and_then(|table| table.get().as_table())
             && lacks(cx, table, Event::Index)
             && lacks(cx, table, Event::Len)
-            && let (Some(first), Some(Ok(last))) = (bound(1, 1), bound(2, table.items().len() as Int).map(usize::try_from))
+            && let (Some(first), Some(Ok(last))) = (bound(1, 1), bound(2, if args.len() > 2 { 0 } else { table.length() as Int }).map(usize::try_from))
             && let Some(items) = table.items().get(item_index(first)..last)
         {
             return give_results::<K, OPEN>(cx, items.len(), |index| items[index].get());

@@ -8,11 +8,10 @@ use crate::exec::{next_count, start_cursor};
 use crate::heap::{Cursor, Event};
 use crate::object::{Exit, Packed, Wanted};
 use crate::state::Next;
-use crate::steps::STEP_LENGTH;
 
 /// Sets a generic loop's variables, and goes round. This does the work of the `iterloop` too.
 #[inline(always)]
-pub(super) fn go_round<K: Then>(cx: Cx, key: Packed, value: Packed) -> Exit {
+pub(super) fn go_round<K: Then>(cx: &mut Cx, key: Packed, value: Packed) -> Exit {
     let [_, _, control, _, first, second] = cx.window(A);
     control.set(key);
     first.set(key);
@@ -96,12 +95,11 @@ op! {
             cursor.set(Packed::light(next));
             return go_round::<K>(cx, key, value);
         }
-        let Some((key, value, Cursor(next))) = cx.heap().advance(table, Cursor(at)) else {
-            return cx.spend(cx.heap().scanned.take() / STEP_LENGTH).skip(2).dispatch::<K>();
-        };
+        let found = cx.heap().advance(table, Cursor(at));
+        let steps = cx.take_owed();
+        let Some((key, value, Cursor(next))) = found else { return cx.skip(2).dispatch_fuelled::<K>(steps) };
         cursor.set(Packed::light(next));
-        let cx = if next == at.wrapping_add(1) { cx } else { cx.spend(cx.heap().scanned.take() / STEP_LENGTH) };
-        go_round::<K>(cx, key, value)
+        go_round::<K>(cx.spend(steps), key, value)
     }
 
     /// Calls any iterator for `b` results.
@@ -125,7 +123,7 @@ op! {
             2,
             wanted,
             #[inline(always)] |cx| cx.skip(1).dispatch::<K>(),
-            #[inline(always)] || {
+            #[inline(always)] |cx| {
                 cx.set_top(func, 3);
                 let func = cx.stack().index_of(func);
                 cx.slow::<K>(move |state| state.settle(Next::call(func, wanted)))

@@ -1,66 +1,134 @@
-//! Metamethods that are script functions, called in the same frames as `step` would give them.
+//! Metamethods that are functions, called in the same frames as `step` would give them.
 
-use super::{Holder, Operand, Operator, call_script, op};
+use std::ptr::NonNull;
+
+use super::rust_calls::call_rust;
+use super::{GetAny, Holder, Operand, Operator, SetAny, call_script, op};
 use crate::dispatch::{A, B, Cx, Op, Then};
 use crate::heap::Event;
-use crate::object::{Exit, Gc, Packed, Place, Table, Wanted};
+use crate::object::{Exit, Packed, Place, Wanted};
 
-#[inline(always)]
-fn metamethod(cx: Cx, value: Packed, event: Event) -> Option<Packed> {
-    cx.heap().metamethod(value.as_table()?.class.get(), event)
-}
-
-/// Calls `handler` above the live registers if it is a script function, or else runs the stored
-/// instruction.
+/// Calls `handler` at `func` if it is a function, or else runs the stored instruction.
 #[inline(always)]
 fn call<K: Then, const ARGS: usize>(
-    cx: Cx,
+    cx: &mut Cx,
     handler: Option<Packed>,
+    func: NonNull<Place>,
     args: [Packed; ARGS],
     wanted: Wanted,
 ) -> Exit {
-    let func = cx.live_end();
-    if let Some(closure) = handler.and_then(Packed::as_closure)
-        && let Some(places) = cx.stack_run(func, 1 + ARGS)
-        && !closure.proto.is_vararg
+    let (Some(handler), Some(places)) = (handler, cx.stack_run(func, 1 + ARGS)) else {
+        return cx.step::<K>();
+    };
+    places[0].set(handler);
+    Place::set_all(&places[1..], args);
+    if let Some(closure) = handler.as_closure()
         && let Some(entry) = call_script(cx, closure, func, ARGS)
     {
-        places[0].set(closure.into());
-        Place::set_all(&places[1..], args);
-        return cx.call::<K>(closure, entry.code, func, 0, wanted);
+        return cx.call::<K>(closure, entry.code, func, entry.shift, wanted);
+    } else if wanted == Wanted::FINISH {
+        return cx.step::<K>();
     }
-    cx.step::<K>()
+    call_rust::<K>(
+        cx,
+        (handler, func),
+        ARGS,
+        wanted,
+        #[inline(always)]
+        |cx| cx.skip(1).dispatch::<K>(),
+        #[inline(always)]
+        |cx| cx.step::<K>(),
+    )
 }
 
 /// Calls the `event` of the first of two operands that has it.
 #[inline(always)]
-fn call_binary<K: Then>(cx: Cx, event: Event, [lhs, rhs]: [Packed; 2], wanted: Wanted) -> Exit {
+fn call_binary<K: Then>(
+    cx: &mut Cx,
+    event: Event,
+    [lhs, rhs]: [Packed; 2],
+    wanted: Wanted,
+) -> Exit {
     let owner = if lhs.as_table().is_none() && cx.state().class_of(lhs).is_none() {
         rhs
     } else {
         lhs
     };
-    call::<K, 2>(cx, metamethod(cx, owner, event), [lhs, rhs], wanted)
+    // What the VM itself does with other types comes before their metamethods.
+    let handler = if is_object(owner) {
+        cx.state().metamethod(owner, event)
+    } else {
+        None
+    };
+    call::<K, 2>(cx, handler, cx.live_end(), [lhs, rhs], wanted)
 }
 
-/// `R[a]` = what the `__index` of `table` gives for a key that the table lacks.
+/// Whether only metamethods give it any operators or, unless it is a table, fields.
 #[inline(always)]
-pub(super) fn call_index<K: Then>(cx: Cx, table: Gc<Table>, key: Packed) -> Exit {
-    let handler = metamethod(cx, table.into(), Event::Index);
-    call::<K, 2>(cx, handler, [table.into(), key], cx.wanted_in_place())
+pub(super) fn is_object(value: Packed) -> bool {
+    value.as_table().is_some() || value.as_userdata().is_some() || value.as_opaque().is_some()
 }
 
-/// Calls the `__newindex` of `table`, if that lacks the key.
+/// `R[a]` = what the `__index` of `object` gives for a key that it lacks. For a method, the object
+/// goes after that.
+#[inline(always)]
+pub(super) fn call_index<K: Then, const METHOD: bool>(
+    cx: &mut Cx,
+    object: Packed,
+    key: Packed,
+) -> Exit {
+    match cx.state().metamethod(object, Event::Index) {
+        Some(handler) if handler.is_function() && is_object(object) => {
+            call_index_with::<K, METHOD>(cx, handler, object, key)
+        }
+        _ => cx.step::<K>(),
+    }
+}
+
+#[inline(always)]
+fn call_index_with<K: Then, const METHOD: bool>(
+    cx: &mut Cx,
+    handler: Packed,
+    object: Packed,
+    key: Packed,
+) -> Exit {
+    let mut func = cx.live_end();
+    if METHOD {
+        // The stored instruction would store the same there, should it have to run after all.
+        cx.window::<2>(A)[1].set(object);
+        func = func.max(cx.address_after(A, 2));
+    }
+    call::<K, 2>(cx, Some(handler), func, [object, key], cx.wanted_in_place())
+}
+
+/// Calls the `__newindex` of `object`, which lacks the key.
 #[inline(always)]
 pub(super) fn call_new_index<K: Then>(
-    cx: Cx,
-    table: Gc<Table>,
+    cx: &mut Cx,
+    object: Packed,
     key: Packed,
     value: Packed,
 ) -> Exit {
-    let handler = metamethod(cx, table.into(), Event::NewIndex)
-        .filter(|_| cx.heap().get(table, key).is_nil());
-    call::<K, 3>(cx, handler, [table.into(), key, value], Wanted(0))
+    let handler = if is_object(object) {
+        cx.state().metamethod(object, Event::NewIndex)
+    } else {
+        None
+    };
+    call::<K, 3>(cx, handler, cx.live_end(), [object, key, value], Wanted(0))
+}
+
+/// Whether the caches know that the object has no value for the name `x`.
+#[inline(always)]
+fn lacks_name(cx: &Cx, object: Packed) -> bool {
+    object.as_table().is_none_or(|table| {
+        let Some(slot) = cx.heap().layouts.known_slot(table.layout(), cx.name()) else {
+            return false;
+        };
+        table
+            .slots()
+            .get(slot)
+            .map_or(table.hash().is_none(), |slot| slot.get().is_nil())
+    })
 }
 
 op! {
@@ -82,9 +150,25 @@ op! {
         call_binary::<K>(cx, event, [cx.get(A), cx.get(B)], Wanted::FINISH)
     }
 
-    /// Reads the field `x` of a table that lacks it, by a metamethod.
-    GetByMetamethod<H: Holder>(cx, K) {
-        let Some(table) = H::get(cx).as_table() else { return cx.step::<K>() };
-        call_index::<K>(cx, table, cx.name().into())
+    /// Reads the field `x` of an object that is likely to lack it, and to have a function for that.
+    GetByMetamethod<H: Holder>[METHOD](cx, K) {
+        let object = H::get(cx);
+        match cx.state().metamethod(object, Event::Index) {
+            Some(handler) if handler.is_function() && is_object(object) && lacks_name(cx, object) => {
+                call_index_with::<K, METHOD>(cx, handler, object, cx.name().into())
+            }
+            _ => cx.divert::<GetAny<H, METHOD>, K>(),
+        }
+    }
+
+    /// The same for a store.
+    SetByMetamethod<H: Holder>[CONSTANT](cx, K) {
+        let object = H::get(cx);
+        match cx.state().metamethod(object, Event::NewIndex) {
+            handler @ Some(_) if is_object(object) && lacks_name(cx, object) => {
+                call::<K, 3>(cx, handler, cx.live_end(), [object, cx.name().into(), cx.source::<CONSTANT>()], Wanted(0))
+            }
+            _ => cx.divert::<SetAny<H, CONSTANT>, K>(),
+        }
     }
 }

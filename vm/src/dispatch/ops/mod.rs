@@ -2,6 +2,7 @@
 
 mod arith;
 mod calls;
+mod closing;
 mod compare;
 mod coroutines;
 mod data;
@@ -15,11 +16,13 @@ mod metamethods;
 mod operand;
 mod returns;
 mod rust_calls;
+mod stores;
 mod transforms;
 mod typed;
 
 pub use arith::*;
 pub use calls::*;
+pub use closing::*;
 pub use compare::*;
 pub use coroutines::*;
 pub use data::*;
@@ -32,28 +35,29 @@ pub use metamethods::*;
 pub use operand::*;
 pub use returns::*;
 pub use rust_calls::*;
+pub use stores::*;
 pub use transforms::*;
 pub use typed::*;
 
 use super::{Cx, Op, Then};
-use crate::object::{Access, Exit, Holds};
+use crate::object::{Access, Exit};
 
 /// Declares operations: `op! { Name<generics>(cx, K) { body } }`, where `K` is what follows.
 /// One that finishes a named field access without a lookup says how: `finds Static` or `finds Cached`.
 macro_rules! op {
     ($(
         $(#[$doc:meta])*
-        $name:ident $(<$($type:ident: $bound:path),*>)? $([$($flag:ident),*])? ($cx:ident, $then:ident) $(holds $holds:ident)? $(finds $access:ident)? $body:block
+        $name:ident $(<$($type:ident: $bound:path),*>)? $([$($flag:ident),*])? ($cx:ident, $then:ident)  $(finds $access:ident)? $body:block
     )*) => {$(
         $(#[$doc])*
         pub struct $name<$($($type,)*)? $($(const $flag: bool,)*)?>(std::marker::PhantomData<($($($type,)*)?)>);
 
         impl<$($($type: $bound,)*)? $($(const $flag: bool,)*)?> Op for $name<$($($type,)*)? $($($flag,)*)?> {
-            $(const HOLDS: $crate::object::Holds = $crate::object::Holds::$holds;)?
+
             $(const ACCESS: $crate::object::Access = $crate::object::Access::$access;)?
 
             #[inline(always)]
-            fn run<$then: Then>($cx: Cx) -> $crate::object::Exit $body
+            fn run<$then: Then>($cx: &mut Cx) -> $crate::object::Exit $body
         }
     )*};
 }
@@ -64,7 +68,7 @@ pub struct Generic;
 
 impl Op for Generic {
     #[inline(always)]
-    fn run<K: Then>(cx: Cx) -> Exit {
+    fn run<K: Then>(cx: &mut Cx) -> Exit {
         cx.slow::<K>(|state| state.step().and_then(|next| state.settle(next)))
     }
 }
@@ -76,7 +80,7 @@ impl<O: Op> Op for Careful<O> {
     const ACCESS: Access = O::ACCESS;
 
     #[inline(always)]
-    fn run<K: Then>(mut cx: Cx) -> Exit {
+    fn run<K: Then>(cx: &mut Cx) -> Exit {
         cx.is_careful = true;
         O::run::<K>(cx)
     }
@@ -87,9 +91,9 @@ pub struct Specialise;
 
 impl Op for Specialise {
     #[inline(always)]
-    fn run<K: Then>(cx: Cx) -> Exit {
+    fn run<K: Then>(cx: &mut Cx) -> Exit {
         cx.save();
-        cx.state().specialise();
+        cx.state_mut().specialise();
         cx.divert::<Generic, K>()
     }
 }
@@ -99,20 +103,8 @@ pub struct EndSlice;
 
 impl Op for EndSlice {
     #[inline(always)]
-    fn run<K: Then>(cx: Cx) -> Exit {
+    fn run<K: Then>(cx: &mut Cx) -> Exit {
         cx.save();
         Exit::Leave
-    }
-}
-
-/// A constructor that is still learning the size of its tables; see `Heap::construct`.
-pub struct LearnTable;
-
-impl Op for LearnTable {
-    const HOLDS: Holds = Holds::Epoch;
-
-    #[inline(always)]
-    fn run<K: Then>(cx: Cx) -> Exit {
-        cx.miss::<K>()
     }
 }

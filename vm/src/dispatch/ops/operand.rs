@@ -19,7 +19,7 @@ pub trait Operand: 'static {
     const IS_REGISTER: bool;
 
     /// `None` if the operand has another type.
-    fn read(cx: Cx) -> Option<Self::Value>;
+    fn read(cx: &Cx) -> Option<Self::Value>;
 }
 
 macro_rules! operands {
@@ -32,7 +32,7 @@ macro_rules! operands {
             const IS_REGISTER: bool = !concat!($(stringify!($field))?).is_empty();
 
             #[inline(always)]
-            fn read($cx: Cx) -> Option<$value> {
+            fn read($cx: &Cx) -> Option<$value> {
                 $read
             }
         }

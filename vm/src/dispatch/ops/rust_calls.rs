@@ -4,14 +4,15 @@ use std::hint::cold_path;
 use std::ptr::NonNull;
 
 use super::calls::wanted;
-use super::data::close_from;
-use super::{CallAdjusted, FromType, Guess, Holder, Return, op};
+use super::closing::close_from;
+use super::fields::of_type;
+use super::{CallAdjusted, Holder, Return, op};
 use crate::control::{RustBody, rust_body};
 use crate::dispatch::{A, Cx, Op, Then};
 use crate::object::{After, Exit, FrameKind, NativeBody, Packed, Place, Wanted};
 
 #[inline(always)]
-fn go_on<K: Then>(cx: Cx, after: After, then: impl FnOnce(Cx) -> Exit) -> Exit {
+fn go_on<K: Then>(cx: &mut Cx, after: After, then: impl FnOnce(&mut Cx) -> Exit) -> Exit {
     match after {
         After::Returned => then(cx.reloaded()),
         After::Current => {
@@ -28,25 +29,25 @@ fn go_on<K: Then>(cx: Cx, after: After, then: impl FnOnce(Cx) -> Exit) -> Exit {
 /// Calls `function` from `func` and goes on with `then`, if it is Rust code and a frame is spare.
 #[inline(always)]
 pub(super) fn call_rust<K: Then>(
-    cx: Cx,
+    cx: &mut Cx,
     (function, func): (Packed, NonNull<Place>),
     args: usize,
     wanted: Wanted,
-    then: impl FnOnce(Cx) -> Exit,
-    otherwise: impl FnOnce() -> Exit,
+    then: impl FnOnce(&mut Cx) -> Exit,
+    otherwise: impl FnOnce(&mut Cx) -> Exit,
 ) -> Exit {
     let Some((callee, body)) = rust_body(function) else {
         cold_path();
-        return otherwise();
+        return otherwise(cx);
     };
     if !cx.push_native(FrameKind::Native, callee, func, args, wanted) {
         cold_path();
-        return otherwise();
+        return otherwise(cx);
     }
     let after = match body {
-        RustBody::Function(function) => cx.state().run_function(function),
-        RustBody::Boxed(function) => cx.state().run_boxed(function),
-        RustBody::Foreign(short_way, native) => cx.state().run_foreign(short_way, native),
+        RustBody::Function(function) => cx.state_mut().run_function(function),
+        RustBody::Boxed(function) => cx.state_mut().run_boxed(function),
+        RustBody::Foreign(short_way, native) => cx.state_mut().run_foreign(short_way, native),
     };
     go_on::<K>(cx, after, then)
 }
@@ -60,7 +61,7 @@ op! {
             cx.count::<OPEN>(1),
             wanted(cx),
             #[inline(always)] |cx| cx.skip(1).dispatch::<K>(),
-            #[inline(always)] || cx.divert::<CallAdjusted<OPEN>, K>(),
+            #[inline(always)] |cx| cx.divert::<CallAdjusted<OPEN>, K>(),
         )
     }
 
@@ -86,14 +87,14 @@ op! {
             cx.count::<OPEN>(1),
             Wanted::RETURN,
             #[inline(always)] |cx| cx.divert::<Return<true, false>, K>(),
-            #[inline(always)] || cx.step::<K>(),
+            #[inline(always)] |cx| cx.step::<K>(),
         )
     }
 
-    /// Reads a field by calling the getter that [`FromType`] finds.
-    CallGetter<H: Holder>(cx, K) holds Epoch finds Cached {
+    /// Reads a field by calling the getter at the address `y`, if the class has the stamp `x`.
+    CallGetter<H: Holder>(cx, K)  finds Cached {
         let object = H::get(cx);
-        let Some(getter) = FromType::find(cx, object).and_then(Packed::as_getter) else { return cx.miss::<K>() };
+        let Some(getter) = of_type(cx, object).and_then(Packed::as_getter).filter(|_| object.as_vector().is_none() && object.as_transform().is_none()) else { return cx.miss::<K>() };
         let func = cx.live_end();
         let Some([function, argument]) = cx.stack_run(func, 2) else { return cx.step::<K>() };
         function.set(getter.into());
@@ -104,7 +105,7 @@ op! {
             1,
             cx.wanted_in_place(),
             #[inline(always)] |cx| cx.skip(1).dispatch::<K>(),
-            #[inline(always)] || cx.step::<K>(),
+            #[inline(always)] |cx| cx.step::<K>(),
         )
     }
 }

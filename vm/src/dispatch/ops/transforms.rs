@@ -10,10 +10,11 @@ use glam::{Mat4, Quat, Vec3, Vec3A};
 
 use super::elements::try_store;
 use super::{Argument, Inlined, Returned, op};
-use crate::dispatch::{B, C, Cx, Op, Then};
+use crate::dispatch::{A, B, C, Cx, Op, Then};
 use crate::geometry::{self, Apply};
 use crate::object::{Exit, Gc, Packed, Transform, TransformType};
 use crate::state::State;
+use crate::steps::{self, Intrinsic};
 
 /// `None` if it takes a collection.
 #[inline(always)]
@@ -34,9 +35,15 @@ fn multiply<T: TransformType + Mul<Output = T>>(
 }
 
 #[inline(always)]
-fn transform_at<T: TransformType>(cx: Cx, field: u8) -> Option<Gc<Transform>> {
+fn transform_at<T: TransformType>(cx: &Cx, field: u8) -> Option<Gc<Transform>> {
     let transform = cx.get(field).as_transform()?;
     (transform.lanes().len() == T::LANES).then_some(transform)
+}
+
+#[inline(always)]
+fn produce_paying<T: TransformType, K: Then>(cx: &mut Cx, product: Packed) -> Exit {
+    cx.place(A).set(product);
+    cx.next_paying::<K>(steps::transform(T::LANES))
 }
 
 /// `R[a] = R[b] * R[c]`, for two transforms of one type.
@@ -44,12 +51,12 @@ pub struct Compose<T>(PhantomData<T>);
 
 impl<T: TransformType + Mul<Output = T>> Op for Compose<T> {
     #[inline(always)]
-    fn run<K: Then>(cx: Cx) -> Exit {
+    fn run<K: Then>(cx: &mut Cx) -> Exit {
         let (Some(lhs), Some(rhs)) = (transform_at::<T>(cx, B), transform_at::<T>(cx, C)) else {
             return cx.miss::<K>();
         };
-        match multiply::<T>(cx.state(), lhs, rhs) {
-            Some(product) => cx.produce::<K>(product.into()),
+        match multiply::<T>(cx.state_mut(), lhs, rhs) {
+            Some(product) => produce_paying::<T, K>(cx, product.into()),
             None => cx.step::<K>(),
         }
     }
@@ -60,9 +67,12 @@ pub struct ApplyToVec3<T>(PhantomData<T>);
 
 impl<T: TransformType + Apply<Vec3A>> Op for ApplyToVec3<T> {
     #[inline(always)]
-    fn run<K: Then>(cx: Cx) -> Exit {
+    fn run<K: Then>(cx: &mut Cx) -> Exit {
         match (cx.get(B).as_transform_of::<T>(), cx.get_vec3(C)) {
-            (Some(transform), Some(vector)) => cx.produce_vec3::<K>(transform.apply(vector)),
+            (Some(transform), Some(vector)) => {
+                cx.place(A).set_vec3(transform.apply(vector));
+                cx.next_paying::<K>(steps::transform(T::LANES))
+            }
             _ => cx.miss::<K>(),
         }
     }
@@ -72,7 +82,7 @@ op! {
     /// `R[a] = R[b] * R[c]`, for a `mat4` and a `vec4`.
     ApplyToVec4(cx, K) {
         match (cx.get(B).as_transform_of::<Mat4>(), cx.get(C).as_vec4()) {
-            (Some(matrix), Some(vector)) => cx.produce::<K>(Packed::vec4(matrix * vector)),
+            (Some(matrix), Some(vector)) => produce_paying::<Mat4, K>(cx, Packed::vec4(matrix * vector)),
             _ => cx.miss::<K>(),
         }
     }
@@ -83,9 +93,15 @@ pub struct Transform3<const POINT: bool>;
 
 impl<const POINT: bool> Inlined for Transform3<POINT> {
     const ARITY: usize = 2;
+    const STEPS: usize = if POINT {
+        Intrinsic::TransformPoint3
+    } else {
+        Intrinsic::TransformVector3
+    }
+    .steps() as usize;
 
     #[inline(always)]
-    fn apply(_: Cx, args: &[impl Argument], _: bool) -> Option<Returned> {
+    fn apply(_: &mut Cx, args: &[impl Argument], _: bool) -> Option<Returned> {
         let [matrix, vector] = args else { return None };
         let (matrix, vector) = (mat4(matrix)?, vector.get_vec3()?);
         Some(Returned::Vec3(geometry::transform3::<POINT>(
@@ -99,10 +115,10 @@ pub struct Push;
 
 impl Inlined for Push {
     #[inline(always)]
-    fn apply(cx: Cx, args: &[impl Argument], _: bool) -> Option<Returned> {
+    fn apply(cx: &mut Cx, args: &[impl Argument], _: bool) -> Option<Returned> {
         let [array, value] = args else { return None };
         let array = array.get().as_array()?;
-        try_store(cx.state(), array, array.len(), value.get()).then_some(Returned::Nothing)
+        try_store(cx.state_mut(), array, array.len(), value.get()).then_some(Returned::Nothing)
     }
 }
 
@@ -132,15 +148,17 @@ macro_rules! makers {
         pub struct $name;
 
         impl Inlined for $name {
+            const STEPS: usize = Intrinsic::$name.steps() as usize;
+
             #[inline(always)]
-            fn apply(cx: Cx, args: &[impl Argument], _: bool) -> Option<Returned> {
+            fn apply(cx: &mut Cx, args: &[impl Argument], _: bool) -> Option<Returned> {
                 #[inline(never)]
                 fn make(state: &mut State, args: &[impl Argument]) -> Option<Gc<Transform>> {
                     let [$($arg),*] = args else { return None };
                     $(let $arg = $read($arg)?;)*
                     allocate(state, $result)
                 }
-                make(cx.state(), args).map(|made| Returned::Value(made.into()))
+                make(cx.state_mut(), args).map(|made| Returned::Value(made.into()))
             }
         }
     )*};

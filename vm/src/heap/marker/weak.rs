@@ -213,10 +213,14 @@ impl Marker {
         (key_is_lost, false)
     }
 
-    /// Clears the weak values that are unmarked.
-    pub fn clear_weak_values(&mut self) {
+    /// Clears the weak values that are unmarked, and returns the tables that may have lost some.
+    pub fn clear_weak_values(&mut self) -> Vec<Gc<Table>> {
+        let mut tables = Vec::new();
         for Suspects { stretch, places } in std::mem::take(&mut self.weak.suspects) {
             let Stretch { table, part, from } = stretch;
+            if tables.last() != Some(&table) {
+                tables.push(table);
+            }
             let bits = std::iter::successors(Some(places), |&rest| {
                 Some(rest & (rest - 1)).filter(|&rest| rest != 0)
             });
@@ -237,10 +241,10 @@ impl Marker {
                     values
                         .filter(|value| self.is_unmarked(value.get()))
                         .for_each(|value| value.set(Packed::NIL));
-                    table.truncate_items(usize::MAX);
                 }
             }
         }
+        tables
     }
 
     /// Hides the keys that are dead, now that marking has ended, until they are removed.
@@ -264,12 +268,12 @@ fn unkeyed(table: &Table, part: Part) -> &[Place] {
     }
 }
 
-impl Marker {
+impl Heap {
     /// Removes dead keys until `work` is done. Returns what is left of it, if that was all of them.
     pub fn remove_dead_keys(&mut self, mut work: usize) -> Option<usize> {
-        let weak = &mut self.weak;
-        while let Some(table) = weak.with_lost_keys.last() {
+        while let Some(&table) = self.marker.weak.with_lost_keys.last() {
             work = work.checked_sub(GROUP * ENTRY_WORK)?;
+            let weak = &mut self.marker.weak;
             let range = weak.removed_until..weak.removed_until + GROUP;
             weak.removed_until = range.end;
             if table
@@ -278,8 +282,9 @@ impl Marker {
             {
                 weak.with_lost_keys.pop();
                 weak.removed_until = 0;
+                self.shrink_hash(table);
             }
         }
-        weak.waiting.forget(work)
+        self.marker.weak.waiting.forget(work)
     }
 }

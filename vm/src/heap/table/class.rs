@@ -2,14 +2,18 @@
 //!
 //! An id fits beside the layout's in one word, so one comparison proves both a table's keys and its
 //! metatable, while tables of different classes still share layouts and field caches.
+//!
+//! A table that others only inherit from gets a class too, to keep track of what depends on it.
 
 use std::cell::Cell;
 
 use perilune_bytecode::BinaryOp;
 
+use super::dependents::Watch;
+use crate::heap::slab::Slab;
 use crate::heap::{Declaration, Heap};
 use crate::object::{
-    Allocator, ClassId, Gc, HeapVec, MaybePacked, OutOfMemory, Packed, Place, Str, Table, try_push,
+    Allocator, ClassId, Gc, MaybePacked, OutOfMemory, Packed, Place, Stamp, Str, Table,
 };
 
 macro_rules! events {
@@ -57,41 +61,48 @@ impl Event {
     }
 }
 
-struct Class {
-    metatable: Option<Gc<Table>>,
-    /// A bit for each event that the metatable is known to lack. While the class is unused, the
-    /// next unused class.
-    absent: Cell<u32>,
+pub(super) struct Class {
+    pub metatable: Option<Gc<Table>>,
+    /// A bit for each event that the metatable is known to lack.
+    pub absent: Cell<u32>,
     /// A read-only table has had this class, so `__newindex` is never known to be absent.
     guards_stores: bool,
+    pub watch: Watch,
     /// If the metatable is a record.
-    declaration: Option<Box<Declaration>>,
+    pub declaration: Option<Box<Declaration>>,
+}
+
+impl Class {
+    fn new(metatable: Option<Gc<Table>>, absent: u32, stamp: Stamp) -> Class {
+        Class {
+            metatable,
+            absent: Cell::new(absent),
+            guards_stores: false,
+            watch: Watch::new(stamp),
+            declaration: None,
+        }
+    }
 }
 
 /// A class lasts as long as its metatable, which it does not keep alive.
 pub struct Classes {
-    all: HeapVec<Class>,
-    unused: ClassId,
-    /// The records that have a parent. They inherit metamethods, so what they lack depends on others.
-    children: hashbrown::HashSet<ClassId>,
+    pub(super) all: Slab<Class>,
+    pub(super) last_stamp: Cell<Stamp>,
 }
 
 impl Classes {
     pub fn new(allocator: &Allocator) -> Result<Classes, OutOfMemory> {
-        let mut all = allocator.vec(8)?;
+        let mut classes = Classes {
+            all: Slab::new(allocator, 16)?,
+            last_stamp: Cell::new(Stamp::NONE),
+        };
         for absent in [!0, !(1 << Event::NewIndex as u32)] {
-            all.push(Class {
-                metatable: None,
-                absent: Cell::new(absent),
-                guards_stores: false,
-                declaration: None,
-            });
+            classes.all.add(
+                Class::new(None, absent, classes.new_stamp()),
+                Table::MAX_CLASS,
+            )?;
         }
-        Ok(Classes {
-            all,
-            unused: ClassId::NONE,
-            children: hashbrown::HashSet::new(),
-        })
+        Ok(classes)
     }
 
     #[inline(always)]
@@ -106,47 +117,19 @@ impl Classes {
         class == ClassId::NONE || self.all.get(class.0 as usize).is_some_and(lacks)
     }
 
-    pub(super) fn forget_absences(&self, class: ClassId) {
-        if class != ClassId::NONE {
-            self.all[class.0 as usize].absent.set(0);
-        }
-    }
-
     pub(super) fn guard_stores(&mut self, class: ClassId) {
-        self.all[class.0 as usize].guards_stores = true;
-        self.forget_absences(class);
+        let class = &mut self.all[class.0 as usize];
+        class.guards_stores = true;
+        class.absent.set(0);
     }
 
     /// The class of the tables that have this metatable.
     pub fn define(&mut self, metatable: Gc<Table>) -> Result<ClassId, OutOfMemory> {
-        if metatable.own_class() != ClassId::NONE {
-            return Ok(metatable.own_class());
+        if metatable.own_class().is_none() {
+            let class = Class::new(Some(metatable), 0, self.new_stamp());
+            metatable.set_own_class(ClassId(self.all.add(class, Table::MAX_CLASS)?));
         }
-        let (class, mut id) = (
-            Class {
-                metatable: Some(metatable),
-                absent: Cell::new(0),
-                guards_stores: false,
-                declaration: None,
-            },
-            self.unused,
-        );
-        if id == ClassId::NONE {
-            id = u32::try_from(self.all.len())
-                .ok()
-                .filter(|&id| id <= Table::MAX_CLASS)
-                .map(ClassId)
-                .ok_or(OutOfMemory)?;
-            try_push(&mut self.all, class)?;
-        } else {
-            self.unused = ClassId(
-                std::mem::replace(&mut self.all[id.0 as usize], class)
-                    .absent
-                    .get(),
-            );
-        }
-        metatable.set_own_class(id);
-        Ok(id)
+        Ok(metatable.own_class())
     }
 
     #[inline(always)]
@@ -169,37 +152,21 @@ impl Classes {
             .filter_map(|class| class.metatable)
     }
 
-    pub fn declare(&mut self, class: ClassId, declaration: Declaration) -> Result<(), OutOfMemory> {
-        if declaration.parent.is_some() {
-            self.children.try_reserve(1)?;
-            self.children.insert(class);
-        }
-        self.all[class.0 as usize].declaration = Some(Box::new(declaration));
-        Ok(())
-    }
-
-    /// Returns how many records that took.
-    pub(super) fn forget_inherited_absences(&self) -> usize {
-        self.children
-            .iter()
-            .for_each(|&child| self.forget_absences(child));
-        self.children.len()
+    pub fn declare(&mut self, class: ClassId, declaration: Declaration) {
+        self.invalidate(class);
+        let class = &mut self.all[class.0 as usize];
+        class.declaration = Some(Box::new(declaration));
+        class.absent.set(0);
     }
 
     pub fn remove(&mut self, class: ClassId) {
-        if self
-            .declaration(class)
-            .is_some_and(|declaration| declaration.parent.is_some())
-        {
-            self.children.remove(&class);
-        }
-        self.all[class.0 as usize] = Class {
-            metatable: None,
-            absent: Cell::new(self.unused.0),
-            guards_stores: false,
-            declaration: None,
-        };
-        self.unused = class;
+        self.all[class.0 as usize] = Class::new(None, 0, Stamp::NONE);
+        self.all.release(class.0 as usize);
+    }
+
+    /// Gives back the memory of classes that have been removed.
+    pub fn shrink(&mut self) {
+        self.all.shrink();
     }
 }
 
@@ -214,8 +181,7 @@ impl Heap {
     }
 
     /// The class of a new metatable that has `__index` and nothing else; otherwise none.
-    #[inline(never)]
-    pub fn define_index_only(&mut self, metatable: Gc<Table>) -> ClassId {
+    fn define_index_only(&mut self, metatable: Gc<Table>) -> ClassId {
         let index = self.event_names[Event::Index as usize];
         if metatable.hash().is_some() || self.layouts.names(metatable.layout()) != [index] {
             return ClassId::NONE;
@@ -230,23 +196,66 @@ impl Heap {
         class
     }
 
+    /// What `setmetatable` does, unless that takes an error, a collection or a finalizer.
+    #[inline(never)]
+    pub fn try_set_metatable(&mut self, table: Gc<Table>, metatable: Packed) -> bool {
+        if table.is_read_only()
+            || self
+                .metamethod(table.class.get(), Event::Metatable)
+                .is_some()
+        {
+            return false;
+        }
+        let class = match metatable.as_table() {
+            Some(metatable)
+                if metatable.own_class().is_none()
+                    && !self.define_index_only(metatable).is_none() =>
+            {
+                metatable.own_class()
+            }
+            Some(metatable) if let Ok(class) = self.indexes.classes.define(metatable) => class,
+            None if metatable.is_nil() => ClassId::NONE,
+            _ => return false,
+        };
+        if self.metamethod(class, Event::Gc).is_some() {
+            return false;
+        }
+        self.marker.barrier(table, metatable);
+        self.set_class(table, class);
+        true
+    }
+
+    /// The caller runs the barrier for the metatable.
+    #[inline]
+    pub fn set_class(&self, table: Gc<Table>, class: ClassId) {
+        if table.class.replace(class) != class {
+            self.invalidate(table);
+        }
+    }
+
+    /// Whether a record's value for a name is one that a script gave. Every record starts as its
+    /// own `__index`, which must not hide an ancestor's.
+    fn is_given(&self, record: Gc<Table>, name: Gc<Str>, value: Packed) -> bool {
+        !value.is_nil()
+            && (value.as_table() != Some(record) || name != self.event_names[Event::Index as usize])
+    }
+
+    /// The nearest ancestor of a record that has been given a field, by its place among them all.
+    fn giving_ancestor(&self, record: &Declaration, name: Gc<Str>) -> Option<usize> {
+        let gives =
+            |&ancestor: &Gc<Table>| self.is_given(ancestor, name, self.get_name(ancestor, name));
+        record.ancestors.iter().rposition(gives)
+    }
+
     /// A raw field of a metatable, or if that is a record, of its nearest ancestor that has one.
     pub fn metafield(&self, metatable: Gc<Table>, name: Gc<Str>) -> Packed {
         let own = self.get_name(metatable, name);
-        // Every record starts as its own `__index`, which must not hide one that a script gave.
-        let is_given = |(record, value): &(Gc<Table>, Packed)| {
-            !value.is_nil()
-                && (value.as_table() != Some(*record)
-                    || name != self.event_names[Event::Index as usize])
-        };
-        if is_given(&(metatable, own)) {
-            return own;
-        }
-        let mut inherited = self
-            .lineage(Some(metatable))
-            .skip(1)
-            .map(|ancestor| (ancestor, self.get_name(ancestor, name)));
-        inherited.find(is_given).map_or(own, |(_, value)| value)
+        let record = self
+            .declaration(metatable)
+            .filter(|_| !self.is_given(metatable, name, own));
+        let giver =
+            record.and_then(|record| Some(record.ancestors[self.giving_ancestor(record, name)?]));
+        giver.map_or(own, |ancestor| self.get_name(ancestor, name))
     }
 
     #[inline(never)]
@@ -265,16 +274,30 @@ impl Heap {
     }
 
     #[inline(never)]
-    fn search_metamethod(&self, class: ClassId, event: Event) -> Option<Packed> {
-        let class = &self.indexes.classes.all[class.0 as usize];
-        let method = self.metafield(class.metatable?, self.event_names[event as usize]);
-        if method.is_nil() {
-            if event != Event::NewIndex || !class.guards_stores {
-                class.absent.set(class.absent.get() | 1 << event as u32);
+    fn search_metamethod(&self, id: ClassId, event: Event) -> Option<Packed> {
+        let class = &self.indexes.classes.all[id.0 as usize];
+        let (metatable, name) = (class.metatable?, self.event_names[event as usize]);
+        let (mut method, mut may_remember) = (self.get_name(metatable, name), true);
+        if let Some(record) = class.declaration.as_deref()
+            && !record.ancestors.is_empty()
+            && !self.is_given(metatable, name, method)
+        {
+            let known = &record.givers[event as usize];
+            let giver = known
+                .get()
+                .unwrap_or_else(|| self.giving_ancestor(record, name).map(|at| at as u8));
+            if known.get().is_none() {
+                may_remember = self.depend_on_ancestors(id);
+                known.set(may_remember.then_some(giver));
             }
-            return None;
+            method = giver.map_or(method, |at| {
+                self.get_name(record.ancestors[usize::from(at)], name)
+            });
         }
-        Some(method)
+        if method.is_nil() && may_remember && (event != Event::NewIndex || !class.guards_stores) {
+            class.absent.update(|absent| absent | 1 << event as u32);
+        }
+        Some(method).filter(|method| !method.is_nil())
     }
 }
 

@@ -1,40 +1,31 @@
-//! Lookups through `__index` chains, and their cache.
-//!
-//! A cache keeps where a value is, not the value, so storing data in a class invalidates nothing.
-//! Every table that a lookup passes is marked as watched. When a watched table gains a key, changes
-//! a metamethod or changes its metatable, the epoch advances and all such caches are stale. Each
-//! collection advances it too, so these caches keep nothing alive.
+//! Lookups through `__index` chains, and their shared cache. `dependents.rs` tells what keeps it valid.
 
 use super::Event;
 use super::cache::Cache;
+use super::dependents::Lead;
 use crate::heap::Heap;
-use crate::object::{ClassId, Gc, MaybePacked, Packed, PlaceAddress, Str, Table};
+use crate::object::{
+    ClassId, Gc, Inherited, MaybePacked, Packed, PlaceAddress, Plan, Stamp, Str, Table,
+};
+use crate::steps::{self, FREE_HOPS};
 
 const ENTRIES: usize = 256;
 /// A longer chain is followed afresh each time.
-const MAX_CACHED_DEPTH: usize = 64;
-/// No cache is filled in this epoch. The next collection empties them all and starts again from 1.
-const LAST_EPOCH: u32 = u32::MAX;
-
-/// The end of a chain of tables.
-#[derive(Clone, Copy)]
-pub enum Inherited {
-    At(PlaceAddress),
-    Absent,
-}
+const MAX_CACHED_HOPS: u8 = 64;
 
 #[derive(Clone, Copy)]
 struct Entry {
     identity: u64,
     name: usize,
-    epoch: u32,
+    /// With the hops in its lowest byte.
+    stamp: u64,
     place: Option<PlaceAddress>,
 }
 
 const NO_ENTRY: Entry = Entry {
     identity: 0,
     name: 0,
-    epoch: 0,
+    stamp: Stamp::NONE.0,
     place: None,
 };
 
@@ -44,6 +35,11 @@ pub struct InheritedCache(Cache<Entry, ENTRIES>);
 impl InheritedCache {
     pub fn new() -> InheritedCache {
         InheritedCache(Cache::new(NO_ENTRY))
+    }
+
+    /// It keeps no layout or name alive, so it must be emptied before any is freed.
+    pub fn clear(&self) {
+        self.0.fill(NO_ENTRY);
     }
 }
 
@@ -60,36 +56,50 @@ fn folded(identity: u64) -> u32 {
 }
 
 impl Heap {
-    pub fn advance_epoch(&mut self) {
-        self.epoch = self.epoch.saturating_add(1);
-    }
-
-    pub fn epochs_are_spent(&self) -> bool {
-        self.epoch == LAST_EPOCH
-    }
-
-    /// Once no instruction holds an old epoch.
-    pub fn restart_epochs(&mut self) {
-        self.epoch = 1;
-        self.inherited.0.fill(NO_ENTRY);
-    }
-
-    /// The inherited value, if the cache has it. `identity` is as [`Table::identity`] gives it.
+    /// The inherited value and the hops to it, if the cache has it and they are at most `most_hops`.
     #[inline(always)]
-    pub fn cached_inherited(&self, identity: u64, name: Gc<Str>) -> Option<Packed> {
+    fn cached_chain(
+        &self,
+        identity: u64,
+        name: Gc<Str>,
+        most_hops: usize,
+    ) -> Option<(Packed, usize)> {
         let entry = self
             .inherited
             .0
             .get(name.address(), folded(identity), |entry| {
                 entry.is_for(identity, name)
             })?;
-        if entry.epoch != self.epoch {
+        let hops = entry.stamp
+            ^ self
+                .indexes
+                .classes
+                .stamp(ClassId((identity >> 32) as u32))
+                .0;
+        if hops > most_hops as u64 {
             return None;
         }
-        match entry.place {
-            Some(place) => Some(place.get()).filter(|value| !value.is_nil()),
-            None => Some(Packed::NIL),
-        }
+        let value = match entry.place {
+            Some(place) => Some(place.get()).filter(|value| !value.is_nil())?,
+            None => Packed::NIL,
+        };
+        Some((value, hops as usize))
+    }
+
+    /// The inherited value, if the cache has it and it costs no steps. `identity` is as
+    /// [`Table::identity`] gives it.
+    #[inline(always)]
+    pub fn cached_inherited(&self, identity: u64, name: Gc<Str>) -> Option<Packed> {
+        Some(self.cached_chain(identity, name, FREE_HOPS)?.0)
+    }
+
+    /// The same, for a class that is reached after one hop.
+    #[inline(always)]
+    pub(super) fn cached_beyond_parent(&self, class: ClassId, name: Gc<Str>) -> Option<Packed> {
+        Some(
+            self.cached_chain(class.bare_identity(), name, FREE_HOPS - 1)?
+                .0,
+        )
     }
 
     /// The table that is the `__index` of a class, unless it is the metatable itself.
@@ -98,57 +108,70 @@ impl Heap {
         let metatable = self.indexes.classes.metatable(class)?;
         let name = *self.event_names.get(Event::Index as usize)?;
         let slot = self.layouts.cached_slot(metatable.layout(), name)?;
-        metatable
-            .slots()
-            .get(slot)?
-            .get()
-            .as_table()
-            .filter(|&parent| parent != metatable)
+        let parent = metatable.slots().get(slot)?.get().as_table();
+        parent.filter(|&parent| parent != metatable)
     }
 
-    /// What a value of `class` inherits, unless the chain has something other than tables.
-    pub fn find_inherited(&self, mut class: ClassId, name: Gc<Str>) -> Option<Inherited> {
-        if self.epochs_are_spent() {
-            return None;
-        }
-        for _ in 0..MAX_CACHED_DEPTH {
-            let Some(metatable) = self.indexes.classes.metatable(class) else {
-                return Some(Inherited::Absent);
-            };
-            self.note_scanned(4);
-            metatable.replace_watched(true);
-            let Some(next) = self.metamethod(class, Event::Index) else {
-                return Some(Inherited::Absent);
+    /// What a value of `first` inherits under an interned name, unless the chain has something
+    /// other than tables.
+    pub fn find_inherited(&mut self, first: ClassId, name: Gc<Str>) -> Option<Inherited> {
+        let (mut class, stamp) = (first, self.indexes.classes.stamp(first));
+        for hops in 0..MAX_CACHED_HOPS {
+            let next = self.metamethod(class, Event::Index);
+            let record = self.indexes.classes.declaration(class);
+            if record.is_some_and(|record| record.givers[Event::Index as usize].get().is_none()) {
+                self.depend_on_ancestors(class).then_some(())?;
+            }
+            let Some(next) = next else {
+                return Some(Inherited {
+                    class: first,
+                    stamp,
+                    place: None,
+                    hops,
+                });
             };
             let table = next.as_table()?;
-            table.replace_watched(true);
+            let holder = self.indexes.classes.define(table).ok()?;
+            let classes = &self.indexes.classes;
+            classes.depend(class, Lead::Index, holder).then_some(())?;
             let place = match self.layouts.slot(table.layout(), name) {
                 Some(slot) => Some(PlaceAddress::of(&table.slots()[slot])),
-                None => table.hash().and_then(|hash| {
-                    hash.borrow()
-                        .find(name.into(), self.seed)
-                        .map(|(_, entry)| PlaceAddress::of(&entry.value))
-                }),
+                None => self
+                    .live_entry(table, name)
+                    .map(|at| PlaceAddress::of(&table.entries()[at].value)),
             };
-            if let Some(place) = place.filter(|place| !place.get().is_nil()) {
-                return Some(Inherited::At(place));
+            if place.is_some_and(|place| !place.get().is_nil()) {
+                return Some(Inherited {
+                    class: first,
+                    stamp,
+                    place,
+                    hops: hops + 1,
+                });
             }
             class = table.class.get();
+            classes.note_passed(holder, name);
+            classes
+                .depend(holder, Lead::Metatable, class)
+                .then_some(())?;
         }
         None
     }
 
-    /// Whether the table's identity proves, for this epoch, that it has no key `name`.
-    pub fn identity_proves_absence(&self, table: Gc<Table>, name: Gc<Str>) -> bool {
-        let proves = table.hash().is_none() && self.layouts.slot(table.layout(), name).is_none();
-        // A private layout can gain the name and keep its id.
-        if proves && self.layouts.is_private(table.layout()) {
-            table.replace_watched(true);
-        }
-        proves
+    /// Whether a plan counts on a class that has changed since.
+    pub fn is_stale(&self, plan: Plan) -> bool {
+        plan.inherited()
+            .is_some_and(|found| self.indexes.classes.stamp(found.class) != found.stamp)
     }
 
-    /// `table[name]`, unless that needs a function to be called.
+    /// Whether the table's layout proves that it has no key `name`, as long as it has no hash part.
+    /// A private one can gain the name and keep its id.
+    pub fn layout_proves_absence(&self, table: Gc<Table>, name: Gc<Str>) -> bool {
+        table.hash().is_none()
+            && !self.layouts.is_private(table.layout())
+            && self.layouts.slot(table.layout(), name).is_none()
+    }
+
+    /// `table[name]`, unless that needs a function to be called. It may owe steps.
     #[inline(never)]
     pub fn lookup(&mut self, table: Gc<Table>, name: Gc<Str>) -> MaybePacked {
         let own = self.get_name(table, name);
@@ -160,50 +183,96 @@ impl Heap {
 
     #[inline(never)]
     fn lookup_inherited(&mut self, table: Gc<Table>, name: Gc<Str>) -> Option<Packed> {
-        let class = table.class.get();
-        let Some(parent) = self.separate_parent(class) else {
-            return self.fill_inherited(table, name);
+        let name = self.make_name(name).ok()?;
+        let Some(parent) = self.separate_parent(table.class.get()) else {
+            return self.fill_inherited(table, name, MAX_CACHED_HOPS.into());
         };
-        let value = self.get_name(parent, name);
-        if value.is_nil() {
-            self.fall_through(parent.class.get(), name).get()
-        } else {
-            Some(value)
+        let (value, class) = (self.get_name(parent, name), parent.class.get());
+        if !value.is_nil() || class.is_none() {
+            return Some(value);
         }
+        let (value, hops) = self.inherited_by(class, class.bare_identity(), name)?;
+        self.owe(steps::chain(hops + 1));
+        Some(value)
     }
 
-    /// What a table of `class` gives for a name that it has no value for.
+    /// What a value of `class` that is no table gives for an interned name. It may owe steps.
+    #[inline(never)]
+    pub fn lookup_by_class(&mut self, class: ClassId, name: Gc<Str>) -> MaybePacked {
+        let found = self.inherited_by(class, class.bare_identity(), name);
+        // Without an `__index` it is an error, and a getter has to be called.
+        let found = found.filter(|&(value, hops)| hops > 0 && value.as_getter().is_none());
+        Packed::or_none(found.map(|(value, hops)| {
+            self.owe(steps::chain(hops));
+            value
+        }))
+    }
+
+    /// What a table of `class` gives for an interned name that it has no value for. It may owe steps.
     #[inline(never)]
     pub fn fall_through(&mut self, class: ClassId, name: Gc<Str>) -> MaybePacked {
-        Packed::or_none(match class {
-            ClassId::NONE => Some(Packed::NIL),
-            _ => self.inherited_by(class, class.bare_identity(), name),
-        })
+        Packed::or_none(self.inherited_by(class, class.bare_identity(), name).map(
+            |(value, hops)| {
+                self.owe(steps::chain(hops));
+                value
+            },
+        ))
     }
 
+    /// What a table inherits under any key, if that takes no call and costs no steps.
     #[inline(never)]
-    pub(super) fn fill_inherited(&mut self, table: Gc<Table>, name: Gc<Str>) -> Option<Packed> {
+    pub fn inherited_value(&self, mut table: Gc<Table>, key: Packed) -> MaybePacked {
+        for _ in 0..FREE_HOPS {
+            let Some(next) = self.metamethod(table.class.get(), Event::Index) else {
+                return Packed::or_none(Some(Packed::NIL));
+            };
+            let Some(next) = next.as_table() else { break };
+            let value = self.get(next, key);
+            if !value.is_nil() {
+                return Packed::or_none(Some(value));
+            }
+            table = next;
+        }
+        Packed::or_none(None)
+    }
+
+    /// What a table inherits, if that takes at most `most_hops`. It may owe steps.
+    #[inline(never)]
+    pub(super) fn fill_inherited(
+        &mut self,
+        table: Gc<Table>,
+        name: Gc<Str>,
+        most_hops: usize,
+    ) -> Option<Packed> {
         let class = table.class.get();
-        let identity = if self.identity_proves_absence(table, name) {
+        let identity = if self.layout_proves_absence(table, name) {
             table.identity()
         } else {
             class.bare_identity()
         };
-        self.inherited_by(class, identity, name)
+        let (value, hops) = self
+            .inherited_by(class, identity, name)
+            .filter(|&(_, hops)| hops <= most_hops)?;
+        self.owe(steps::chain(hops));
+        Some(value)
     }
 
-    fn inherited_by(&mut self, class: ClassId, identity: u64, name: Gc<Str>) -> Option<Packed> {
-        if let Some(value) = self.cached_inherited(identity, name) {
-            return Some(value);
+    fn inherited_by(
+        &mut self,
+        class: ClassId,
+        identity: u64,
+        name: Gc<Str>,
+    ) -> Option<(Packed, usize)> {
+        if let Some(cached) = self.cached_chain(identity, name, MAX_CACHED_HOPS.into()) {
+            return Some(cached);
         }
-        let place = match self.find_inherited(class, name)? {
-            Inherited::At(place) => Some(place),
-            Inherited::Absent => None,
-        };
+        let Inherited {
+            stamp, place, hops, ..
+        } = self.find_inherited(class, name)?;
         let entry = Entry {
             identity,
             name: name.address(),
-            epoch: self.epoch,
+            stamp: stamp.0 | u64::from(hops),
             place,
         };
         self.inherited.0.set(
@@ -211,6 +280,6 @@ impl Heap {
             |entry| (entry.name, folded(entry.identity)),
             |old| old.is_for(identity, name),
         );
-        Some(place.map_or(Packed::NIL, PlaceAddress::get))
+        Some((place.map_or(Packed::NIL, PlaceAddress::get), hops.into()))
     }
 }

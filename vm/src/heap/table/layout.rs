@@ -1,19 +1,20 @@
 //! Layouts: the append-only lists of names that give slots their meaning.
 //!
 //! Tables that were given the same names in the same order share a layout, found by following
-//! transitions from the empty one. A table with very many names, or made when the shared tree is
-//! full, gets a private layout instead, which grows in place.
+//! transitions from the empty one. A table with very many names gets a private layout instead,
+//! which grows in place.
 
 use std::cell::Cell;
 
 use hashbrown::{DefaultHashBuilder, HashMap};
 
 use super::cache::Cache;
-use crate::object::{Allocator, Gc, Header, HeapVec, LayoutId, OutOfMemory, Str, Table, try_push};
+use crate::heap::slab::{Slab, shrink_map};
+use crate::object::{Allocator, Gc, Header, HeapVec, LayoutId, OutOfMemory, Str, Table};
 
 /// Past this many names, sharing would copy more than it saves.
 const MAX_SHARED_NAMES: usize = 64;
-const MAX_TRANSITIONS: usize = 1 << 16;
+
 const CACHE_ENTRIES: usize = 512;
 const ABSENT: u32 = u32::MAX;
 
@@ -30,7 +31,7 @@ struct Layout {
     /// It is outside the shared tree.
     is_standalone: bool,
     is_private: bool,
-    is_free: bool,
+
     mark: Cell<u8>,
 }
 
@@ -50,8 +51,7 @@ const NO_ENTRY: CacheEntry = CacheEntry {
 pub struct Layouts {
     /// Recent answers of `slot`, shared by all sites that see many layouts.
     cache: Cache<CacheEntry, CACHE_ENTRIES>,
-    all: HeapVec<Layout>,
-    free: Vec<LayoutId>,
+    all: Slab<Layout>,
     transitions: Map<(LayoutId, usize), LayoutId>,
 }
 
@@ -78,8 +78,7 @@ impl Layouts {
     pub fn new(allocator: &Allocator) -> Result<Layouts, OutOfMemory> {
         let mut layouts = Layouts {
             cache: Cache::new(NO_ENTRY),
-            all: allocator.vec(64)?,
-            free: Vec::new(),
+            all: Slab::new(allocator, 64)?,
             transitions: Map::new_in(allocator.clone()),
         };
         layouts.add(allocator.vec(0)?, 0)?;
@@ -161,6 +160,14 @@ impl Layouts {
     #[inline(never)]
     fn search(&self, id: LayoutId, name: Gc<Str>) -> usize {
         let layout = self.get(id);
+        if !name.is_interned() {
+            // The cache must not say that a loose string is absent.
+            let slot = layout
+                .names
+                .iter()
+                .position(|other| other.has_text_of(name));
+            return slot.unwrap_or(ABSENT as usize);
+        }
         let slot = match &layout.index {
             Some(index) => index.get(&name.address()).copied(),
             None => layout
@@ -192,15 +199,10 @@ impl Layouts {
             record: None,
             is_standalone: false,
             is_private: false,
-            is_free: false,
+
             mark,
         };
-        if let Some(id) = self.free.pop() {
-            self.all[id.0 as usize] = layout;
-            return Ok(id);
-        }
-        let id = LayoutId(u32::try_from(self.all.len())?);
-        try_push(&mut self.all, layout).map(|()| id)
+        self.all.add(layout, u32::MAX - 1).map(LayoutId)
     }
 
     fn joined(&self, names: &[Gc<Str>], more: &[Gc<Str>]) -> Result<HeapVec<Gc<Str>>, OutOfMemory> {
@@ -259,10 +261,7 @@ impl Layouts {
             return Ok(Some(known));
         }
         let parent = self.get(from);
-        if parent.is_standalone
-            || parent.names.len() >= MAX_SHARED_NAMES
-            || self.transitions.len() >= MAX_TRANSITIONS
-        {
+        if parent.is_standalone || parent.names.len() >= MAX_SHARED_NAMES {
             return Ok(None);
         }
         let names = self.joined(&parent.names, &[name])?;
@@ -384,9 +383,10 @@ impl Layouts {
     }
 
     /// Marks a layout with those that it extends, and reports the objects that this reaches.
+    /// Returns the bytes of the layouts that it has marked.
     #[inline(always)]
-    pub fn mark(&self, id: LayoutId, mark: u8, mut reach: impl FnMut(Gc<Header>)) {
-        let mut next = Some(self.get(id));
+    pub fn mark(&self, id: LayoutId, mark: u8, mut reach: impl FnMut(Gc<Header>)) -> usize {
+        let (mut next, mut bytes) = (Some(self.get(id)), 0);
         while let Some(layout) = next.filter(|layout| layout.mark.replace(mark) != mark) {
             next = layout.parent.map(|parent| self.get(parent));
             let inherited = next.map_or(0, |parent| parent.names.len());
@@ -394,24 +394,30 @@ impl Layouts {
             names
                 .chain(layout.record.map(Gc::erase))
                 .for_each(&mut reach);
+            bytes += size_of::<Layout>() + size_of_val(&layout.names[..]);
         }
+        bytes
     }
 
     /// Frees the layouts that lack `mark`.
     pub fn sweep(&mut self, mark: u8) {
-        let freed_before = self.free.len();
-        for (layout, id) in self.all.iter_mut().zip(0..).skip(1) {
-            if layout.mark.get() != mark && !layout.is_free {
+        let mut has_freed = false;
+        for id in 1..self.all.len() {
+            if self.all[id].mark.get() != mark && !self.all.is_free(id) {
+                let layout = &mut self.all[id];
                 if let (Some(parent), Some(name)) = (layout.parent, layout.names.last()) {
                     self.transitions.remove(&(parent, name.address()));
                 }
-                layout.names = HeapVec::new_in(layout.names.allocator().clone());
-                (layout.index, layout.is_free) = (None, true);
-                self.free.push(LayoutId(id));
+                (layout.names, layout.index) =
+                    (HeapVec::new_in(layout.names.allocator().clone()), None);
+                self.all.release(id);
+                has_freed = true;
             }
         }
-        if self.free.len() > freed_before {
+        if has_freed {
             self.cache.fill(NO_ENTRY);
+            self.all.shrink();
+            shrink_map(&mut self.transitions);
         }
     }
 }

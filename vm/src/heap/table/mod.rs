@@ -2,12 +2,13 @@
 //!
 //! Where a key lives depends only on what was done to its table:
 //! - A key written as a name takes the next slot, and keeps it even while its value is nil.
-//! - The keys 1 to `items().len()` are items, and the hash part never holds the next one. The last
-//!   item is never nil, so that length is also a border.
+//! - The keys from 1 to the span of the list are items, and the hash part never holds the next one.
+//!   So a border is found among the items alone.
 //! - Every other key is in the hash part.
 
 mod cache;
 mod class;
+mod dependents;
 
 mod inherited;
 mod items;
@@ -20,7 +21,7 @@ mod write;
 
 pub use class::{Classes, Event};
 
-pub use inherited::{Inherited, InheritedCache};
+pub use inherited::InheritedCache;
 pub use layout::Layouts;
 pub use read::{Cursor, item_index};
 pub use recall::EntryHints;

@@ -6,7 +6,8 @@ use perilune_bytecode::Int;
 use perilune_bytecode::number::widen_int;
 
 use crate::heap::Heap;
-use crate::object::{Gc, Packed, Str, Table};
+use crate::object::{Gc, Packed, Place, Str, Table};
+use crate::steps;
 
 /// The index among the items of an integer key; out of any range for keys below 1.
 #[inline(always)]
@@ -20,8 +21,6 @@ pub struct Cursor(pub u64);
 
 const SLOTS: u64 = 1 << 32;
 const ENTRIES: u64 = 2 << 32;
-/// Fewer removed entries than this are passed over for free.
-const NEARBY: u64 = 16;
 
 impl Cursor {
     pub const START: Cursor = Cursor(0);
@@ -32,7 +31,10 @@ impl Heap {
     /// The form in which a table would have the key, if any may.
     #[inline(always)]
     fn find_key(&self, key: Packed) -> Option<Packed> {
-        key.to_key().or_else(|| self.find_transform_key(key))
+        key.to_key().or_else(|| match key.as_str() {
+            Some(string) => self.find_name(string).map(Packed::from),
+            None => self.find_transform_key(key.as_transform()?),
+        })
     }
 
     #[inline(always)]
@@ -43,7 +45,7 @@ impl Heap {
         }
     }
 
-    /// Searches the hash part, and leaves a hint for next time.
+    /// Searches the hash part for an interned string, and leaves a hint for next time.
     #[inline(never)]
     pub fn get_hashed_name(&self, table: Gc<Table>, name: Gc<Str>) -> Packed {
         let Some(hash) = table.hash().map(RefCell::borrow) else {
@@ -52,7 +54,7 @@ impl Heap {
         let Some((position, entry)) = hash.find(name.into(), self.seed) else {
             return Packed::NIL;
         };
-        name.hint.set(position as u16);
+        name.set_hint(position);
         entry.value.get()
     }
 
@@ -65,6 +67,9 @@ impl Heap {
 
     #[inline(always)]
     pub fn get_name(&self, table: Gc<Table>, name: Gc<Str>) -> Packed {
+        let Some(name) = self.find_name(name) else {
+            return Packed::NIL;
+        };
         match self.layouts.slot(table.layout(), name) {
             Some(slot) => table.slots()[slot].get(),
             None if table.hash().is_none() => Packed::NIL,
@@ -125,7 +130,7 @@ impl Heap {
                     break (entry.key, entry.value.get());
                 }
                 at += 1;
-                if at.is_multiple_of(NEARBY) {
+                if at.is_multiple_of(steps::FREE_GAP as u64) {
                     return None;
                 }
             }
@@ -144,7 +149,7 @@ impl Heap {
         (!value.is_nil()).then_some((key, value, Cursor(at + 1)))
     }
 
-    /// The next key and value, and the cursor after them.
+    /// The next key and value, and the cursor after them. It owes steps for what it passes over.
     #[inline(always)]
     pub fn advance(
         &self,
@@ -152,29 +157,25 @@ impl Heap {
         Cursor(mut at): Cursor,
     ) -> Option<(Packed, Packed, Cursor)> {
         if at < SLOTS {
-            while let Some(item) = table.items().get(at as usize) {
-                at += 1;
-                if !item.get().is_nil() {
-                    return Some((Packed::int(at as Int), item.get(), Cursor(at)));
-                }
-                self.note_scanned(1);
+            let from = at as usize;
+            if let Some(index) = self.next_set(table.items(), from, || table.span()) {
+                return Some((
+                    Packed::int(index as Int + 1),
+                    table.items()[index].get(),
+                    Cursor(index as u64 + 1),
+                ));
             }
             at = SLOTS;
         }
         if at < ENTRIES {
-            while let Some(slot) = table.slots().get((at - SLOTS) as usize) {
-                if !slot.get().is_nil() {
-                    let Some(&name) = self
-                        .layouts
-                        .names(table.layout())
-                        .get((at - SLOTS) as usize)
-                    else {
-                        break;
-                    };
-                    return Some((name.into(), slot.get(), Cursor(at + 1)));
-                }
-                self.note_scanned(1);
-                at += 1;
+            let names = self.layouts.names(table.layout());
+            let slots = table.slots().get(..names.len())?;
+            if let Some(slot) = self.next_set(slots, (at - SLOTS) as usize, || names.len()) {
+                return Some((
+                    names[slot].into(),
+                    slots[slot].get(),
+                    Cursor(SLOTS + slot as u64 + 1),
+                ));
             }
             at = ENTRIES;
         }
@@ -183,7 +184,11 @@ impl Heap {
         let (start, found) = (from.max(hash.first_live()), hash.next_live(from));
         let end = found.map_or(hash.entries().len(), |(position, _)| position);
         if end != start {
-            self.note_scanned(end.saturating_sub(if start < end { start } else { from }));
+            self.owe(steps::gap(end.saturating_sub(if start < end {
+                start
+            } else {
+                from
+            })));
         }
         let (position, entry) = found?;
         Some((
@@ -193,6 +198,26 @@ impl Heap {
         ))
     }
 
+    /// The first place at `from` or later that has a value. If none has, all up to `end` count as passed.
+    #[inline(always)]
+    fn next_set(
+        &self,
+        places: &[Place],
+        from: usize,
+        end: impl FnOnce() -> usize,
+    ) -> Option<usize> {
+        let found = match places.get(from) {
+            Some(place) if !place.get().is_nil() => return Some(from),
+            Some(_) => from + count_empty(&places[from..]),
+            None => from,
+        };
+        let is_found = found < places.len();
+        self.owe(steps::gap(
+            if is_found { found } else { end() }.saturating_sub(from),
+        ));
+        is_found.then_some(found)
+    }
+
     /// The cursor after a key, if the table has it or had it during this traversal.
     pub fn cursor_after(&self, table: Gc<Table>, key: Packed) -> Option<Cursor> {
         if key.is_nil() {
@@ -200,7 +225,7 @@ impl Heap {
         }
         let key = self.find_key(key)?;
         let index = key.as_int().map_or(usize::MAX, item_index);
-        if index < table.items().len() {
+        if index < table.span() {
             return Some(Cursor(index as u64 + 1));
         }
         if let Some(slot) = key
@@ -209,11 +234,25 @@ impl Heap {
         {
             return Some(Cursor(SLOTS + slot as u64 + 1));
         }
-        let entry = table
-            .hash()
-            .and_then(|hash| hash.borrow().find(key, self.seed).map(|(at, _)| at));
-        // Clearing the last items shortens the list, which can leave the key past its end.
-        let was_item = (index < table.item_capacity()).then_some(Cursor(SLOTS));
-        entry.map(|at| Cursor(ENTRIES + at as u64 + 1)).or(was_item)
+        let hash = table.hash()?.borrow();
+        let position = hash.find(key, self.seed).map(|(at, _)| at);
+        let position = position.or(hash.has_forgotten().then_some(hash.entries().len()))?;
+        Some(Cursor(ENTRIES + position as u64 + 1))
     }
+}
+
+/// How many places at the start are nil.
+#[inline(never)]
+pub(super) fn count_empty(places: &[Place]) -> usize {
+    let is_empty = |place: &Place| place.get().is_nil();
+    // Four at a time take one branch.
+    let groups = places.as_chunks::<4>().0.iter();
+    let passed = 4 * groups
+        .take_while(|group| group.iter().fold(true, |all, place| all & is_empty(place)))
+        .count();
+    passed
+        + places[passed..]
+            .iter()
+            .take_while(|place| is_empty(place))
+            .count()
 }

@@ -23,7 +23,7 @@ impl Heap {
             }
             table.set_layout(layout, self.layouts.names(layout).len());
         }
-        self.keys_change(table);
+        self.invalidate(table);
         match table.class.get() {
             ClassId::NONE => table.class.set(ClassId::READ_ONLY),
             ClassId::READ_ONLY => table.class.set(ClassId::NONE),

@@ -6,6 +6,7 @@ use super::cache::{boxed, cache_index};
 use super::{Event, Layouts};
 use crate::heap::Heap;
 use crate::object::{Gc, MaybePacked, Packed, Place, Str, Table};
+use crate::steps;
 
 const HINTS: usize = 1024;
 const FILL_PERIOD: u8 = 32;
@@ -42,7 +43,7 @@ impl Heap {
                 .entry_at(position, name)
                 .filter(|entry| !entry.get().is_nil())
         };
-        let mut positions = [hints[0].into(), hints[1].into(), name.hint.get().into()].into_iter();
+        let mut positions = [hints[0].into(), hints[1].into(), name.hint()].into_iter();
         let entry = positions.find_map(live_entry);
         if entry.is_none()
             && let Some(position) = self.live_entry(*table, name)
@@ -88,20 +89,18 @@ impl Heap {
         *reads = reads.wrapping_add(1);
         if reads.is_multiple_of(FILL_PERIOD) {
             // Now and then a class gets an entry after all, which soon covers those in constant use.
-            return self.fill_inherited(table, name);
+            return self.fill_inherited(table, name, steps::FREE_HOPS);
         }
         let value = self.recall_own(parent, name)?;
         match parent.class.get() {
-            class if value.is_nil() && !class.is_none() => {
-                self.cached_inherited(class.bare_identity(), name)
-            }
+            class if value.is_nil() && !class.is_none() => self.cached_beyond_parent(class, name),
             _ => Some(value),
         }
     }
 
-    /// Whether a key can get a value without calling `__newindex` or telling a cache.
-    fn may_gain_key(&self, table: Gc<Table>) -> bool {
-        !table.is_observed()
+    /// Whether a name can get a value without calling `__newindex` or telling a cache.
+    fn may_gain_key(&self, table: Gc<Table>, name: Gc<Str>) -> bool {
+        self.may_gain_unseen(table, name)
             && self
                 .metamethod(table.class.get(), Event::NewIndex)
                 .is_none()
@@ -111,11 +110,9 @@ impl Heap {
     /// name is no metamethod's.
     #[inline(never)]
     pub fn store_in_slot(&mut self, table: Gc<Table>, slot: usize, value: Packed) -> bool {
-        let named = self.layouts.names(table.layout()).len();
-        let Some(place) = table
-            .slots()
-            .get(slot)
-            .filter(|_| slot < named && !table.is_read_only())
+        let name = self.layouts.names(table.layout()).get(slot).copied();
+        let (Some(name), Some(place), false) =
+            (name, table.slots().get(slot), table.is_read_only())
         else {
             return false;
         };
@@ -125,7 +122,7 @@ impl Heap {
             .and_then(|record| self.declaration(record));
         let field = declaration.and_then(|declaration| declaration.fields.get(slot));
         match field.map_or(Some(value), |field| self.admit(field.ty, value)) {
-            Some(value) if !place.get().is_nil() || self.may_gain_key(table) => {
+            Some(value) if !place.get().is_nil() || self.may_gain_key(table, name) => {
                 self.marker.barrier(table, value);
                 place.set(value);
                 true
@@ -134,7 +131,7 @@ impl Heap {
         }
     }
 
-    /// Does `table[name] = value` if the caches know how. The name is no metamethod's.
+    /// Does `table[name] = value` if the caches know how. The name is no metamethod's. It may owe steps.
     #[inline(never)]
     pub fn store_recalled(
         &mut self,
@@ -156,7 +153,8 @@ impl Heap {
                 entry.set(value);
                 true
             }
-            Some(InHashPart::Absent) if self.may_gain_key(table) => {
+
+            Some(InHashPart::Absent) if self.may_gain_key(table, name) => {
                 value.is_nil()
                     || self
                         .add_recalled(table, name, value, may_allocate)
@@ -188,6 +186,7 @@ impl Heap {
         self.marker.barrier(table, value);
         table.set_layout(layout, slot + 1);
         table.slots()[slot].set(value);
+        self.owe(steps::new_slot(slot));
         Some(())
     }
 }

@@ -1,12 +1,14 @@
 //! Raw writes.
 
 use super::{Layouts, item_index};
-use crate::api::Native;
 use crate::heap::Heap;
-use crate::object::{Gc, LayoutId, OutOfMemory, Packed, Str, Table};
+use crate::object::{Gc, HashPart, LayoutId, Native, OutOfMemory, Packed, Str, Table};
+use crate::steps;
 
 /// A slot keeps its name alive for good, so longer names take none.
 const MAX_NAME_BYTES: usize = 256;
+/// A hash part has room for this many from the start, where PUC Lua's would grow by steps.
+const FEW_ENTRIES: usize = 8;
 /// Room for a library's constants.
 const SPARE_LIBRARY_SLOTS: usize = 6;
 
@@ -17,10 +19,23 @@ pub enum Spelling {
     Name,
     /// `t[key]`: there may be no end of them, so they go to the hash part.
     Computed,
+    /// The key was in the hash part of the table that this one is to be like, and goes there if it can.
+    Restored,
 }
 
 impl Heap {
-    /// `key` is in the form that [`Packed::to_key`] gives.
+    /// The form in which a table has a key; `None` for nil and NaNs.
+    pub fn make_key(&mut self, key: Packed) -> Result<Option<Packed>, OutOfMemory> {
+        Ok(match (key.to_key(), key.as_str(), key.as_transform()) {
+            (None, Some(string), _) => Some(self.make_name(string)?.into()),
+            (None, _, Some(transform)) if key.raw_equal(key) => {
+                Some(self.transform_key(transform)?)
+            }
+            (key, ..) => key,
+        })
+    }
+
+    /// `key` is in the form that [`Heap::make_key`] gives.
     #[inline(always)]
     pub fn set(
         &mut self,
@@ -31,19 +46,19 @@ impl Heap {
     ) -> Result<(), OutOfMemory> {
         self.marker.barrier(table, value);
         if let Some(index) = key.as_int().map(item_index) {
-            let count = table.items().len();
-            if index < count {
-                table.items()[index].set(value);
-                table.truncate_items(count);
+            if let Some(item) = table.items().get(index) {
+                item.set(value);
                 return Ok(());
-            } else if index == count {
-                return self.append(table, value);
+            } else if index <= table.span() {
+                return if value.is_nil() {
+                    Ok(())
+                } else {
+                    self.set_beyond(table, index, value)
+                };
             }
         } else if let Some(name) = key.as_str() {
-            if table.is_observed()
-                && (self.get_name(table, name).is_nil() || name.bytes().starts_with(b"__"))
-            {
-                self.keys_change(table);
+            if table.is_observed() {
+                self.name_changes(table, name, value);
             }
             if let Some(slot) = self.layouts.slot(table.layout(), name) {
                 table.slots()[slot].set(value);
@@ -52,16 +67,25 @@ impl Heap {
         }
         if let Some(hash) = table.hash() {
             let mut hash = hash.borrow_mut();
-            if let Some((at, entry)) = hash
-                .find(key, self.seed)
-                .filter(|(_, entry)| entry.is_live())
-            {
-                if value.is_nil() {
+            match hash.find(key, self.seed) {
+                Some((at, entry)) if entry.is_live() && value.is_nil() => {
                     hash.remove(at);
-                } else {
-                    entry.value.set(value);
+                    if hash.is_worth_shrinking() {
+                        drop(hash);
+                        self.shrink_hash(table);
+                    }
+                    return Ok(());
                 }
-                return Ok(());
+                Some((_, entry)) if entry.is_live() => {
+                    entry.value.set(value);
+                    return Ok(());
+                }
+                Some((at, _)) if hash.is_being_traversed() && !value.is_nil() => {
+                    hash.revive(at, value);
+                    self.note_entry(table, key);
+                    return Ok(());
+                }
+                _ => {}
             }
         }
         if value.is_nil() {
@@ -71,16 +95,11 @@ impl Heap {
         }
     }
 
-    /// Tells the caches that a table is about to gain a key, move its values or change its role.
-    #[inline]
-    pub fn keys_change(&mut self, table: Gc<Table>) {
-        self.indexes.classes.forget_absences(table.own_class());
-        let is_record = self.is_record(table);
-        if is_record {
-            self.note_scanned(self.indexes.classes.forget_inherited_absences());
-        }
-        if table.replace_watched(false) || is_record {
-            self.advance_epoch();
+    #[inline(always)]
+    fn note_entry(&mut self, table: Gc<Table>, key: Packed) {
+        if key.as_int().is_none() {
+            self.marker.barrier(table, key);
+            self.owe(steps::NEW_ENTRY);
         }
     }
 
@@ -102,27 +121,86 @@ impl Heap {
         {
             return self.add_slot(table, name, value);
         }
-        let hash = table.ensure_hash(self.allocator())?;
-        if hash.borrow().room() == 0 {
-            if self.gather_items(table)? {
-                return self.set(table, key, value, spelling);
+        let (entries, room) = table.hash().map_or((0, 0), |hash| {
+            let hash = hash.borrow();
+            (hash.entries().len(), hash.room())
+        });
+        if room == 0 || entries < FEW_ENTRIES {
+            // PUC Lua looks at the integer keys whenever the other keys fill a power of two.
+            let keys = entries + self.layouts.names(table.layout()).len();
+            let is_due = entries >= FEW_ENTRIES || keys & keys.wrapping_sub(1) == 0;
+            if is_due && spelling != Spelling::Restored && self.gather_items(table, key)? {
+                return self.set(table, key, value, Spelling::Restored);
             }
-            self.rebuild_hash(table, 1)?;
+            self.grow_hash(table)?;
         }
-        self.marker.barrier(table, key);
-        hash.borrow_mut().insert(key, value, self.seed);
+        let Some(hash) = table.hash() else {
+            return Err(OutOfMemory);
+        };
+        let mut hash = hash.borrow_mut();
+        hash.insert(key, value, self.seed);
+        self.note_entry(table, key);
+        if hash.is_migrating() {
+            self.invalidate(table);
+            // The collector may have scanned the place that an entry moves to, and not its old one.
+            hash.migrate(self.seed, |entry| {
+                self.marker.barrier(table, entry.key);
+                self.marker.barrier(table, entry.value.get());
+            });
+        } else if hash.is_worth_shrinking() {
+            drop(hash);
+            self.shrink_hash(table);
+        }
         Ok(())
     }
 
-    pub fn rebuild_hash(&mut self, table: Gc<Table>, extra: usize) -> Result<(), OutOfMemory> {
-        self.keys_change(table);
+    /// Runs `change`, which may move the entries, and tells whoever knows where they were.
+    fn rearrange_hash(
+        &mut self,
+        table: Gc<Table>,
+        change: impl FnOnce(&mut HashPart, u64) -> Result<(), OutOfMemory>,
+    ) -> Result<(), OutOfMemory> {
+        self.invalidate(table);
         let hash = table.ensure_hash(self.allocator())?;
         let old_length = hash.borrow().entries().len();
-        hash.borrow_mut().rebuild(extra, self.seed)?;
+        change(&mut hash.borrow_mut(), self.seed)?;
         if hash.borrow().entries().len() != old_length {
             self.marker.entries_moved(table);
         }
         Ok(())
+    }
+
+    fn grow_hash(&mut self, table: Gc<Table>) -> Result<(), OutOfMemory> {
+        if table.hash().is_some_and(|hash| hash.borrow().room() > 0) {
+            return Ok(());
+        }
+        self.rearrange_hash(table, HashPart::grow)
+    }
+
+    /// Makes room for `count` more keys in the hash part.
+    pub fn reserve_entries(&mut self, table: Gc<Table>, count: usize) -> Result<(), OutOfMemory> {
+        let room = table
+            .hash()
+            .map(|hash| hash.borrow())
+            .filter(|hash| !hash.is_migrating())
+            .map_or(0, |hash| hash.room());
+        if count <= room {
+            return Ok(());
+        }
+        self.rearrange_hash(table, |hash, seed| hash.rebuild(count, seed))
+    }
+
+    /// Gives back the memory of a large hash part that is mostly empty.
+    #[cold]
+    pub fn shrink_hash(&mut self, table: Gc<Table>) {
+        if table
+            .hash()
+            .is_some_and(|hash| hash.borrow().is_worth_shrinking())
+        {
+            // Failing to shrink loses nothing.
+            self.rearrange_hash(table, |hash, seed| hash.rebuild(0, seed))
+                .ok();
+        }
     }
 
     /// Tells a marking collector of a table's next layout, and of what else the new slot brings.
@@ -198,6 +276,7 @@ impl Heap {
         }
         table.set_layout(layout, slot + 1);
         table.slots()[slot].set(value);
+        self.owe(steps::new_slot(slot));
         Ok(())
     }
 }

@@ -105,8 +105,8 @@ impl Place {
 
 /// The address of a place inside a table, as lookup caches keep it.
 ///
-/// Like the rooting rule, the **epoch rule** is left to the caller: read one only while the heap's
-/// epoch is the one in which it was taken from a watched table.
+/// Like the rooting rule, the **stamp rule** is left to the caller: read one only while the class
+/// that the lookup started from is alive and has the stamp that it had then.
 #[derive(Clone, Copy)]
 pub struct PlaceAddress(ptr::NonNull<Place>);
 
@@ -117,7 +117,7 @@ impl PlaceAddress {
 
     #[inline(always)]
     pub fn get(self) -> Packed {
-        // SAFETY: the epoch changes before a watched table moves its values or is freed.
+        // SAFETY: the stamp changes before a table on the way moves its values or leads elsewhere.
         unsafe { self.0.as_ref() }.get()
     }
 

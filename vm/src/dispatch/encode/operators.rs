@@ -1,69 +1,52 @@
-//! Forms for arithmetic and comparison, by the types that the operands have.
+//! The operations for arithmetic and comparison, by the types that the operands have.
 
-use perilune_bytecode::{BinaryOp, CompareOp, Reg, Src, Target, UnaryOp};
+use glam::{Mat3A, Mat4, Quat};
+use perilune_bytecode::{BinaryOp, CompareOp, Reg, Src, Target};
 
-use super::select::{Choice, Selector, choose, with_flag};
+use super::{Choice, Encoder, choose, with_constant, with_flag};
 use crate::dispatch::ops::{
     AnyValue, Arith, Constant, ExactFloat, FloatConst, FloatReg, IntAsFloat, IntConst, IntReg,
     Operator, Order, SplatConst, SplatReg, Test, Vec3Reg,
 };
 use crate::dispatch::{A, B, C, ops};
-use crate::object::{Operands, Packed};
-
-/// What an operand is at the moment.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Seen {
-    Int,
-    Float,
-    Vec3,
-    Other,
-    IntConstant,
-    FloatConstant,
-    OtherConstant,
-}
+use crate::object::{Operands, Packed, Plan, Product, Seen};
 
 /// A conditional jumps to a target, or else stores its truth in a register.
 type Consumer = Result<Target, Reg>;
 
-impl Selector<'_> {
-    fn seen(&self, src: Src) -> Seen {
-        let value = self.frame.read(src);
-        match src {
-            Src::Const(_) if value.as_int().is_some() => Seen::IntConstant,
-            Src::Const(_) if value.as_float().is_some() => Seen::FloatConstant,
-            Src::Const(_) => Seen::OtherConstant,
-            Src::Reg(_) if self.is_settled => Seen::Other,
-            Src::Reg(_) if value.as_int().is_some() => Seen::Int,
-            Src::Reg(_) if value.as_float().is_some() => Seen::Float,
-            Src::Reg(_) if value.as_vec3().is_some() => Seen::Vec3,
-            Src::Reg(_) => Seen::Other,
-        }
-    }
-
+impl Encoder {
     /// The offsets of two operands, and the constant among them; `None` if both are constants.
     fn pair(&self, lhs: Src, rhs: Src) -> Option<(u16, u16, Packed)> {
         match (lhs, rhs) {
             (Src::Reg(lhs), Src::Reg(rhs)) => {
                 Some((Operands::offset(lhs), Operands::offset(rhs), Packed::NIL))
             }
-            (Src::Reg(lhs), _) => Some((Operands::offset(lhs), 0, self.frame.read(rhs))),
-            (_, Src::Reg(rhs)) => Some((0, Operands::offset(rhs), self.frame.read(lhs))),
+            (Src::Reg(lhs), _) => Some((Operands::offset(lhs), 0, self.constant(rhs))),
+            (_, Src::Reg(rhs)) => Some((0, Operands::offset(rhs), self.constant(lhs))),
             _ => None,
         }
     }
 
-    pub fn binary(&self, op: BinaryOp, dst: Reg, lhs: Src, rhs: Src) -> Choice {
-        let Some((b, c, constant)) = self.pair(lhs, rhs) else {
-            return self.generic();
-        };
+    pub(super) fn binary(
+        &self,
+        plan: Plan,
+        op: BinaryOp,
+        dst: Reg,
+        [lhs, rhs]: [Src; 2],
+    ) -> Option<Choice> {
+        let (b, c, constant) = self.pair(lhs, rhs)?;
         let operands = Operands {
             b,
             c: c.into(),
             ..Operands::of(dst)
         };
-        if let (BinaryOp::Mul, Some(product)) = (op, self.product(lhs, rhs, operands)) {
-            return product;
-        }
+        let seen = match (plan, op, lhs, rhs) {
+            (Plan::Product(product), BinaryOp::Mul, Src::Reg(_), Src::Reg(_)) => {
+                return Some(multiply(product, operands));
+            }
+            (Plan::Operands(left, right), ..) => (left, right),
+            _ => return None,
+        };
         let select = match op {
             BinaryOp::Add => arith::<ops::Add>,
             BinaryOp::Sub => arith::<ops::Sub>,
@@ -78,41 +61,36 @@ impl Selector<'_> {
             BinaryOp::Shl => arith::<ops::Shl>,
             BinaryOp::Shr => arith::<ops::Shr>,
         };
-        select((self.seen(lhs), self.seen(rhs)), operands, constant)
+        Some(select(seen, operands, constant))
     }
 
-    pub fn unary(&self, op: UnaryOp, operands: Operands) -> Choice {
-        match op {
-            UnaryOp::Neg => choose::<ops::Negate>(operands),
-            UnaryOp::BitNot => choose::<ops::BitNot>(operands),
-            UnaryOp::Not => choose::<ops::Not>(operands),
-            UnaryOp::Len => choose::<ops::Length>(operands),
-        }
-    }
-
-    pub fn compare(
+    pub(super) fn compare(
         &self,
         op: CompareOp,
-        lhs: Src,
-        rhs: Src,
+        [lhs, rhs]: [Src; 2],
+        seen: (Seen, Seen),
         when: bool,
         consumer: Consumer,
-    ) -> Choice {
+    ) -> Option<Choice> {
         match op {
             CompareOp::Eq if matches!(lhs, Src::Const(_)) => {
-                self.equality(rhs, lhs, when, consumer)
+                self.equality([rhs, lhs], (seen.1, seen.0), when, consumer)
             }
-            CompareOp::Eq => self.equality(lhs, rhs, when, consumer),
-            CompareOp::Lt => self.order::<false>(lhs, rhs, when, consumer),
-            CompareOp::Le => self.order::<true>(lhs, rhs, when, consumer),
+            CompareOp::Eq => self.equality([lhs, rhs], seen, when, consumer),
+            CompareOp::Lt => self.order::<false>([lhs, rhs], seen, when, consumer),
+            CompareOp::Le => self.order::<true>([lhs, rhs], seen, when, consumer),
         }
     }
 
-    fn equality(&self, lhs: Src, rhs: Src, when: bool, consumer: Consumer) -> Choice {
-        let Some((a, b, constant)) = self.pair(lhs, rhs) else {
-            return self.generic();
-        };
-        let operands = Self::with_constant(
+    fn equality(
+        &self,
+        [lhs, rhs]: [Src; 2],
+        seen: (Seen, Seen),
+        when: bool,
+        consumer: Consumer,
+    ) -> Option<Choice> {
+        let (a, b, constant) = self.pair(lhs, rhs)?;
+        let operands = with_constant(
             Operands {
                 a,
                 b,
@@ -120,11 +98,13 @@ impl Selector<'_> {
             },
             constant,
         );
-        let select = match (self.seen(lhs), self.seen(rhs)) {
-            (_, Seen::OtherConstant) => Self::conditional::<ops::SameBits>,
+        let select = match seen {
+            (_, Seen::OtherConstant) if constant.is_compared_by_bits() => {
+                Self::conditional::<ops::SameBits>
+            }
             (Seen::Int, Seen::IntConstant) => Self::conditional::<ops::Equal<IntReg<A>, IntConst>>,
             (Seen::Int, Seen::Int) => Self::conditional::<ops::Equal<IntReg<A>, IntReg<B>>>,
-            (_, Seen::IntConstant | Seen::FloatConstant) => {
+            (_, Seen::IntConstant | Seen::FloatConstant | Seen::OtherConstant) => {
                 Self::conditional::<ops::EqualAny<Constant>>
             }
             _ => Self::conditional::<ops::EqualAny<AnyValue<B>>>,
@@ -134,19 +114,17 @@ impl Selector<'_> {
 
     fn order<const OR_EQUAL: bool>(
         &self,
-        lhs: Src,
-        rhs: Src,
+        [lhs, rhs]: [Src; 2],
+        seen: (Seen, Seen),
         when: bool,
         consumer: Consumer,
-    ) -> Choice {
+    ) -> Option<Choice> {
         use Seen::*;
-        let Some((a, b, constant)) = self.pair(lhs, rhs) else {
-            return self.generic();
-        };
+        let (a, b, constant) = self.pair(lhs, rhs)?;
         let is_exact = constant.as_int().is_none_or(ops::is_exact);
         let as_float = constant.to_float().map_or(constant, Packed::float);
-        type Select<'a> = fn(&Selector<'a>, Operands, bool, Consumer) -> Choice;
-        let (select, constant): (Select<'_>, _) = match (self.seen(lhs), self.seen(rhs)) {
+        type Select = fn(&Encoder, Operands, bool, Consumer) -> Option<Choice>;
+        let (select, constant): (Select, _) = match seen {
             (Int, Int) => (
                 Self::conditional::<Order<IntReg<A>, IntReg<B>, OR_EQUAL>>,
                 constant,
@@ -194,7 +172,7 @@ impl Selector<'_> {
         };
         select(
             self,
-            Self::with_constant(
+            with_constant(
                 Operands {
                     a,
                     b,
@@ -207,27 +185,30 @@ impl Selector<'_> {
         )
     }
 
-    pub fn conditional<T: Test>(
+    pub(super) fn conditional<T: Test>(
         &self,
         operands: Operands,
         when: bool,
         consumer: Consumer,
-    ) -> Choice {
-        with_flag!(WHEN = when => match consumer.map(|target| self.jump(target)) {
-            Ok((c, is_backward)) => with_flag!(BACK = is_backward => choose::<ops::Branch<T, WHEN, BACK>>(Operands { c, ..operands })),
+    ) -> Option<Choice> {
+        Some(with_flag!(WHEN = when => match consumer {
+            Ok(target) => {
+                let (c, is_backward) = self.jump(target)?;
+                with_flag!(BACK = is_backward => choose::<ops::Branch<T, WHEN, BACK>>(Operands { c, ..operands }))
+            }
             Err(dst) => choose::<ops::StoreTruth<T, WHEN>>(Operands { c: Operands::offset(dst).into(), ..operands }),
-        })
+        }))
     }
 }
 
 /// The conditions on `O` are constants, so only the forms that an operator has are compiled.
 fn arith<O: Operator>(seen: (Seen, Seen), operands: Operands, constant: Packed) -> Choice {
     use Seen::*;
-    let as_float = Selector::with_constant(
+    let as_float = with_constant(
         operands,
         constant.to_float().map_or(constant, Packed::float),
     );
-    let operands = Selector::with_constant(operands, constant);
+    let operands = with_constant(operands, constant);
     if O::ON_INTS {
         match seen {
             (Int, Int) => return choose::<Arith<O, IntReg<B>, IntReg<C>>>(operands),
@@ -280,5 +261,16 @@ fn arith<O: Operator>(seen: (Seen, Seen), operands: Operands, constant: Packed) 
             choose::<ops::ArithAny<O, Constant, AnyValue<C>>>(operands)
         }
         _ => choose::<ops::ArithAny<O, AnyValue<B>, AnyValue<C>>>(operands),
+    }
+}
+
+fn multiply(product: Product, operands: Operands) -> Choice {
+    match product {
+        Product::Quats => choose::<ops::Compose<Quat>>(operands),
+        Product::Mat3s => choose::<ops::Compose<Mat3A>>(operands),
+        Product::Mat4s => choose::<ops::Compose<Mat4>>(operands),
+        Product::QuatAndVec3 => choose::<ops::ApplyToVec3<Quat>>(operands),
+        Product::Mat3AndVec3 => choose::<ops::ApplyToVec3<Mat3A>>(operands),
+        Product::Mat4AndVec4 => choose::<ops::ApplyToVec4>(operands),
     }
 }
