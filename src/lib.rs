@@ -38,7 +38,7 @@ pub use builder::Builder;
 #[doc(hidden)]
 pub use capi::enable_binary_modules;
 pub use layout::{FieldDefault, RecordLayout};
-pub use lua::{Lua, load};
+pub use lua::{Lua, load, set_clock};
 pub use module::{DebugFile, Module};
 #[cfg(feature = "compiler")]
 pub use perilune_compiler::{OptLevel, SyntaxError};

@@ -1,8 +1,9 @@
 //! A virtual machine as its host sees it.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{fmt, io::Write};
 
+use perilune_bytecode::clock::{self, Instant};
 use perilune_vm::library::*;
 use perilune_vm::{GcSettings, Vm};
 
@@ -132,7 +133,8 @@ impl Lua {
     /// Gives the collector at most about `budget`, and says whether a cycle ended.
     ///
     /// Call it once a frame. It returns at once if there is little to collect, and the work that it
-    /// does is taken off what scripts would otherwise pay for as they allocate.
+    /// does is taken off what scripts would otherwise pay for as they allocate. With no
+    /// [clock](set_clock) it does nothing.
     pub fn collect_for(&mut self, budget: Duration) -> bool {
         self.vm.collect_while(within(budget))
     }
@@ -164,13 +166,22 @@ impl Lua {
     }
 }
 
+/// Gives all VMs a clock on `wasm32-unknown-unknown`, which has none. Other targets keep their own.
+///
+/// `now` gives the time since 1970 began in UTC. Until there is a clock, `os.time`, `os.date` and
+/// `os.clock` raise an error, [`Lua::collect_for`] does nothing, profiles have no times, and
+/// `math.random` starts alike in each run.
+pub fn set_clock(now: fn() -> Duration) {
+    clock::supply(now);
+}
+
 /// Says, each time it is asked, whether another step as long as the last would fit in `budget`.
 pub(crate) fn within(budget: Duration) -> impl FnMut() -> bool {
     let (start, mut before) = (Instant::now(), Duration::ZERO);
     move || {
         let elapsed = start.elapsed();
         let last_step = elapsed - std::mem::replace(&mut before, elapsed);
-        elapsed + last_step < budget
+        clock::exists() && elapsed + last_step < budget
     }
 }
 

@@ -6,6 +6,9 @@ mod cli;
 
 #[cfg(not(unix))]
 fn main() {
+    // WASI tells a program of no current folder, so the shell's stands in, if it is open to us.
+    #[cfg(target_os = "wasi")]
+    let _ = std::env::var_os("PWD").map(std::env::set_current_dir);
     std::process::exit(cli::main(std::env::args_os().collect()));
 }
 

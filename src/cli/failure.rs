@@ -1,6 +1,6 @@
 //! The ways in which the command ends early, and how they are shown.
 
-use std::io::{self, Write};
+use std::io;
 
 use perilune::{Error, ErrorKind, Scope, Value};
 use perilune_vm::library::*;
@@ -67,6 +67,5 @@ impl From<Error> for Failure {
 }
 
 pub fn write_error(text: &[u8]) {
-    // There is nowhere left to report a failure of standard error.
-    let _ = io::stderr().write_all(&[text, b"\n"].concat());
+    perilune_stdlib::process::write_errors(&[&[text, b"\n"].concat()]);
 }

@@ -15,7 +15,7 @@ use super::{
     chunk::Chunk,
     environment,
     failure::{Failure, Outcome},
-    prompt, signals, write_output,
+    prompt, signals, write_text,
 };
 
 pub struct Interpreter<'a, 's> {
@@ -33,7 +33,7 @@ impl<'s> Interpreter<'_, 's> {
             has_started,
         } = *self;
         if arguments.show_version {
-            write_output(VERSION)?;
+            write_text(VERSION)?;
         }
         cx.nested(|cx| set_arg_table(cx, arguments))?;
         if !arguments.ignore_environment {
@@ -53,7 +53,7 @@ impl<'s> Interpreter<'_, 's> {
         {
             Ok(())
         } else if io::stdin().is_terminal() {
-            write_output(VERSION)?;
+            write_text(VERSION)?;
             prompt::run(cx)
         } else {
             execute(cx, read_chunk(cx, None)?)

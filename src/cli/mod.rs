@@ -26,7 +26,7 @@ const HELP: &str = include_str!("help.txt");
 pub fn main(words: Vec<OsString>) -> i32 {
     let outcome = match Arguments::parse(&words) {
         Ok(arguments) => match arguments.mode {
-            Mode::Help => write_output(HELP),
+            Mode::Help => write_text(HELP),
             Mode::Tool(tool, position) => tools::run(tool, &words, position),
             Mode::Run => run(&arguments),
         },
@@ -110,6 +110,15 @@ fn closes_on_exit(lua: &mut Lua) -> bool {
 }
 
 /// Writes the command's own text at once, so that it keeps its place among a script's output.
-fn write_output(text: impl AsRef<[u8]>) -> Outcome {
-    process::write_output(text.as_ref()).map_err(|error| Failure::io("write", b"stdout", &error))
+fn write_text(text: impl AsRef<[u8]>) -> Outcome {
+    process::write_output(text.as_ref(), true).map_err(unwritable)
+}
+
+/// Writes what a tool has made, which is the same on every system.
+fn write_output(bytes: impl AsRef<[u8]>) -> Outcome {
+    process::write_output(bytes.as_ref(), false).map_err(unwritable)
+}
+
+fn unwritable(error: std::io::Error) -> Failure {
+    Failure::io("write", b"stdout", &error)
 }

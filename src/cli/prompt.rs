@@ -15,7 +15,7 @@ use super::{
     environment,
     failure::{Failure, Outcome, write_error},
     interpreter::call,
-    write_output,
+    write_text,
 };
 
 const CHUNK_NAME: &str = "=stdin";
@@ -126,7 +126,9 @@ enum Input {
 
 impl Input {
     fn open() -> Self {
-        if io::stdin().is_terminal()
+        // The editor knows no other terminals.
+        if cfg!(any(unix, windows))
+            && io::stdin().is_terminal()
             && let Ok(editor) = DefaultEditor::new()
         {
             let mut editor = Box::new(editor);
@@ -149,7 +151,7 @@ impl Input {
                     Err(_) => Line::End,
                 }
             }
-            Self::Stream => write_output(prompt)
+            Self::Stream => write_text(prompt)
                 .ok()
                 .and_then(|()| with_input(cx, read_line).ok()?)
                 .map_or(Line::End, Line::Text),
@@ -170,7 +172,7 @@ impl Input {
     fn close(self) -> Outcome {
         match self {
             Self::Terminal { .. } => Ok(()),
-            Self::Stream => write_output("\n"),
+            Self::Stream => write_text("\n"),
         }
     }
 }

@@ -6,15 +6,17 @@ use std::sync::{
 };
 
 use perilune::Interrupter;
-use signal_hook::{consts::SIGINT, flag};
 
-use super::failure::{Failure, Outcome};
+use super::failure::Outcome;
 
 static INTERRUPTER: OnceLock<Interrupter> = OnceLock::new();
 static ENDS_PROCESS: AtomicBool = AtomicBool::new(true);
 
 /// `is_catchable` says whether `pcall` stops the error that Ctrl-C causes.
+#[cfg(any(unix, windows))]
 pub fn install(interrupter: Interrupter, is_catchable: bool) -> Outcome {
+    use signal_hook::{consts::SIGINT, flag};
+
     let (request, value) = interrupter.as_flag(is_catchable);
     INTERRUPTER.get_or_init(|| interrupter);
     // The actions run in this order.
@@ -22,7 +24,13 @@ pub fn install(interrupter: Interrupter, is_catchable: bool) -> Outcome {
         .and_then(|_| flag::register(SIGINT, &ENDS_PROCESS))
         .and_then(|_| flag::register_usize(SIGINT, request, value))
         .and_then(|_| perilune_stdlib::process::let_ctrl_c_end_waits())
-        .map_err(|error| Failure::io("handle", b"Ctrl-C", &error))
+        .map_err(|error| super::Failure::io("handle", b"Ctrl-C", &error))
+}
+
+/// The platform has no signals.
+#[cfg(not(any(unix, windows)))]
+pub fn install(_: Interrupter, _: bool) -> Outcome {
+    Ok(())
 }
 
 pub fn interruptible<R>(body: impl FnOnce() -> R) -> R {

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use perilune_bytecode::clock;
 use perilune_vm::recording::{ByType, Miss};
 
 use super::counts::{by_type, lookup_count, misses, sum};
@@ -266,7 +267,10 @@ fn memory(page: &mut Page, profile: &Profile) {
 
 pub fn write(profile: &Profile) -> String {
     let mut page = Page::default();
-    times(&mut page, profile);
+    match clock::exists() {
+        true => times(&mut page, profile),
+        false => page.line(format!("Time: {}", clock::MISSING)),
+    }
     if profile.recording.is_counted {
         dispatch(&mut page, profile);
         fields(&mut page, profile);

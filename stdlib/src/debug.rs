@@ -4,13 +4,12 @@ pub(crate) mod hook;
 mod info;
 pub(crate) mod variables;
 
-use std::io::Write;
-
 use perilune_vm::library::*;
 use perilune_vm::{Flow, Int, Native, Result, Scope, Table, Thread, Userdata, Value, native};
 
 use crate::io::{file, read, standard};
 use crate::load;
+use crate::process;
 use crate::support::{catch, coerce_to_str, join, metatable_arg};
 
 static FUNCTIONS: &[Native] = &[
@@ -60,7 +59,7 @@ fn debug(cx: &Scope<'_>, (): ()) -> Result<()> {
 
 /// Prompts for a line and runs it. False once the user is done.
 fn run_command(cx: &Scope<'_>) -> Result<bool> {
-    let tell = |text: &[u8]| standard::flush(cx).map(|()| drop(std::io::stderr().write_all(text)));
+    let tell = |text: &[u8]| standard::flush(cx).map(|()| process::write_errors(&[text]));
     tell(b"lua_debug> ")?;
     let mut line = cx.buffer();
     let outcome = file::operate(cx, standard::input(cx)?, |input| {

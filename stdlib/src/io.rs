@@ -7,6 +7,7 @@ mod host;
 pub(crate) mod read;
 pub(crate) mod standard;
 pub(crate) mod stream;
+pub(crate) mod text;
 pub(crate) mod write;
 
 use std::io::SeekFrom;
@@ -19,6 +20,7 @@ use perilune_vm::{Flow, Int, Native, Result, Scope, Str, Table, Userdata, Value,
 use self::device::Device;
 use self::file::Mode;
 use self::stream::{Access, Buffering, Stream};
+use self::text::Translation;
 use crate::os::{report, report_exit, report_failure};
 use crate::support::{choice, coerce_to_str, joined_error, registry_table, text_or};
 use crate::{process, system};
@@ -170,7 +172,11 @@ fn open_file<'s>(cx: &Scope<'s>, (path, mode): (Str<'s>, Option<Str<'s>>)) -> Re
 }
 
 fn open_process<'s>(cx: &Scope<'s>, (command, mode): (Str<'s>, Option<Str<'s>>)) -> Result<Flow> {
-    let (access, input, output) = match text_or(mode, "r") {
+    let (direction, is_text) = match text_or(mode, "r") {
+        [direction @ .., form @ (b'b' | b't')] if cfg!(windows) => (direction, *form == b't'),
+        direction => (direction, true),
+    };
+    let (access, input, output) = match direction {
         b"r" => (Access::Read, Stdio::inherit(), Stdio::piped()),
         b"w" => (Access::Write, Stdio::piped(), Stdio::inherit()),
         _ => return Err(cx.arg_error(2, "invalid mode")),
@@ -178,15 +184,13 @@ fn open_process<'s>(cx: &Scope<'s>, (command, mode): (Str<'s>, Option<Str<'s>>))
     standard::flush(cx)?;
     file::flush_all(cx)?;
     let child = process::start(cx, &command, input, output)?;
-    report_opened(
-        cx,
-        child.map(|child| Stream::new(Device::Process(child), access)),
-        Some(&command),
-    )
+    let stream = child.map(|child| Stream::new(Device::Process(child), access));
+    let stream = stream.map(|stream| stream.with_translation(Translation::new(is_text)));
+    report_opened(cx, stream, Some(&command))
 }
 
 fn temporary_file(cx: &Scope<'_>, (): ()) -> Result<Flow> {
-    let opened = tempfile::tempfile().map(|file| Stream::new(Device::File(file), Access::Both));
+    let opened = system::temporary_file().map(|file| Stream::new(Device::File(file), Access::Both));
     report_opened(cx, opened, None)
 }
 

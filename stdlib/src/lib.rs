@@ -40,7 +40,9 @@ pub mod foreign {
     pub use crate::io::stream::{Access, Buffering};
     pub use crate::os::CLOSE_ON_EXIT;
     pub use crate::package::binary::set_linker;
-    pub use crate::system::error_text;
+    #[cfg(windows)]
+    pub use crate::system::last_c_error;
+    pub use crate::system::{error_number, error_text};
 }
 
 bitflags::bitflags! {

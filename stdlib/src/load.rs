@@ -257,8 +257,8 @@ fn read_file<'s>(cx: &Scope<'s>, path: Option<&[u8]>) -> Result<Buffer<'s>> {
     };
     let outcome = match path {
         Some(path) => {
-            let mut stream =
-                file::open(cx, path, file::Mode::READ)?.map_err(|error| cannot(b"open", error))?;
+            let mut stream = file::open(cx, path, file::Mode::READ_CHUNK)?
+                .map_err(|error| cannot(b"open", error))?;
             show_to_observer(cx, path);
             file::separate(read_all(&mut stream))?
         }

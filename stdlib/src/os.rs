@@ -5,9 +5,9 @@ mod date_format;
 mod time;
 
 use std::process::ExitStatus;
-use std::{env, fs, io};
+use std::{env, io};
 
-use perilune_bytecode::number::widen_int;
+use perilune_bytecode::{clock, number::widen_int};
 use perilune_vm::library::*;
 use perilune_vm::{
     Error, ErrorKind, Float, Flow, Int, Native, Result, Scope, Str, Table, Value, native,
@@ -49,11 +49,7 @@ pub(crate) fn report_failure(
         Some(name) => join(cx, &[name, b": ", reason.as_bytes()])?,
         None => cx.str(reason)?,
     };
-    cx.finish((
-        Value::Nil,
-        message,
-        Int::from(error.raw_os_error().unwrap_or(0)),
-    ))
+    cx.finish((Value::Nil, message, Int::from(system::error_number(error))))
 }
 
 /// Returns true, or as [`report_failure`].
@@ -78,6 +74,9 @@ pub(crate) fn report_exit(cx: &Scope<'_>, outcome: io::Result<ExitStatus>) -> Re
 }
 
 fn clock(cx: &Scope<'_>, (): ()) -> Result<Float> {
+    if !clock::exists() {
+        return Err(cx.error(clock::MISSING));
+    }
     // It is a call to the system.
     cx.charge(8)?;
     Ok(system::processor_time().as_secs_f64() as Float)
@@ -135,20 +134,14 @@ fn get_environment<'s>(_: &Scope<'s>, name: Str<'s>) -> Result<Option<Vec<u8>>> 
 }
 
 fn remove<'s>(cx: &Scope<'s>, name: Str<'s>) -> Result<Flow> {
-    let outcome = system::os_str(&name).and_then(|path| {
-        if fs::symlink_metadata(path)?.is_dir() {
-            fs::remove_dir(path)
-        } else {
-            fs::remove_file(path)
-        }
-    });
+    let outcome = system::os_str(&name).and_then(system::remove);
     report(cx, outcome, Some(&name))
 }
 
 fn rename<'s>(cx: &Scope<'s>, (old, new): (Str<'s>, Str<'s>)) -> Result<Flow> {
     report(
         cx,
-        system::os_str(&old).and_then(|old| fs::rename(old, system::os_str(&new)?)),
+        system::os_str(&old).and_then(|old| system::rename(old, system::os_str(&new)?)),
         None,
     )
 }
@@ -161,8 +154,9 @@ fn set_locale<'s>(cx: &Scope<'s>, locale: Option<Str<'s>>) -> Result<Option<&'st
 }
 
 fn temporary_name(cx: &Scope<'_>, (): ()) -> Result<Vec<u8>> {
-    let file = tempfile::NamedTempFile::with_prefix("lua_");
-    let kept = file.and_then(|file| Ok(file.keep()?));
-    let (_, path) = kept.map_err(|_| cx.error("unable to generate a unique filename"))?;
+    let path = system::temporary_name().map_err(|error| {
+        let reason = system::error_text(&error);
+        cx.error(format!("unable to generate a unique filename ({reason})"))
+    })?;
     Ok(path.into_os_string().into_encoded_bytes())
 }

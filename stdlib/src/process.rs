@@ -3,13 +3,13 @@
 //! A Rust host keeps it: scripts share its standard streams and leave its signals alone. The command
 //! and C hosts are C programs in these matters, and their scripts behave as under `lua`.
 
-use std::io::{self, BufRead};
+use std::io::{self, BufRead, Write};
 use std::process::{Child, ExitStatus, Stdio};
 
 use perilune_vm::library::*;
 use perilune_vm::{Result, Scope, Value};
 
-use crate::io::{file, standard};
+use crate::io::{file, standard, text::Translation};
 use crate::system;
 pub use crate::system::let_ctrl_c_end_waits;
 
@@ -68,7 +68,9 @@ pub fn with_input<T>(cx: &Scope<'_>, read: impl FnOnce(&mut dyn BufRead) -> T) -
 }
 
 /// Writes to standard output, with no buffer. Unlike Rust's own writer, it fails if that is closed.
-pub fn write_output(mut bytes: &[u8]) -> io::Result<()> {
+/// Only text gets the system's line breaks.
+pub fn write_output(bytes: &[u8], is_text: bool) -> io::Result<()> {
+    let mut bytes = &*Translation::standard(&io::stdout(), is_text).output(bytes);
     while !bytes.is_empty() {
         match system::write_standard(io::stdout(), bytes) {
             Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
@@ -78,6 +80,14 @@ pub fn write_output(mut bytes: &[u8]) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// Writes text to standard error, whose failure there is nobody left to tell of.
+pub fn write_errors(pieces: &[&[u8]]) {
+    let mut errors = io::stderr().lock();
+    let mut translation = Translation::standard(&errors, true);
+    let mut blocks = pieces.iter().flat_map(|piece| piece.chunks(16 << 10));
+    let _ = blocks.try_for_each(|block| errors.write_all(&translation.output(block)));
 }
 
 /// Runs `command` in the system's shell, and waits for it.

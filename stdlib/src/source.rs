@@ -17,11 +17,13 @@ pub(crate) fn too_large() -> io::Error {
 
 /// How many bytes are left in `file`. Those of a pipe or a device count as none.
 pub(crate) fn admit(mut file: &File) -> io::Result<usize> {
-    let metadata = file.metadata()?;
-    if !metadata.is_file() {
+    if !system::is_ordinary(file) {
         return Ok(0);
     }
-    let left = metadata.len().saturating_sub(file.stream_position()?);
+    let left = file
+        .metadata()?
+        .len()
+        .saturating_sub(file.stream_position()?);
     let left = usize::try_from(left).ok().filter(|&left| left <= MAX_CHUNK);
     left.ok_or_else(too_large)
 }

@@ -1,16 +1,31 @@
-//! What the libraries need from the operating system beyond `std::fs`.
+//! What the libraries need from the operating system beyond `std`. Each system has one module for
+//! files, and one for commands and time.
 
-#[cfg(not(unix))]
-mod portable;
+#[cfg(not(any(unix, windows, target_os = "wasi")))]
+mod bare_files;
+#[cfg(not(any(unix, windows)))]
+mod bare_process;
+#[cfg(any(unix, target_os = "wasi"))]
+mod posix_files;
 #[cfg(unix)]
-mod unix;
+mod unix_process;
+#[cfg(windows)]
+mod windows_files;
+#[cfg(windows)]
+mod windows_process;
 
 use std::io;
 
-#[cfg(not(unix))]
-pub use self::portable::*;
+#[cfg(not(any(unix, windows, target_os = "wasi")))]
+pub use self::bare_files::*;
+#[cfg(not(any(unix, windows)))]
+pub use self::bare_process::*;
+#[cfg(any(unix, target_os = "wasi"))]
+pub use self::posix_files::*;
 #[cfg(unix)]
-pub use self::unix::*;
+pub use self::unix_process::*;
+#[cfg(windows)]
+pub use self::{windows_files::*, windows_process::*};
 
 /// The errors that a C library would report without asking the system.
 #[derive(Clone, Copy)]
@@ -44,6 +59,10 @@ pub(crate) fn os_str(bytes: &[u8]) -> io::Result<&std::ffi::OsStr> {
 
 /// The system's own words for an error, like `strerror`.
 pub fn error_text(error: &io::Error) -> String {
+    #[cfg(windows)]
+    if let Some(text) = c_error_text(error) {
+        return text;
+    }
     let mut text = error.to_string();
     text.truncate(text.rfind(" (os error ").unwrap_or(text.len()));
     text

@@ -1,6 +1,7 @@
 -- Opening modes, buffering, seeking and the life of a file.
 local support = require "support"
 local same, fails = support.same, support.fails
+local EBADF, EINVAL, ENOENT = support.failure "EBADF", support.failure "EINVAL", support.failure "ENOENT"
 local path = os.tmpname()
 local function contents()
   local file <close> = assert(io.open(path))
@@ -10,7 +11,7 @@ end
 local file = assert(io.open(path, "w"))
 assert(file:write("a", 1, " ", 2.5, " ", 3.0) == file and contents() == "")
 assert(file:flush() and contents() == "a1 2.5 3")
-same("nil Bad file descriptor 9", file:read())
+same("nil " .. EBADF, file:read())
 fails("Bad file descriptor", file:lines())
 fails("string expected, got table", file.write, file, {})
 assert(tostring(file):find("^file %(0x%x+%)$") and io.type(file) == "file" and io.type({}) == nil)
@@ -24,7 +25,7 @@ file:write("0123456789")
 same("10 2 23", file:seek(), file:seek("set", 2), file:read(2))
 file:write("ab"):flush()
 same("6 7 8 9", file:read(1), file:seek("cur"), file:seek("end", -2), file:seek("cur", 1))
-same("nil Invalid argument 22", file:seek("set", -1))
+same("nil " .. EINVAL, file:seek("set", -1))
 same("9", file:read("a"))
 fails("invalid option 'middle'", file.seek, file, "middle")
 file:close()
@@ -38,7 +39,7 @@ assert(contents() == "X123ab6789!")
 
 -- A reader sees what a writer adds after the end, as soon as the buffering lets it out.
 local reader, writer = assert(io.open(path)), assert(io.open(path, "a"))
-same("nil Bad file descriptor 9", reader:write("x"))
+same("nil " .. EBADF, reader:write("x"))
 assert(writer:seek() == 11 and #reader:read("a") == 11)
 assert(writer:setvbuf("line") and writer:write("a") and reader:read("a") == "")
 assert(writer:write("b\nc") and reader:read("a") == "ab\n")
@@ -59,11 +60,11 @@ same("nil cannot close standard file", io.close())
 assert(io.type(io.stdout) == "file" and getmetatable(io.stderr).__name == "FILE*")
 
 for _, mode in ipairs { "", "x", "rw", "rb+", "+" } do fails("invalid mode", io.open, path, mode) end
-local latin = path .. "\xE9"
-assert(os.rename(path, latin) and io.open(latin):close() and os.remove(latin))
-same("nil " .. latin .. ": No such file or directory 2", io.open(latin))
-same("nil " .. path .. ": No such file or directory 2", os.remove(path))
-same("nil No such file or directory 2", os.rename(path, latin))
+local accented = path .. "\u{E9}\u{1F319}"
+assert(os.rename(path, accented) and io.open(accented):close() and os.remove(accented))
+same("nil " .. accented .. ": " .. ENOENT, io.open(accented))
+same("nil " .. path .. ": " .. ENOENT, os.remove(path))
+same("nil " .. ENOENT, os.rename(path, accented))
 
 file = io.tmpfile()
 local large = ("0123456789"):rep(4000)

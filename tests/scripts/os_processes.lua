@@ -1,4 +1,4 @@
--- Commands, the environment and the locale.
+-- only: unix. Commands, the environment and the locale.
 local support = require "support"
 local same, fails = support.same, support.fails
 same("true", os.execute())
@@ -22,6 +22,11 @@ pipe = assert(io.popen("cat '" .. path .. "'"))
 assert(pipe:read("a") == "piped and buffered" and pipe:close())
 
 assert(os.remove(path) and os.execute("mkdir '" .. path .. "'") and os.remove(path))
+
+-- A name is any bytes.
+local latin = path .. "\xE9"
+assert(io.open(latin, "w"):close() and os.rename(latin, path) and os.remove(path))
+same("nil " .. latin .. ": No such file or directory 2", io.open(latin))
 
 assert(os.getenv("PATH") and os.getenv("PERILUNE_NO_SUCH_VARIABLE") == nil and os.getenv("") == nil)
 same("C C nil", os.setlocale(), os.setlocale("C", "numeric"), os.setlocale("no such locale"))

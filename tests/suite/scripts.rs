@@ -115,7 +115,7 @@ fn name(script: &Path) -> &str {
     script.file_name().unwrap().to_str().unwrap()
 }
 
-/// A script's first line may say any of `only: O0`, `only: 64-bit`, `only: 32-bit` and `no-stress`.
+/// A script's first line may say any of `only: O0`, `only: 64-bit`, `only: 32-bit`, `only: unix` and `no-stress`.
 fn applies(script: &Path, options: &[&str]) -> bool {
     let source = fs::read(script).unwrap();
     let source = String::from_utf8_lossy(&source);
@@ -124,6 +124,7 @@ fn applies(script: &Path, options: &[&str]) -> bool {
     let level_suits = !first_line.contains("only: O0") || options.contains(&"-O0");
     let other_width = format!("only: {}-bit", 96 - perilune::Int::BITS);
     level_suits
+        && (cfg!(unix) || !first_line.contains("only: unix"))
         && !first_line.contains(&other_width)
         && !(heavy && options.contains(&"--gc-stress"))
 }
@@ -149,11 +150,15 @@ fn fault(script: &Path, options: &[&str], form: Form) -> Option<String> {
         }
         Form::Bytecode => {
             let file = name(script);
-            let dump = format!("io.write(string.dump(assert(loadfile({file:?}))))");
-            let dumped = run(&["-e", &dump]);
+            let folder = Folder::new();
+            let path = folder.path().join(file);
+            let dump = format!("string.dump(assert(loadfile {file:?}))");
+            let dumped = run(&[
+                "-e",
+                &format!("io.open({path:?}, 'wb'):write({dump}):close()"),
+            ]);
             if dumped.status.success() {
-                let folder = Folder::new().with(file, dumped.stdout);
-                run(&[folder.path().join(file).to_str().unwrap()])
+                run(&[path.to_str().unwrap()])
             } else {
                 dumped
             }
@@ -164,5 +169,9 @@ fn fault(script: &Path, options: &[&str], form: Form) -> Option<String> {
         return Some(format!("{}\n{errors}", result.status));
     }
     let expected = fs::read(script.with_extension("expected")).unwrap_or_default();
-    first_difference(&expected, &result.stdout)
+    let mut output = result.stdout;
+    if cfg!(windows) {
+        output.retain(|&byte| byte != b'\r');
+    }
+    first_difference(&expected, &output)
 }

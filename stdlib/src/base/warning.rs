@@ -1,11 +1,10 @@
 //! `warn`, and the default handler, which writes to standard error once it has seen `@on`.
 
-use std::io::Write;
-
 use perilune_vm::library::*;
 use perilune_vm::{Result, Scope, Str};
 
 use crate::io::{file, standard};
+use crate::process;
 use crate::support::charge_bytes;
 
 const ON: &[u8] = b"@on";
@@ -21,10 +20,7 @@ pub fn install(cx: &Scope<'_>) -> Result<()> {
             if let Ok(mut output) = output.try_lock() {
                 let _ = output.flush(None);
             }
-            let mut errors = std::io::stderr().lock();
-            let _ = [b"Lua warning: ", message, b"\n"]
-                .iter()
-                .try_for_each(|piece| errors.write_all(piece));
+            process::write_errors(&[b"Lua warning: ", message, b"\n"]);
         }
         _ => {}
     }));

@@ -12,6 +12,7 @@ use perilune_vm::{Error, ErrorKind, Result, Scope, Userdata, Value};
 use super::device::Device;
 use super::foreign;
 use super::stream::{Access, Stream};
+use super::text::Translation;
 use crate::support::{registry_table, weak_registry_table};
 use crate::system::{self, Opening};
 
@@ -65,28 +66,34 @@ pub(crate) fn separate<T>(outcome: Result<T, Failure>) -> Result<io::Result<T>> 
 pub(crate) struct Mode {
     letter: u8,
     update: bool,
+    is_text: bool,
 }
 
 impl Mode {
     pub(crate) const READ: Self = Self {
         letter: b'r',
         update: false,
+        is_text: true,
+    };
+    /// A script means the same on every system.
+    pub(crate) const READ_CHUNK: Self = Self {
+        is_text: false,
+        ..Self::READ
     };
     pub(super) const WRITE: Self = Self {
         letter: b'w',
-        update: false,
+        ..Self::READ
     };
 
     pub(super) fn parse(text: &[u8]) -> Option<Self> {
-        match *text.strip_suffix(b"b").unwrap_or(text) {
-            [letter @ (b'r' | b'w' | b'a')] => Some(Self {
-                letter,
-                update: false,
-            }),
-            [letter @ (b'r' | b'w' | b'a'), b'+'] => Some(Self {
-                letter,
-                update: true,
-            }),
+        match text.strip_suffix(b"b").unwrap_or(text) {
+            &[letter @ (b'r' | b'w' | b'a'), ref rest @ ..] if matches!(rest, b"" | b"+") => {
+                Some(Self {
+                    letter,
+                    update: !rest.is_empty(),
+                    is_text: !text.ends_with(b"b"),
+                })
+            }
             _ => None,
         }
     }
@@ -107,7 +114,10 @@ impl Mode {
             // Only for `seek` to report: a pipe or terminal refuses, and appends all the same.
             let _ = file.seek(SeekFrom::End(0));
         }
-        Ok(Stream::new(Device::File(file), access))
+        Ok(
+            Stream::new(Device::File(file), access)
+                .with_translation(Translation::new(self.is_text)),
+        )
     }
 }
 

@@ -1,7 +1,7 @@
 //! The three standard streams of a VM. Each is made on first use and kept in the registry, since
 //! `print` and `loadfile` need them even where `io` is not open.
 
-use std::io::Write;
+use std::io::{self, IsTerminal, Write};
 
 use perilune_vm::{Result, Scope, Userdata};
 
@@ -9,6 +9,7 @@ use super::device::Device;
 use super::file;
 use super::host::HostWriter;
 use super::stream::{Access, Buffering, Stream};
+use super::text::Translation;
 
 fn get<'s>(cx: &Scope<'s>, key: &str, create: fn() -> Stream) -> Result<Userdata<'s>> {
     if let Some(file) = file::from_value(cx.registry().get(cx, key)?) {
@@ -21,31 +22,38 @@ fn get<'s>(cx: &Scope<'s>, key: &str, create: fn() -> Stream) -> Result<Userdata
 
 pub(crate) fn input<'s>(cx: &Scope<'s>) -> Result<Userdata<'s>> {
     get(cx, "_IO_stdin", || {
-        Stream::new(Device::SharedInput, Access::Read)
+        Stream::new(Device::SharedInput, Access::Read).with_translation(Translation::new(true))
     })
 }
 
 pub(crate) fn output<'s>(cx: &Scope<'s>) -> Result<Userdata<'s>> {
     get(cx, "_IO_stdout", || {
-        Stream::new(Device::SharedOutput, Access::Write)
+        // Its line breaks are those of the host's `println!`.
+        let translation = Translation::standard(&io::stdout(), false);
+        Stream::new(Device::SharedOutput, Access::Write).with_translation(translation)
     })
 }
 
 pub(super) fn errors<'s>(cx: &Scope<'s>) -> Result<Userdata<'s>> {
     get(cx, "_IO_stderr", || {
-        Stream::new(Device::Errors, Access::Write).with_buffering(Buffering::None)
+        Stream::new(Device::Errors, Access::Write)
+            .with_buffering(Buffering::None)
+            .with_translation(Translation::standard(&io::stderr(), true))
     })
 }
 
 /// Has standard input and output bypass Rust's buffers, and buffers them as C does.
 pub(crate) fn take_from_host(cx: &Scope<'_>) -> Result<()> {
-    let buffering = match std::io::IsTerminal::is_terminal(&std::io::stdout()) {
+    let buffering = match io::stdout().is_terminal() {
         true => Buffering::Line,
         false => Buffering::Full,
     };
-    let own_output = Stream::new(Device::Output, Access::Write).with_buffering(buffering);
+    let own_output = Stream::new(Device::Output, Access::Write)
+        .with_buffering(buffering)
+        .with_translation(Translation::standard(&io::stdout(), true));
     file::with(cx, output(cx)?, |stream| *stream = own_output)?;
-    let own_input = Stream::new(Device::Input, Access::Read);
+    let own_input =
+        Stream::new(Device::Input, Access::Read).with_translation(Translation::new(true));
     file::with(cx, input(cx)?, |stream| *stream = own_input)
 }
 

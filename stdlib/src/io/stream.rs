@@ -5,6 +5,7 @@
 //! - Output that the device refuses is dropped, so that one failure is reported once.
 
 use std::io::{self, BufRead, Read, SeekFrom};
+use std::ops::Range;
 use std::process::ExitStatus;
 
 use perilune_vm::Scope;
@@ -12,6 +13,7 @@ use perilune_vm::Scope;
 use super::device::Device;
 use super::file::Failure;
 use super::foreign::ForeignFile;
+use super::text::{self, Translation};
 use crate::system::Errno;
 
 const BLOCK_SIZE: usize = 16 * 1024;
@@ -47,9 +49,11 @@ pub(crate) struct Stream {
     access: Access,
     /// `None` leaves it to the device, which gets the output of each call.
     buffering: Option<Buffering>,
+    translation: Translation,
+    /// As it came from the device, so that positions are exact in text too.
     input: Vec<u8>,
-    /// How much of `input` has been used.
-    consumed: usize,
+    /// The part of `input` that readers get next. All before it has been used.
+    ready: Range<usize>,
     output: Vec<u8>,
     device_needs_flush: bool,
 }
@@ -61,8 +65,9 @@ impl Stream {
             device,
             access,
             buffering: (!is_hosts).then_some(Buffering::Full),
+            translation: Translation::default(),
             input: Vec::new(),
-            consumed: 0,
+            ready: 0..0,
             output: Vec::new(),
             device_needs_flush: false,
         }
@@ -70,6 +75,11 @@ impl Stream {
 
     pub(crate) fn with_buffering(mut self, buffering: Buffering) -> Self {
         self.buffering = Some(buffering);
+        self
+    }
+
+    pub(crate) fn with_translation(mut self, translation: Translation) -> Self {
+        self.translation = translation;
         self
     }
 
@@ -91,6 +101,8 @@ impl Stream {
         self.unread_ahead();
         let old = std::mem::replace(&mut self.device, Device::Closed);
         self.device = replace(old, self.access);
+        // C does that for its own files.
+        self.translation = Translation::default();
     }
 
     /// Returns to a foreign file what was fetched from it and not used.
@@ -100,17 +112,30 @@ impl Stream {
             let unread = self
                 .input
                 .drain(..)
-                .skip(std::mem::take(&mut self.consumed));
+                .skip(std::mem::take(&mut self.ready).start);
             unread.rev().for_each(|byte| file.unread(byte));
         }
     }
 
     /// Returns to the device what was read ahead. If that cannot seek, it stays for our next read.
     pub(super) fn unread_ahead(&mut self) {
-        let unread = self.unread().len();
-        if unread > 0 && self.device.seek(SeekFrom::Current(0), unread).is_ok() {
-            self.consumed = self.input.len();
+        let ahead = self.read_ahead();
+        if ahead > 0 && self.device.seek(SeekFrom::Current(0), ahead).is_ok() {
+            self.drop_input();
         }
+    }
+
+    /// How many bytes the device is ahead of the readers.
+    fn read_ahead(&self) -> usize {
+        let (used, rest) = self.input.split_at(self.ready.start);
+        let has_skipped_return =
+            self.translation.is_text() && used.ends_with(b"\r") && rest.starts_with(b"\n");
+        rest.len() + usize::from(has_skipped_return)
+    }
+
+    fn drop_input(&mut self) {
+        self.input.clear();
+        self.ready = 0..0;
     }
 
     pub(super) fn is_writable(&self) -> bool {
@@ -132,7 +157,7 @@ impl Stream {
 
     /// The input that has been fetched and not yet used.
     pub(super) fn unread(&self) -> &[u8] {
-        &self.input[self.consumed..]
+        &self.input[self.ready.clone()]
     }
 
     /// Fetches the next block, once the last is used up and all output is flushed. It is empty at
@@ -141,9 +166,37 @@ impl Stream {
         if self.access == Access::Write {
             return Err(Errno::BadDescriptor.into());
         }
-        self.consumed = 0;
+        if self.translation.is_text() {
+            return self.refill_text(need);
+        }
+        let outcome = self.fetch(need);
+        self.ready = 0..self.input.len();
+        outcome
+    }
+
+    fn refill_text(&mut self, need: Need) -> io::Result<()> {
+        loop {
+            let start = self.ready.start;
+            if let Some(run) = text::next_run(&self.input[start..]) {
+                self.ready = start + run.start..start + run.end;
+                return Ok(());
+            }
+            let held_return = self.input.get(start).copied();
+            let outcome = self.fetch(need);
+            let is_at_end = self.input.is_empty();
+            self.input.splice(..0, held_return);
+            outcome?;
+            if is_at_end {
+                self.ready = 0..self.input.len();
+                return Ok(());
+            }
+        }
+    }
+
+    /// Replaces all input by the next block.
+    fn fetch(&mut self, need: Need) -> io::Result<()> {
+        self.drop_input();
         if let Device::Foreign(file) = &mut self.device {
-            self.input.clear();
             self.input.try_reserve(BLOCK_SIZE)?;
             return match need {
                 Need::Bytes(count) => file.fetch(&mut self.input, count.min(BLOCK_SIZE), None),
@@ -167,6 +220,16 @@ impl Stream {
             return Ok(file.write_all(bytes)?);
         }
         self.unread_ahead();
+        if !self.translation.changes_output() {
+            return self.write_as_is(cx, bytes);
+        }
+        bytes.chunks(BLOCK_SIZE).try_for_each(|block| {
+            let block = self.translation.output(block);
+            self.write_as_is(cx, &block)
+        })
+    }
+
+    fn write_as_is(&mut self, cx: &Scope, bytes: &[u8]) -> Result<(), Failure> {
         if self.buffering == Some(Buffering::Line)
             && let Some(end) = memchr::memrchr(b'\n', bytes)
         {
@@ -230,8 +293,8 @@ impl Stream {
 
     pub(super) fn seek(&mut self, cx: &Scope, target: SeekFrom) -> Result<u64, Failure> {
         self.flush_own(Some(cx))?;
-        let position = self.device.seek(target, self.unread().len())?;
-        self.consumed = self.input.len();
+        let position = self.device.seek(target, self.read_ahead())?;
+        self.drop_input();
         Ok(position)
     }
 
@@ -241,7 +304,7 @@ impl Stream {
         if let Device::Input = self.device {
             self.unread_ahead();
         }
-        (self.input, self.consumed, self.output) = (Vec::new(), 0, Vec::new());
+        (self.input, self.ready, self.output) = (Vec::new(), 0..0, Vec::new());
         let Device::Process(mut child) = std::mem::replace(&mut self.device, Device::Closed) else {
             return flushed.map(|()| None);
         };
@@ -277,7 +340,7 @@ impl BufRead for Stream {
     }
 
     fn consume(&mut self, count: usize) {
-        self.consumed += count;
+        self.ready.start += count;
     }
 }
 

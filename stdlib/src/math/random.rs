@@ -3,6 +3,7 @@
 use std::cell::RefMut;
 use std::hash::{BuildHasher, RandomState};
 
+use perilune_bytecode::clock;
 use perilune_bytecode::number::int_to_bits;
 use perilune_vm::library::*;
 use perilune_vm::{Int, Native, Number, Result, Scope, Table, Value, native};
@@ -25,8 +26,10 @@ fn seeded((first, second): (Int, Int)) -> Generator {
 }
 
 fn unpredictable_seed() -> (Int, Int) {
-    let hasher = RandomState::new();
-    (hasher.hash_one(0) as Int, hasher.hash_one(1) as Int)
+    // Where the system has no randomness for the hasher, only the time differs between runs.
+    let (hasher, time) = (RandomState::new(), clock::calendar_time());
+    let half = |index| hasher.hash_one((index, time)) as Int;
+    (half(0), half(1))
 }
 
 pub(crate) fn install<'s>(cx: &Scope<'s>, library: Table<'s>) -> Result<()> {

@@ -94,6 +94,31 @@ impl Date {
     }
 }
 
+#[cfg(any(unix, windows))]
+impl Date {
+    pub(crate) fn from_c(fields: &libc::tm) -> Self {
+        Self {
+            year: i64::from(fields.tm_year) + C_BASE_YEAR,
+            month: i64::from(fields.tm_mon) + 1,
+            day: fields.tm_mday.into(),
+            hour: fields.tm_hour.into(),
+            minute: fields.tm_min.into(),
+            second: fields.tm_sec.into(),
+        }
+    }
+
+    /// `None` if a field does not fit.
+    pub(crate) fn to_c(self, fields: &mut libc::tm) -> Option<()> {
+        fields.tm_year = (self.year - C_BASE_YEAR).try_into().ok()?;
+        fields.tm_mon = (self.month - 1).try_into().ok()?;
+        fields.tm_mday = self.day.try_into().ok()?;
+        fields.tm_hour = self.hour.try_into().ok()?;
+        fields.tm_min = self.minute.try_into().ok()?;
+        fields.tm_sec = self.second.try_into().ok()?;
+        Some(())
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

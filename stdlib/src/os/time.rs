@@ -1,7 +1,6 @@
 //! `os.time`, `os.date` and `os.difftime`.
 
-use std::time::{SystemTime, UNIX_EPOCH};
-
+use perilune_bytecode::clock;
 use perilune_bytecode::number::{narrow_int, widen_int};
 use perilune_vm::library::*;
 use perilune_vm::{Float, Int, Result, Scope, Str, Table, Value};
@@ -14,11 +13,8 @@ use crate::system;
 /// Looking up the time zone, and reading or writing a date.
 const DATE_STEPS: usize = 64;
 
-fn now() -> i64 {
-    match SystemTime::now().duration_since(UNIX_EPOCH) {
-        Ok(after) => after.as_secs().cast_signed(),
-        Err(before) => -before.duration().as_secs().cast_signed(),
-    }
+fn now(cx: &Scope<'_>) -> Result<i64> {
+    clock::calendar_time().ok_or_else(|| cx.error(clock::MISSING))
 }
 
 fn local_date(time: i64) -> Option<(Date, Zone)> {
@@ -31,7 +27,7 @@ pub(super) fn date<'s>(
     (format, time): (Option<Str<'s>>, Option<Int>),
 ) -> Result<Value<'s>> {
     cx.charge(DATE_STEPS)?;
-    let time = time.map_or_else(now, widen_int);
+    let time = time.map_or_else(|| now(cx), |time| Ok(widen_int(time)))?;
     let (format, moment) = match text_or(format, "%c") {
         [b'!', format @ ..] => (format, Date::at(time).map(|date| (date, Zone::universal()))),
         format => (format, local_date(time)),
@@ -51,7 +47,7 @@ pub(super) fn date<'s>(
 pub(super) fn time<'s>(cx: &Scope<'s>, table: Option<Table<'s>>) -> Result<Int> {
     let out_of_range = || cx.error("time result cannot be represented in this installation");
     let Some(table) = table else {
-        return narrow_int(now()).ok_or_else(out_of_range);
+        return narrow_int(now(cx)?).ok_or_else(out_of_range);
     };
     cx.charge(DATE_STEPS)?;
     let field = |name, default, base| read_field(cx, table, name, default, base);

@@ -23,7 +23,10 @@ pub(super) struct Setting {
 pub(super) const SCRIPTS: Setting = Setting {
     variables: ["LUA_PATH_5_4", "LUA_PATH"],
     default: if cfg!(windows) {
-        r".\?.lua;.\?\init.lua"
+        concat!(
+            r"!\lua\?.lua;!\lua\?\init.lua;!\?.lua;!\?\init.lua;",
+            r"!\..\share\lua\5.4\?.lua;!\..\share\lua\5.4\?\init.lua;.\?.lua;.\?\init.lua"
+        )
     } else {
         "/usr/local/share/lua/5.4/?.lua;/usr/local/share/lua/5.4/?/init.lua;\
          /usr/local/lib/lua/5.4/?.lua;/usr/local/lib/lua/5.4/?/init.lua;\
@@ -34,7 +37,7 @@ pub(super) const SCRIPTS: Setting = Setting {
 pub(super) const LIBRARIES: Setting = Setting {
     variables: ["LUA_CPATH_5_4", "LUA_CPATH"],
     default: if cfg!(windows) {
-        r".\?.dll"
+        r"!\?.dll;!\..\lib\lua\5.4\?.dll;!\loadall.dll;.\?.dll"
     } else if cfg!(all(target_os = "linux", target_arch = "x86_64")) {
         "/usr/local/lib/lua/5.4/?.so;/usr/lib/x86_64-linux-gnu/lua/5.4/?.so;\
          /usr/lib/lua/5.4/?.so;/usr/local/lib/lua/5.4/loadall.so;./?.so"
@@ -49,11 +52,22 @@ impl Setting {
             .variables
             .into_iter()
             .filter(|_| !options.ignore_environment);
-        match variables.find_map(env::var_os) {
+        let path = match variables.find_map(env::var_os) {
             Some(path) => insert_default(path.as_encoded_bytes(), self.default.as_bytes()),
             None => self.default.into(),
+        };
+        match cfg!(windows) {
+            true => insert_program_folder(&path).unwrap_or(path),
+            false => path,
         }
     }
+}
+
+/// Puts the folder of the running program in place of each `!`.
+fn insert_program_folder(path: &[u8]) -> Option<Vec<u8>> {
+    let program = env::current_exe().ok()?;
+    let parts: Vec<_> = path.split(|&byte| byte == b'!').collect();
+    Some(parts.join(program.parent()?.as_os_str().as_encoded_bytes()))
 }
 
 /// Puts `default` in place of the first `;;`.

@@ -30,4 +30,18 @@ function support.fails_naming(f, ...)
   for _, word in ipairs { ... } do assert(message:find(word, 1, true), message) end
 end
 
+support.is_windows = package.config:sub(1, 1) == "\\"
+
+local ERRORS = {
+  EBADF = { "Bad file descriptor", 9, wasi = 8 },
+  EINVAL = { "Invalid argument", 22, wasi = 28 },
+  ENOENT = { "No such file or directory", 2, wasi = 44 },
+}
+
+-- The message and number of a system error. WASI, which has no shell, has numbers of its own.
+function support.failure(name)
+  local text, number = table.unpack(ERRORS[name])
+  return text .. " " .. (os.execute() and number or ERRORS[name].wasi)
+end
+
 return support

@@ -2,6 +2,7 @@
 #![deny(unsafe_code)]
 
 pub mod bundle;
+pub mod clock;
 mod debug;
 mod debug_file;
 mod disassemble;

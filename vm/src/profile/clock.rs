@@ -7,7 +7,9 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use perilune_bytecode::clock::Instant;
 
 /// Ticks slow down as the profile grows, since waking a thread is not free either.
 const SHORTEST_TICK: Duration = Duration::from_millis(1);

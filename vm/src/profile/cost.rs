@@ -5,8 +5,8 @@
 //! plus what its timings exceed theirs by.
 
 use std::sync::Arc;
-use std::time::Instant;
 
+use perilune_bytecode::clock::Instant;
 use perilune_bytecode::{
     BinaryOp, Const, Constant, Count, Function, Instr, Int, Module, Reg, Src, Target,
 };

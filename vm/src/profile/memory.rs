@@ -1,6 +1,8 @@
 //! Allocations, which are the growth of the heap's running totals, and censuses of what is alive.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use perilune_bytecode::clock::Instant;
 
 use super::Spot;
 use super::recording::{Amount, ByType, Recording, TYPE_NAMES};

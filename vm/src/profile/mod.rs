@@ -19,7 +19,7 @@ mod samples;
 mod stalls;
 mod windows;
 
-use std::time::Instant;
+use perilune_bytecode::clock::Instant;
 
 use clock::Clock;
 use recording::{Pauses, Recording};

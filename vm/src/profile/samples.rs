@@ -1,7 +1,9 @@
 //! Turns ticks and timings into the time of stacks, lines and instructions.
 
 use std::ops::Range;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use perilune_bytecode::clock::Instant;
 
 use hashbrown::HashMap;
 

@@ -3,7 +3,9 @@
 //! The clock's samples of natives include such waits, and the estimated costs of instructions do
 //! not. So on a busy machine the estimates are stretched to match.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use perilune_bytecode::clock::Instant;
 
 /// So many counted instructions take far less than a stall.
 const STRETCH: u32 = 64;

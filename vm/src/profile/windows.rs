@@ -5,7 +5,7 @@
 //! The gaps are exponential, so the next window can be placed anew at any moment, at another rate.
 //! That keeps the windows' share of the time steady as steps get slower and faster.
 
-use std::time::Instant;
+use perilune_bytecode::clock::Instant;
 
 /// In steps.
 const WIDTH: u64 = 8;

@@ -1,55 +1,13 @@
-//! System calls on Unix. This is the only `unsafe` code in the libraries.
+//! Commands, signals and time on Unix.
 #![allow(unsafe_code)]
 
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
-use std::io::{self, SeekFrom};
-use std::os::fd::AsFd;
-use std::os::unix::ffi::OsStrExt;
+use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
-use rustix::fs::{Mode, OFlags};
-
-use super::{Errno, Opening};
-use crate::io::stream::Access;
-use crate::os::calendar::{C_BASE_YEAR, Date, Zone};
-
-impl From<Errno> for io::Error {
-    fn from(errno: Errno) -> Self {
-        Self::from_raw_os_error(match errno {
-            Errno::BadDescriptor => libc::EBADF,
-            Errno::IllegalSeek => libc::ESPIPE,
-            Errno::Invalid => libc::EINVAL,
-            Errno::NameTooLong => libc::ENAMETOOLONG,
-        })
-    }
-}
-
-pub(crate) fn is_out_of_descriptors(error: &io::Error) -> bool {
-    matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE))
-}
-
-pub(super) fn native_str(bytes: &[u8]) -> Option<&OsStr> {
-    Some(OsStr::from_bytes(bytes))
-}
-
-/// Unlike `std`, this returns when a signal cuts its wait short.
-pub(crate) fn open(path: &OsStr, access: Access, opening: Opening) -> io::Result<File> {
-    let direction = match access {
-        Access::Read => OFlags::RDONLY,
-        Access::Write => OFlags::WRONLY,
-        Access::Both => OFlags::RDWR,
-    };
-    let effect = match opening {
-        Opening::Existing => OFlags::empty(),
-        Opening::Emptied => OFlags::CREATE | OFlags::TRUNC,
-        Opening::Appending => OFlags::CREATE | OFlags::APPEND,
-    };
-    let flags = direction | effect | OFlags::CLOEXEC;
-    Ok(rustix::fs::open(path, flags, Mode::from_raw_mode(0o666))?.into())
-}
+use crate::os::calendar::{Date, Zone};
 
 /// The system's shell, set to run `command`.
 ///
@@ -69,7 +27,7 @@ pub(crate) fn shell(command: &OsStr, is_c_program: bool) -> Command {
 /// C's `system`, during which the keyboard's signals reach only the command.
 #[cfg(not(any(target_os = "ios", target_os = "tvos")))]
 pub(crate) fn run_as_c(command: &OsStr) -> io::Result<ExitStatus> {
-    let command = std::ffi::CString::new(command.as_bytes())?;
+    let command = std::ffi::CString::new(command.as_encoded_bytes())?;
     // SAFETY: the string ends in NUL, and outlives the call.
     match unsafe { libc::system(command.as_ptr()) } {
         -1 => Err(io::Error::last_os_error()),
@@ -107,27 +65,6 @@ pub(crate) fn fatal_signal(status: ExitStatus) -> Option<i32> {
     status.signal()
 }
 
-pub(crate) fn duplicate_input() -> io::Result<File> {
-    Ok(io::stdin().as_fd().try_clone_to_owned()?.into())
-}
-
-pub(crate) fn read_input(bytes: &mut [u8]) -> io::Result<usize> {
-    Ok(rustix::io::read(io::stdin(), bytes)?)
-}
-
-pub(crate) fn write_standard(stream: impl AsFd, bytes: &[u8]) -> io::Result<usize> {
-    Ok(rustix::io::write(stream, bytes)?)
-}
-
-pub(crate) fn seek_standard(stream: impl AsFd, target: SeekFrom) -> io::Result<u64> {
-    let target = match target {
-        SeekFrom::Start(offset) => rustix::fs::SeekFrom::Start(offset),
-        SeekFrom::Current(offset) => rustix::fs::SeekFrom::Current(offset),
-        SeekFrom::End(offset) => rustix::fs::SeekFrom::End(offset),
-    };
-    Ok(rustix::fs::seek(stream, target)?)
-}
-
 pub(crate) fn processor_time() -> Duration {
     // SAFETY: a `timespec` holds only integers, and `clock_gettime` writes only to the one given.
     let time = unsafe {
@@ -162,16 +99,8 @@ pub(crate) fn local_zone(time: i64) -> Option<Zone> {
             &fields,
         )
     };
-    let date = Date {
-        year: i64::from(fields.tm_year) + C_BASE_YEAR,
-        month: i64::from(fields.tm_mon) + 1,
-        day: fields.tm_mday.into(),
-        hour: fields.tm_hour.into(),
-        minute: fields.tm_min.into(),
-        second: fields.tm_sec.into(),
-    };
     Some(Zone {
-        offset: date.universal_time() - time,
+        offset: Date::from_c(&fields).universal_time() - time,
         is_summer_time: fields.tm_isdst > 0,
         name: String::from_utf8_lossy(&name[..length]).into_owned(),
     })
@@ -180,12 +109,7 @@ pub(crate) fn local_zone(time: i64) -> Option<Zone> {
 /// The time at which local clocks show `date`.
 pub(crate) fn local_time(date: &Date, is_summer_time: Option<bool>) -> Option<i64> {
     let mut fields = blank_fields();
-    fields.tm_year = (date.year - C_BASE_YEAR).try_into().ok()?;
-    fields.tm_mon = (date.month - 1).try_into().ok()?;
-    fields.tm_mday = date.day.try_into().ok()?;
-    fields.tm_hour = date.hour.try_into().ok()?;
-    fields.tm_min = date.minute.try_into().ok()?;
-    fields.tm_sec = date.second.try_into().ok()?;
+    date.to_c(&mut fields)?;
     fields.tm_isdst = is_summer_time.map_or(-1, i32::from);
     // SAFETY: the pointer comes from a reference, and `mktime` accepts any field values.
     let time = unsafe { libc::mktime(&mut fields) };
