@@ -44,16 +44,25 @@ grep -qx lua_closethread "$build/exported" || flags+=(-DWITHOUT_CLOSETHREAD)
 libraries=("$library" "-Wl,-rpath,$(dirname -- "$library")" -lm -ldl -lpthread)
 groups=(api/*.c)
 interface=("$our_headers"/{lua,lauxlib,lualib}.h)
-if grep -q '^perilune_' "$build/exported" && [[ -f $headers/perilune.h ]]; then
+# The name tells whose library it is. Its symbols would not, once ours had lost them.
+if [[ ${library##*/} == liblua* ]]; then
+  echo "skip  extensions, which Lua's library lacks"
+elif ! grep -q '^perilune_' "$build/exported" || ! grep -qx lua_closethread "$build/exported"; then
+  echo "error: $library does not export all of Perilune's API, and is not named liblua*" >&2
+  exit 1
+elif [[ ! -f $headers/perilune.h ]]; then
+  echo "skip  extensions, since $headers has no perilune.h"
+else
   groups+=(extensions/*.c)
   interface+=("$our_headers/perilune.h")
 fi
 
 compile() { "${CC:-cc}" -std=c11 -D_POSIX_C_SOURCE=200809L "${flags[@]}" "$@"; }
 
-passed=0 failed=0
+passed=0 failed=0 ran=()
 
 report() {
+  ran+=("$1")
   if [[ $2 -eq 0 ]]; then
     echo "ok    $1"
     passed=$((passed + 1))
@@ -111,6 +120,12 @@ if is_chosen coverage; then
   list_untested | sed 's/^/no test uses /' >"$build/problems"
   report coverage "$(wc -l <"$build/problems")"
 fi
+
+for name in "${chosen[@]}"; do
+  [[ " ${ran[*]} " != *" $name "* ]] || continue
+  echo "there is no such test for this library" >"$build/problems"
+  report "$name" 1
+done
 
 echo "$passed passed, $failed failed"
 [[ $failed -eq 0 && $passed -gt 0 ]]

@@ -19,7 +19,10 @@ echo "no library" >broken.so
 
 timeout 60 "$command" "$@" "$here/load.lua" | diff "$here/load.expected" -
 
-if [[ $("$command" -v) == Perilune* ]]; then
+version=$("$command" -v)
+if [[ $version == 'Lua 5'* ]]; then
+  echo "skip  the sandbox, which Lua lacks"
+else
   LUA_CPATH='./?.so' "$command" --sandbox -e 'assert(not pcall(require, "sample") and not (package or {}).loadlib)'
 fi
 echo "ok    binary modules"
