@@ -12,7 +12,7 @@ use super::stack::{lua_copy, lua_pushvalue};
 use super::tables::{lua_getfield, lua_setfield, lua_setglobal, luaL_getsubtable};
 use super::types::{CFunction, REGISTRY, Text};
 use super::values::{lua_pushboolean, lua_pushstring, lua_toboolean};
-use super::{linker, warnings};
+use super::{linker, streams, warnings};
 
 /// `luaL_Reg`.
 #[repr(C)]
@@ -32,7 +32,11 @@ impl LuaState {
                 if library == Libraries::PACKAGE {
                     linker::install(cx)?;
                 }
-                perilune_stdlib::open_unnamed(cx, library, &options)
+                let open = || perilune_stdlib::open_unnamed(cx, library, &options);
+                if library == Libraries::IO && self.client().is_owner {
+                    return streams::open_io(cx, open);
+                }
+                open()
             })
         };
         // The base library would reset it.

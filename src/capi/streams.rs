@@ -43,6 +43,8 @@ struct Converted {
 struct Shared {
     stream: NonNull<Stream>,
     is_converted: bool,
+    /// It is whatever C has as this standard stream at each moment.
+    follows: Option<c_int>,
 }
 
 // SAFETY: it moves between threads only with its VM, and C's streams are not tied to a thread.
@@ -59,6 +61,9 @@ impl Drop for Shared {
 
 impl Shared {
     fn file(&self) -> io::Result<*mut FILE> {
+        if let Some(descriptor) = self.follows {
+            return Ok(standard_stream(descriptor));
+        }
         // SAFETY: the stream is alive, and the C contract has it initialised.
         let Stream { file, closer } = unsafe { self.stream.read() };
         let is_open = closer.is_some() && !file.is_null();
@@ -172,15 +177,20 @@ fn open_descriptor(descriptor: OwnedFd, mode: &CStr) -> *mut FILE {
     file
 }
 
-fn convert(handover: Handover) -> Box<dyn ForeignFile> {
+fn convert(handover: Handover, follows: Option<c_int>) -> Box<dyn ForeignFile> {
     let (file, closer, child): (_, CFunction, _) = match handover {
         Handover::Closed => (ptr::null_mut(), close_converted, None),
         Handover::Input => (standard_stream(0), refuse_to_close, None),
         Handover::Output => (standard_stream(1), refuse_to_close, None),
         Handover::Errors => (standard_stream(2), refuse_to_close, None),
         Handover::File(file, access) => {
+            // SAFETY: the descriptor is open.
+            let appends =
+                unsafe { libc::fcntl(file.as_raw_fd(), libc::F_GETFL) } & libc::O_APPEND != 0;
             let mode = match access {
                 Access::Read => c"r",
+                Access::Write if appends => c"a",
+                Access::Both if appends => c"a+",
                 Access::Write => c"w",
                 Access::Both => c"r+",
             };
@@ -210,11 +220,12 @@ fn convert(handover: Handover) -> Box<dyn ForeignFile> {
     Box::new(Shared {
         stream: NonNull::from(Box::leak(converted)).cast(),
         is_converted: true,
+        follows,
     })
 }
 
 fn share(file: Userdata<'_>) -> Option<usize> {
-    library::share_file(file, convert)
+    library::share_file(file, |handover| convert(handover, None))
 }
 
 fn share_opened(_: &Scope<'_>, file: Userdata<'_>) -> Result<bool> {
@@ -252,11 +263,22 @@ pub fn share_output(cx: &Scope<'_>) -> Result<()> {
 
 /// In a C host, scripts use C's standard streams, and `exit` flushes the files that they write.
 pub fn share_all_files(cx: &Scope<'_>) -> Result<()> {
-    for file in library::standard_files(cx)? {
-        share(file);
+    for (file, descriptor) in library::standard_files(cx)?.into_iter().zip([1, 0, 2]) {
+        library::share_file(file, |handover| convert(handover, Some(descriptor)));
     }
     perilune_stdlib::process::run_commands_as_c(cx)?;
     library::observe_writable_files(cx, cx.closure(&SHARE, &[])?)
+}
+
+/// As in Lua, the `io` library keeps the standard streams that C has as it opens, and `print` does
+/// not follow what C code does to its files.
+pub fn open_io<'s>(cx: &Scope<'s>, open: impl FnOnce() -> Result<Value<'s>>) -> Result<Value<'s>> {
+    library::with_other_standard_files(cx, || {
+        for file in library::standard_files(cx)? {
+            share(file);
+        }
+        open()
+    })
 }
 
 impl LuaState {
@@ -282,6 +304,7 @@ impl LuaState {
             object.attach(library::file_data(Box::new(Shared {
                 stream: block.cast(),
                 is_converted: false,
+                follows: None,
             })));
         }
         Ok(())

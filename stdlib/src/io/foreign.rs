@@ -75,6 +75,25 @@ pub fn standard_files<'s>(cx: &Scope<'s>) -> Result<[Userdata<'s>; 3]> {
     ])
 }
 
+/// Has `work` make standard files of its own, which `print` and `loadfile` will not use.
+pub fn with_other_standard_files<'s, T>(
+    cx: &Scope<'s>,
+    work: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    let registry = cx.registry();
+    let mut kept = [Value::Nil; 3];
+    for (key, file) in standard::KEYS.into_iter().zip(&mut kept) {
+        *file = registry.get(cx, key)?;
+        // Storing over a value needs no memory, so putting it back cannot fail.
+        registry.set_field(cx, key, false)?;
+    }
+    let outcome = work();
+    for (key, file) in standard::KEYS.into_iter().zip(kept) {
+        registry.set_field(cx, key, file)?;
+    }
+    outcome
+}
+
 pub fn observe_writable_files<'s>(cx: &Scope<'s>, observer: Function<'s>) -> Result<()> {
     cx.registry().set_field(cx, OBSERVER, observer)
 }

@@ -11,6 +11,9 @@ use super::host::HostWriter;
 use super::stream::{Access, Buffering, Stream};
 use super::text::Translation;
 
+/// Their names in the registry.
+pub(super) const KEYS: [&str; 3] = ["_IO_stdin", "_IO_stdout", "_IO_stderr"];
+
 fn get<'s>(cx: &Scope<'s>, key: &str, create: fn() -> Stream) -> Result<Userdata<'s>> {
     if let Some(file) = file::from_value(cx.registry().get(cx, key)?) {
         return Ok(file);
@@ -21,13 +24,13 @@ fn get<'s>(cx: &Scope<'s>, key: &str, create: fn() -> Stream) -> Result<Userdata
 }
 
 pub(crate) fn input<'s>(cx: &Scope<'s>) -> Result<Userdata<'s>> {
-    get(cx, "_IO_stdin", || {
+    get(cx, KEYS[0], || {
         Stream::new(Device::SharedInput, Access::Read).with_translation(Translation::new(true))
     })
 }
 
 pub(crate) fn output<'s>(cx: &Scope<'s>) -> Result<Userdata<'s>> {
-    get(cx, "_IO_stdout", || {
+    get(cx, KEYS[1], || {
         // Its line breaks are those of the host's `println!`.
         let translation = Translation::standard(&io::stdout(), false);
         Stream::new(Device::SharedOutput, Access::Write).with_translation(translation)
@@ -35,7 +38,7 @@ pub(crate) fn output<'s>(cx: &Scope<'s>) -> Result<Userdata<'s>> {
 }
 
 pub(super) fn errors<'s>(cx: &Scope<'s>) -> Result<Userdata<'s>> {
-    get(cx, "_IO_stderr", || {
+    get(cx, KEYS[2], || {
         Stream::new(Device::Errors, Access::Write)
             .with_buffering(Buffering::None)
             .with_translation(Translation::standard(&io::stderr(), true))
