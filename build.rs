@@ -10,15 +10,24 @@ fn main() {
 mod capi {
     use std::{env, fs, path::PathBuf};
 
-    pub fn build() {
-        println!("cargo::rerun-if-changed=src/capi/shim.c");
-        println!("cargo::rerun-if-changed=src/capi/include");
+    fn compile(source: &str, library: &str) {
+        println!("cargo::rerun-if-changed={source}");
         cc::Build::new()
-            .file("src/capi/shim.c")
+            .file(source)
+            .cpp(source.ends_with(".cpp"))
             .include("src/capi/include")
-            // A C++ host may throw from its panic function.
             .flag_if_supported("-fexceptions")
-            .compile("perilune_shim");
+            .compile(library);
+    }
+
+    pub fn build() {
+        println!("cargo::rerun-if-changed=src/capi/include");
+        compile("src/capi/shim.c", "perilune_shim");
+        let exits = match cfg!(feature = "cxx") {
+            true => "src/capi/exits/exceptions.cpp",
+            false => "src/capi/exits/jumps.c",
+        };
+        compile(exits, "perilune_exits");
 
         if env::var("CARGO_CFG_TARGET_VENDOR").is_ok_and(|vendor| vendor == "apple") {
             println!("cargo::rustc-link-arg-bins=-Wl,-export_dynamic");

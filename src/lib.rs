@@ -10,6 +10,7 @@
 //! | `cli` (default) | The `perilune` command. |
 //! | `serde` (default) | The module `serde`, which converts tables to and from Rust structs. |
 //! | `capi` | Lua's C API, for C and C++ hosts and binary modules. It needs a C compiler. |
+//! | `cxx` | The same, with errors that are C++ exceptions. It needs a C++ compiler. |
 //!
 #![cfg_attr(feature = "compiler", doc = include_str!("../spec/embedding.md"))]
 #![cfg_attr(feature = "compiler", doc = include_str!("../spec/waiting.md"))]

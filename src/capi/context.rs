@@ -11,15 +11,14 @@ use perilune_vm::{Error, Native, Result};
 
 use super::handle::LuaState;
 use super::types::{CContinuation, CFunction, Text};
-use super::{debug, extensions, hooks, linker, stand_ins, warnings};
+use super::{debug, exits, extensions, hooks, linker, stand_ins, warnings};
 
 /// The cache keeps its strings alive, so it takes no longer ones.
 const LONGEST_CACHED_NAME: usize = 128;
 
 #[derive(Default)]
 pub struct Context {
-    /// The reason for the jump that is under way.
-    pub departure: Cell<Option<Departure>>,
+    pub exits: exits::Exits,
     pub panic: Cell<Option<CFunction>>,
     /// C code made the VM, and so is to free it.
     pub is_owner: bool,
@@ -58,6 +57,7 @@ impl Client for Context {
 
     fn note_caught(stack: ForeignStack<Self>, error: &Error) {
         LuaState(stack).honour_exit(error);
+        stack.client().exits.release();
     }
 
     fn library_function(address: usize) -> Option<&'static Native> {

@@ -8,8 +8,8 @@ use perilune_stdlib::foreign::CLOSE_ON_EXIT;
 use perilune_vm::foreign::Departure;
 use perilune_vm::{Error, ErrorKind, Result};
 
+use super::exits;
 use super::handle::LuaState;
-use super::shim::{JUMPED, perilune_shim_guard, perilune_shim_jump};
 use super::types::{CFunction, Text};
 
 impl LuaState {
@@ -49,32 +49,20 @@ impl LuaState {
     #[cold]
     #[inline(never)]
     fn depart(self, departure: Departure) -> ! {
-        let Some(landing) = self.innermost_landing() else {
-            // Only a C function can take a detour, and each has a guard around it.
-            if let Departure::Error(error) = departure {
-                or_abort(|| self.report(error));
-            }
-            if let Some(panic) = self.client().panic.get() {
-                panic(self);
-            }
-            std::process::abort();
-        };
-        self.client().departure.set(Some(departure));
-        // SAFETY: the guard that set the landing is under way, and the jump rule leaves nothing
-        // to drop between it and here.
-        unsafe { perilune_shim_jump(landing.as_ptr()) }
+        // Only a C function can take a detour, and each has a guard around it.
+        if let Departure::Error(error) = exits::leave(self, departure) {
+            or_abort(|| self.report(error));
+        }
+        if let Some(panic) = self.client().panic.get() {
+            panic(self);
+        }
+        std::process::abort()
     }
 
     /// Calls a C function, and gives back any error that it raises.
     #[inline(always)]
     pub fn guard(self, function: CFunction, argument: *mut c_void) -> Result<c_int, Departure> {
-        // SAFETY: the thread outlives the call, and each caller passes what its function takes.
-        let result = unsafe { perilune_shim_guard(argument, function, self.landing().as_ptr()) };
-        if result == JUMPED {
-            std::hint::cold_path();
-            return self.client().departure.take().map_or(Ok(result), Err);
-        }
-        Ok(result)
+        exits::guard(self, function, argument)
     }
 
     /// Like [`LuaState::guard_any`], where the code has no way to yield.

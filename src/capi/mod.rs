@@ -6,14 +6,14 @@
 //! Only C calls the exported functions, under the rules of Lua's manual. Those rules, the **C
 //! contract**, are the invariants of the parameter types in `types` and `handle`.
 //!
-//! An error leaves C code by a jump to the guard around the innermost C function. The **jump rule**
-//! keeps that from skipping a destructor:
+//! An error leaves C code for the guard around the innermost C function, by a jump or by a C++
+//! exception. The **jump rule** keeps that from skipping a destructor or meeting `catch_unwind`:
 //! - Whatever can fail runs inside `LuaState::attempt`, which returns from it before it jumps.
 //! - An exported function holds only `Copy` values outside `attempt`, and calls another only there.
 //! - Rust code that holds more calls C code only through `LuaState::guarded`.
 //!
 //! No panic reaches C: `attempt` makes one an error, and an `extern "C"` function aborts. Those that
-//! can fail are `extern "C-unwind"` only so that a C++ host can throw from its panic function.
+//! can fail are `extern "C-unwind"` only for C++ exceptions.
 #![allow(unsafe_code)]
 
 #[cfg(not(unix))]
@@ -37,6 +37,7 @@ mod collector;
 mod context;
 mod debug;
 mod errors;
+mod exits;
 mod extensions;
 mod functions;
 mod handle;

@@ -1,20 +1,9 @@
 //! The functions of `shim.c`, and the exported names of those that belong to the API.
 
 use std::arch::naked_asm;
-use std::ffi::{c_int, c_void};
+use std::ffi::c_int;
 
-use super::types::CFunction;
-
-/// What [`perilune_shim_guard`] gives after a jump.
-pub const JUMPED: c_int = c_int::MIN;
-
-unsafe extern "C-unwind" {
-    pub fn perilune_shim_guard(
-        argument: *mut c_void,
-        function: CFunction,
-        innermost: *mut *mut c_void,
-    ) -> c_int;
-    pub fn perilune_shim_jump(landing: *mut c_void) -> !;
+unsafe extern "C" {
     pub safe fn perilune_shim_standard_stream(descriptor: c_int) -> *mut libc::FILE;
 }
 

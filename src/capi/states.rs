@@ -92,6 +92,7 @@ extern "C" fn lua_close(lua: LuaState) {
     let main = lua.main_stack();
     main.close_all_values();
     main.absorb(main.run_all_finalizers());
+    main.client().exits.release();
     if main.client().is_owner {
         // SAFETY: `new_state` opened it, and the C contract ends every use of the VM here.
         unsafe { main.free() };

@@ -36,13 +36,19 @@ cd "$here"
 
 list_symbols=(nm --defined-only --extern-only --dynamic)
 [[ $library != *.a ]] || list_symbols=(readelf --symbols --wide)
-"${list_symbols[@]}" "$library" | grep -vw UND | grep -oE '\b(lua|luaL|luaopen|perilune)_\w+' |
+"${list_symbols[@]}" "$library" | grep -vwE 'UND|LOCAL' | grep -oE '\b(lua|luaL|luaopen|perilune)_\w+' |
   sort -u >"$build/exported"
 
 flags=(-g -Wall -Wextra -Wpedantic -Werror -I"$headers")
 grep -qx lua_closethread "$build/exported" || flags+=(-DWITHOUT_CLOSETHREAD)
 libraries=("$library" "-Wl,-rpath,$(dirname -- "$library")" -lm -ldl -lpthread)
 groups=(api/*.c)
+programs=(abi.c hosts/*.c hosts/*.cpp)
+if readelf --symbols --wide "$library" | grep -w __cxa_throw >/dev/null; then
+  libraries+=(-lstdc++)
+  programs+=(cxx/exceptions.cpp)
+  ! grep -q '^perilune_' "$build/exported" || programs+=(cxx/own_messages.cpp)
+fi
 interface=("$our_headers"/{lua,lauxlib,lualib}.h)
 # The name tells whose library it is. Its symbols would not, once ours had lost them.
 if [[ ${library##*/} == liblua* ]]; then
@@ -105,7 +111,7 @@ for source in "${groups[@]}"; do
     check "$source" "$build/tests" "$source"
 done
 
-for source in abi.c hosts/*.c hosts/*.cpp; do
+for source in "${programs[@]}"; do
   is_chosen "$source" || continue
   program=$build/$(basename -- "${source%.*}")
   if [[ $source == *.cpp ]]; then
@@ -115,6 +121,14 @@ for source in abi.c hosts/*.c hosts/*.cpp; do
   fi
   check "$source" "$program"
 done
+
+if is_chosen exports && grep -q '^perilune_' "$build/exported"; then
+  kind=(--dynamic)
+  [[ $library != *.a ]] || kind=()
+  nm --defined-only --extern-only --format=just-symbols "${kind[@]}" "$library" |
+    sed -nE '/^(lua|luaL|luaopen)_|^perilune_.*[^_]$|^$|:$/! s/^/exports /p' | sed 10q >"$build/problems" || true
+  report exports "$(wc -l <"$build/problems")"
+fi
 
 if is_chosen coverage; then
   list_untested | sed 's/^/no test uses /' >"$build/problems"
