@@ -6,7 +6,7 @@ use std::ptr;
 
 use perilune_bytecode::format;
 use perilune_stdlib::load;
-use perilune_vm::{Error, ErrorKind, Function, Result, Scope, Value};
+use perilune_vm::{ErrorKind, Function, Result, Scope, Value};
 
 use super::handle::LuaState;
 use super::types::{Bytes, FILE_ERROR, OK, SYNTAX_ERROR, Text};
@@ -59,9 +59,7 @@ impl LuaState {
                 return Ok(chunk);
             }
             // A reader that never ends must meet the limit on memory.
-            if chunk.len().saturating_add(size.get()) > self.memory_limit() {
-                return Err(Error::memory());
-            }
+            self.check_room(chunk.len(), size.get())?;
             chunk.try_reserve(size.get())?;
             chunk.extend_from_slice(start.get().get(size.get()));
         }

@@ -23,7 +23,7 @@ const INCREMENTAL: c_int = 11;
 #[unsafe(no_mangle)]
 extern "C" fn perilune_gc_(lua: LuaState, option: c_int, first: c_int, second: c_int) -> c_int {
     let [first, second] = [first, second].map(|amount| amount.max(0) as u32);
-    lua.absorb(lua.scope(|cx| control(cx, option, first, second)))
+    lua.paying(|| lua.absorb(lua.scope(|cx| control(cx, option, first, second))))
 }
 
 fn control(cx: &Scope<'_>, option: c_int, first: u32, second: u32) -> Result<c_int> {

@@ -7,8 +7,9 @@ use std::mem::transmute;
 use perilune_vm::foreign::{
     Client, Continuation, Departure, ForeignStack, HookEvent, Interned, Status,
 };
-use perilune_vm::{Error, Native, Result};
+use perilune_vm::{Error, Native, Result, Scope};
 
+use super::allocator::{Payer, with_payer};
 use super::handle::LuaState;
 use super::types::{CContinuation, CFunction, Text};
 use super::{debug, exits, extensions, hooks, linker, stand_ins, warnings};
@@ -18,6 +19,8 @@ const LONGEST_CACHED_NAME: usize = 128;
 
 #[derive(Default)]
 pub struct Context {
+    /// The host's allocator, if it has given one.
+    pub payer: Cell<Option<Payer>>,
     pub exits: exits::Exits,
     pub panic: Cell<Option<CFunction>>,
     /// C code made the VM, and so is to free it.
@@ -72,6 +75,24 @@ pub fn continuation(then: Option<CContinuation>, context: isize) -> Option<Conti
 }
 
 impl LuaState {
+    /// Has the host's allocator get what `work` allocates. That does not leave C code.
+    #[inline(always)]
+    pub fn paying<T>(self, work: impl FnOnce() -> T) -> T {
+        let payer = self.client().payer.get();
+        with_payer(payer.is_some(), payer, work)
+    }
+
+    /// The opposite, for C code and for what another system thread will free.
+    #[inline(always)]
+    pub fn not_paying<T>(self, work: impl FnOnce() -> T) -> T {
+        with_payer(self.client().payer.get().is_some(), None, work)
+    }
+
+    /// Reads values with the safe interface, and calls nothing.
+    pub fn inspect<T>(self, work: impl for<'s> FnOnce(&Scope<'s>) -> T) -> T {
+        self.paying(|| self.0.inspect(work))
+    }
+
     /// The string with this text. Names are mostly literals, so the address predicts it, which
     /// saves measuring and hashing.
     #[inline(always)]

@@ -149,7 +149,7 @@ impl LuaState {
 
     /// A name that the code of `function` holds.
     pub fn lasting_name(self, function: Unrooted, name: &[u8]) -> Text {
-        self.client().texts.borrow_mut().name(function, name)
+        self.paying(|| self.client().texts.borrow_mut().name(function, name))
     }
 
     fn push_active_lines(self, function: Unrooted) -> Result<()> {

@@ -27,7 +27,10 @@ impl LuaState {
     /// The result of `work`. If that fails, the C code that called the API is left.
     #[inline(always)]
     pub fn attempt<T>(self, work: impl FnOnce() -> Result<T>) -> T {
-        match catch_unwind(AssertUnwindSafe(work)) {
+        match self.paying(
+            #[inline(always)]
+            || catch_unwind(AssertUnwindSafe(work)),
+        ) {
             Ok(Ok(result)) => result,
             Ok(Err(error)) => self.raise(error),
             Err(panic) => self.raise_panic(panic),
@@ -37,7 +40,7 @@ impl LuaState {
     #[cold]
     #[inline(never)]
     fn raise_panic(self, panic: Box<dyn Any + Send>) -> ! {
-        self.raise(or_abort(|| self.panic_error(panic)))
+        self.raise(self.or_abort(|| self.panic_error(panic)))
     }
 
     #[cold]
@@ -51,7 +54,7 @@ impl LuaState {
     fn depart(self, departure: Departure) -> ! {
         // Only a C function can take a detour, and each has a guard around it.
         if let Departure::Error(error) = exits::leave(self, departure) {
-            or_abort(|| self.report(error));
+            self.or_abort(|| self.report(error));
         }
         if let Some(panic) = self.client().panic.get() {
             panic(self);
@@ -62,7 +65,10 @@ impl LuaState {
     /// Calls a C function, and gives back any error that it raises.
     #[inline(always)]
     pub fn guard(self, function: CFunction, argument: *mut c_void) -> Result<c_int, Departure> {
-        exits::guard(self, function, argument)
+        self.not_paying(
+            #[inline(always)]
+            || exits::guard(self, function, argument),
+        )
     }
 
     /// Like [`LuaState::guard_any`], where the code has no way to yield.
@@ -115,10 +121,12 @@ impl LuaState {
         };
         self.argument_error(argument, &[expected, b" expected, got ", &actual].concat())
     }
-}
 
-fn or_abort<T>(work: impl FnOnce() -> T) -> T {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| std::process::abort())
+    /// Like [`LuaState::attempt`], for work that has no way to fail.
+    pub fn or_abort<T>(self, work: impl FnOnce() -> T) -> T {
+        let outcome = self.paying(|| catch_unwind(AssertUnwindSafe(work)));
+        outcome.unwrap_or_else(|_| std::process::abort())
+    }
 }
 
 #[unsafe(no_mangle)]

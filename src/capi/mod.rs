@@ -29,6 +29,7 @@ macro_rules! in_full {
     }};
 }
 
+mod allocator;
 mod arguments;
 mod buffers;
 mod calls;

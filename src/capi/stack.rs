@@ -28,7 +28,8 @@ extern "C-unwind" fn lua_settop(lua: LuaState, index: c_int) {
 
 #[unsafe(no_mangle)]
 extern "C" fn lua_checkstack(lua: LuaState, count: c_int) -> c_int {
-    lua.reserve(count.max(0) as usize, MAX_STACK).is_ok().into()
+    lua.paying(|| lua.reserve(count.max(0) as usize, MAX_STACK).is_ok())
+        .into()
 }
 
 #[unsafe(no_mangle)]

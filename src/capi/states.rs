@@ -1,5 +1,6 @@
 //! Making and closing states, and their allocators.
 
+use std::cell::Cell;
 use std::ffi::{c_int, c_uint, c_void};
 use std::io::Write;
 use std::ptr;
@@ -8,6 +9,7 @@ use perilune_stdlib::foreign::install_warning_handler;
 use perilune_vm::Result;
 use perilune_vm::foreign::{ForeignStack, Reallocate, Source};
 
+use super::allocator::{Payer, with_payer};
 use super::context::Context;
 use super::errors::lua_atpanic;
 use super::handle::LuaState;
@@ -40,24 +42,42 @@ unsafe extern "C" fn system_allocator(
     }
 }
 
-fn new_state(source: Source, prepare: impl FnOnce(LuaState) -> Result<()>) -> Option<LuaState> {
-    let context = Context {
-        is_owner: true,
-        ..Context::default()
+fn new_state(
+    source: Source,
+    payer: Option<Payer>,
+    prepare: impl FnOnce(LuaState) -> Result<()>,
+) -> Option<LuaState> {
+    let opened = with_payer(true, payer, || {
+        let context = Context {
+            is_owner: true,
+            payer: Cell::new(payer),
+            ..Context::default()
+        };
+        // SAFETY: the C contract keeps the rules.
+        unsafe { ForeignStack::open(payer.map_or(source, Payer::heap_source), context) }.ok()
+    });
+    let Some(lua) = opened.map(LuaState) else {
+        // SAFETY: the state that held it is gone.
+        payer.inspect(|payer| unsafe { payer.release() });
+        return None;
     };
-    // SAFETY: the C contract keeps the rules.
-    let lua = LuaState(unsafe { ForeignStack::open(source, context) }.ok()?);
-    let prepared = lua
-        .install_compiler()
-        .and_then(|()| lua.scope(super::streams::share_all_files))
-        .and_then(|()| prepare(lua));
-    prepared.map(|()| lua).inspect_err(|_| lua_close(lua)).ok()
+    let is_prepared = lua.paying(|| {
+        lua.install_compiler()
+            .and_then(|()| lua.scope(super::streams::share_all_files))
+            .and_then(|()| prepare(lua))
+            .is_ok()
+    });
+    if !is_prepared {
+        lua_close(lua);
+    }
+    is_prepared.then_some(lua)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn lua_newstate(allocator: Reallocate, data: *mut c_void) -> Option<LuaState> {
     // SAFETY: the C contract.
-    new_state(unsafe { Source::new(allocator, data) }, |lua| {
+    let source = unsafe { Source::new(allocator, data) };
+    new_state(source, Some(Payer::new(source)?), |lua| {
         lua_setwarnf(lua, None, ptr::null_mut());
         Ok(())
     })
@@ -80,7 +100,7 @@ extern "C-unwind" fn describe_panic(lua: LuaState) -> c_int {
 extern "C" fn luaL_newstate() -> Option<LuaState> {
     // SAFETY: it is `realloc`.
     let source = unsafe { Source::new(system_allocator, ptr::null_mut()) };
-    new_state(source, |lua| {
+    new_state(source, None, |lua| {
         lua_atpanic(lua, Some(describe_panic));
         lua.scope(install_warning_handler)
     })
@@ -89,13 +109,19 @@ extern "C" fn luaL_newstate() -> Option<LuaState> {
 /// A VM that Rust owns, such as the command's, is only finalized.
 #[unsafe(no_mangle)]
 extern "C" fn lua_close(lua: LuaState) {
-    let main = lua.main_stack();
-    main.close_all_values();
-    main.absorb(main.run_all_finalizers());
+    let main = LuaState(lua.main_stack());
+    main.paying(|| {
+        main.close_all_values();
+        main.absorb(main.run_all_finalizers());
+    });
     main.client().exits.release();
     if main.client().is_owner {
+        let payer = main.client().payer.get();
         // SAFETY: `new_state` opened it, and the C contract ends every use of the VM here.
-        unsafe { main.free() };
+        unsafe {
+            with_payer(true, payer, || main.free());
+            payer.inspect(|payer| payer.release());
+        }
     }
 }
 
@@ -111,7 +137,13 @@ extern "C" fn lua_getallocf(lua: LuaState, data: Out<*mut c_void>) -> Reallocate
 extern "C" fn lua_setallocf(lua: LuaState, allocator: Reallocate, data: *mut c_void) {
     // SAFETY: the C contract.
     let source = unsafe { Source::new(allocator, data) };
-    lua.set_source(source);
+    let context = lua.client();
+    match context.payer.get() {
+        Some(payer) => payer.set_source(source),
+        None if context.is_owner => context.payer.set(Payer::new(source)),
+        None => {}
+    }
+    lua.set_source(context.payer.get().map_or(source, Payer::heap_source));
 }
 
 #[unsafe(no_mangle)]

@@ -115,7 +115,7 @@ fn land(lua: LuaState, caught: Caught) -> Departure {
         .unwrap_or_else(|| {
             exits.count.update(|count| count + 1);
             let text = caught.text.get().unwrap_or(b"C++ exception");
-            Error::runtime(text).caused_by(Thrown(exits.count.get()))
+            lua.paying(|| Error::runtime(text).caused_by(Thrown(exits.count.get())))
         });
     exits.keep(caught.exception);
     error.into()
@@ -142,9 +142,9 @@ pub fn leave(lua: LuaState, departure: Departure) -> Departure {
     };
     if let Departure::Error(error) = &departure {
         // A binding that catches everything looks for the message on top.
-        lua.push_error(error);
+        lua.or_abort(|| lua.push_error(error));
     }
-    let departure = Box::into_raw(Box::new(departure));
+    let departure = Box::into_raw(lua.paying(|| Box::new(departure)));
     // SAFETY: the exception takes the box, and the jump rule has nothing catch it before C++ code.
     unsafe { perilune_shim_throw(departure.cast(), drop_departure) }
 }

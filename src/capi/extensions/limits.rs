@@ -34,7 +34,8 @@ extern "C" fn perilune_interrupt(lua: LuaState) {
 #[unsafe(no_mangle)]
 extern "C" fn perilune_collectfor(lua: LuaState, seconds: f64) -> c_int {
     let budget = Duration::try_from_secs_f64(seconds.max(0.0)).unwrap_or(Duration::MAX);
-    lua.collect_while(crate::lua::within(budget)).into()
+    lua.paying(|| lua.collect_while(crate::lua::within(budget)))
+        .into()
 }
 
 #[unsafe(no_mangle)]

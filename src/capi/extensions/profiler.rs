@@ -16,7 +16,8 @@ extern "C-unwind" fn perilune_startprofile(lua: LuaState, mode: c_int) {
         let chosen = MODES.get(mode as usize);
         let &chosen =
             chosen.ok_or_else(|| lua.error(format!("invalid mode of profile ({mode})")))?;
-        lua.inspect(|cx| Profile::start(cx, chosen));
+        // The clock's thread frees some of this, and the host's allocator may not expect that.
+        lua.not_paying(|| lua.0.inspect(|cx| Profile::start(cx, chosen)));
         Ok(())
     });
 }

@@ -218,3 +218,35 @@ TEST(modes_and_parameters) {
     DO(push(L, "collectgarbage('incremental')"));
     SHOW(lua_gc(L, 99));
 }
+
+static size_t taken;
+
+static void *capped(void *cap, void *block, size_t old, size_t size) {
+    if (!block) old = 0;
+    if (size > old && size - old > *(size_t *)cap - taken) return NULL;
+    taken += size - old;
+    if (size == 0) return free(block), NULL;
+    return realloc(block, size);
+}
+
+TEST(a_cap_bounds_working_memory_and_code_too) {
+    static const char *const hogs[] = {
+        "return ('x'):rep(1 << 30)",
+        "local part = ('x'):rep(1 << 20) return part:gsub('.', part)",
+        "local chunk = ('x = {1, 2, 3} '):rep(50) return assert(load(function() return chunk end))",
+        "local code, kept = ('x = a.b + c '):rep(500), {} for i = 1, 1e6 do kept[i] = assert(load(code)) end",
+    };
+    size_t cap = 8 << 20;
+    L = lua_newstate(capped, &cap);
+    luaL_openlibs(L);
+    for (int i = 0; i < COUNT(hogs); i++) {
+        int failed = luaL_dostring(L, hogs[i]);
+        SHOW(failed);
+        SHOW(strstr(lua_tostring(L, -1), "not enough memory") != NULL);
+        lua_settop(L, 0);
+        lua_gc(L, LUA_GCCOLLECT);
+    }
+    DO(push(L, "#('y'):rep(1 << 20)"));
+    lua_close(L);
+    SHOW(taken);
+}

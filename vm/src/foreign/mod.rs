@@ -22,6 +22,7 @@ mod functions;
 mod hooks;
 mod operators;
 mod records;
+mod source;
 mod stack;
 mod strands;
 mod tables;

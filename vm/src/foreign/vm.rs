@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use super::functions::FREE_VALUES;
 use super::hooks::call_hook;
 use super::{Client, ForeignStack, Source};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::heap::Spelling;
 use crate::object::{Allocator, Native, Packed};
 use crate::state::{Compiler, Dispatch, GLOBALS_KEY, Request, Scope, State};
@@ -130,8 +130,15 @@ impl<C: Client> ForeignStack<C> {
         self.vm(|vm| vm.heap.allocator().source().set(Some(source)));
     }
 
-    pub fn memory_limit(self) -> usize {
-        self.vm(|vm| vm.heap.allocator().limit())
+    /// Fails unless working memory could grow by `more` bytes from `held`, which are not counted.
+    pub fn check_room(self, held: usize, more: usize) -> Result<()> {
+        let total = held.saturating_add(more);
+        let has_doubled = total.leading_zeros() < held.leading_zeros();
+        let has_room = self.vm(|vm| {
+            let allocator = vm.heap.allocator();
+            total <= allocator.limit() && (!has_doubled || allocator.could_cover(total))
+        });
+        has_room.then_some(()).ok_or_else(Error::memory)
     }
 
     pub fn set_memory_limit(self, bytes: usize) {

@@ -116,11 +116,18 @@ impl Loan {
     }
 
     pub fn resize(&mut self, bytes: usize) -> Result<(), OutOfMemory> {
-        if bytes > self.ceiling() {
+        if bytes > self.ceiling() || !self.is_covered(bytes) {
             return Err(OutOfMemory);
         }
         self.set(bytes);
         Ok(())
+    }
+
+    /// Asks the supply each time that the loan doubles.
+    #[inline]
+    fn is_covered(&self, bytes: usize) -> bool {
+        bytes.leading_zeros() >= self.bytes.leading_zeros()
+            || self.allocator.could_cover(bytes - self.bytes)
     }
 
     /// Passes the limit by a little, to `bytes` or more, for a holder that cannot collect to make
@@ -182,6 +189,12 @@ impl Allocator {
     /// The host's function that memory comes from, if there is one.
     pub fn source(&self) -> &Cell<Option<Source>> {
         &self.0.supply.source
+    }
+
+    /// Whether a host's function, if there is one, has room for `bytes` of working memory.
+    #[inline]
+    pub fn could_cover(&self, bytes: usize) -> bool {
+        self.0.supply.could_cover(bytes)
     }
 
     fn with_supply(supply: Supply) -> Allocator {
@@ -274,7 +287,7 @@ impl Allocator {
 
     /// Counts memory that the VM keeps alive, whoever allocated it.
     pub fn charge(&self, bytes: usize) -> Result<(), AllocError> {
-        if bytes > self.headroom() || self.failure_is_due() {
+        if bytes > self.headroom() || self.failure_is_due() || !self.could_cover(0) {
             return Err(AllocError);
         }
         self.make_way(bytes);

@@ -14,14 +14,26 @@ const HOST_ALIGNMENT: usize = 8;
 pub type Reallocate = unsafe extern "C" fn(*mut c_void, *mut c_void, usize, usize) -> *mut c_void;
 
 #[derive(Clone, Copy)]
-pub struct Source(Reallocate, *mut c_void);
+pub struct Source(Reallocate, *mut c_void, Option<NonNull<Cell<usize>>>);
+
+/// Working memory up to this size is not asked of a source beforehand.
+const UNASKED_BYTES: usize = 64 << 10;
 
 impl Source {
     /// # Safety
     /// `function` keeps the contract of `lua_Alloc` for `data`, also for the blocks that a VM has
     /// when it is given this source.
     pub unsafe fn new(function: Reallocate, data: *mut c_void) -> Source {
-        Source(function, data)
+        Source(function, data, None)
+    }
+
+    /// For a source that also gets what Rust code allocates. That code cannot be refused, so the
+    /// system steps in, and `debt` counts those bytes.
+    ///
+    /// # Safety
+    /// `debt` outlives every VM that is given the result.
+    pub unsafe fn with_debt(self, debt: &Cell<usize>) -> Source {
+        Source(self.0, self.1, Some(debt.into()))
     }
 
     pub fn parts(self) -> (Reallocate, *mut c_void) {
@@ -48,6 +60,26 @@ impl Supply {
         Supply {
             source: Cell::new(source),
             pads: source.is_some(),
+        }
+    }
+
+    /// Whether the source has room for its debt, and for `bytes` that Rust code is about to allocate.
+    /// So a host that refuses memory bounds what does not pass through here too.
+    #[inline]
+    pub fn could_cover(&self, bytes: usize) -> bool {
+        let Some(source @ Source(.., Some(debt))) = self.source.get() else {
+            return true;
+        };
+        // SAFETY: the promise of `with_debt`, and the block is new and has that size.
+        unsafe {
+            let size = bytes.saturating_add(debt.as_ref().get());
+            if size <= UNASKED_BYTES {
+                return true;
+            }
+            let block = source.resize(ptr::null_mut(), 0, size);
+            block
+                .map(|block| source.resize(block.as_ptr(), size, 0))
+                .is_some()
         }
     }
 
