@@ -11,10 +11,10 @@
 enum { REPEATS = 1000000 };
 
 /* Where the script leaves its values on the stack. */
-enum { ADD = 1, CALL_C, CALL_METHOD, ENTITY, LIST, YIELDER };
+enum { ADD = 1, CALL_C, CALL_METHOD, ENTITY, LIST, USE_PROPERTIES, MOVE_UNITS, YIELDER };
 
 static const char script[] =
-    "local add, counter = ...\n"
+    "local add, counter, body = ...\n"
     "local Class = {rank = 1} Class.__index = Class\n"
     "local list = {} for i = 1, 100 do list[i] = 1 end\n"
     "gravity = 1\n"
@@ -23,6 +23,12 @@ static const char script[] =
     "  function(n) local sum = 0 for _ = 1, n do sum = sum + counter:step() end return sum end,\n"
     "  setmetatable({x = 1, y = 1, health = 1, speed = 1, name = 'Basalt'}, Class),\n"
     "  list,\n"
+    "  function(n) body.x = 0 for _ = 1, n do body.x = body.x + 1 end return body.x end,\n"
+    "  function(n)\n"
+    "    local units = {} for i = 1, 1000 do units[i] = {x = 0, speed = 1} end\n"
+    "    for _ = 1, n // #units do for _, u in ipairs(units) do u.x = u.x + u.speed * 1.0 end end\n"
+    "    return units[1].x * #units\n"
+    "  end,\n"
     "  function() while true do coroutine.yield(1) end end";
 
 static int add(lua_State *L) {
@@ -34,6 +40,18 @@ static int step(lua_State *L) {
     lua_pushinteger(L, *(int *)luaL_checkudata(L, 1, "Counter"));
     return 1;
 }
+
+static int get_property(lua_State *L) {
+    lua_pushnumber(L, *(double *)lua_touserdata(L, 1));
+    return 1;
+}
+
+static int set_property(lua_State *L) {
+    *(double *)lua_touserdata(L, 1) = lua_tonumber(L, 3);
+    return 0;
+}
+
+static void watchdog(lua_State *L, lua_Debug *where) { (void)L, (void)where; }
 
 static lua_Integer pop_integer(lua_State *L) {
     lua_Integer integer = lua_tointeger(L, -1);
@@ -51,6 +69,15 @@ static lua_Integer loop_in_script(lua_State *L, int function) {
 static lua_Integer script_calls_c(lua_State *L) { return loop_in_script(L, CALL_C); }
 
 static lua_Integer script_calls_method(lua_State *L) { return loop_in_script(L, CALL_METHOD); }
+
+static lua_Integer use_properties(lua_State *L) { return loop_in_script(L, USE_PROPERTIES); }
+
+static lua_Integer move_under_hook(lua_State *L) {
+    lua_sethook(L, watchdog, LUA_MASKCOUNT, 1000);
+    lua_Integer moves = loop_in_script(L, MOVE_UNITS);
+    lua_sethook(L, NULL, 0, 0);
+    return moves;
+}
 
 #define OPERATION(name, ...)                        \
     static lua_Integer name(lua_State *L) {         \
@@ -106,6 +133,8 @@ static const struct {
 } operations[] = {
     {"script calls C", script_calls_c},
     {"script calls a userdata's method", script_calls_method},
+    {"script reads and writes a property", use_properties},
+    {"script moves a unit, under a count hook", move_under_hook},
     {"lua_call of a script", call},
     {"lua_pcall of a script", protected_call},
     {"lua_getfield", get_field},
@@ -132,7 +161,11 @@ static lua_State *prepare(void) {
     lua_pushvalue(L, -1);
     lua_setfield(L, -2, "__index");
     lua_setmetatable(L, -2);
-    lua_call(L, 2, YIELDER);
+    lua_newuserdatauv(L, sizeof(double), 0);
+    lua_newtable(L);
+    luaL_setfuncs(L, (luaL_Reg[]){{"__index", get_property}, {"__newindex", set_property}, {NULL, NULL}}, 0);
+    lua_setmetatable(L, -2);
+    lua_call(L, 3, YIELDER);
     return L;
 }
 

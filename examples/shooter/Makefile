@@ -14,6 +14,7 @@ $(PROGRAM): $(wildcard engine/*) $(LIBRARY)
 ifeq ($(origin LIBRARY),file)
 $(LIBRARY): ask-cargo
 	cd $(ROOT) && cargo rustc --release --lib --features capi --crate-type staticlib --target-dir $(TARGET)
+	$(ROOT)/src/capi/seal.sh $@
 endif
 
 run: $(PROGRAM)

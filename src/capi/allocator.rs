@@ -74,20 +74,18 @@ impl Payer {
     }
 }
 
-/// Out of line, since a fiber may be on another system thread by the next call.
+/// Gives the one that was current. Out of line, since a fiber may change system threads between calls.
 #[inline(never)]
-fn make_current(payer: Option<Payer>) -> Option<Payer> {
+pub fn make_current(payer: Option<Payer>) -> Option<Payer> {
     CURRENT.replace(payer)
 }
 
-/// Has `work` run with `payer` as the current one, if `applies`. It does not unwind or jump out.
+/// Has `work` run with `payer` as the current one. It does not unwind or jump out.
 #[inline(always)]
-pub fn with_payer<T>(applies: bool, payer: Option<Payer>, work: impl FnOnce() -> T) -> T {
-    let outer = if applies { make_current(payer) } else { None };
+pub fn with_payer<T>(payer: Option<Payer>, work: impl FnOnce() -> T) -> T {
+    let outer = make_current(payer);
     let result = work();
-    if applies {
-        make_current(outer);
-    }
+    make_current(outer);
     result
 }
 

@@ -88,7 +88,12 @@ pub extern "C-unwind" fn luaL_checklstring(
     argument: c_int,
     length: Out<usize>,
 ) -> Text {
-    lend_string(Some(lua.attempt(|| lua.check_string(argument))), length)
+    if let Some(string) = lua.peek(argument).and_then(Unrooted::as_str) {
+        return lend_string(Some(string), length);
+    }
+    in_full!((lua: LuaState, argument: c_int, length: Out<usize>) -> Text {
+        lend_string(Some(lua.attempt(|| lua.check_string(argument))), length)
+    })
 }
 
 #[unsafe(no_mangle)]

@@ -15,12 +15,20 @@ pub extern "C-unwind" fn lua_callk(
     then: Option<CContinuation>,
 ) {
     let directly = || lua.call_directly(arguments, results).transpose();
-    if then.is_none() && lua.attempt(directly).is_some() {
-        return;
+    if then.is_some() || lua.payer().is_some() || lua.attempt_unpaid(directly).is_none() {
+        call_in_full(lua, arguments, results, context, then);
     }
-    in_full!((lua: LuaState, arguments: c_int, results: c_int, context: isize, then: Option<CContinuation>) {
-        lua.attempt_yieldable(|| lua.call(arguments, results, continuation(then, context)))
-    });
+}
+
+#[inline(never)]
+fn call_in_full(
+    lua: LuaState,
+    arguments: c_int,
+    results: c_int,
+    context: isize,
+    then: Option<CContinuation>,
+) {
+    lua.attempt_yieldable(|| lua.call(arguments, results, continuation(then, context)));
 }
 
 #[unsafe(no_mangle)]
@@ -35,7 +43,8 @@ extern "C-unwind" fn lua_pcallk(
     let directly = || lua.protected_call_directly(arguments, results).transpose();
     if then.is_none()
         && handler == 0
-        && let Some(status) = lua.attempt(directly)
+        && lua.payer().is_none()
+        && let Some(status) = lua.attempt_unpaid(directly)
     {
         return status as c_int;
     }

@@ -9,13 +9,15 @@ use perilune_vm::foreign::{
 };
 use perilune_vm::{Error, Native, Result, Scope};
 
-use super::allocator::{Payer, with_payer};
+use super::allocator::{Payer, make_current};
 use super::handle::LuaState;
 use super::types::{CContinuation, CFunction, Text};
 use super::{debug, exits, extensions, hooks, linker, stand_ins, warnings};
 
 /// The cache keeps its strings alive, so it takes no longer ones.
 const LONGEST_CACHED_NAME: usize = 128;
+/// The entries before this one go by address.
+const FILE_ENTRY: usize = 256;
 
 #[derive(Default)]
 pub struct Context {
@@ -78,14 +80,18 @@ impl LuaState {
     /// Has the host's allocator get what `work` allocates. That does not leave C code.
     #[inline(always)]
     pub fn paying<T>(self, work: impl FnOnce() -> T) -> T {
-        let payer = self.client().payer.get();
-        with_payer(payer.is_some(), payer, work)
+        let outer = self.payer().and_then(|payer| make_current(Some(payer)));
+        let result = work();
+        // Asking again keeps the compiler from making two copies of the work, and inlining neither.
+        if self.payer().is_some() {
+            make_current(outer);
+        }
+        result
     }
 
-    /// The opposite, for C code and for what another system thread will free.
     #[inline(always)]
-    pub fn not_paying<T>(self, work: impl FnOnce() -> T) -> T {
-        with_payer(self.client().payer.get().is_some(), None, work)
+    pub fn payer(self) -> Option<Payer> {
+        self.client().payer.get()
     }
 
     /// Reads values with the safe interface, and calls nothing.
@@ -97,9 +103,9 @@ impl LuaState {
     /// saves measuring and hashing.
     #[inline(always)]
     pub fn name(self, text: Text) -> Result<Interned> {
-        match self.remembered(entry_of(text)) {
-            Some(name) if text.spells(name) => Ok(name),
-            _ => self.cache_name(text),
+        match self.cached_name(text) {
+            Some(name) => Ok(name),
+            None => self.cache_name(text),
         }
     }
 
@@ -108,6 +114,23 @@ impl LuaState {
     pub fn short_name(self, text: Text) -> Option<Interned> {
         self.remembered(entry_of(text))
             .filter(|&name| text.spells_short(name))
+    }
+
+    /// Like [`LuaState::name`], if the cache has it.
+    #[inline(always)]
+    pub fn cached_name(self, text: Text) -> Option<Interned> {
+        self.remembered(entry_of(text))
+            .filter(|&name| text.spells(name))
+    }
+
+    /// `LUA_FILEHANDLE`. Every `lua_setmetatable` needs it, so it has an entry of its own.
+    #[inline(always)]
+    pub fn file_type_name(self) -> Result<Interned> {
+        const NAME: &[u8] = b"FILE*";
+        match self.remembered(FILE_ENTRY) {
+            Some(name) if name.bytes() == NAME => Ok(name),
+            _ => self.remember(NAME, Some(FILE_ENTRY)),
+        }
     }
 
     #[inline(never)]
@@ -119,7 +142,7 @@ impl LuaState {
 }
 
 #[inline(always)]
-fn entry_of(text: Text) -> u8 {
+fn entry_of(text: Text) -> usize {
     let address = text.pointer().addr();
-    (address ^ address >> 8) as u8
+    (address ^ address >> 8) % FILE_ENTRY
 }

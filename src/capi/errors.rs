@@ -8,6 +8,7 @@ use perilune_stdlib::foreign::CLOSE_ON_EXIT;
 use perilune_vm::foreign::Departure;
 use perilune_vm::{Error, ErrorKind, Result};
 
+use super::allocator::with_payer;
 use super::exits;
 use super::handle::LuaState;
 use super::types::{CFunction, Text};
@@ -27,10 +28,21 @@ impl LuaState {
     /// The result of `work`. If that fails, the C code that called the API is left.
     #[inline(always)]
     pub fn attempt<T>(self, work: impl FnOnce() -> Result<T>) -> T {
-        match self.paying(
+        self.conclude(self.paying(
             #[inline(always)]
             || catch_unwind(AssertUnwindSafe(work)),
-        ) {
+        ))
+    }
+
+    /// Like [`LuaState::attempt`], for a state whose host has given no allocator.
+    #[inline(always)]
+    pub fn attempt_unpaid<T>(self, work: impl FnOnce() -> Result<T>) -> T {
+        self.conclude(catch_unwind(AssertUnwindSafe(work)))
+    }
+
+    #[inline(always)]
+    fn conclude<T>(self, outcome: std::thread::Result<Result<T>>) -> T {
+        match outcome {
             Ok(Ok(result)) => result,
             Ok(Err(error)) => self.raise(error),
             Err(panic) => self.raise_panic(panic),
@@ -65,10 +77,10 @@ impl LuaState {
     /// Calls a C function, and gives back any error that it raises.
     #[inline(always)]
     pub fn guard(self, function: CFunction, argument: *mut c_void) -> Result<c_int, Departure> {
-        self.not_paying(
-            #[inline(always)]
-            || exits::guard(self, function, argument),
-        )
+        if self.payer().is_some() {
+            return with_payer(None, || exits::guard(self, function, argument));
+        }
+        exits::guard(self, function, argument)
     }
 
     /// Like [`LuaState::guard_any`], where the code has no way to yield.

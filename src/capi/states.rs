@@ -47,7 +47,7 @@ fn new_state(
     payer: Option<Payer>,
     prepare: impl FnOnce(LuaState) -> Result<()>,
 ) -> Option<LuaState> {
-    let opened = with_payer(true, payer, || {
+    let opened = with_payer(payer, || {
         let context = Context {
             is_owner: true,
             payer: Cell::new(payer),
@@ -119,7 +119,7 @@ extern "C" fn lua_close(lua: LuaState) {
         let payer = main.client().payer.get();
         // SAFETY: `new_state` opened it, and the C contract ends every use of the VM here.
         unsafe {
-            with_payer(true, payer, || main.free());
+            with_payer(payer, || main.free());
             payer.inspect(|payer| payer.release());
         }
     }

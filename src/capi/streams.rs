@@ -299,7 +299,7 @@ impl LuaState {
     pub fn recognise_stream(self, object: Unrooted, metatable: Unrooted) -> Result<()> {
         if let Some(block) = object.block().filter(|it| it.len() >= size_of::<Stream>())
             && !metatable.is_nil()
-            && self.registered(self.name(Text::constant(c"FILE*"))?) == metatable
+            && self.registered(self.file_type_name()?) == metatable
         {
             object.attach(library::file_data(Box::new(Shared {
                 stream: block.cast(),

@@ -2,8 +2,8 @@
 
 use std::ffi::{c_int, c_void};
 
-use perilune_vm::Result;
 use perilune_vm::foreign::{Interned, Unrooted};
+use perilune_vm::{Error, Result};
 
 use super::calls::lua_callk;
 use super::handle::LuaState;
@@ -29,12 +29,37 @@ impl LuaState {
 
     #[inline(never)]
     fn search_field(self, object: Unrooted, name: Interned) -> c_int {
-        self.attempt(|| self.push_typed(self.field(object, name)?))
+        if let Some(value) = self.try_search(object, name)
+            && self.try_push(value)
+        {
+            return type_code(value);
+        }
+        let lua = self;
+        in_full!((lua: LuaState, object: Unrooted, name: Interned) -> c_int {
+            lua.attempt(|| lua.push_typed(lua.field(object, name)?))
+        })
     }
 
     #[inline(always)]
     fn push_field(self, object: Unrooted, name: Text) -> Result<c_int> {
         self.push_typed(self.field(object, self.name(name)?)?)
+    }
+
+    /// Pops a value into a field, as a whole API function.
+    #[inline(always)]
+    fn pop_into_field(self, object: Unrooted, name: Text) {
+        let lua = self;
+        let Some(name) = self.short_name(name) else {
+            return in_full!((lua: LuaState, object: Unrooted, name: Text) {
+                lua.pop_into(1, |value| lua.store_field(object, lua.name(name)?, value))
+            });
+        };
+        if self.try_store_field(object, name, self.value(-1)) {
+            return self.pop(1);
+        }
+        in_full!((lua: LuaState, object: Unrooted, name: Interned) {
+            lua.pop_into(1, |value| lua.store_field(object, name, value))
+        });
     }
 
     /// Replaces the top value, and gives the type of the new one.
@@ -123,16 +148,12 @@ extern "C-unwind" fn lua_rawgetp(lua: LuaState, index: c_int, key: *const c_void
 
 #[unsafe(no_mangle)]
 pub extern "C-unwind" fn lua_setfield(lua: LuaState, index: c_int, name: Text) {
-    lua.pop_into(1, |value| {
-        lua.store_field(lua.value(index), lua.name(name)?, value)
-    });
+    lua.pop_into_field(lua.value(index), name);
 }
 
 #[unsafe(no_mangle)]
 pub extern "C-unwind" fn lua_setglobal(lua: LuaState, name: Text) {
-    lua.pop_into(1, |value| {
-        lua.store_field(lua.globals(), lua.name(name)?, value)
-    });
+    lua.pop_into_field(lua.globals(), name);
 }
 
 #[unsafe(no_mangle)]
@@ -166,13 +187,26 @@ extern "C-unwind" fn lua_rawsetp(lua: LuaState, index: c_int, key: *const c_void
 
 #[unsafe(no_mangle)]
 extern "C-unwind" fn lua_next(lua: LuaState, index: c_int) -> c_int {
-    lua.attempt(|| {
-        let Some((key, value)) = lua.next(lua.value(index), lua.value(-1))? else {
-            lua.pop(1);
-            return Ok(0);
-        };
-        lua.set(-1, key);
-        lua.push(value).map(|()| 1)
+    let table = lua.value(index);
+    let Some(entry) = lua.try_next(table, lua.value(-1)) else {
+        return in_full!((lua: LuaState, table: Unrooted) -> c_int {
+            let fault = if table.is_table() { "invalid key to 'next'" } else { "table expected" };
+            lua.attempt(|| Err(Error::runtime(fault)))
+        });
+    };
+    let Some((key, value)) = entry else {
+        lua.pop(1);
+        return 0;
+    };
+    if lua.try_push(value) {
+        lua.set(-2, key);
+        return 1;
+    }
+    in_full!((lua: LuaState, key: Unrooted, value: Unrooted) -> c_int {
+        lua.attempt(|| {
+            lua.set(-1, key);
+            lua.push(value).map(|()| 1)
+        })
     })
 }
 

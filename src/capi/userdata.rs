@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_void};
 use std::ptr::{self, NonNull};
 
-use perilune_vm::foreign::Unrooted;
+use perilune_vm::foreign::{Interned, Unrooted};
 use perilune_vm::{Error, Result};
 
 use super::handle::LuaState;
@@ -31,10 +31,10 @@ impl LuaState {
 
     /// The bytes of the userdata at `index`, if its metatable is the one registered as `name`.
     #[inline(always)]
-    fn typed_block(self, index: c_int, name: Text) -> Result<Option<NonNull<[u8]>>> {
-        let (wanted, value) = (self.registered(self.name(name)?), self.value(index));
+    fn typed_block(self, index: c_int, name: Interned) -> Option<NonNull<[u8]>> {
+        let (wanted, value) = (self.registered(name), self.value(index));
         let metatable = self.metatable(value).filter(|&it| it == wanted);
-        Ok(metatable.and_then(|_| self.block_of(value)))
+        metatable.and_then(|_| self.block_of(value))
     }
 }
 
@@ -104,13 +104,19 @@ extern "C-unwind" fn luaL_setmetatable(lua: LuaState, name: Text) {
 
 #[unsafe(no_mangle)]
 extern "C-unwind" fn luaL_testudata(lua: LuaState, index: c_int, name: Text) -> *mut c_void {
-    start_of(lua.attempt(|| lua.typed_block(index, name)))
+    let name = lua.cached_name(name).unwrap_or_else(
+        || in_full!((lua: LuaState, name: Text) -> Interned { lua.attempt(|| lua.name(name)) }),
+    );
+    start_of(lua.typed_block(index, name))
 }
 
 #[unsafe(no_mangle)]
 extern "C-unwind" fn luaL_checkudata(lua: LuaState, argument: c_int, name: Text) -> *mut c_void {
-    lua.attempt(|| match lua.typed_block(argument, name)? {
-        None => Err(lua.type_error(argument, name.bytes())),
-        block => Ok(start_of(block)),
+    let block = luaL_testudata(lua, argument, name);
+    if !block.is_null() {
+        return block;
+    }
+    in_full!((lua: LuaState, argument: c_int, name: Text) -> *mut c_void {
+        lua.attempt(|| Err(lua.type_error(argument, name.bytes())))
     })
 }

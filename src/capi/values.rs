@@ -97,6 +97,14 @@ pub extern "C-unwind" fn lua_pushlstring(lua: LuaState, bytes: Bytes, length: us
 
 #[unsafe(no_mangle)]
 pub extern "C-unwind" fn lua_pushstring(lua: LuaState, text: Text) -> Text {
+    match lua.cached_name(text) {
+        Some(string) if lua.try_push_new(string.into()) => Text::of(string),
+        _ => push_string_in_full(lua, text),
+    }
+}
+
+#[inline(never)]
+fn push_string_in_full(lua: LuaState, text: Text) -> Text {
     lua.attempt(|| {
         if text.pointer().is_null() {
             return lua.push(Unrooted::NIL).map(|()| Text::NULL);

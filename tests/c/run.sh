@@ -46,6 +46,7 @@ groups=(api/*.c)
 programs=(abi.c hosts/*.c hosts/*.cpp)
 if readelf --symbols --wide "$library" | grep -w __cxa_throw >/dev/null; then
   libraries+=(-lstdc++)
+  flags+=(-DWITH_EXCEPTIONS)
   programs+=(cxx/exceptions.cpp)
   ! grep -q '^perilune_' "$build/exported" || programs+=(cxx/own_messages.cpp)
 fi

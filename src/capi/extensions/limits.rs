@@ -22,6 +22,11 @@ extern "C" fn perilune_setsteplimit(lua: LuaState, steps: u64) {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn perilune_setfiberstack(lua: LuaState, bytes: usize) {
+    lua.set_fiber_stack(bytes);
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn perilune_steps(lua: LuaState) -> u64 {
     lua.inspect(|cx| cx.steps_taken())
 }

@@ -2,6 +2,7 @@
 
 use std::ffi::c_int;
 
+use crate::capi::allocator::with_payer;
 use crate::capi::handle::LuaState;
 use crate::capi::types::Text;
 use crate::{Profile, ProfileMode};
@@ -17,7 +18,7 @@ extern "C-unwind" fn perilune_startprofile(lua: LuaState, mode: c_int) {
         let &chosen =
             chosen.ok_or_else(|| lua.error(format!("invalid mode of profile ({mode})")))?;
         // The clock's thread frees some of this, and the host's allocator may not expect that.
-        lua.not_paying(|| lua.0.inspect(|cx| Profile::start(cx, chosen)));
+        with_payer(None, || lua.0.inspect(|cx| Profile::start(cx, chosen)));
         Ok(())
     });
 }

@@ -152,6 +152,10 @@ LUA_API void perilune_setmemorylimit(lua_State *L, size_t bytes);
 /* [-0, +0, -] After this many more steps, scripts fail with an error that only the host can catch. */
 LUA_API void perilune_setsteplimit(lua_State *L, uint64_t steps);
 
+/* [-0, +0, -] Calls may nest as deep as fits this many bytes, on a native stack whose size the
+ * system does not tell, such as a fiber's. It starts at 128 KiB. */
+LUA_API void perilune_setfiberstack(lua_State *L, size_t bytes);
+
 /* [-0, +0, -] How many steps the state has taken since it was made. */
 LUA_API uint64_t perilune_steps(lua_State *L);
 

@@ -265,3 +265,20 @@ TEST(subtables) {
     TRY(SHOW(luaL_getsubtable(L, -1, "absent")));
     TRY(SHOW(luaL_getsubtable(L, 1, "wrong")));
 }
+
+TEST(a_table_of_the_right_size_keeps_its_holes) {
+    for (int hole = 1; hole <= 4; hole++) {
+        for (int way = 0; way < 3; way++) {
+            lua_createtable(L, 5, 0);
+            for (int i = 1; i <= 5; i++) {
+                int key = way == 2 ? 6 - i : i;
+                if (key == hole) lua_pushnil(L);
+                else lua_pushinteger(L, key);
+                (way == 1 ? lua_seti : lua_rawseti)(L, -2, key);
+            }
+            printf("%d %d, ", (int)lua_rawlen(L, -1), (int)luaL_len(L, -1));
+            lua_setglobal(L, "arguments");
+            run(L, "show(table.unpack(arguments))");
+        }
+    }
+}

@@ -104,6 +104,10 @@ int main(void) {
     if (luaL_dostring(L, work)) puts(lua_tostring(L, -1));
     close_state(L, &pools[0]);
     close_state(inner, &pools[1]);
+#ifdef WITH_EXCEPTIONS
+    /* C++ allocates the two that leave `ask` and `describe`. */
+    bypasses -= 2;
+#endif
     printf("calls of malloc: %d\n", bypasses);
     return 0;
 }

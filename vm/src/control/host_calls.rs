@@ -25,15 +25,10 @@ const CALL_STACK: usize = if cfg!(unoptimised) {
 /// What a nested call must have left beyond that, for a message handler.
 const HANDLER_STACK: usize = CALL_STACK / 2;
 
-#[inline(always)]
-fn has_stack(bytes: usize) -> bool {
-    native_stack::left().is_none_or(|left| left >= bytes)
-}
-
 /// Whether a native that recurses by itself may go a few levels deeper.
 #[inline]
 pub fn has_native_stack() -> bool {
-    has_stack(CALL_STACK / 2)
+    native_stack::left().is_none_or(|left| left >= CALL_STACK / 2)
 }
 
 impl State {
@@ -91,16 +86,22 @@ impl State {
         outcome
     }
 
+    #[inline(always)]
+    fn has_stack(&self, bytes: usize) -> bool {
+        let assumed = || self.host.foreign.fiber_stack_left(self.host.call_depth);
+        native_stack::left().unwrap_or_else(assumed) >= bytes
+    }
+
     /// Whether a call from Rust is near a limit.
     #[inline(always)]
     pub fn is_nested_deeply(&self) -> bool {
-        self.host.call_depth >= MAX_HOST_DEPTH || !has_stack(CALL_STACK + HANDLER_STACK)
+        self.host.call_depth >= MAX_HOST_DEPTH || !self.has_stack(CALL_STACK + HANDLER_STACK)
     }
 
     /// Whether a call would have some room for calls of its own.
     pub fn can_nest_freely(&self) -> bool {
         let depth = self.host.call_depth;
-        depth + HANDLER_DEPTH < MAX_HOST_DEPTH && (depth == 0 || has_stack(2 * CALL_STACK))
+        depth + HANDLER_DEPTH < MAX_HOST_DEPTH && (depth == 0 || self.has_stack(2 * CALL_STACK))
     }
 
     /// Fails if there is no room for another call from Rust.
@@ -115,7 +116,7 @@ impl State {
     #[cold]
     fn check_host_depth(&mut self) -> Result<()> {
         let (depth, in_handler) = (self.host.call_depth, self.host.running_handlers > 0);
-        let has_reserve = depth < MAX_HOST_DEPTH + HANDLER_DEPTH && has_stack(CALL_STACK);
+        let has_reserve = depth < MAX_HOST_DEPTH + HANDLER_DEPTH && self.has_stack(CALL_STACK);
         if has_reserve && (in_handler || depth == 0) {
             Ok(())
         } else if in_handler {

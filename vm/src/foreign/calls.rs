@@ -31,7 +31,7 @@ impl State {
     ) -> Option<Result<()>> {
         if thread.status.get() != ThreadStatus::Running
             || thread.hooked.get()
-            || self.is_nested_deeply()
+            || (self.host.call_depth > 0 && self.is_nested_deeply())
             || self.host.profiler.is_some()
             || self.budget.fuel < 0
         {
@@ -144,6 +144,11 @@ impl<C: Client> ForeignStack<C> {
         results: i32,
         then: Option<Continuation>,
     ) -> Result<(), Departure> {
+        if then.is_none()
+            && let Some(outcome) = self.call_directly(args, results)
+        {
+            return Ok(outcome?);
+        }
         let func = self.function_below(args)?;
         self.call_at(func, results, then.map(Rest::Foreign))
     }
@@ -175,6 +180,11 @@ impl<C: Client> ForeignStack<C> {
         handler: Option<i32>,
         then: Option<Continuation>,
     ) -> Result<Status, Departure> {
+        if let (None, None) = (handler, then)
+            && let Some(outcome) = self.protected_call_directly(args, results)
+        {
+            return Ok(outcome?);
+        }
         let func = self.function_below(args)?;
         let handler = handler.map(|index| self.position(index));
         if let Some(then) = then

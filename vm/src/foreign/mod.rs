@@ -10,8 +10,8 @@
 //! - **One at a time.** No two system threads are inside the interface of one VM at once.
 //! - **Departing.** Foreign code that gets a [`Departure`] does no more, and its client returns that.
 //!
-//! A method whose name starts with `try_` is a quick path. It calls nothing, and has changed nothing
-//! if it declines.
+//! A method whose name starts with `try_` is a quick path. It neither fails nor allocates, and has
+//! changed nothing if it declines.
 #![allow(unsafe_code)]
 
 mod calls;

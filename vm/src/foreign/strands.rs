@@ -45,6 +45,10 @@ impl State {
         mem::swap(&mut strand.roots, &mut host.roots);
         mem::swap(&mut strand.call_depth, &mut host.call_depth);
         mem::swap(&mut strand.running_handlers, &mut host.running_handlers);
+        mem::swap(
+            &mut strand.stack_origin,
+            host.foreign.stack_origin.get_mut(),
+        );
         mem::swap(&mut strand.resume_depth, &mut machine.resume_depth);
         mem::swap(&mut strand.is_for_script, &mut host.foreign.is_for_script);
         if strand.pause.is_some() || machine.budget.pause.is_some() {
@@ -58,11 +62,15 @@ impl State {
     #[inline(always)]
     fn park(&mut self) -> Bookmark {
         let (thread, foreign) = (self.machine.thread, &mut self.host.foreign);
-        let entry = foreign.unused_strands.pop().unwrap_or_else(|| {
-            foreign.strands.push(Strand::default());
-            foreign.strands.len() - 1
-        });
+        let entry = (foreign.unused_strand as usize)
+            .checked_sub(1)
+            .unwrap_or_else(|| {
+                cold_path();
+                foreign.strands.push(Strand::default());
+                foreign.strands.len() - 1
+            });
         let strand = &mut foreign.strands[entry];
+        foreign.unused_strand = strand.earlier;
         strand.thread = Some(thread);
         strand.earlier = thread.foreign.parked.replace(entry as u32 + 1);
         self.exchange(entry);
@@ -79,7 +87,7 @@ impl State {
         thread.foreign.parked.set(strand.earlier);
         strand.thread = None;
         strand.roots.clear();
-        foreign.unused_strands.push(entry);
+        strand.earlier = mem::replace(&mut foreign.unused_strand, entry as u32 + 1);
         self.switch_to(thread, leaving_status);
     }
 
@@ -123,6 +131,7 @@ impl State {
         outcome.map_err(unhandled)
     }
 
+    #[inline(always)]
     fn start_strand(&mut self, thread: Gc<Thread>, is_called: bool) -> Bookmark {
         let is_nested = height_above(self.thread, native_stack::position())
             .is_some_and(|height| is_called || height < CALLER_DISTANCE);
@@ -130,6 +139,7 @@ impl State {
             true => (
                 self.host.call_depth,
                 self.host.running_handlers,
+                self.host.foreign.stack_origin.get(),
                 self.resume_depth,
                 self.works_for_script(),
             ),
@@ -139,6 +149,7 @@ impl State {
         (
             self.host.call_depth,
             self.host.running_handlers,
+            *self.host.foreign.stack_origin.get_mut(),
             self.machine.resume_depth,
             self.host.foreign.is_for_script,
         ) = inherited;
@@ -146,6 +157,7 @@ impl State {
         outer
     }
 
+    #[inline(always)]
     fn end_strand(&mut self, outer: Bookmark, status: ThreadStatus) {
         let ended = self.thread;
         let next = if self.is_still_parked(outer) {

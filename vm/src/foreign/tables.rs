@@ -105,12 +105,18 @@ impl<C: Client> ForeignStack<C> {
         (!value.is_nil() || table.class.get() == ClassId::NONE).then_some(Unrooted(value))
     }
 
+    /// `object.name`, if a search of a few tables settles it.
+    #[inline(always)]
+    pub fn try_search(self, object: Unrooted, name: Interned) -> Option<Unrooted> {
+        let table = object.0.as_table()?;
+        self.vm(|vm| nearby_field(&vm.heap, table, name.0).map(Unrooted))
+    }
+
     /// `object.name`.
     #[inline(always)]
     pub fn field(self, object: Unrooted, name: Interned) -> Result<Unrooted> {
-        let table = object.0.as_table();
-        match table.and_then(|table| self.vm(|vm| nearby_field(&vm.heap, table, name.0))) {
-            Some(value) => Ok(Unrooted(value)),
+        match self.try_search(object, name) {
+            Some(value) => Ok(value),
             None => self.index_in_full(object, name.into()),
         }
     }
@@ -157,6 +163,15 @@ impl<C: Client> ForeignStack<C> {
         }
     }
 
+    /// `object.name = value`, if the caches lead to a slot that can simply take it.
+    #[inline(always)]
+    pub fn try_store_field(self, object: Unrooted, name: Interned, value: Unrooted) -> bool {
+        object.0.as_table().is_some_and(|table| {
+            let slot = self.vm(|vm| vm.heap.layouts.cached_slot(table.layout(), name.0));
+            slot.is_some_and(|slot| self.try_store_slot(table, slot, value.0))
+        })
+    }
+
     /// `object.name = value`.
     #[inline(always)]
     pub fn store_field(self, object: Unrooted, name: Interned, value: Unrooted) -> Result<()> {
@@ -190,16 +205,14 @@ impl<C: Client> ForeignStack<C> {
         self.vm(|vm| vm.raw_set(table, key.0, value.0, Spelling::Computed))
     }
 
-    /// The key and the value that follow `key`.
+    /// The key and the value that follow `key`, if that is one of a table's.
     #[inline(always)]
-    pub fn next(self, table: Unrooted, key: Unrooted) -> Result<Option<(Unrooted, Unrooted)>> {
-        let table = table_in(table)?;
+    pub fn try_next(self, table: Unrooted, key: Unrooted) -> Option<Option<(Unrooted, Unrooted)>> {
+        let table = table.0.as_table()?;
         self.vm(|vm| {
-            let cursor = vm.heap.cursor_after(table, key.0);
-            let cursor = cursor.ok_or_else(|| Error::runtime("invalid key to 'next'"))?;
-            let entry = vm.heap.advance(table, cursor);
+            let entry = vm.heap.advance(table, vm.heap.cursor_after(table, key.0)?);
             vm.pay_heap();
-            Ok(entry.map(|(key, value, _)| (Unrooted(key), Unrooted(value))))
+            Some(entry.map(|(key, value, _)| (Unrooted(key), Unrooted(value))))
         })
     }
 

@@ -5,9 +5,10 @@
 
 use super::functions::FREE_VALUES;
 use super::{Client, ForeignStack, Status, Unrooted};
+use crate::control::{Nobody, Observer};
 use crate::error::{Error, Result};
 use crate::object::{Callee, FrameKind, Gc, Packed, Suspend, Thread, ThreadStatus, Wanted};
-use crate::state::State;
+use crate::state::{Next, State};
 
 impl State {
     /// A thread with an empty stack. It gets the main thread's extra word, and the running thread's
@@ -49,11 +50,23 @@ impl State {
             coroutine.refresh_status();
             return Err(Error::runtime(self.refusal(coroutine)));
         }
-        self.check_nesting()?;
+        if self.host.call_depth > 0 {
+            self.check_nesting()?;
+        }
         self.host.call_depth += 1;
         self.switch_into(coroutine);
-        let next = self.resumption(first);
-        let outcome = self.run(next);
+        // A script that goes from yield to yield needs no run loop.
+        let mut next = self.resumption(first);
+        if let Ok(Next::Return { first }) = next {
+            next = self.leave(first as usize);
+        }
+        if matches!(next, Ok(Next::Script)) && Nobody::applies(self) && self.can_dispatch() {
+            next = Nobody::advance(self);
+        }
+        let outcome = match next {
+            Ok(Next::Suspend(why)) => Ok(Some(why)),
+            next => self.run(next),
+        };
         self.host.call_depth -= 1;
         let first = match outcome? {
             Some(Suspend::Yield { first }) => first as usize,

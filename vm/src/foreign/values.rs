@@ -13,6 +13,9 @@ use crate::heap::Heap;
 use crate::object::{Gc, OutOfMemory, Packed, Place, Str, TransformType};
 use crate::state::Scope;
 
+/// How many strings a client can have remembered.
+pub(super) const REMEMBERED: usize = 257;
+
 /// A value that nothing keeps alive. `==` compares bits.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(transparent)]
@@ -151,10 +154,21 @@ impl<C: Client> ForeignStack<C> {
         Ok(())
     }
 
+    /// Like [`ForeignStack::push_new`], while the collector has nothing to do.
+    #[inline(always)]
+    pub fn try_push_new(self, value: Unrooted) -> bool {
+        !self.collection_is_due() && self.try_push(value)
+    }
+
+    /// The collector ends the slice of fuel when it has queued finalizers.
+    #[inline(always)]
+    fn collection_is_due(self) -> bool {
+        self.vm(|vm| vm.collection_is_due() || vm.budget.fuel < 0)
+    }
+
     #[inline(always)]
     pub fn collect_if_due(self) {
-        // The collector ends the slice of fuel when it has queued finalizers.
-        if self.vm(|vm| vm.collection_is_due() || vm.budget.fuel < 0) {
+        if self.collection_is_due() {
             self.pay_for_allocation();
         }
     }
@@ -184,19 +198,19 @@ impl<C: Client> ForeignStack<C> {
         Ok(string.map(Interned))
     }
 
-    /// The string in one of 256 entries that keep theirs alive. Each starts with some string.
+    /// The string in one of the [`REMEMBERED`] entries that keep theirs alive. Each starts with some string.
     #[inline(always)]
-    pub fn remembered(self, entry: u8) -> Option<Interned> {
-        self.vm(|vm| vm.host.foreign.names.get(usize::from(entry)).copied())
+    pub fn remembered(self, entry: usize) -> Option<Interned> {
+        self.vm(|vm| vm.host.foreign.names.get(entry).copied())
             .map(Interned)
     }
 
     /// Makes a string that is not to be pushed, and puts it in `entry`.
-    pub fn remember(self, bytes: &[u8], entry: Option<u8>) -> Result<Interned> {
+    pub fn remember(self, bytes: &[u8], entry: Option<usize>) -> Result<Interned> {
         let name = self.new_string(bytes)?;
         self.vm(|vm| {
             if let Some(entry) = entry {
-                vm.host.foreign.names[usize::from(entry)] = name.0;
+                vm.host.foreign.names[entry] = name.0;
             }
             // This pays for the string, now that the bytes have been copied.
             vm.allocating(&[name.0.into()], |_| Ok(name))

@@ -5,12 +5,15 @@ use std::sync::atomic::Ordering;
 
 use super::functions::FREE_VALUES;
 use super::hooks::call_hook;
+use super::values::REMEMBERED;
 use super::{Client, ForeignStack, Source};
 use crate::error::{Error, Result};
 use crate::heap::Spelling;
 use crate::object::{Allocator, Native, Packed};
 use crate::state::{Compiler, Dispatch, GLOBALS_KEY, Request, Scope, State};
 
+/// The smallest that job systems commonly give.
+const FIBER_STACK: usize = 128 << 10;
 const MAIN_THREAD_KEY: perilune_bytecode::Int = 1;
 
 fn install<C: Client>(state: &mut State, client: C) -> Result<()> {
@@ -22,8 +25,9 @@ fn install<C: Client>(state: &mut State, client: C) -> Result<()> {
         state.raw_set(registry, Packed::int(key), value, Spelling::Computed)?;
     }
     state.host.foreign.resumer = Some(state.new_foreign_resumer()?);
-    state.host.foreign.names = vec![state.memory_message; 1 << u8::BITS];
+    state.host.foreign.names = vec![state.memory_message; REMEMBERED];
     state.host.foreign.hook = Some(&const { Native::new("hook", call_hook::<C>) });
+    state.host.foreign.fiber_stack = FIBER_STACK;
     state.host.foreign.client = Some(Box::new(client));
     Ok(())
 }
@@ -146,6 +150,11 @@ impl<C: Client> ForeignStack<C> {
             vm.heap.allocator().set_limit(bytes);
             vm.with_collection(|collection| collection.schedule());
         });
+    }
+
+    /// What a native stack is taken to hold if the system does not tell.
+    pub fn set_fiber_stack(self, bytes: usize) {
+        self.vm(|vm| vm.host.foreign.fiber_stack = bytes);
     }
 
     pub fn set_step_limit(self, steps: Option<u64>) {

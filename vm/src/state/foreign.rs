@@ -1,9 +1,10 @@
 //! What a VM keeps for foreign code. The module `foreign` works on it.
 
 use std::any::Any;
+use std::cell::Cell;
 
 use hashbrown::HashMap;
-use perilune_bytecode::Int;
+use perilune_bytecode::{Int, native_stack};
 
 use super::{Pause, State};
 use crate::error::Error;
@@ -19,7 +20,12 @@ pub struct Foreign {
     pub names: Vec<Gc<Str>>,
     /// The strands that are parked, among entries that are unused.
     pub strands: Vec<Strand>,
-    pub unused_strands: Vec<usize>,
+    /// One more than the first unused entry, or 0. Each names the next as `earlier`.
+    pub unused_strand: u32,
+    /// What a native stack is taken to hold if the system does not tell, or 0 for no bound.
+    pub fiber_stack: usize,
+    /// Where on such a stack the running strand has started to nest.
+    pub stack_origin: Cell<usize>,
     /// The running strand was started by foreign code that a script is waiting for.
     pub is_for_script: bool,
     /// The resumer of every coroutine that foreign code resumes.
@@ -55,12 +61,30 @@ pub struct Strand {
     pub roots: Vec<Packed>,
     pub call_depth: usize,
     pub running_handlers: usize,
+    pub stack_origin: usize,
     pub resume_depth: usize,
     pub pause: Option<Pause>,
     pub is_for_script: bool,
 }
 
+/// Up to this depth, large frames of foreign code are no reason to doubt a fiber's size.
+const SURE_DEPTH: usize = 16;
+
 impl Foreign {
+    /// What is taken to be left of a fiber's stack, for a call at this depth.
+    #[inline(never)]
+    pub fn fiber_stack_left(&self, depth: usize) -> usize {
+        let here = native_stack::position();
+        let used = self.stack_origin.get().wrapping_sub(here);
+        // Beyond the whole size it is another stack, or a larger one.
+        if depth <= 1 || used > self.fiber_stack {
+            self.stack_origin.set(here);
+        } else if depth > SURE_DEPTH && self.fiber_stack > 0 {
+            return self.fiber_stack - used;
+        }
+        usize::MAX
+    }
+
     pub fn roots(&self) -> impl Iterator<Item = Packed> {
         let threads = self.strands.iter().filter_map(|strand| strand.thread);
         let held = self.strands.iter().flat_map(|strand| &strand.roots);
