@@ -18,8 +18,8 @@ end
 function Lander:fly(thrust)
   local power = math.min(thrust:length(), MAX_THRUST, self.fuel / STEP)
   self.fuel = math.max(self.fuel - power * STEP, 0)
-  self.velocity = self.velocity + (GRAVITY + thrust:normalize() * power) * STEP
-  self.position = self.position + self.velocity * STEP
+  self.velocity += (GRAVITY + thrust:normalize() * power) * STEP
+  self.position += self.velocity * STEP
   return power
 end
 
@@ -51,7 +51,7 @@ for row = 1, ROWS do
 end
 
 local function plot(position, mark)
-  local cell = (vec2(position.x, position.y) - CORNER) / CELL
+  local cell = (position.xy - CORNER) / CELL
   local row, column = screen[math.floor(cell.y) + 1], math.floor(cell.x) + 1
   if row and row[column] then row[column] = mark end
 end
@@ -66,7 +66,7 @@ local pilot = coroutine.wrap(autopilot)
 while lander.position.y > 0 do
   local power = lander:fly(pilot(lander, say))
   plot(lander.position, power > 0 and "*" or ".")
-  time = time + STEP
+  time += STEP
 end
 say("Contact")
 

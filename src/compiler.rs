@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use perilune_bytecode::{Lender, Module, Resolver, Verified};
-use perilune_compiler::{CONSTANT_GLOBALS, Layouts, Options, SyntaxError};
+use perilune_compiler::{CONSTANT_GLOBALS, Cache, Layouts, Options, SyntaxError, SystemLender};
 use perilune_vm::Vm;
 use perilune_vm::library::*;
 
@@ -40,6 +40,7 @@ impl Settings {
             opt_level: self.opt_level,
             checked: self.checked,
             layouts,
+            cache: Arc::default(),
         })
     }
 
@@ -62,6 +63,7 @@ pub(crate) struct Configured {
     opt_level: OptLevel,
     checked: bool,
     layouts: Layouts,
+    cache: Arc<Cache>,
 }
 
 impl Configured {
@@ -72,14 +74,22 @@ impl Configured {
         resolver: Resolver,
         lender: Option<Lender>,
     ) -> Result<Verified> {
+        let system = SystemLender::default();
+        let lender = |bytes| lender.is_none_or(|lend| lend(bytes)) && system.lend(bytes);
         let options = Options {
             opt_level: self.opt_level,
             checked: self.checked,
             layouts: self.layouts.clone(),
             resolver: Some(resolver),
-            lender,
+            lender: Some(&lender),
+            cache: Some(&self.cache),
+            ..Options::default()
         };
-        verified(perilune_compiler::compile(source, chunk_name, &options).map_err(syntax_error)?)
+        match perilune_compiler::compile(source, chunk_name, &options) {
+            Ok(module) => verified(module),
+            Err(_) if system.has_refused() => Err(Error::memory()),
+            Err(error) => Err(syntax_error(error)),
+        }
     }
 }
 

@@ -134,12 +134,15 @@ pub(crate) fn prescribe<'s>(cx: &Scope<'s>, layouts: &[RecordLayout]) -> Result<
             found.ok_or_else(|| layout.error(format_args!("names the unknown type '{name}'")))
         };
         let fields = layout.fields.iter().map(|field| {
-            let (ty, name) = parse_type(&field.spelling);
+            let (mut ty, name) = Type::parse(field.spelling.as_bytes());
+            if ty.kind.is_packed_only() && !ty.is_array() {
+                ty.kind = TypeKind::Record;
+            }
             Ok(DeclaredField {
                 name: cx.str(&field.name)?,
-                ty,
+                ty: ty.stored(),
                 record: (ty.kind == TypeKind::Record)
-                    .then(|| find(name))
+                    .then(|| find(&String::from_utf8_lossy(name)))
                     .transpose()?,
                 default: field
                     .default
@@ -165,28 +168,6 @@ pub(crate) fn is_name(text: &str) -> bool {
             .bytes()
             .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
         && !KEYWORDS.split(' ').any(|keyword| keyword == text)
-}
-
-/// The type, and the name within its brackets. An unknown name is taken for a record's.
-fn parse_type(spelling: &str) -> (Type, &str) {
-    let unmarked = spelling.strip_suffix('?');
-    let name = unmarked.unwrap_or(spelling);
-    let element = name
-        .strip_prefix('[')
-        .and_then(|rest| rest.strip_suffix(']'));
-    let (name, is_array) = (element.unwrap_or(name), element.is_some());
-    let kind = TypeKind::from_name(name.as_bytes())
-        .filter(|kind| is_array || !kind.is_packed_only())
-        .unwrap_or(TypeKind::Record);
-    let is_optional = unmarked.is_some() || (!is_array && kind.starts_as_nil());
-    (
-        Type {
-            kind,
-            is_array,
-            is_optional,
-        },
-        name,
-    )
 }
 
 impl Constant {

@@ -9,7 +9,7 @@ use std::{cell::RefCell, collections::BTreeSet, fmt, fs::File, io, sync::Arc};
 use perilune_bytecode::bundle::{self, Bundle, ENTRY};
 use perilune_bytecode::{ModuleSource, Verified, format};
 use perilune_compiler::folder::{self, Found, Problem};
-use perilune_stdlib::{error_text, source};
+use perilune_stdlib::{error_text, source, source_files::SourceFiles};
 
 use crate::compiler::Configured;
 use crate::mods::MANIFEST_FILE;
@@ -64,7 +64,10 @@ impl Compiler {
             let chunk = self.file(path, &name, path.parent().unwrap_or(path), &sources);
             Code::Chunk(chunk.map_err(|error| CompileError(vec![(path.into(), error)]))?)
         };
-        Ok((Module(code), sources.0.into_inner().into_iter().collect()))
+        Ok((
+            Module(code),
+            sources.paths.into_inner().into_iter().collect(),
+        ))
     }
 
     fn folder(&self, root: &Path, sources: &Sources) -> Result<Bundle, CompileError> {
@@ -140,7 +143,11 @@ impl Compiler {
             candidates.extend([other.join(&file), folder, entry]);
         }
         match candidates.iter().find(|path| path.is_file()) {
-            Some(path) => read_source(path, sources).map_err(|error| error.to_string()),
+            Some(path) => sources
+                .imported
+                .borrow_mut()
+                .get(path, || read_source(path, sources))
+                .map_err(|error| error.to_string()),
             None => Err(candidates
                 .iter()
                 .fold("module not found:".into(), |text, path| {
@@ -164,11 +171,14 @@ fn name_within(root: &Path, path: &Path) -> Result<String> {
 
 /// The files that have been read.
 #[derive(Default)]
-struct Sources(RefCell<BTreeSet<PathBuf>>);
+struct Sources {
+    paths: RefCell<BTreeSet<PathBuf>>,
+    imported: RefCell<SourceFiles>,
+}
 
 impl Sources {
     fn read(&self, path: &Path) -> Result<Vec<u8>> {
-        self.0.borrow_mut().insert(path.into());
+        self.paths.borrow_mut().insert(path.into());
         let bytes = File::open(path).and_then(source::from_file);
         bytes.map_err(|problem| unreadable(path, &problem))
     }
@@ -180,6 +190,7 @@ fn read_source(path: &Path, sources: &Sources) -> Result<ModuleSource> {
         return Err(fault(path, "it is bytecode, not source"));
     }
     let chunk_name = [b"@", path.as_os_str().as_encoded_bytes()].concat();
+    let source = source.into();
     Ok(ModuleSource { chunk_name, source })
 }
 

@@ -2,16 +2,18 @@
 //!
 //! A `line` is the one that Lua gives to the node's own instruction.
 
+use crate::direct::{Prepared, Run};
 use crate::literal::Literal;
 use crate::records::{NamedRecord, RecordId, Records};
 use crate::resolve::{Binding, Capture, Label, Names};
-use perilune_bytecode::{BinaryOp, CompareOp, UnaryOp, Upvalue};
+use perilune_bytecode::{BinaryOp, CompareOp, Shape, UnaryOp, Upvalue};
 
 /// A parsed chunk.
 pub struct Tree<'a> {
     pub main: &'a Function<'a>,
     pub names: Names,
     pub records: Records,
+    pub prepared: Vec<Prepared>,
 }
 
 #[derive(Clone, Copy)]
@@ -40,6 +42,8 @@ pub enum ExprKind<'a> {
     Concat(&'a [Expr<'a>; 2]),
     Function(&'a Function<'a>),
     Table(&'a Table<'a>),
+    /// A constructor that took the direct route.
+    Direct(&'a (Run, Shape)),
 }
 
 /// An operation that starts by evaluating `left`. Chains of them have no limit on their length.
@@ -93,6 +97,10 @@ pub struct Function<'a> {
     pub is_vararg: bool,
     /// The record whose method this is, if its first parameter is a `self` without a type.
     pub owner: Option<NamedRecord>,
+    /// If it declares the types of its results, consecutive variables that have them and are never in scope.
+    pub result_types: &'a [Binding],
+    /// What the direct route has made for it, by its position in the tree's list.
+    pub prepared: Option<u32>,
     pub captures: &'a [Capture],
     pub body: Block<'a>,
     pub first_line: u32,
@@ -120,11 +128,14 @@ pub enum StatementKind<'a> {
     },
     LocalFunction(Binding, &'a Function<'a>),
     Record(&'a Record<'a>),
-    Import(&'a Import<'a>),
+    Import(&'a [Import<'a>]),
     Assign {
         targets: &'a [Expr<'a>],
         values: &'a [Expr<'a>],
     },
+    Compound(&'a Compound<'a>),
+    /// Statements that took the direct route.
+    Direct(Run),
     Call(Expr<'a>),
     Do(Block<'a>),
     If {
@@ -132,12 +143,25 @@ pub enum StatementKind<'a> {
         otherwise: Option<&'a Block<'a>>,
     },
     While(&'a Conditional<'a>),
-    Repeat(&'a Conditional<'a>),
+    /// With the innermost variable that is in scope wherever it has a `continue`.
+    Repeat(&'a Conditional<'a>, Option<Binding>),
     For(&'a For<'a>),
     Return(&'a [Expr<'a>]),
     Break,
+    Continue,
     Goto(Label),
     Label(Label),
+}
+
+/// `target op= value`
+#[derive(Clone, Copy)]
+pub struct Compound<'a> {
+    pub target: Expr<'a>,
+    /// `None` for `..`.
+    pub op: Option<BinaryOp>,
+    pub value: Expr<'a>,
+    /// That of the operator.
+    pub line: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -165,8 +189,9 @@ pub struct Record<'a> {
     /// The hidden local that holds its table, if an earlier field named it.
     pub made_in: Option<Binding>,
     /// The hidden locals for the later records that its fields are the first to name.
-    pub holders: &'a [Binding],
+    pub holders: &'a [(Binding, RecordId)],
     pub parent: Option<NamedRecord>,
+    /// In the order of [`declared_fields`](crate::records::Record::declared_fields).
     pub fields: &'a [RecordField<'a>],
     pub line: u32,
 }
@@ -184,8 +209,24 @@ pub struct RecordField<'a> {
 pub struct Import<'a> {
     pub id: RecordId,
     pub binding: Binding,
+    /// `_ENV`
+    pub environment: Expr<'a>,
+    /// The module that is named, and those from which it has the record in turn. The first that is not
+    /// still loading is the one to require.
+    pub sources: &'a [ImportSource<'a>],
+}
+
+#[derive(Clone, Copy)]
+pub struct ImportSource<'a> {
+    pub module: Literal,
     /// `require("module").name`
     pub value: Expr<'a>,
+}
+
+impl Tree<'_> {
+    pub fn prepared(&self, function: &Function) -> Option<&Prepared> {
+        Some(&self.prepared[function.prepared? as usize])
+    }
 }
 
 impl<'a> Function<'a> {

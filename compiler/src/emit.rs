@@ -2,6 +2,8 @@
 
 use crate::allocate::Registers;
 use crate::ast::{self, Tree};
+use crate::cost::{self, Tab};
+use crate::direct;
 use crate::error::{Fault, too_many};
 use crate::ir::{Above, Block, Body, Declaration, Op, Operand, Purpose, Var};
 use crate::limits::MAX_CODE;
@@ -10,8 +12,8 @@ use crate::records::{Field, Records};
 use crate::resolve::Binding;
 use cranelift_entity::SecondaryMap;
 use perilune_bytecode::{
-    Capture, Const, DebugInfo, FieldDecl, FieldDefault, Function, Instr, Local, RecordDecl, Reg,
-    Src, StrConst, Target, Text,
+    Capture, Const, Constant, DebugInfo, FieldDecl, FieldDefault, Function, Instr, Local,
+    RecordDecl, Reg, Src, StrConst, Target, Text,
 };
 
 /// Emits the functions of a chunk, parents first.
@@ -20,6 +22,8 @@ pub struct Emitter {
     /// The register of each local emitted so far, for the children that capture it.
     homes: SecondaryMap<Binding, u16>,
     constants: Constants,
+    /// Where each instruction of the body lands in the code.
+    pcs: Vec<u32>,
 }
 
 /// The constants of the function being emitted, in order of first use.
@@ -48,7 +52,7 @@ impl Constants {
     ) -> RecordDecl {
         let name = self.name(records[record].name);
         let defines = purpose == Purpose::Define;
-        let stored = |field: &Field| FieldDecl {
+        let stored = |(index, field): (usize, &Field)| FieldDecl {
             name: self.name(field.name),
             ty: field.ty,
             default: if defines {
@@ -57,21 +61,27 @@ impl Constants {
                 FieldDefault::None
             },
             is_transient: defines && field.is_transient,
+            is_override: defines && index >= records[record].own_fields.len(),
         };
         let (has_parent, fields) = if defines {
             (
                 records[record].parent.is_some(),
-                records[record].own_fields.iter().map(stored).collect(),
+                records[record]
+                    .declared_fields()
+                    .enumerate()
+                    .map(stored)
+                    .collect(),
             )
         } else {
             (
                 purpose == Purpose::CheckParent,
-                records.fields(record).map(stored).collect(),
+                records.fields(record).enumerate().map(stored).collect(),
             )
         };
         RecordDecl {
             name,
             has_parent,
+            is_sealed: defines && records[record].is_sealed,
             fields,
         }
     }
@@ -89,16 +99,19 @@ impl Emitter {
         body: &Body,
         function: &ast::Function,
         registers: &Registers,
-        Tree { names, records, .. }: &Tree,
+        tree: &Tree,
         literals: &Literals,
+        tab: &mut Tab,
     ) -> Result<Function, Box<Fault>> {
-        let (pcs, length) = positions(body, registers);
+        let (Tree { names, records, .. }, prepared) = (tree, tree.prepared(function));
+        let length = positions(body, registers, &mut self.pcs);
         if length > MAX_CODE {
             return Err(Fault::on_line(
                 too_many("instructions", MAX_CODE, function.first_line),
                 function.last_line,
             ));
         }
+        tab.owe(length * cost::INSTRUCTION)?;
         let name_of = |binding: Binding| {
             Text::from(
                 literals
@@ -115,14 +128,16 @@ impl Emitter {
         let mut selector = Selector {
             body,
             registers,
-            pcs: &pcs,
+            pcs: &self.pcs,
             constants: &mut self.constants,
+            homes: &mut self.homes,
+            run_base: None,
         };
-        for (inst, &pc) in body.insts.iter().zip(&pcs) {
+        for (inst, &pc) in body.insts.iter().zip(&self.pcs) {
             match inst.op {
                 Op::Declare { var, binding } => {
                     let reg = registers.of(var);
-                    self.homes[binding] = reg.0;
+                    selector.homes[binding] = reg.0;
                     in_scope.push(locals.len());
                     locals.push(Local {
                         name: name_of(binding),
@@ -136,6 +151,18 @@ impl Emitter {
                         .drain(in_scope.len() - count as usize..)
                         .for_each(|index| locals[index].end = pc);
                 }
+                Op::Run(run) => {
+                    let base = registers.in_use(inst.top);
+                    selector.run_base = Some(base);
+                    let insts = prepared.map(|it| &it.insts[run.start as usize..run.end as usize]);
+                    for inst in insts.unwrap_or_default() {
+                        code.extend(selector.instruction(inst.op));
+                        live.push(base + inst.top.map(|top| top.as_u32() as u16 + 1).unwrap_or(0));
+                        lines.push(inst.line);
+                    }
+                    selector.run_base = None;
+                }
+                op if is_coalesced(&op, registers) => {}
                 op => {
                     if let Some(instr) = selector.instruction(op) {
                         code.push(instr);
@@ -178,7 +205,12 @@ impl Emitter {
             constants: self
                 .constants
                 .take()
-                .map(|literal| literals.constant(literal))
+                .map(|literal| match prepared {
+                    Some(prepared) if literal == Literal::DATA => {
+                        Constant::Str(prepared.data[..].into())
+                    }
+                    _ => literals.constant(literal),
+                })
                 .collect(),
             captures: captures.collect(),
             children: body.children.clone(),
@@ -202,15 +234,19 @@ fn is_coalesced(op: &Op, registers: &Registers) -> bool {
     matches!(*op, Op::Move { dst, src: Operand::Var(src) } if registers.of(dst) == registers.of(src))
 }
 
-/// Where each instruction of `body` lands in the code, and the length of the code.
-fn positions(body: &Body, registers: &Registers) -> (Vec<u32>, usize) {
+/// Finds where each instruction of `body` lands in the code, and returns the length of the code.
+fn positions(body: &Body, registers: &Registers, pcs: &mut Vec<u32>) -> usize {
     let mut length = 0;
-    let pcs = body.insts.iter().map(|inst| {
+    pcs.clear();
+    pcs.extend(body.insts.iter().map(|inst| {
         let pc = length as u32;
-        length += usize::from(!inst.op.is_marker() && !is_coalesced(&inst.op, registers));
+        length += match inst.op {
+            Op::Run(run) => (run.end - run.start) as usize,
+            op => usize::from(!op.is_marker() && !is_coalesced(&op, registers)),
+        };
         pc
-    });
-    (pcs.collect(), length)
+    }));
+    length
 }
 
 struct Selector<'s> {
@@ -218,6 +254,9 @@ struct Selector<'s> {
     registers: &'s Registers,
     pcs: &'s [u32],
     constants: &'s mut Constants,
+    homes: &'s mut SecondaryMap<Binding, u16>,
+    /// Within a run from the direct route, the register of its first temporary.
+    run_base: Option<u16>,
 }
 
 /// An operand of the IR, and what it is in stored code.
@@ -233,7 +272,11 @@ impl<T: Copy> Select<T> for T {
 
 impl Select<Reg> for Var {
     fn select(self, selector: &mut Selector) -> Reg {
-        selector.registers.of(self)
+        match (selector.run_base, direct::local(self)) {
+            (None, _) => selector.registers.of(self),
+            (Some(_), Some(binding)) => Reg(selector.homes[binding]),
+            (Some(base), None) => Reg(base + self.as_u32() as u16),
+        }
     }
 }
 
@@ -277,8 +320,7 @@ impl Selector<'_> {
         macro_rules! by_name {
             ($($name:ident { $($field:ident),* })*) => {
                 match op {
-                    Op::Nop | Op::Declare { .. } | Op::Forget { .. } => None,
-                    _ if is_coalesced(&op, self.registers) => None,
+                    Op::Nop | Op::Declare { .. } | Op::Forget { .. } | Op::Run(_) => None,
                     $(Op::$name { $($field),* } => Some(Instr::$name { $($field: $field.select(self)),* }),)*
                 }
             };
@@ -290,7 +332,7 @@ impl Selector<'_> {
             GetField { dst, table, key } SetField { table, key, src }
             GetIndex { dst, table, key } SetIndex { table, key, src } GetMethod { dst, object, key }
             NewTable { dst, shape, items } InitSlot { table, slot, src }
-            InitList { table, first, count, offset }
+            InitList { table, first, count, offset } NewData { dst, data, start }
             Binary { op, dst, lhs, rhs } Unary { op, dst, src } Concat { dst, first, count }
             Compare { op, dst, lhs, rhs, when }
             Jump { target } JumpIf { src, when, target } JumpCompare { op, lhs, rhs, when, target }
@@ -305,6 +347,8 @@ impl Selector<'_> {
             CheckType { reg, ty, record, name } JumpIs { src, record, when, target }
             CheckFlag { src, name } RefLocal { dst, local, ty, record }
             RefUpvalue { dst, upvalue, ty, record } RefIndex { dst, object, key }
+            ShareRecords { dst } NewRecord { dst, shared, name }
+            FindRecord { dst, environment, module, name }
             GetRef { dst, reference } SetRef { reference, src }
         }
     }

@@ -7,12 +7,15 @@
 //! - Blocks lie in `insts` in their final order. Control enters one at its start, and falls into
 //!   the next.
 
+use crate::direct::Run;
 use crate::literal::Literal;
 use crate::records::RecordId;
 use crate::resolve::Binding;
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{PrimaryMap, entity_impl};
+use hashbrown::HashMap;
 use perilune_bytecode::{BinaryOp, Child, CompareOp, Count, Decl, Shape, Type, UnaryOp, Upvalue};
+use std::sync::Arc;
 
 /// A virtual register.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -69,6 +72,13 @@ pub enum Op {
     /// The `count` innermost locals go out of scope.
     Forget {
         count: u32,
+    },
+    /// Instructions from the direct route, whose temporaries lie above the top.
+    Run(Run),
+    NewData {
+        dst: Var,
+        data: Literal,
+        start: u32,
     },
     Move {
         dst: Var,
@@ -254,6 +264,20 @@ pub enum Op {
         decl: Decl,
         first: Option<Var>,
     },
+    ShareRecords {
+        dst: Var,
+    },
+    NewRecord {
+        dst: Var,
+        shared: Var,
+        name: Literal,
+    },
+    FindRecord {
+        dst: Var,
+        environment: Var,
+        module: Literal,
+        name: Literal,
+    },
     CheckRecord {
         record: Var,
         decl: Decl,
@@ -331,15 +355,63 @@ pub enum Purpose {
     CheckParent,
 }
 
+/// The distinct shapes of a function's constructors.
+#[derive(Default)]
+pub struct Shapes {
+    list: Vec<Arc<[Literal]>>,
+    index: HashMap<Arc<[Literal]>, Shape>,
+}
+
+impl Shapes {
+    pub fn len(&self) -> usize {
+        self.list.len()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &[Literal]> {
+        self.list.iter().map(|names| &names[..])
+    }
+
+    pub fn names(&self, Shape(shape): Shape) -> &[Literal] {
+        &self.list[shape as usize]
+    }
+
+    pub fn add(&mut self, names: &[Literal]) -> Shape {
+        self.index.get(names).copied().unwrap_or_else(|| {
+            let (names, shape) = (Arc::<[_]>::from(names), Shape(self.list.len() as u32));
+            self.list.push(names.clone());
+            self.index.insert(names, shape);
+            shape
+        })
+    }
+
+    pub fn truncate(&mut self, count: usize) {
+        for names in self.list.drain(count..) {
+            self.index.remove(&names);
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Body {
     pub insts: Vec<Inst>,
     pub vars: PrimaryMap<Var, VarData>,
     pub blocks: PrimaryMap<Block, BlockData>,
-    pub shapes: Vec<Vec<Literal>>,
+    pub shapes: Shapes,
     pub declarations: Vec<Declaration>,
     /// Indices into the module's functions.
     pub children: Vec<u32>,
+}
+
+impl Body {
+    /// Empties it for the next function, and keeps its room.
+    pub fn clear(&mut self) {
+        self.insts.clear();
+        self.vars.clear();
+        self.blocks.clear();
+        self.shapes.truncate(0);
+        self.declarations.clear();
+        self.children.clear();
+    }
 }
 
 impl Op {
@@ -361,6 +433,8 @@ impl Op {
             | Self::RefIndex { dst, .. }
             | Self::GetRef { dst, .. }
             | Self::NewTable { dst, .. }
+            | Self::NewData { dst, .. }
+            | Self::FindRecord { dst, .. }
             | Self::Binary { dst, .. }
             | Self::Unary { dst, .. }
             | Self::Concat { dst, .. }

@@ -1,12 +1,20 @@
 //! Prescribed layouts: the records that a host declares for every script.
 
-use crate::ast::{Block, Expr, ExprKind, Field, Function, Link, Statement, StatementKind, Step};
+use crate::Options;
+use crate::ast::{
+    Block, Expr, ExprKind, Field, Function, Link, Statement, StatementKind, Step, Tree,
+};
+use crate::declarations::{Declarations, Origin};
 use crate::error::Fault;
+use crate::generate::Generator;
+use crate::imports::Imports;
 use crate::literal::Literals;
-use crate::records::{self, RecordId, Records};
+use crate::parser::{self, Reading};
+use crate::records::Records;
+use crate::resolve::Resolver;
 use bumpalo::Bump;
-use hashbrown::HashMap;
-use perilune_bytecode::{FieldDefault, Type};
+use hashbrown::HashSet;
+use perilune_bytecode::Module;
 use std::sync::Arc;
 
 /// The globals that a default in a layouts file may use.
@@ -14,127 +22,91 @@ pub const CONSTANT_GLOBALS: [&str; 7] = ["vec2", "vec3", "vec4", "quat", "mat3",
 
 /// The declarations of a layouts file, from [`compile_layouts`](crate::compile_layouts). Cheap to clone.
 #[derive(Clone, Debug, Default)]
-pub struct Layouts(Option<Arc<Declared>>);
-
-/// Records name each other by their positions here.
-#[derive(Debug)]
-struct Declared {
-    records: Vec<Layout>,
-    positions: HashMap<Box<[u8]>, usize>,
-}
-
-#[derive(Debug)]
-struct Layout {
-    name: Box<[u8]>,
-    parent: Option<usize>,
-    fields: Vec<(Box<[u8]>, Type, Option<usize>)>,
-}
+pub struct Layouts(Option<Arc<Declarations>>);
 
 impl Layouts {
-    pub(crate) fn position(&self, name: &[u8]) -> Option<usize> {
-        self.0.as_ref()?.positions.get(name).copied()
+    pub(crate) fn declarations(&self) -> Option<&Declarations> {
+        self.0.as_deref()
     }
 
-    /// Adds every layout to the `records` of a chunk, and returns them by position.
-    pub(crate) fn enter<'a>(
-        &self,
-        records: &mut Records,
-        literals: &mut Literals<'a>,
-        arena: &'a Bump,
-    ) -> Vec<RecordId> {
-        let layouts = || self.0.iter().flat_map(|declared| &declared.records);
-        let mut intern = |name: &[u8]| literals.add_string(arena.alloc_slice_copy(name));
-        let ids: Vec<_> = layouts()
-            .map(|layout| records.add_prescribed(intern(&layout.name)))
-            .collect();
-        for (layout, &id) in layouts().zip(&ids) {
-            if let Some(parent) = layout.parent {
-                records.inherit(id, ids[parent]);
-            }
-            for &(ref name, ty, record) in &layout.fields {
-                let field = records::Field {
-                    name: intern(name),
-                    ty,
-                    record: record.map(|position| ids[position]),
-                    default: FieldDefault::None,
-                    is_transient: false,
-                };
-                records.add_field(id, field);
-            }
-            records.complete(id);
-        }
-        ids
+    pub(crate) fn find(&self, name: &[u8]) -> Option<Origin> {
+        let file = self.0.as_ref()?;
+        file.export(name)?.from(file).ok()
     }
 
-    /// Reads a parsed layouts file, and gives its main function a statement that returns the records.
-    pub(crate) fn read<'a>(
-        main: &Function<'a>,
-        records: &Records,
-        literals: &Literals,
-        arena: &'a Bump,
-    ) -> Result<(Self, &'a Function<'a>), Box<Fault>> {
-        let text = |name| Box::from(literals.string(name).unwrap_or_default());
-        let (mut ids, mut results, mut positions) = (Vec::new(), Vec::new(), HashMap::new());
-        for &Statement { kind, line } in main.body.statements {
-            let StatementKind::Record(record) = kind else {
-                return Err(Fault::on_line(
-                    "a layouts file holds only record declarations",
-                    line,
-                ));
-            };
-            let name = records[record.id].name;
-            if positions.insert(text(name), ids.len()).is_some() {
-                let text = format!("record '{}' is declared twice", literals.name(name));
-                return Err(Fault::on_line(text, record.line));
-            }
-            for (field, source) in records[record.id].own_fields.iter().zip(record.fields) {
-                if let Some(default) = source
-                    .default
-                    .filter(|default| !is_constant(default, literals))
-                {
-                    let text = format!(
-                        "the default of '{}' is not a constant",
-                        literals.name(field.name)
-                    );
-                    return Err(Fault::on_line(text, default.line));
-                }
-            }
-            ids.push(record.id);
-            results.push(Expr {
-                kind: ExprKind::Local(record.binding),
+    pub(crate) fn is(&self, file: &Arc<Declarations>) -> bool {
+        self.0.as_ref().is_some_and(|own| Arc::ptr_eq(own, file))
+    }
+
+    pub(crate) fn compile(source: &[u8], chunk_name: &[u8]) -> Result<(Self, Module), Box<Fault>> {
+        let (arena, mut literals, options) = (Bump::new(), Literals::new(), Options::default());
+        let mut reading = Reading::new(source, &arena, &mut literals, &options);
+        let mut resolver = Resolver::default();
+        let main = parser::parse_in(&mut reading, &mut resolver, &mut Imports::default())?;
+        let known = reading.known;
+        let tree = Tree {
+            main: returning_records(main, &known.records, &literals, &arena)?,
+            names: resolver.names,
+            records: Records::default(),
+            prepared: Vec::new(),
+        };
+        let declarations = known.declare(tree.names.outer_records(), &literals);
+        let tree = Tree {
+            records: known.records,
+            ..tree
+        };
+        let module = Generator::default().generate(&tree, &mut literals, chunk_name, &options)?;
+        Ok((Self(Some(Arc::new(declarations))), module))
+    }
+}
+
+/// Checks a parsed layouts file, and gives its main function a statement that returns the records.
+fn returning_records<'a>(
+    main: &Function<'a>,
+    records: &Records,
+    literals: &Literals,
+    arena: &'a Bump,
+) -> Result<&'a Function<'a>, Box<Fault>> {
+    let (mut results, mut names) = (Vec::new(), HashSet::new());
+    for &Statement { kind, line } in main.body.statements {
+        let StatementKind::Record(record) = kind else {
+            return Err(Fault::on_line(
+                "a layouts file holds only record declarations",
                 line,
-            });
+            ));
+        };
+        let name = records[record.id].name;
+        if !names.insert(name) {
+            let text = format!("record '{}' is declared twice", literals.name(name));
+            return Err(Fault::on_line(text, record.line));
         }
-        // Every record that the file can name is one of its statements.
-        let position = |id: RecordId| positions[&text(records[id].name)];
-        let layouts = ids.iter().map(|&id| {
-            let fields = records[id].own_fields.iter();
-            Layout {
-                name: text(records[id].name),
-                parent: records[id].parent.map(position),
-                fields: fields
-                    .map(|field| (text(field.name), field.ty, field.record.map(position)))
-                    .collect(),
+        for (field, source) in records[record.id].declared_fields().zip(record.fields) {
+            if let Some(default) = source
+                .default
+                .filter(|default| !is_constant(default, literals))
+            {
+                let text = format!(
+                    "the default of '{}' is not a constant",
+                    literals.name(field.name)
+                );
+                return Err(Fault::on_line(text, default.line));
             }
+        }
+        results.push(Expr {
+            kind: ExprKind::Local(record.binding),
+            line,
         });
-        let declared = Declared {
-            records: layouts.collect(),
-            positions,
-        };
-        let last = Statement {
-            kind: StatementKind::Return(arena.alloc_slice_copy(&results)),
-            line: main.last_line,
-        };
-        let statements = arena.alloc_slice_copy(&[main.body.statements, &[last]].concat());
-        let main = Function {
-            body: Block {
-                statements,
-                ..main.body
-            },
-            ..*main
-        };
-        Ok((Self(Some(Arc::new(declared))), arena.alloc(main)))
     }
+    let last = Statement {
+        kind: StatementKind::Return(arena.alloc_slice_copy(&results)),
+        line: main.last_line,
+    };
+    let statements = arena.alloc_slice_copy(&[main.body.statements, &[last]].concat());
+    let body = Block {
+        statements,
+        ..main.body
+    };
+    Ok(arena.alloc(Function { body, ..*main }))
 }
 
 /// Whether a default is made of literals, operators, constructors and the [`CONSTANT_GLOBALS`].

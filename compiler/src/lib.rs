@@ -1,16 +1,22 @@
 //! Perilune's compiler, from Lua source to stored bytecode. Internal: use the `perilune` crate.
 //!
 //! `lexer` → `parser`, which resolves names as it goes → `lower` → `passes` → `allocate` → `emit`.
+//! Bulk data goes from the lexer through `direct` to `emit`.
 #![forbid(unsafe_code)]
 
 mod allocate;
 mod ast;
+mod cache;
 pub mod check;
 mod cost;
+mod declarations;
+mod direct;
 mod emit;
 mod error;
 pub mod folder;
+mod generate;
 mod hints;
+mod imports;
 mod ir;
 mod layouts;
 mod lexer;
@@ -21,15 +27,21 @@ mod parser;
 mod passes;
 mod records;
 mod resolve;
+mod spelling;
+mod stack;
 
+pub use cache::Cache;
+pub use cost::SystemLender;
 pub use error::SyntaxError;
 pub use layouts::{CONSTANT_GLOBALS, Layouts};
 
-use ast::Tree;
-use bumpalo::Bump;
-use error::Fault;
+use cache::Workspace;
 use literal::Literals;
+use parser::Reading;
 use perilune_bytecode::{Lender, Module, Resolver};
+
+/// The room that a larger chunk has used is not kept for the next.
+const MAX_SMALL_SOURCE: usize = 2 << 10;
 
 /// How hard the compiler works. Results, errors and tracebacks are the same at every level.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,10 +49,9 @@ use perilune_bytecode::{Lender, Module, Resolver};
 pub enum OptLevel {
     /// Keeps the `debug` library exact.
     O0,
-    /// Folds constants, threads jumps and drops unreachable code.
+    /// Folds constants, threads jumps, drops unreachable code and packs bulk data.
     O1,
-    /// Also tests `while` loops at the bottom, propagates locals that hold a fixed number, and
-    /// infers the layouts of plain tables.
+    /// Also tests `while` loops at the bottom, and infers the layouts of plain tables.
     #[default]
     O2,
 }
@@ -55,56 +66,49 @@ pub struct Options<'r> {
     pub resolver: Option<Resolver<'r>>,
     /// For a limit on the compiler's memory.
     pub lender: Option<Lender<'r>>,
+    /// For a compiler that is given more than one chunk.
+    pub cache: Option<&'r Cache>,
+    pub route: Route,
+}
+
+/// Which text takes the direct route, where it can. Only tests have a reason to choose.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Route {
+    #[default]
+    DirectForBulk,
+    AlwaysDirect,
+    NeverDirect,
 }
 
 /// Compiles a chunk from which any byte-order mark and `#!` line have been removed.
 /// `chunk_name` is as `load` takes it, such as `@main.lua`.
 pub fn compile(source: &[u8], chunk_name: &[u8], options: &Options) -> Result<Module, SyntaxError> {
-    let (arena, mut literals) = (Bump::new(), Literals::new());
-    parser::parse(source, &arena, &mut literals, options)
-        .and_then(|tree| generate(&tree, &mut literals, chunk_name, options))
-        .map_err(|fault| fault.into_error(source, chunk_name))
+    let kept = options.cache.and_then(Cache::take_workspace);
+    // The first request shows whether there is any memory at all.
+    let module = options.afford(0).and_then(|()| {
+        let mut workspace = kept.unwrap_or_default();
+        let Workspace {
+            arena,
+            index,
+            resolver,
+            generator,
+        } = &mut *workspace;
+        let mut literals = Literals::reusing(index.take().unwrap_or_default());
+        let mut reading = Reading::new(source, arena, &mut literals, options);
+        reading.route = options.route;
+        let tree = parser::parse(reading, resolver)?;
+        let module = generator.generate(&tree, &mut literals, chunk_name, options)?;
+        if let Some(cache) = options.cache.filter(|_| source.len() <= MAX_SMALL_SOURCE) {
+            (resolver.names, *index) = (tree.names, Some(literals.into_index()));
+            cache.keep_workspace(workspace);
+        }
+        Ok(module)
+    });
+    module.map_err(|fault| fault.into_error(source, chunk_name))
 }
 
 /// Compiles a file of `record` declarations with constant defaults. The module, when it runs,
 /// returns the records in order. Of the globals, it needs only [`CONSTANT_GLOBALS`].
 pub fn compile_layouts(source: &[u8], chunk_name: &[u8]) -> Result<(Layouts, Module), SyntaxError> {
-    let (arena, mut literals, options) = (Bump::new(), Literals::new(), Options::default());
-    parser::parse(source, &arena, &mut literals, &options)
-        .and_then(|tree| {
-            let (layouts, main) = Layouts::read(tree.main, &tree.records, &literals, &arena)?;
-            let module = generate(&Tree { main, ..tree }, &mut literals, chunk_name, &options)?;
-            Ok((layouts, module))
-        })
-        .map_err(|fault| fault.into_error(source, chunk_name))
-}
-
-fn generate<'a>(
-    tree: &Tree<'a>,
-    literals: &mut Literals<'a>,
-    chunk_name: &[u8],
-    options: &Options,
-) -> Result<Module, Box<Fault>> {
-    let propagates = passes::may_propagate(options.opt_level, literals);
-    let optimiser = passes::Optimiser::new(options.opt_level, propagates);
-    let mut emitter = emit::Emitter::default();
-    let mut chunk = lower::Chunk::new(tree.main, propagates);
-    let mut functions = Vec::new();
-    while let Some(&function) = chunk.queue.get(functions.len()) {
-        let mut body = lower::lower(function, tree, literals, options, &mut chunk);
-        // Lowering leaves out what it cannot afford.
-        options.afford(0)?;
-        optimiser.run(&mut body, &tree.names, literals);
-        let registers = allocate::allocate(&body, function)?;
-        let emitted = emitter.emit(&body, function, &registers, tree, literals)?;
-        if options.lender.is_some() {
-            options.afford(cost::of_function(&emitted))?;
-        }
-        functions.push(emitted);
-    }
-    Ok(Module {
-        source: Some(chunk_name.into()),
-        stamp: None,
-        functions,
-    })
+    Layouts::compile(source, chunk_name).map_err(|fault| fault.into_error(source, chunk_name))
 }

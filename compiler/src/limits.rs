@@ -2,12 +2,10 @@
 
 pub use perilune_bytecode::{MAX_CODE, MAX_REGISTERS, MAX_UPVALUES};
 
-/// Statements, expressions and unfinished operators inside one another. The parser and the
-/// lowering recurse once for each, so this bounds their native stack.
+/// Statements, expressions and unfinished operators inside one another.
 pub const MAX_NESTING: u32 = 220;
-/// Native stack that the parser may use. Only a build without optimisation, whose frames are
-/// several times larger, can reach this before [`MAX_NESTING`].
-pub const MAX_STACK: usize = 512 << 10;
+/// Modules that pass one record on, each importing it from the next.
+pub const MAX_IMPORT_DEPTH: usize = 50;
 /// Variables in scope at once in one function.
 pub const MAX_LOCALS: usize = 2000;
 /// Bytes in a chunk. Positions, and the numbers of everything made from them, then fit 32 bits.

@@ -1,9 +1,11 @@
 //! The names and constants of a chunk, each stored once, so that later stages compare numbers.
 
 use cranelift_entity::{PrimaryMap, entity_impl};
-use hashbrown::HashMap;
+use hashbrown::hash_table::Entry;
+use hashbrown::{DefaultHashBuilder, HashTable};
 use perilune_bytecode::number::{self, Number};
 use perilune_bytecode::{BinaryOp, Constant, Float, Int, UInt, UnaryOp};
+use std::hash::BuildHasher;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Literal(u32);
@@ -13,6 +15,8 @@ impl Literal {
     pub const NIL: Self = Self(0);
     pub const FALSE: Self = Self(1);
     pub const TRUE: Self = Self(2);
+    /// Stands for the packed data of whichever function has it.
+    pub const DATA: Self = Self(3);
 
     pub fn from_bool(value: bool) -> Self {
         if value { Self::TRUE } else { Self::FALSE }
@@ -23,7 +27,7 @@ impl Literal {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Value<'a> {
     Nil,
     Bool(bool),
@@ -33,36 +37,95 @@ enum Value<'a> {
     Str(&'a [u8]),
 }
 
+/// Each literal with its hash, so that growing need not look at the strings again.
+#[derive(Clone, Default)]
+pub struct LiteralIndex {
+    table: HashTable<(u32, Literal)>,
+    hasher: DefaultHashBuilder,
+}
+
 #[derive(Clone)]
 pub struct Literals<'a> {
     values: PrimaryMap<Literal, Value<'a>>,
-    index: HashMap<Value<'a>, Literal>,
+    index: LiteralIndex,
+}
+
+/// The table takes bits from both ends of a hash.
+fn widen(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
 }
 
 impl<'a> Literals<'a> {
     pub fn new() -> Self {
-        let values = [Value::Nil, Value::Bool(false), Value::Bool(true)]
-            .into_iter()
-            .collect();
-        Self {
-            values,
-            index: HashMap::with_capacity(28),
-        }
+        Self::reusing(LiteralIndex::default())
+    }
+
+    pub fn reusing(mut index: LiteralIndex) -> Self {
+        index.table.clear();
+        let mut values = Vec::with_capacity(32);
+        values.extend([
+            Value::Nil,
+            Value::Bool(false),
+            Value::Bool(true),
+            Value::Nil,
+        ]);
+        let values = values.into();
+        Self { values, index }
+    }
+
+    pub fn into_index(self) -> LiteralIndex {
+        self.index
     }
 
     pub fn count(&self) -> usize {
         self.values.len()
     }
 
+    #[inline(always)]
+    fn hash(&self, value: Value) -> u32 {
+        let hasher = &self.index.hasher;
+        (match value {
+            Value::Str(bytes) => hasher.hash_one(bytes),
+            Value::Int(int) => hasher.hash_one(int),
+            Value::Float(bits) => hasher.hash_one(bits),
+            Value::Nil | Value::Bool(_) => 0,
+        }) as u32
+    }
+
+    #[inline(always)]
     fn intern(&mut self, value: Value<'a>) -> Literal {
-        *self
+        let hash = self.hash(value);
+        let is_it = |&(other, literal): &_| other == hash && self.values[literal] == value;
+        match self
             .index
-            .entry(value)
-            .or_insert_with(|| self.values.push(value))
+            .table
+            .entry(widen(hash), is_it, |entry| widen(entry.0))
+        {
+            Entry::Occupied(entry) => entry.get().1,
+            Entry::Vacant(entry) => entry.insert((hash, self.values.push(value))).get().1,
+        }
+    }
+
+    pub fn find_string(&self, bytes: &[u8]) -> Option<Literal> {
+        let hash = self.hash(Value::Str(bytes));
+        let is_it = |&(_, literal): &_| self.string(literal) == Some(bytes);
+        Some(self.index.table.find(widen(hash), is_it)?.1)
+    }
+
+    /// Every name and string.
+    pub fn strings(&self) -> impl Iterator<Item = (Literal, &'a [u8])> {
+        let literals = self.values.keys();
+        literals.filter_map(|literal| Some((literal, self.string(literal)?)))
     }
 
     pub fn add_string(&mut self, bytes: &'a [u8]) -> Literal {
         self.intern(Value::Str(bytes))
+    }
+
+    /// A string that does not outlive the call.
+    pub fn add_copy(&mut self, bytes: &[u8], arena: &'a bumpalo::Bump) -> Literal {
+        let known = self.find_string(bytes);
+        known.unwrap_or_else(|| self.add_string(arena.alloc_slice_copy(bytes)))
     }
 
     pub fn add_number(&mut self, number: Number) -> Literal {
@@ -73,8 +136,8 @@ impl<'a> Literals<'a> {
     }
 
     /// Whether the chunk has this name or string anywhere.
-    pub fn mentions(&self, text: &'a str) -> bool {
-        self.index.contains_key(&Value::Str(text.as_bytes()))
+    pub fn mentions(&self, text: &str) -> bool {
+        self.find_string(text.as_bytes()).is_some()
     }
 
     pub fn string(&self, literal: Literal) -> Option<&'a [u8]> {
@@ -121,10 +184,16 @@ impl<'a> Literals<'a> {
     /// `op operand`, if it is arithmetic that succeeds.
     pub fn unary(&self, op: UnaryOp, operand: Literal) -> Option<Number> {
         match (op, self.number(operand)?) {
-            (UnaryOp::Neg, Number::Int(int)) => Some(Number::Int(int.wrapping_neg())),
-            (UnaryOp::Neg, Number::Float(float)) => Some(Number::Float(-float)),
+            (UnaryOp::Neg, number) => Some(negate(number)),
             (UnaryOp::BitNot, number) => Some(Number::Int(!number.to_int()?)),
             (UnaryOp::Not | UnaryOp::Len, _) => None,
         }
+    }
+}
+
+pub fn negate(number: Number) -> Number {
+    match number {
+        Number::Int(int) => Number::Int(int.wrapping_neg()),
+        Number::Float(float) => Number::Float(-float),
     }
 }

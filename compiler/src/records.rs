@@ -13,7 +13,7 @@ pub struct RecordId(u32);
 entity_impl!(RecordId);
 
 /// A record as a chunk names it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct NamedRecord {
     pub id: RecordId,
     /// The local that holds it; `None` if it is prescribed.
@@ -40,10 +40,21 @@ pub struct Record {
     pub name: Literal,
     pub parent: Option<RecordId>,
     pub own_fields: Vec<Field>,
+    /// The inherited fields that it gives new defaults.
+    pub overrides: Vec<Field>,
+    /// Whether it is marked so itself.
+    pub is_sealed: bool,
     /// Whether its declaration has been read to the end.
     pub is_complete: bool,
     /// The slot of its first own field.
     first_slot: usize,
+}
+
+impl Record {
+    /// All that its declaration lists.
+    pub fn declared_fields(&self) -> impl Iterator<Item = &Field> {
+        self.own_fields.iter().chain(&self.overrides)
+    }
 }
 
 #[derive(Default)]
@@ -51,7 +62,7 @@ pub struct Records {
     all: PrimaryMap<RecordId, Record>,
     /// The position of each name among its record's own fields.
     positions: HashMap<(RecordId, Literal), usize>,
-    /// The prescribed records by name, once the chunk has a use for any.
+    /// The prescribed records by name, as far as the chunk has a use for them.
     prescribed: HashMap<Literal, RecordId>,
 }
 
@@ -69,23 +80,23 @@ impl Records {
             name,
             parent: None,
             own_fields: Vec::new(),
+            overrides: Vec::new(),
+            is_sealed: false,
             is_complete: false,
             first_slot: 0,
         })
     }
 
-    pub fn add_prescribed(&mut self, name: Literal) -> RecordId {
-        let id = self.add(name);
-        self.prescribed.insert(name, id);
-        id
+    pub fn mark_prescribed(&mut self, id: RecordId) {
+        self.prescribed.insert(self.all[id].name, id);
     }
 
     pub fn prescribed(&self, name: Literal) -> Option<RecordId> {
         self.prescribed.get(&name).copied()
     }
 
-    pub fn all(&self) -> impl Iterator<Item = &Record> {
-        self.all.values()
+    pub fn all(&self) -> impl Iterator<Item = (RecordId, &Record)> {
+        self.all.iter()
     }
 
     /// `parent` is complete.
@@ -98,6 +109,14 @@ impl Records {
         let fields = &mut self.all[id].own_fields;
         self.positions.insert((id, field.name), fields.len());
         fields.push(field);
+    }
+
+    pub fn add_override(&mut self, id: RecordId, field: Field) {
+        self.all[id].overrides.push(field);
+    }
+
+    pub fn seal(&mut self, id: RecordId) {
+        self.all[id].is_sealed = true;
     }
 
     pub fn complete(&mut self, id: RecordId) {

@@ -8,6 +8,7 @@ use crate::error::too_many;
 use crate::limits::{MAX_LOCALS, MAX_UPVALUES};
 use crate::literal::Literal;
 use crate::records::{Annotation, NamedRecord, RecordId};
+use bumpalo::Bump;
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use hashbrown::{HashMap, HashSet};
 use perilune_bytecode::Upvalue;
@@ -40,8 +41,12 @@ pub struct Variable {
     /// A closure or a reference may outlive its register.
     pub is_captured: bool,
     pub is_assigned: bool,
+    /// It is the `self` of a record's method.
+    pub is_receiver: bool,
+    /// A `continue` passes over its declaration on the way to the `until` that is being read.
+    is_skipped: bool,
     /// How many functions enclose it.
-    depth: usize,
+    depth: u32,
     shadows: Option<Binding>,
 }
 
@@ -110,7 +115,14 @@ struct FunctionScope {
     label_names: Vec<Literal>,
     /// By the name of the label; `break` outside a loop waits for ever under nil.
     pending: HashMap<Literal, Vec<Jump>>,
-    loops: u32,
+    /// For each loop around this point, the first variable that is declared after a `continue` of it.
+    loops: Vec<Option<Binding>>,
+}
+
+/// Why a variable cannot be used.
+pub enum UseError {
+    Limit(String),
+    Skipped(Binding),
 }
 
 pub enum LabelError {
@@ -127,50 +139,93 @@ pub struct Resolver {
     visible: SecondaryMap<Literal, Option<Binding>>,
     current: FunctionScope,
     enclosing: Vec<FunctionScope>,
+    /// Empty ones, for their room.
+    spare: Vec<FunctionScope>,
     prescribed: HashSet<RecordId>,
 }
 
 impl Resolver {
-    /// Starts inside a main function, whose one upvalue is `environment`.
-    pub fn new(environment: Literal) -> Self {
-        let mut resolver = Self::default();
-        let binding = resolver.declare(environment);
-        resolver.activate(&[binding]);
-        resolver.enter_function(0);
-        resolver.current.is_vararg = true;
-        resolver.current.captures.push(Capture {
+    /// Forgets any earlier chunk, and starts inside a main function whose one upvalue is `environment`.
+    pub fn start(&mut self, environment: Literal) {
+        self.names.variables.clear();
+        self.names.labels.clear();
+        self.names.prescribed.clear();
+        self.visible.clear();
+        self.prescribed.clear();
+        self.enclosing.clear();
+        self.current.clear();
+        self.new_captures = 0;
+        let binding = self.declare(environment);
+        self.activate(&[binding]);
+        self.enter_function(0);
+        self.current.is_vararg = true;
+        self.current.captures.push(Capture {
             binding,
             through: None,
         });
-        resolver.current.upvalues.insert(binding, Upvalue(0));
-        resolver
+        self.current.upvalues.insert(binding, Upvalue(0));
+    }
+
+    /// How many functions enclose this point.
+    fn depth(&self) -> u32 {
+        self.enclosing.len() as u32
     }
 
     pub fn enter_function(&mut self, first_line: u32) {
-        let inner = FunctionScope {
-            first_line,
-            ..FunctionScope::default()
-        };
+        let inner = self.spare.pop().unwrap_or_default();
         self.enclosing
             .push(std::mem::replace(&mut self.current, inner));
+        self.current.first_line = first_line;
     }
 
     /// Returns the function's upvalues, and its jumps to nowhere in order.
-    pub fn leave_function(&mut self) -> (Vec<Capture>, Vec<Jump>) {
+    pub fn leave_function<'a>(&mut self, arena: &'a Bump) -> (&'a [Capture], Vec<Jump>) {
         self.hide_variables(0);
-        let left = std::mem::replace(&mut self.current, self.enclosing.pop().unwrap_or_default());
-        let mut lost: Vec<_> = left.pending.into_values().flatten().collect();
-        lost.sort_unstable_by_key(|jump| jump.token);
-        (left.captures, lost)
+        let captures = arena.alloc_slice_copy(&self.current.captures);
+        let mut lost = Vec::new();
+        if !self.current.pending.is_empty() {
+            lost.extend(
+                std::mem::take(&mut self.current.pending)
+                    .into_values()
+                    .flatten(),
+            );
+            lost.sort_unstable_by_key(|jump| jump.token);
+        }
+        self.current.clear();
+        let outer = self.enclosing.pop().unwrap_or_default();
+        self.spare.push(std::mem::replace(&mut self.current, outer));
+        (captures, lost)
     }
 
     pub fn is_vararg(&mut self) -> &mut bool {
         &mut self.current.is_vararg
     }
 
-    /// The number of loops around this point in the function.
-    pub fn loops(&mut self) -> &mut u32 {
-        &mut self.current.loops
+    pub fn is_in_loop(&self) -> bool {
+        !self.current.loops.is_empty()
+    }
+
+    pub fn enter_loop(&mut self) {
+        self.current.loops.push(None);
+    }
+
+    /// Notes a `continue` of the innermost loop.
+    pub fn note_continue(&mut self) {
+        if let Some(later) = self.current.loops.last_mut() {
+            later.get_or_insert(self.names.variables.next_key());
+        }
+    }
+
+    /// If the loop has a `continue`, gives the innermost variable that is still in scope and that no
+    /// `continue` skips. The skipped ones cannot be used from here on.
+    pub fn leave_loop(&mut self) -> Option<Binding> {
+        let (later, active) = (self.current.loops.pop()??, &self.current.active);
+        let (kept, skipped) = active.split_at(active.partition_point(|&binding| binding < later));
+        for &binding in skipped {
+            self.names.variables[binding].is_skipped = true;
+        }
+        // The main function's `_ENV` lies outside all others.
+        Some(kept.last().copied().unwrap_or(Binding(0)))
     }
 
     pub fn enter_block(&self) -> Scope {
@@ -204,7 +259,9 @@ impl Resolver {
             record: None,
             is_captured: false,
             is_assigned: false,
-            depth: self.enclosing.len(),
+            is_receiver: false,
+            is_skipped: false,
+            depth: self.depth(),
             shadows: None,
         })
     }
@@ -246,11 +303,33 @@ impl Resolver {
         self.names.variables[self.visible[name]?].record
     }
 
+    /// The names of the records in scope.
+    pub fn record_names(&self) -> impl Iterator<Item = Literal> {
+        let functions = self.enclosing.iter().chain([&self.current]);
+        let variables = functions.flat_map(|function| &function.active);
+        let variables = variables.map(|&binding| &self.names.variables[binding]);
+        variables.filter_map(|variable| variable.record.and(Some(variable.name)))
+    }
+
+    /// Whether `name` is a variable that has a type, or is the `self` of a record's method.
+    pub fn is_typed(&self, name: Literal) -> bool {
+        let variable = self.visible[name].map(|binding| &self.names.variables[binding]);
+        variable.is_some_and(|variable| variable.annotation.is_some() || variable.is_receiver)
+    }
+
+    /// Lets a survey go on after it has reported the use of a skipped variable.
+    pub fn excuse(&mut self, skipped: Binding) {
+        self.names.variables[skipped].is_skipped = false;
+    }
+
     /// Makes sure that the current function can get at `record`.
-    pub fn reach(&mut self, record: NamedRecord) -> Result<(), String> {
+    pub fn reach(&mut self, record: NamedRecord) -> Result<(), UseError> {
         match record.binding {
-            Some(binding) if self.names.variables[binding].depth < self.enclosing.len() => {
-                self.capture(binding)?;
+            Some(binding) if self.names.variables[binding].is_skipped => {
+                return Err(UseError::Skipped(binding));
+            }
+            Some(binding) if self.names.variables[binding].depth < self.depth() => {
+                self.capture(binding).map_err(UseError::Limit)?;
             }
             None if self.prescribed.insert(record.id) => self.names.prescribed.push(record.id),
             _ => {}
@@ -259,15 +338,16 @@ impl Resolver {
     }
 
     /// What `name` means here; `None` for a global.
-    pub fn lookup<'a>(&mut self, name: Literal) -> Result<Option<ExprKind<'a>>, String> {
+    pub fn lookup<'a>(&mut self, name: Literal) -> Result<Option<ExprKind<'a>>, UseError> {
         let Some(binding) = self.visible[name] else {
             return Ok(None);
         };
         let variable = &self.names.variables[binding];
         Ok(Some(match variable.attribute {
+            _ if variable.is_skipped => return Err(UseError::Skipped(binding)),
             Attribute::Inlined(value) => ExprKind::Literal(value),
-            _ if variable.depth == self.enclosing.len() => ExprKind::Local(binding),
-            _ => ExprKind::Upvalue(self.capture(binding)?),
+            _ if variable.depth == self.depth() => ExprKind::Local(binding),
+            _ => ExprKind::Upvalue(self.capture(binding).map_err(UseError::Limit)?),
         }))
     }
 
@@ -279,7 +359,7 @@ impl Resolver {
         let variable = &mut self.names.variables[binding];
         variable.is_captured = true;
         let mut through = None;
-        for function in &mut self.enclosing[variable.depth + 1..] {
+        for function in &mut self.enclosing[variable.depth as usize + 1..] {
             let known = function.captures.len();
             through = Some(function.capture(Capture { binding, through })?);
             self.new_captures += function.captures.len() - known;
@@ -353,6 +433,21 @@ impl Resolver {
 }
 
 impl FunctionScope {
+    fn clear(&mut self) {
+        // A big table would make every small function slow to clear.
+        if self.upvalues.capacity() > 64 || self.labels.capacity() > 64 {
+            *self = Self::default();
+        }
+        self.is_vararg = false;
+        self.active.clear();
+        self.captures.clear();
+        self.upvalues.clear();
+        self.labels.clear();
+        self.label_names.clear();
+        self.pending.clear();
+        self.loops.clear();
+    }
+
     fn capture(&mut self, capture: Capture) -> Result<Upvalue, String> {
         if let Some(&upvalue) = self.upvalues.get(&capture.binding) {
             return Ok(upvalue);

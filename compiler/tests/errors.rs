@@ -111,14 +111,52 @@ fn likely_causes() {
             b"if a && b then end",
             b"if a || b then end",
             b"if a = b then end",
-            b"x += 1",
+            b"x++",
+            b"y = x++ + 1",
+            b"x--\ny = 1",
+            b"x = 1 // the first one",
             b"// note",
-            b"while x do continue end",
             b"t = { a = 1\n b = 2 }",
             b"t.end = 1",
             "print(\u{201c}hi\u{201d})".as_bytes(),
             "x =\u{a0}1".as_bytes(),
             b"\xff\xfex\0=\x001\0",
+        ],
+    );
+}
+
+#[test]
+fn compound_assignment() {
+    check(
+        "compound_assignment",
+        &[
+            b"x + = 1",
+            b"x |= 1",
+            b"x =+ 1",
+            b"a, b += 1, 2",
+            b"a += 1, 2",
+            b"local x += 1",
+            b"y = x += 1",
+            b"if x += 1 then end",
+            b"f() += 1",
+            b"(x) += 1",
+            b"x +=",
+            b"local x <const> = 1 x += 1",
+        ],
+    );
+}
+
+#[test]
+fn continue_statements() {
+    check(
+        "continue_statements",
+        &[
+            b"continue",
+            b"while x do f(function() continue end) end",
+            b"while x do continue f() end",
+            b"repeat if a then continue end local b = f() until b",
+            b"repeat do continue end local b = f() until g(function() return b end)",
+            b"repeat do continue end record R {} until g(function(r: R) end)",
         ],
     );
 }

@@ -90,17 +90,10 @@ local debugging <const> = false
 if debugging then f() end
 if 1 < 2 then g(1 / 0) else h() end"
 
-    fixed_numbers_propagate [O1, O2] "\
-local gravity, changing = 9.5, 1
-local half = gravity / 2
-changing = 2
-local t, captured = ..., 3
-return half * t + changing, gravity | 1, t[half], captured + t, function() return captured + t end"
-
-    reflection_stops_propagation [O2] "\
+    only_constants_are_folded [O2] "\
+local gravity <const> = 9.5
 local step = 1
-debug.setlocal(1, 1, 2)
-return step + 1"
+return gravity / 2 + step"
 
     a_local_environment [O0] "\
 local _ENV = {}

@@ -6,7 +6,7 @@ use perilune_bytecode::ModuleSource;
 use perilune_compiler::Options;
 
 /// Just past a power of two, where lists have the most room to spare.
-const REPEATS: [usize; 2] = [2100, 3000];
+const REPEATS: [usize; 3] = [1000, 2100, 3000];
 /// What is in use before the first request, and what is made between two.
 const SLACK: usize = 64 << 10;
 
@@ -35,6 +35,9 @@ const DENSE: &[[&str; 3]] = &[
     ["record A{}function A:f()", "for a in a do end ", "end"], ["", "function f()f'a''b''c''d'end ", ""],
     ["record A{}", "function A:f()for a in a do end end ", ""], ["", "function f()x=a+a+a+a+a+a end ", ""],
     ["record A{}local a:A function f()", "a,a,a=f()", "end"], ["x='", "abcdefghijklmnopqrstuvwxyz", ""],
+    ["x={", "{},", "}"], ["x={", "{a#=b},", "}"], ["x={", "'\\n#',", "}"], ["x={", "-#.5,", "a}"],
+    ["x={f=function()end,", "{a#=1},", "}"], ["", "t[#].a={#} ", ""], ["", "a=1 a=a+a ", ""],
+    ["", "a+=a ", ""], ["", "function f():int,int,int end ", ""], ["", "while a do continue end ", ""],
 ];
 
 /// Sources that make far more than their size.
@@ -69,7 +72,7 @@ fn measure(source: &str, limit: usize) -> (usize, usize, bool) {
     let (asked, mut compiles) = (Cell::new(0), false);
     let options = Options {
         resolver: Some(&|_| {
-            let (chunk_name, source) = (b"=wide".into(), wide.clone().into());
+            let (chunk_name, source) = (b"=wide".into(), wide.clone().into_bytes().into());
             Ok(ModuleSource { chunk_name, source })
         }),
         lender: Some(&|bytes| asked.replace(asked.get() + bytes) + bytes <= limit),
@@ -113,4 +116,17 @@ fn ordinary_code_is_not_overcharged() {
         "{}",
         asked / source.len()
     );
+}
+
+#[test]
+fn data_costs_a_few_bytes_for_each_of_its_own() {
+    for part in [
+        "#,",
+        "{id=#,name='n#',pos={#,#.5},tags={'a','b'}},",
+        "['key #']='text #',",
+    ] {
+        let source = format!("return {{{}}}", numbered(part, 20_000));
+        let (_, asked, compiles) = measure(&source, usize::MAX);
+        assert!(compiles && asked < 5 * source.len(), "{part}: {asked}");
+    }
 }

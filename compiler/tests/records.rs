@@ -13,10 +13,10 @@ record Squad { rally: vec3 = vec3(0, 1, 0), units: [Unit] }";
 
 fn module_source(name: &[u8]) -> Result<ModuleSource, String> {
     let name = str::from_utf8(name).unwrap();
-    let source = match name {
+    let source: String = match name {
         "items" => "record Owner { gold: int } record Thing { id: int, owner: Owner } return { Item = Thing }".into(),
-        "hen" => "record Egg from 'egg' record Hen {}".into(),
-        "egg" => "record Hen from 'hen' record Egg {}".into(),
+        "hen" => "record Egg from 'egg' record Hen : Egg {}".into(),
+        "egg" => "record Hen from 'hen' record Egg : Hen {}".into(),
         "broken" => "record Item { = }".into(),
         _ if name.starts_with('+') => format!("record R from '+{name}'"),
         // Each of these imports the next one twice.
@@ -26,18 +26,18 @@ fn module_source(name: &[u8]) -> Result<ModuleSource, String> {
     };
     Ok(ModuleSource {
         chunk_name: format!("={name}").into(),
-        source: source.into(),
+        source: source.into_bytes().into(),
     })
 }
 
 fn options(opt_level: OptLevel) -> Options<'static> {
     let layouts = compile_layouts(LAYOUTS.as_bytes(), b"=layouts").unwrap().0;
     Options {
-        lender: None,
         opt_level,
         checked: true,
         layouts,
         resolver: Some(&module_source),
+        ..Options::default()
     }
 }
 
@@ -150,7 +150,6 @@ fn only_what_is_proved_is_static() {
             "",
         ),
         ("local t = x or { a = 1 } return t.a", ""),
-        ("local t = { a = 1 } return t.a, debug.setlocal", ""),
         ("local t = { a = { b = 1 } } return t.a.b", "a"),
         ("local M, N = {}, {} M.a = 1", ""),
         ("local M = {} local N = {} M.a = N N.b = 1 M.c = M", "a b c"),
@@ -167,6 +166,71 @@ fn only_what_is_proved_is_static() {
             "local u: Unit = ... local squad = u.squad return squad.rally",
             "squad rally",
         ),
+        // A string key reaches the library of arrays.
+        ("local s: Squad, k = ... return s.units[k].hp", "units"),
+        (
+            "local s: Squad, k: string = ... return s.units[k].hp",
+            "units",
+        ),
+        (
+            "local s: Squad, k: int? = ... return s.units[k].hp",
+            "units",
+        ),
+        ("local s: Squad, k = ... return s.units[k + 1].hp", "units"),
+        ("local s: Squad, k = ... return s.units[#k].hp", "units"),
+        (
+            "local s: Squad = ... for i = 1, 2 do i = f() g(s.units[i].hp) end",
+            "units",
+        ),
+        (
+            "local s: Squad = ... for k in f do g(s.units[k].hp) end",
+            "units",
+        ),
+        (
+            "local s: Squad = ... local i = 1 f(&i) return s.units[i].hp",
+            "units",
+        ),
+        ("local s: Squad = ... return s.units[1].hp", "units hp"),
+        (
+            "local s: Squad, i: int = ... return s.units[i % 2 + 1].hp",
+            "units hp",
+        ),
+        (
+            "local s: Squad = ... return s.units[#s.units].hp",
+            "units units hp",
+        ),
+        (
+            "local s: Squad = ... for i = 1, 2 do g(s.units[i].hp) end",
+            "units hp",
+        ),
+        (
+            "local s: Squad, u: Unit = ... return s.units[u.hp].squad",
+            "units hp squad",
+        ),
+        // A nil element or field may have been anything, so its own fields prove nothing.
+        (
+            "local s: Squad, u: Unit = ... return s.units[u.squad.units[1].hp].squad",
+            "units squad units hp",
+        ),
+        ("local function f(): Unit end return f().hp", "hp"),
+        (
+            "local f = function(): int, Unit? end local a, b = f() return a.hp, b.squad",
+            "squad",
+        ),
+        (
+            "local function f(): [Unit] end return function() return f()[1].hp end",
+            "hp",
+        ),
+        ("local function f(): Unit end f = g return f().hp", ""),
+        (
+            "local function f(): Unit end local a, b = f() return b.hp",
+            "",
+        ),
+        ("function f(): Unit end return f().hp", ""),
+        (
+            "local M = {} function M.f(): Unit end return M.f().hp",
+            "f f",
+        ),
         ("function Unit.f(self) return self.hp end", "hp"),
         ("function Unit.f(other) return other.hp end", ""),
         ("function Unit.x:f() return self.hp end", ""),
@@ -179,10 +243,7 @@ fn only_what_is_proved_is_static() {
         assert_eq!(static_names(source, O2), names, "{source}");
     }
     assert_eq!(static_names("local t = { a = 1 } return t.a", O1), "");
-    assert_eq!(
-        static_names("local u: Unit = ... return u.hp, debug.setlocal", O1),
-        "hp"
-    );
+    assert_eq!(static_names("local u: Unit = ... return u.hp", O1), "hp");
 }
 
 #[test]
@@ -235,6 +296,11 @@ fn errors() {
         "record Sword from 'items'",
         "record Item from 'broken'",
         "record Hen from 'hen'",
+        "record A : Unit { hp: string = 'full' }",
+        "record A <final> {}",
+        "record A = { x: int }",
+        "import Item from 'items'",
+        "local x: [int?]",
         "record Bag { item: Item } record Item from 'items'",
         "record Item from items",
         "local k <const> = 1 return &k",
@@ -243,6 +309,18 @@ fn errors() {
         "return &(x)",
         "return &x ^ 2",
         "return &r[]",
+        "record Item, Sword from 'items'",
+        "record Itme from 'items'",
+        "record Item, Owner {}",
+        "local x: bool",
+        "local x: [integer]",
+        "local x: Vec3",
+        "local x: unit",
+        "record Creep {} record Boss : Crepe {}",
+        "record A { x: flaot }",
+        "function f(): Nowhere end",
+        "function f(): int return 1, 2 end",
+        "function f() -> int end",
         // These are as Lua words them.
         "return a && b",
         "return &&b",
@@ -335,4 +413,51 @@ fn nested_methods_and_repeated_imports_are_not_copied() {
     };
     compile(b"record R from '*'", b"=test", &options).unwrap();
     assert_eq!(reads.get(), 30);
+}
+
+#[test]
+fn a_value_of_a_proved_kind_is_not_tested() {
+    for (body, tests) in [
+        ("n = n + 1 n //= 2 x = x * n x = n / 2 v += v * x v = -v", 0),
+        ("local a: int, b: string, c: number = 1, '', x", 0),
+        ("for i: int = 1, x do n += i end", 0),
+        ("n = u.hp", 0),
+        ("n = n / 2", 1),
+        ("x = n", 1),
+        ("x = 1", 1),
+        ("n = n + g", 1),
+        ("v = v * g", 1),
+        ("n = u.squad.units[1].hp", 1),
+        ("for i: int = x, 2 do end", 1),
+        ("local function f(): int return 1 end n = f()", 1),
+    ] {
+        let count = |body| {
+            let source = format!("local n: int, x: float, v: vec3, u: Unit = ... {body}");
+            let module = compiled(&source, O1).unwrap();
+            let code = module.functions.iter().flat_map(|function| &function.code);
+            code.filter(|instr| matches!(instr, Instr::CheckType { .. }))
+                .count()
+        };
+        assert_eq!(count(body) - count(""), tests, "{body}");
+    }
+}
+
+#[test]
+fn compound_assignment_is_the_long_form() {
+    for (short, long) in [
+        ("u.hp += n", "u.hp = u.hp + n"),
+        ("n -= f()", "n = n - f()"),
+        ("g ..= n .. 'a'", "g = g .. n .. 'a'"),
+        ("t[n] *= f()", "t[n] = t[n] * f()"),
+        ("t[] //= 2", "t[] = t[] // 2"),
+        (
+            "return function() n ^= 2 t.x %= n end",
+            "return function() n = n ^ 2 t.x = t.x % n end",
+        ),
+    ] {
+        let code = |body| {
+            disassemble(&compiled(&format!("local u: Unit, t, n = ... {body}"), O2).unwrap())
+        };
+        assert_eq!(code(short), code(long));
+    }
 }

@@ -2,7 +2,7 @@
 //! tangle of scopes, jumps, captures and conditions. These programs are never run.
 
 use fastrand::Rng;
-use perilune_compiler::{OptLevel, Options, compile};
+use perilune_compiler::{OptLevel, Options, Route, compile};
 
 /// `$` is an expression, `@` a block and `%` a variable.
 #[rustfmt::skip]
@@ -24,6 +24,9 @@ const STATEMENTS: &[&str] = &[
     "for %, %, %, % in $, $ do @ if $ then break end @ end", "do return end", "if $ then return $ end",
     "do return $, $ end", "do @ if $ then goto l? end @ ::l?:: end", "::l?:: @ if $ then goto l? end",
     "do ::l?:: @ goto l? end", "while $ do do @ goto l? end @ ::l?:: end",
+    "% += $", "%.x ..= $", "%[$] *= $", "%[] -= $", "while $ do @ if $ then continue end @ end",
+    "for %: R in $ do @ do local % = $ @ continue end @ end", "repeat @ if $ then continue end @ until g",
+    "local function %(...): R?, int @ return $ end", "local function %(...): int @ return $ end",
     "record S : R { u: R = $, v = 1 }", "function R:m(...) @ self.x = $ end",
 ];
 
@@ -59,6 +62,9 @@ fn whatever_compiles_passes_the_verifier() {
         for opt_level in [OptLevel::O0, OptLevel::O1, OptLevel::O2] {
             let mut options = Options::default();
             (options.opt_level, options.checked) = (opt_level, seed % 2 == 0);
+            if seed % 3 == 0 {
+                options.route = Route::AlwaysDirect;
+            }
             if let Ok(module) = compile(source.as_bytes(), b"=tangle", &options) {
                 compiled += 1;
                 if let Err(error) = module.verify() {

@@ -90,7 +90,7 @@ pub(crate) fn charge(cx: &Scope, array: Array, count: usize) -> Result<()> {
 /// The kind of an array that is neither of arrays nor of optional values.
 fn plain_kind(array: Array) -> Option<TypeKind> {
     let element = array.element_type();
-    (!element.is_array && !element.is_optional).then_some(element.kind)
+    (!element.is_array() && !element.is_optional).then_some(element.kind)
 }
 
 /// Such as "array of vec3", or the name of another type.
@@ -149,19 +149,10 @@ fn element_type<'s>(cx: &Scope<'s>) -> Result<(Type, Option<Table<'s>>)> {
         Value::Table(record) => (&[][..], Some(record)),
         _ => return Err(cx.type_error(1, "kind or record")),
     };
-    let required = text.strip_suffix(b"?");
-    let name = required.unwrap_or(text);
-    let inner = name
-        .strip_prefix(b"[")
-        .and_then(|rest| rest.strip_suffix(b"]"));
-    let kind = record.map_or(TypeKind::from_name(inner.unwrap_or(name)), |_| {
-        Some(TypeKind::Record)
-    });
-    let ty = Type {
-        kind: kind.ok_or_else(|| quoting_error(cx, 1, "unknown kind", text))?,
-        is_array: inner.is_some(),
-        is_optional: required.is_some(),
-    };
+    let (ty, _) = Type::parse(text);
+    if ty.kind == TypeKind::Record && record.is_none() {
+        return Err(quoting_error(cx, 1, "unknown kind", text));
+    }
     Ok((ty, record))
 }
 
@@ -205,7 +196,7 @@ fn from<'s>(cx: &Scope<'s>, (): ()) -> Result<Array<'s>> {
 
 /// What `array.new` takes to make another like it.
 fn kind<'s>(cx: &Scope<'s>, array: Array<'s>) -> Result<Value<'s>> {
-    match array.record().filter(|_| !array.element_type().is_array) {
+    match array.record().filter(|_| !array.element_type().is_array()) {
         Some(record) => Ok(record.into()),
         None => cx.str(array.kind_name(cx)?).map(Value::from),
     }

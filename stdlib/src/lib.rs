@@ -16,6 +16,7 @@ mod reflect;
 pub mod sandbox;
 mod serial;
 pub mod source;
+pub mod source_files;
 mod string;
 mod support;
 mod system;

@@ -12,11 +12,15 @@ use perilune_vm::{Buffer, Error, ErrorKind, Function, Result, Scope, Value};
 
 use crate::io::{device::Device, file, read, standard, stream::Stream};
 use crate::package::bundles::Arrival;
+use crate::source_files::SourceFiles;
 use crate::support::join;
 use crate::{package, source, system};
 
 /// The mode that accepts both text and bytecode.
 pub(crate) const ANY_MODE: &str = "bt";
+
+/// The key in the registry of the files that chunks have imported from.
+const IMPORTED_FILES: &str = "_IMPORTED";
 
 /// How many calls to `require`, or to `dofile`, may be under way in one coroutine.
 const MAX_NESTING: usize = 250;
@@ -139,7 +143,7 @@ fn compile(cx: &Scope<'_>, source: &[u8], chunk_name: &[u8], find: Finder) -> Re
     let memory = RefCell::new(cx.reserve_memory(0)?);
     let lender = |bytes| {
         let mut limit = limit.borrow_mut();
-        if limit.is_none() {
+        if limit.is_none() && bytes > 0 {
             let lent = memory.borrow_mut().add(cx, bytes);
             *limit = lent
                 .and_then(|()| cx.charge(bytes / LENT_BYTES_PER_STEP))
@@ -153,17 +157,28 @@ fn compile(cx: &Scope<'_>, source: &[u8], chunk_name: &[u8], find: Finder) -> Re
 
 /// Asks the host's loader, or else reads the file that `package.path` finds.
 fn module_source(cx: &Scope<'_>, name: &[u8]) -> Result<ModuleSource> {
-    let file;
-    let (path, bytes) = match package::host::find_chunk(cx, name)? {
-        Some(chunk) => (cx.str(name)?, chunk.as_bytes()),
-        None => {
-            let path = package::find_source(cx, name)?;
-            file = read_file(cx, Some(&path))?;
-            (path, &file[..])
-        }
+    let start = cx.steps_taken();
+    let module = match package::host::find_chunk(cx, name)? {
+        Some(chunk) => importable(cx, name, &chunk)?,
+        None => imported_file(cx, &package::find_source(cx, name)?)?,
     };
-    cx.charge(bytes.len())?;
-    importable(cx, &path, bytes)
+    // The steps in all do not tell whether the file was read again, which depends on the clock.
+    let taken = (cx.steps_taken() - start) as usize;
+    cx.charge((module.source.len() + CHUNK_STEPS).saturating_sub(taken))?;
+    Ok(module)
+}
+
+fn imported_file(cx: &Scope<'_>, path: &[u8]) -> Result<ModuleSource> {
+    let files = match cx.registry().get(cx, IMPORTED_FILES)? {
+        Value::Userdata(files) => files,
+        _ => cx.userdata(SourceFiles::default(), None, 0)?,
+    };
+    cx.registry().set_field(cx, IMPORTED_FILES, files)?;
+    let read = || importable(cx, path, &read_file(cx, Some(path))?);
+    match (files.borrow_mut::<SourceFiles>(), system::os_str(path)) {
+        (Some(mut files), Ok(path)) => files.get(path.as_ref(), read),
+        _ => read(),
+    }
 }
 
 /// The contents of the file at `path`, for the compiler to read records from.
@@ -176,9 +191,12 @@ pub fn importable(cx: &Scope<'_>, path: &[u8], bytes: &[u8]) -> Result<ModuleSou
             &[b"'", path, b"' is bytecode, not source"],
         ));
     }
+    let mut copy = Vec::new();
+    copy.try_reserve_exact(source.len())?;
+    copy.extend_from_slice(source);
     Ok(ModuleSource {
         chunk_name: [b"@", path].concat(),
-        source: source.to_vec(),
+        source: copy.into(),
     })
 }
 

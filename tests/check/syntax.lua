@@ -1,7 +1,7 @@
 local speed = = 1                                   --! unexpected symbol near '='
 local function move(body, dt)
   if body.alive = true then                         --! 'then' expected near '='
-    body.x += speed * dt                            --! syntax error near '+'
+    body.x++                                        --! syntax error near '+'
   elseif body.x != 0 && body.y != 0 then            --! 'then' expected near '!'
     print("lost, body.x)                            --! unfinished string
   end

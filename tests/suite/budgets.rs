@@ -77,7 +77,7 @@ fn working_memory_shares_the_limit_with_the_heap() {
         "piece:gsub('x', '%0%0%0%0%0%0%0%0%0%0'):upper()",
         "('%99d'):rep(2e4):format(piece:byte(1, 2e4))",
         "table.concat(setmetatable({}, { __index = type }), '', 1, 4e5)",
-        "assert(load('f' .. ('\"\"'):rep(5e3)))",
+        "assert(load('f' .. ('\"\"'):rep(1e4)))",
     ] {
         limited(&format!("{hoard} local _ = {work}")).fails_with(&["not enough memory"]);
         // Garbage in the way is collected.

@@ -4,7 +4,7 @@ use std::{collections::HashSet, fs, path::Path};
 
 use perilune::mods::{Bundle, Manifest, Mods};
 use perilune::{Int, Lua};
-use perilune_bytecode::{Instr, OperandMut, TypeKind, format};
+use perilune_bytecode::{Instr, OperandMut, format};
 
 use crate::support::{Folder, run};
 
@@ -45,14 +45,17 @@ fn that_chunk_has_all_that_format_1_can_store() {
             ));
         }
     }
-    for definition in Instr::DEFINITIONS {
+    for definition in &Instr::DEFINITIONS[..format::FORMAT_1_OPCODES.into()] {
         assert!(
             mnemonics.contains(definition.mnemonic),
             "{}",
             definition.mnemonic
         );
     }
-    assert_eq!((operators.len(), kinds.len()), (19, TypeKind::I8 as usize));
+    assert_eq!(
+        (operators.len(), kinds.len()),
+        (19, format::FORMAT_1_KINDS.into())
+    );
 }
 
 #[test]

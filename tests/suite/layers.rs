@@ -29,7 +29,13 @@ const EXCEPTIONS: &[(&str, &[&str])] = &[
     ("state", &["Profiler", "Reload", "as_pause"]),
     (
         "exec",
-        &["earlier_record", "note_record", "redefine", "step_profiled"],
+        &[
+            "earlier_record",
+            "note_record",
+            "record_to_reload",
+            "redefine",
+            "step_profiled",
+        ],
     ),
     ("control", &["call_profiled", "run_profiled", "time_passes"]),
 ];

@@ -2,6 +2,7 @@
 
 mod blocks;
 mod budgets;
+mod bulk_data;
 mod check;
 mod collector;
 mod command;
@@ -19,6 +20,7 @@ mod host_safety;
 #[cfg(feature = "serde")]
 mod host_serde;
 mod host_types;
+mod import_cycles;
 mod layers;
 mod limits;
 mod manual;

@@ -4,7 +4,8 @@ use std::{fs, path::Path};
 
 use crate::support::Folder;
 
-const PAGES: [&str; 6] = [
+const PAGES: [&str; 7] = [
+    "statements",
     "vectors",
     "arrays",
     "records",

@@ -100,7 +100,7 @@ impl Generator {
             let (target, source) = (self.place(root, kind), self.place(root, kind));
             let (annotation, _, template) = TYPES[kind];
             let value = template.replace('$', &source);
-            text += &match self.random.u8(..9) {
+            text += &match self.random.u8(..12) {
                 0 => format!("{target}, {source} = {source}, {target}\n"),
                 1 => format!(
                     "do local v«: {annotation}» = {source}; v = {value}; {target} = v end\n"
@@ -114,6 +114,15 @@ impl Generator {
                 ),
                 6 => format!(
                     "for _, mate«: Base» in ipairs({root}.crew) do mate.link = {root}.link end\n"
+                ),
+                7 if annotation == "vec3" => {
+                    format!("{target} = «{source}.zxy»‹vec3({source}.z, {source}.x, {source}.y)›\n")
+                }
+                7 | 8 if matches!(annotation, "int" | "float" | "vec3") => {
+                    format!("{target} «-=»‹= {target} -› {value}\n")
+                }
+                9 => format!(
+                    "do local function pick()«: Child, {annotation}» return {root}, {value} end local {root}, v = pick() {target} = v end\n"
                 ),
                 _ => format!("{target} = {value}\n"),
             };

@@ -85,14 +85,9 @@ fn imports_follow_package_path() {
 #[test]
 fn bad_imports_are_explained() {
     let folder = Folder::new()
-        .with("hen.lua", "record Egg from 'egg' record Hen {}")
-        .with("egg.lua", "record Hen from 'hen' record Egg {}")
         .with("binary.lua", "\x1bPeri")
         .with("broken.lua", "\nrecord Item {")
         .with("silent.lua", "record Item {} return {}");
-    folder
-        .run(&["hen.lua"])
-        .fails_with(&["hen.lua:1:", "egg.lua:1:", "cycle"]);
     for (module, problem) in [
         ("binary", "is bytecode"),
         ("broken", "broken.lua:2:"),

@@ -202,3 +202,78 @@ fn a_mod_that_failed_can_be_mended() {
         );
     });
 }
+
+#[test]
+fn modules_that_import_each_other_keep_their_records() {
+    both_ways(|cx, mods| {
+        let main = "record Creep from 'creep' record World from 'world'
+            world, creep = world or World {}, creep or Creep {}";
+        let files = add(mods, "base", &[], main);
+        let creep =
+            "record World from 'world' record Creep { home: World } return { Creep = Creep }";
+        files.write("creep.lua", creep);
+        let world = "record Creep from 'creep' record World { creeps: [Creep] }
+            function World:add(creep: Creep) self.creeps:push(creep) self.creeps:push(Creep {}) end
+            return { World = World }";
+        files.write("world.lua", world);
+        assert_eq!(load(cx, mods), [""; 0]);
+        for count in [2, 4] {
+            mods.reload(cx, "base").unwrap();
+            check(
+                cx,
+                mods,
+                "base",
+                &format!("world:add(creep) creep.home = world assert(#world.creeps == {count})"),
+            );
+        }
+    });
+}
+
+#[test]
+fn a_child_keeps_its_new_default_and_a_record_can_be_sealed() {
+    both_ways(|cx, mods| {
+        let version = |declaration| {
+            format!(
+                "record Unit {declaration} function mark(unit) unit.mark = 1 end
+            function make() return Unit {{}} end return {{ Unit = Unit }}"
+            )
+        };
+        let files = add(
+            mods,
+            "base",
+            &[],
+            &version("{ hp: int = 1, speed: int = 1 }"),
+        );
+        add(
+            mods,
+            "user",
+            &["base"],
+            "record Unit from 'base' record Boss : Unit { hp = 50 } Kept = Boss",
+        );
+        assert_eq!(load(cx, mods), [""; 0]);
+        for (declaration, speed, is_open) in [
+            ("{ hp: int = 2, speed: int = 2 }", 2, true),
+            (
+                "<sealed> { name: string, hp: int = 3, speed: int = 3 }",
+                3,
+                false,
+            ),
+            ("{ name: string, hp: int = 4, speed: int = 4 }", 4, true),
+        ] {
+            files.write("main.lua", &version(declaration));
+            mods.reload(cx, "base").unwrap();
+            check(
+                cx,
+                mods,
+                "user",
+                &format!("assert(Kept {{}}.hp == 50 and Kept {{}}.speed == {speed})"),
+            );
+            check(
+                cx,
+                mods,
+                "base",
+                &format!("for _ = 1, 9 do assert(pcall(mark, make()) == {is_open}) end"),
+            );
+        }
+    });
+}

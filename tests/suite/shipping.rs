@@ -134,7 +134,7 @@ fn the_bytes_depend_only_on_source_and_options() {
 
 #[test]
 fn the_options_reach_the_code() {
-    let folder = Folder::new().with("a.lua", "local n = 2 bOpen = n + 1");
+    let folder = Folder::new().with("a.lua", "local n = { 2, size = 2 } bOpen = n.size + 1");
     assert_ne!(compile(&folder, "a.lua -O0"), compile(&folder, "a.lua"));
     folder.run(&["--checked", "out.plb"]).prints("");
     compile(&folder, "a.lua --checked");
@@ -230,7 +230,8 @@ fn each_kind_of_bad_file_is_named() {
             (&good[..good.len() - 1], "truncated"),
             (&changed(0), "corrupt"),
             (&changed(good.len() - 1), "corrupt"),
-            (&changed(5), "version 2, newer"),
+            (&changed(5), "corrupt"),
+            (&[&good[..5], &[3], &good[6..]].concat(), "version 3, newer"),
             (b"\x1bLuaT\0", "PUC Lua"),
             (b"\x1bLJ\x02", "LuaJIT"),
             (b"\x06\x03\x01", "Luau"),

@@ -91,7 +91,10 @@ fn each_kind_of_work_costs_the_same_in_every_mode() {
 fn random_programs_cost_the_same_in_every_mode() {
     for seed in 1..=12 {
         // A collection that a script asks for costs by what is in the heap, such as linked code.
-        let source = format!("local function collectgarbage() end {}", generate(seed));
+        let source = format!(
+            "local function collectgarbage() end {}",
+            generate(seed, perilune_differential::Dialect::Perilune)
+        );
         let found = disagreements(&MODES[..MODES.len() - 1], OptLevel::O2, &source);
         assert!(found.is_empty(), "seed {seed}: {found:?}");
     }

@@ -1,5 +1,6 @@
 //! The names that a whole program defines.
 
+use crate::Layouts;
 use hashbrown::{HashMap, HashSet};
 
 /// Records are known by name here, since each file has its own numbers for them.
@@ -20,6 +21,20 @@ pub struct Definitions {
 impl Definitions {
     pub fn add_global(&mut self, name: &str) {
         add(&mut self.globals, name);
+    }
+
+    pub fn add_layouts(&mut self, layouts: &Layouts) {
+        let text = String::from_utf8_lossy;
+        for (name, parent, fields) in layouts
+            .declarations()
+            .into_iter()
+            .flat_map(|it| it.outlines())
+        {
+            fields.for_each(|field| self.add_member(&text(name), &text(field)));
+            parent
+                .into_iter()
+                .for_each(|parent| self.add_child(&text(parent), &text(name)));
+        }
     }
 
     /// Adds a function or constant of one of the VM's libraries.

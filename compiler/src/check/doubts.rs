@@ -1,7 +1,7 @@
 //! Names that their own file does not explain, and whether the rest of the program does.
 
-use super::spelling::nearest;
 use super::{Code, Definitions, Diagnostic};
+use crate::spelling::nearest;
 use hashbrown::HashMap;
 use std::ops::Range;
 

@@ -2,12 +2,12 @@
 
 use super::definitions::add;
 use super::doubts::{About, Access, replacement};
-use super::spelling::nearest;
 use super::types::{self, Known, Wanted, is_number, is_plain, is_vector, lanes};
 use super::walk::{CallSite, Callee, Site, Walk};
-use crate::ast::{Call, Expr, ExprKind, Field, For, Link, Step, Table};
+use crate::ast::{Call, Compound, Expr, ExprKind, Field, For, Link, Step, Table};
 use crate::literal::Literal;
 use crate::records::RecordId;
+use crate::spelling::nearest;
 use perilune_bytecode::{CompareOp, TypeKind, UnaryOp};
 
 const NUMBER: Known = Known::Kind(TypeKind::Number);
@@ -67,6 +67,9 @@ impl<'a> Walk<'_, 'a> {
 
     /// Chains have any length, so they are walked from their left end without recursion.
     fn read(&mut self, expr: &'a Expr<'a>) -> Read {
+        if self.is_too_deep(expr.line) {
+            return Read::default();
+        }
         let (mut chain, mut head) = (Vec::new(), expr);
         while let ExprKind::Link(Link { left, .. })
         | ExprKind::Logical {
@@ -163,6 +166,11 @@ impl<'a> Walk<'_, 'a> {
             }
             _ => Known::Nothing,
         }
+    }
+
+    pub fn compound(&mut self, compound: &'a Compound<'a>) {
+        self.value(&compound.target);
+        self.value(&compound.value);
     }
 
     fn unary(&mut self, op: UnaryOp, operand: &'a Expr<'a>, line: u32) -> Known {
@@ -341,7 +349,7 @@ impl<'a> Walk<'_, 'a> {
     /// The first value of a field. Nil leaves it out, and a sequence converts to an array.
     pub fn initialise(&mut self, record: RecordId, site: Site, given: Known) {
         let field = self.types.records.find(record, site.name);
-        let converts = field.is_some_and(|(_, field)| field.ty.is_array)
+        let converts = field.is_some_and(|(_, field)| field.ty.is_array())
             && self.types.kind(given) == Some(TypeKind::Table);
         if !converts && given != NIL {
             self.test_field(record, site, given, false);

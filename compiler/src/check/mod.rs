@@ -9,16 +9,18 @@ mod expressions;
 mod outline;
 mod recover;
 mod repairs;
-mod spelling;
 mod types;
 mod walk;
 
 pub use definitions::Definitions;
 
 use crate::error::{Fault, line_span};
+use crate::generate::Generator;
 use crate::lexer::{self, Kind, Token};
 use crate::limits::MAX_SOURCE;
 use crate::literal::Literals;
+use crate::parser::{self, Reading};
+use crate::resolve::Resolver;
 use crate::{Options, hints};
 use bumpalo::Bump;
 use doubts::Doubt;
@@ -66,7 +68,7 @@ impl Diagnostic {
         let span = fault.span.unwrap_or_else(|| line_span(source, fault.line));
         let is_of_type = [&b"unknown type"[..], b"unknown record"]
             .iter()
-            .any(|start| fault.text.starts_with(start));
+            .any(|start| fault.text.starts_with(start) && !fault.text.ends_with(b"?"));
         let hint =
             is_of_type.then_some("if it is the engine's, name its layouts file with --layouts");
         Self {
@@ -95,6 +97,8 @@ pub struct Examined {
     pub requires: Vec<Vec<u8>>,
     certain: Vec<Diagnostic>,
     doubts: Vec<Doubt>,
+    /// What stopped the walk.
+    fault: Option<Box<Fault>>,
 }
 
 /// Reads a chunk from which any byte-order mark and `#!` line have been removed, and adds what it
@@ -103,10 +107,18 @@ pub fn examine(source: &[u8], options: &Options, definitions: &mut Definitions) 
     let (arena, mut literals) = (Bump::new(), Literals::new());
     let mut examined = Examined::default();
     let faults = if source.len() > MAX_SOURCE || hints::for_encoding(source).is_some() {
-        let parsed = crate::parser::parse(source, &arena, &mut literals, options);
+        let reading = Reading::new(source, &arena, &mut literals, options);
+        let parsed = parser::parse(reading, &mut Resolver::default());
         Vec::from_iter(parsed.err().map(|fault| *fault))
     } else {
-        let (mut tokens, lexical) = lexer::tokenize_all(source, &arena, &mut literals);
+        let (mut tokens, lexical) =
+            match lexer::tokenize_all(source, &arena, &mut literals, options) {
+                Ok(lexed) => lexed,
+                Err(fault) => {
+                    examined.certain.push(Diagnostic::of_fault(*fault, source));
+                    return examined;
+                }
+            };
         let local_records: Vec<_> = local_records(source, &tokens).collect();
         let input = recover::Input {
             source,
@@ -116,8 +128,9 @@ pub fn examine(source: &[u8], options: &Options, definitions: &mut Definitions) 
         let (tree, mut faults) = input.parse(&mut tokens, &lexical, &mut literals);
         if let Some(tree) = tree {
             examined = walk::examine(&tree, &tokens, &literals, options, definitions);
+            faults.extend(examined.fault.take().map(|fault| *fault));
             if faults.is_empty() {
-                let generated = crate::generate(&tree, &mut literals, b"", options);
+                let generated = Generator::default().generate(&tree, &mut literals, b"", options);
                 faults.extend(generated.err().map(|fault| *fault));
             }
         }

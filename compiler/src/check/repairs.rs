@@ -1,8 +1,8 @@
 //! The changes that might mend a syntax error, the likelier first. `at` is the token at fault.
 
 use super::outline::{self, Misfit, balance};
-use super::spelling::nearest;
 use crate::lexer::{Kind, Kind::*, Token};
+use crate::spelling::nearest;
 use std::ops::Range;
 
 /// How many tokens before the one at fault the mistake may be.

@@ -51,7 +51,7 @@ impl Wanted {
     pub fn element(kind: TypeKind, record: Option<RecordId>) -> Self {
         let ty = Type {
             kind,
-            is_array: false,
+            depth: 0,
             is_optional: kind.starts_as_nil(),
         };
         Self { ty, record }
@@ -60,7 +60,8 @@ impl Wanted {
     /// What is known of a value that has passed.
     pub fn known(self) -> Known {
         match (self.ty.kind, self.record) {
-            (kind, record) if self.ty.is_array => Known::Array(kind, record),
+            (kind, _) if self.ty.depth > 1 || kind == TypeKind::Array => Known::Nothing,
+            (kind, record) if self.ty.is_array() => Known::Array(kind, record),
             (_, Some(record)) => Known::Instance(record),
             (TypeKind::Any | TypeKind::Record, _) => Known::Nothing,
             (kind, _) if kind.integer_range().is_some() => Known::Kind(TypeKind::Int),
@@ -146,13 +147,18 @@ impl Types<'_, '_> {
         let Some(kind) = self.kind(value) else {
             return match value {
                 Known::Constant(_) => !ty.is_optional,
-                Known::Array(..) => ty != Type::ANY && wanted.known() != value,
+                Known::Array(..) => {
+                    ty != Type::ANY
+                        && ty.kind != TypeKind::Array
+                        && record.is_none()
+                        && wanted.known() != value
+                }
                 _ => false,
             };
         };
         let whole = |literal| self.literals.number(literal).and_then(Number::to_int);
         match (ty.kind, value) {
-            _ if ty.is_array => true,
+            _ if ty.is_array() => true,
             (TypeKind::Any, _) => false,
             (TypeKind::Record, Known::Instance(given)) => {
                 // A value that is declared as a parent may be the child.
@@ -176,9 +182,9 @@ impl Types<'_, '_> {
         let name = record.map_or(ty.kind.name().into(), |record| {
             self.literals.name(self.records[record].name)
         });
-        let shows_mark = ty.is_optional && (ty.is_array || !ty.kind.starts_as_nil());
+        let shows_mark = ty.is_optional && (ty.is_array() || !ty.kind.starts_as_nil());
         let mark = if shows_mark { "?" } else { "" };
-        match ty.is_array {
+        match ty.is_array() {
             true => format!("[{name}]{mark}"),
             false => format!("{name}{mark}"),
         }
@@ -206,7 +212,7 @@ impl Types<'_, '_> {
     /// Why `value` is refused: "(int expected, got string)".
     pub fn mismatch(self, wanted: Wanted, value: Known) -> String {
         let given = match value {
-            Known::Constant(literal) if is_number(wanted.ty.kind) && !wanted.ty.is_array => self
+            Known::Constant(literal) if is_number(wanted.ty.kind) && !wanted.ty.is_array() => self
                 .literals
                 .number(literal)
                 .map(|number| format!("number {}", number.to_float())),

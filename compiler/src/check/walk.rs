@@ -9,10 +9,12 @@ use super::types::{Known, Types, Wanted, lanes};
 use super::{Code, Definitions, Diagnostic, Examined};
 use crate::Options;
 use crate::ast::{Block, Expr, ExprKind, Function, Record, StatementKind, Tree};
+use crate::error::Fault;
 use crate::lexer::{Kind, Token};
 use crate::literal::{Literal, Literals};
 use crate::records::is_flag;
 use crate::resolve::{Binding, Names};
+use crate::stack::{self, StackFloor};
 use cranelift_entity::SecondaryMap;
 use hashbrown::{HashMap, HashSet};
 use perilune_bytecode::TypeKind;
@@ -53,6 +55,7 @@ pub struct Walk<'w, 'a> {
     pub local_names: HashSet<Literal>,
     /// The globals that the file tests for, and so does not count on.
     pub tested: HashSet<Literal>,
+    floor: StackFloor,
     function: &'a Function<'a>,
     tokens: &'w [Token],
     /// The first token of each name on each line, apart for those that follow `.` or `:`.
@@ -80,6 +83,7 @@ pub fn examine<'a>(
         known: SecondaryMap::new(),
         local_names: names.variables.values().map(|local| local.name).collect(),
         tested: HashSet::new(),
+        floor: StackFloor::here(),
         function: tree.main,
         tokens,
         sites: HashMap::new(),
@@ -138,6 +142,14 @@ impl<'a> Walk<'_, 'a> {
             })
     }
 
+    /// Whether the stack is used up, which is then an error of the file.
+    pub fn is_too_deep(&mut self, line: u32) -> bool {
+        if self.floor.is_reached() && self.found.fault.is_none() {
+            self.found.fault = Some(Fault::on_line(stack::USED_UP, line));
+        }
+        self.found.fault.is_some()
+    }
+
     pub fn type_error(&mut self, message: String, span: Range<usize>) {
         let warning = Diagnostic::new(Code::TypeError, message, span);
         self.found.certain.push(warning);
@@ -150,7 +162,7 @@ impl<'a> Walk<'_, 'a> {
 
     fn define_records(&mut self) {
         let records = self.types.records;
-        for record in records.all() {
+        for (_, record) in records.all() {
             let name = self.text(record.name);
             for field in &record.own_fields {
                 self.definitions.add_member(&name, &self.text(field.name));
@@ -212,6 +224,9 @@ impl<'a> Walk<'_, 'a> {
 
     fn statements(&mut self, block: &Block<'a>) {
         for statement in block.statements {
+            if self.is_too_deep(statement.line) {
+                return;
+            }
             match statement.kind {
                 StatementKind::Local { variables, values } => {
                     self.local(variables, values, statement.line)
@@ -222,10 +237,13 @@ impl<'a> Walk<'_, 'a> {
                     self.function(function);
                 }
                 StatementKind::Record(record) => self.record(record),
-                StatementKind::Import(import) => {
-                    self.value(&import.value);
-                    self.declare(import.binding, Known::Record(import.id));
+                StatementKind::Import(imports) => {
+                    for import in imports {
+                        self.value(&import.sources[0].value);
+                        self.declare(import.binding, Known::Record(import.id));
+                    }
                 }
+                StatementKind::Compound(compound) => self.compound(compound),
                 StatementKind::Assign { targets, values } => {
                     let given = self.adjusted(values, targets.len());
                     for (index, (target, given)) in targets.iter().zip(given).enumerate() {
@@ -245,7 +263,7 @@ impl<'a> Walk<'_, 'a> {
                     self.condition(&conditional.condition);
                     self.block(&conditional.body);
                 }
-                StatementKind::Repeat(conditional) => {
+                StatementKind::Repeat(conditional, _) => {
                     let outer = self.scope.len();
                     self.statements(&conditional.body);
                     self.condition(&conditional.condition);
@@ -263,7 +281,11 @@ impl<'a> Walk<'_, 'a> {
                     self.scope.truncate(outer);
                 }
                 StatementKind::Return(values) => drop(self.adjusted(values, 0)),
-                StatementKind::Break | StatementKind::Goto(_) | StatementKind::Label(_) => {}
+                StatementKind::Break
+                | StatementKind::Continue
+                | StatementKind::Direct(_)
+                | StatementKind::Goto(_)
+                | StatementKind::Label(_) => {}
             }
         }
     }
@@ -347,8 +369,8 @@ impl<'a> Walk<'_, 'a> {
 
     fn record(&mut self, record: &'a Record<'a>) {
         self.declare(record.binding, Known::Record(record.id));
-        let fields = &self.types.records[record.id].own_fields;
-        for (field, source) in fields.iter().zip(record.fields) {
+        let fields = self.types.records[record.id].declared_fields();
+        for (field, source) in fields.zip(record.fields) {
             let Some(default) = &source.default else {
                 continue;
             };

@@ -2,54 +2,44 @@
 
 mod strings;
 mod token;
+mod window;
 
 pub use token::{Kind, Token};
+pub use window::Window;
 
+use crate::Options;
+use crate::cost::{self, Tab};
 use crate::error::Fault;
 use crate::literal::{Literal, Literals};
-use crate::{Options, cost};
 use bumpalo::Bump;
 use hashbrown::HashMap;
-use perilune_bytecode::number;
+use perilune_bytecode::{Number, number};
 
 type Lexed<T> = Result<T, Box<Fault>>;
 
-/// The tokens end with `Eof`, or with `Invalid` and a fault. That fault counts only if the parser
-/// gets so far, since Lua reports the first error in the source.
-pub fn tokenize<'a>(
-    source: &'a [u8],
-    arena: &'a Bump,
-    literals: &mut Literals<'a>,
-    options: &Options,
-) -> Lexed<(Vec<Token>, Option<Box<Fault>>)> {
-    options.afford(source.len().saturating_mul(cost::SOURCE_BYTE))?;
-    let mut tokens = Vec::with_capacity((source.len() / 4).min(1 << 16) + 2);
-    let mut lexer = Lexer::new(source, arena, literals);
-    loop {
-        let (paid, known) = (tokens.len(), lexer.literals.count());
-        let end = lexer.read_into(&mut tokens, cost::BATCH);
-        let costs = tokens[paid..]
-            .iter()
-            .map(|token| cost::of_token(token.kind));
-        options.afford(costs.sum::<usize>() + (lexer.literals.count() - known) * cost::LITERAL)?;
-        if let Some(fault) = end {
-            return Ok((tokens, fault));
-        }
-    }
-}
+/// The faults of `Invalid` tokens, by the position at which those start.
+pub type LexicalFaults = HashMap<u32, Box<Fault>>;
 
-/// Like [`tokenize`], but goes on after a fault. The faults of the `Invalid` tokens come by the
-/// position at which those start.
+/// Every token up to `Eof`, going on after a fault. It fails only for lack of memory.
 pub fn tokenize_all<'a>(
     source: &'a [u8],
     arena: &'a Bump,
     literals: &mut Literals<'a>,
-) -> (Vec<Token>, HashMap<u32, Box<Fault>>) {
-    let mut lexer = Lexer::new(source, arena, literals);
+    options: &Options,
+) -> Lexed<(Vec<Token>, LexicalFaults)> {
+    let mut lexer = Lexer::new(source, options);
     let (mut tokens, mut faults) = (Vec::new(), HashMap::new());
-    while let Some(Some(fault)) = lexer.read_into(&mut tokens, usize::MAX) {
-        faults.insert(lexer.start as u32, fault);
-        lexer.pass_fault();
+    loop {
+        let (token, fault) = lexer.token(arena, literals);
+        tokens.push(token);
+        lexer.tab.owe(cost::CHECKED_TOKEN)?;
+        if let Some(fault) = fault {
+            options.afford(cost::FAULT + fault.text.len())?;
+            faults.insert(token.start, fault);
+            lexer.pass_fault();
+        } else if token.kind == Kind::Eof {
+            break;
+        }
     }
     // The bytes of one character outside ASCII are one mistake.
     tokens.dedup_by(|next, first| {
@@ -60,7 +50,7 @@ pub fn tokenize_all<'a>(
         }
         joins
     });
-    (tokens, faults)
+    Ok((tokens, faults))
 }
 
 /// The position of the next line break, or the end of the source.
@@ -78,53 +68,140 @@ pub fn after_newline(source: &[u8], at: usize) -> usize {
 }
 
 fn is_word(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || byte == b'_'
+    const WORD: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0_u8);
+        while byte < 128 {
+            table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_';
+            byte += 1;
+        }
+        table
+    };
+    WORD[usize::from(byte)]
 }
 
-struct Lexer<'l, 'a> {
-    source: &'a [u8],
-    arena: &'a Bump,
-    literals: &'l mut Literals<'a>,
-    /// Where the current token starts.
-    start: usize,
+/// A place just before a token.
+#[derive(Clone, Copy)]
+pub struct Bookmark {
     at: usize,
     line: u32,
-    /// The string being decoded.
-    buffer: Vec<u8>,
+    count: usize,
 }
 
-impl<'l, 'a> Lexer<'l, 'a> {
-    fn new(source: &'a [u8], arena: &'a Bump, literals: &'l mut Literals<'a>) -> Self {
+pub struct Lexer<'o, 'a> {
+    source: &'a [u8],
+    pub tab: Tab<'o>,
+    /// Where the current token starts.
+    pub start: usize,
+    at: usize,
+    pub line: u32,
+    /// How many tokens have been scanned.
+    pub count: usize,
+    /// The value of the current token, if it is a number.
+    pub number: Number,
+    /// The value of a name or string, unless it has been decoded into the buffer.
+    plain: Option<&'a [u8]>,
+    /// A decoded string, after its opening quote, which messages show.
+    buffer: Vec<u8>,
+    /// The length of token that has been paid for.
+    longest: usize,
+    /// Just after the last `:`, or the last bracket that opens a type after it.
+    type_start: Option<usize>,
+}
+
+impl<'o, 'a> Lexer<'o, 'a> {
+    pub fn new(source: &'a [u8], options: &Options<'o>) -> Self {
         Self {
             source,
-            arena,
-            literals,
+            tab: Tab::new(options.lender),
             start: 0,
             at: 0,
             line: 1,
+            count: 0,
+            number: Number::Int(0),
+            plain: None,
             buffer: Vec::new(),
+            longest: cost::SHORT_TOKEN,
+            type_start: None,
         }
     }
 
-    /// Reads up to `count` tokens. At the end or at a fault it stops, and returns the fault if any.
-    fn read_into(&mut self, tokens: &mut Vec<Token>, count: usize) -> Option<Option<Box<Fault>>> {
-        for _ in 0..count {
-            let ((kind, literal), fault) = match self.token() {
-                Ok(token) => (token, None),
-                Err(fault) => ((Kind::Invalid, Literal::NIL), Some(fault)),
-            };
-            tokens.push(Token {
-                kind,
-                literal,
-                line: self.line,
-                start: self.start as u32,
-                end: self.at as u32,
-            });
-            if matches!(kind, Kind::Eof | Kind::Invalid) {
-                return Some(fault);
-            }
+    pub fn bookmark(&self) -> Bookmark {
+        let Self {
+            at, line, count, ..
+        } = *self;
+        Bookmark { at, line, count }
+    }
+
+    pub fn go_to(&mut self, Bookmark { at, line, count }: Bookmark) {
+        (self.at, self.line, self.count) = (at, line, count);
+    }
+
+    /// The value of the current name or string.
+    #[inline]
+    pub fn string(&self) -> &[u8] {
+        self.plain.unwrap_or_else(|| &self.buffer[1..])
+    }
+
+    /// The value of the current token, which is of `kind`.
+    #[inline]
+    pub fn literal(
+        &mut self,
+        kind: Kind,
+        arena: &'a Bump,
+        literals: &mut Literals<'a>,
+    ) -> Lexed<Literal> {
+        let known = literals.count();
+        let literal = match (kind, self.plain) {
+            (Kind::Number, _) => literals.add_number(self.number),
+            (Kind::Name | Kind::String, Some(text)) => literals.add_string(text),
+            (Kind::String, None) => literals.add_copy(self.string(), arena),
+            _ => return Ok(Literal::NIL),
+        };
+        if literals.count() > known {
+            self.tab.owe(cost::LITERAL + 2 * (self.at - self.start))?;
         }
-        None
+        Ok(literal)
+    }
+
+    /// The current token, which is of `kind`.
+    #[inline]
+    pub fn current(&self, kind: Kind, literal: Literal) -> Token {
+        Token {
+            kind,
+            literal,
+            line: self.line,
+            start: self.start as u32,
+            end: self.at as u32,
+        }
+    }
+
+    /// The next token with its value, and the fault if it is `Invalid`.
+    #[inline]
+    fn token(
+        &mut self,
+        arena: &'a Bump,
+        literals: &mut Literals<'a>,
+    ) -> (Token, Option<Box<Fault>>) {
+        let read = self.scan().and_then(|kind| {
+            self.tab.owe(cost::of_token(kind) + self.at - self.start)?;
+            Ok((kind, self.literal(kind, arena, literals)?))
+        });
+        match read {
+            Ok((kind, literal)) => (self.current(kind, literal), None),
+            Err(fault) => (self.current(Kind::Invalid, Literal::NIL), Some(fault)),
+        }
+    }
+
+    /// Pays for the current token as far as it has been read, if it is the longest so far.
+    #[inline]
+    fn pay_for_length(&mut self) -> Lexed<()> {
+        let excess = (self.at - self.start).saturating_sub(self.longest);
+        if excess == 0 {
+            return Ok(());
+        }
+        self.longest += excess;
+        self.tab
+            .owe(excess.saturating_mul(cost::LONGEST_TOKEN_BYTE))
     }
 
     /// Passes the rest of the token at fault.
@@ -156,10 +233,12 @@ impl<'l, 'a> Lexer<'l, 'a> {
         self.line += 1;
     }
 
+    #[cold]
     fn fault(&self, text: &str, quoted: Option<&[u8]>) -> Box<Fault> {
         Fault::near(text, quoted, self.line, self.start..self.at)
     }
 
+    #[inline]
     fn skip_space(&mut self) {
         loop {
             match self.peek() {
@@ -170,15 +249,27 @@ impl<'l, 'a> Lexer<'l, 'a> {
         }
     }
 
-    fn token(&mut self) -> Lexed<(Kind, Literal)> {
+    /// Moves to the next token, and interns nothing.
+    pub fn scan(&mut self) -> Lexed<Kind> {
+        self.count += 1;
         loop {
             self.skip_space();
             self.start = self.at;
             return match self.source[self.at..] {
-                [b'a'..=b'z' | b'A'..=b'Z' | b'_', ..] => Ok(self.word()),
-                [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => self.number(),
-                [quote @ (b'"' | b'\''), ..] => Ok((Kind::String, self.short_string(quote)?)),
-                [b'[', b'[' | b'=', ..] => Ok((Kind::String, self.long_string()?)),
+                [b'a'..=b'z' | b'A'..=b'Z' | b'_', ..] => self.word(),
+                [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => self.numeral(),
+                [quote @ (b'"' | b'\''), ..] => self.short_string(quote).map(|()| Kind::String),
+                [b':', next, ..] if next != b':' => {
+                    self.at += 1;
+                    self.type_start = Some(self.at);
+                    Ok(Kind::Colon)
+                }
+                [b'[', b'[', ..] if self.is_at_type() => {
+                    self.at += 1;
+                    self.type_start = Some(self.at);
+                    Ok(Kind::OpenBracket)
+                }
+                [b'[', b'[' | b'=', ..] => self.long_string().map(|()| Kind::String),
                 [b'-', b'-', ..] => {
                     self.comment()?;
                     continue;
@@ -186,22 +277,63 @@ impl<'l, 'a> Lexer<'l, 'a> {
                 _ => {
                     let (kind, length) = symbol(&self.source[self.at..]);
                     self.at += length;
-                    Ok((kind, Literal::NIL))
+                    Ok(kind)
                 }
             };
         }
     }
 
-    fn word(&mut self) -> (Kind, Literal) {
+    /// Whether a type must come next, so that `[[` starts no string: after a `:`, or after that and
+    /// types that each end with a comma. No Lua program has a string there.
+    #[cold]
+    fn is_at_type(&mut self) -> bool {
+        let between = self
+            .type_start
+            .take()
+            .and_then(|start| self.source.get(start..self.at));
+        let Some(mut parts) = between.map(|text| text.rsplit(|&byte| byte == b',')) else {
+            return false;
+        };
+        let within = |set: &[u8], byte: &u8| byte.is_ascii_whitespace() || set.contains(byte);
+        let is_type = |part: &[u8]| {
+            let name = part.iter().skip_while(|byte| within(b"[", byte));
+            name.skip_while(|&&byte| is_word(byte))
+                .all(|byte| within(b"]?", byte))
+        };
+        parts
+            .next()
+            .is_some_and(|last| last.iter().all(|byte| within(b"[", byte)))
+            && parts.all(is_type)
+    }
+
+    #[inline]
+    fn word(&mut self) -> Lexed<Kind> {
         self.skip_while(is_word);
-        match Kind::of_word(self.text()) {
-            Kind::Name => (Kind::Name, self.literals.add_string(self.text())),
-            keyword => (keyword, Literal::NIL),
-        }
+        self.pay_for_length()?;
+        self.plain = Some(self.text());
+        Ok(Kind::of_word(self.text()))
     }
 
     /// Takes all that looks like a numeral, so that `1..2` and `3x` are errors, not two tokens.
-    fn number(&mut self) -> Lexed<(Kind, Literal)> {
+    #[inline]
+    fn numeral(&mut self) -> Lexed<Kind> {
+        // Most are whole, and too short to overflow.
+        let mut value = 0;
+        for (length, &byte) in self.source[self.at..].iter().take(10).enumerate() {
+            if byte.is_ascii_digit() && length < 9 {
+                value = value * 10 + perilune_bytecode::Int::from(byte - b'0');
+            } else if byte == b'.' || is_word(byte) {
+                break;
+            } else {
+                (self.at, self.number) = (self.at + length, Number::Int(value));
+                return Ok(Kind::Number);
+            }
+        }
+        self.any_numeral()
+    }
+
+    #[inline(never)]
+    fn any_numeral(&mut self) -> Lexed<Kind> {
         self.at += usize::from(self.peek() == Some(b'.'));
         let hexadecimal = matches!(self.source[self.at..], [b'0', b'x' | b'X', ..]);
         let exponent = if hexadecimal { b'p' } else { b'e' };
@@ -217,12 +349,13 @@ impl<'l, 'a> Lexer<'l, 'a> {
                 break;
             }
         }
-        match number::parse(self.text()) {
-            Some(number) => Ok((Kind::Number, self.literals.add_number(number))),
-            None => Err(self.fault("malformed number", Some(self.text()))),
-        }
+        self.pay_for_length()?;
+        self.number = number::parse(self.text())
+            .ok_or_else(|| self.fault("malformed number", Some(self.text())))?;
+        Ok(Kind::Number)
     }
 
+    #[inline(never)]
     fn comment(&mut self) -> Lexed<()> {
         self.at += 2;
         match self.long_opener() {
@@ -236,6 +369,7 @@ impl<'l, 'a> Lexer<'l, 'a> {
 }
 
 /// The punctuation that starts `rest`, and its length.
+#[inline]
 fn symbol(rest: &[u8]) -> (Kind, usize) {
     match rest {
         [] => (Kind::Eof, 0),

@@ -1,21 +1,23 @@
 //! Quoted and long strings. One that needs no decoding is borrowed from the source.
 
 use super::{Lexed, Lexer, after_newline};
-use crate::literal::Literal;
 
 impl<'a> Lexer<'_, 'a> {
-    pub(super) fn short_string(&mut self, quote: u8) -> Lexed<Literal> {
+    #[inline(never)]
+    pub(super) fn short_string(&mut self, quote: u8) -> Lexed<()> {
         self.at += 1;
-        // The buffer starts with the quote because messages show it.
-        self.buffer.clear();
-        self.buffer.push(quote);
         loop {
             let from = self.at;
             self.skip_while(|byte| byte != quote && !matches!(byte, b'\\' | b'\n' | b'\r'));
             let plain = &self.source[from..self.at];
-            if from == self.start + 1 && self.peek() == Some(quote) {
-                self.at += 1;
-                return Ok(self.literals.add_string(plain));
+            self.pay_for_length()?;
+            if from == self.start + 1 {
+                if self.peek() == Some(quote) {
+                    (self.at, self.plain) = (self.at + 1, Some(plain));
+                    return Ok(());
+                }
+                self.buffer.clear();
+                self.buffer.push(quote);
             }
             self.buffer.extend_from_slice(plain);
             match self.peek() {
@@ -37,10 +39,8 @@ impl<'a> Lexer<'_, 'a> {
                     })?;
                 }
                 Some(_) => {
-                    self.at += 1;
-                    return Ok(self
-                        .literals
-                        .add_string(self.arena.alloc_slice_copy(&self.buffer[1..])));
+                    (self.at, self.plain) = (self.at + 1, None);
+                    return Ok(());
                 }
             }
         }
@@ -174,25 +174,29 @@ impl<'a> Lexer<'_, 'a> {
         ))
     }
 
-    pub(super) fn long_string(&mut self) -> Lexed<Literal> {
+    #[inline(never)]
+    pub(super) fn long_string(&mut self) -> Lexed<()> {
         let Some(level) = self.long_opener() else {
+            self.pay_for_length()?;
             return Err(self.fault("invalid long string delimiter", Some(self.text())));
         };
         let mut text = self.long_body(level, "string")?;
+        self.pay_for_length()?;
         if matches!(text, [b'\n' | b'\r', ..]) {
             text = &text[after_newline(text, 0)..];
         }
-        if text.contains(&b'\r') {
+        self.plain = Some(text).filter(|text| !text.contains(&b'\r'));
+        if self.plain.is_none() {
             self.buffer.clear();
+            self.buffer.push(b'[');
             while let Some(end) = memchr::memchr2(b'\n', b'\r', text) {
                 self.buffer.extend_from_slice(&text[..end]);
                 self.buffer.push(b'\n');
                 text = &text[after_newline(text, end)..];
             }
             self.buffer.extend_from_slice(text);
-            text = self.arena.alloc_slice_copy(&self.buffer);
         }
-        Ok(self.literals.add_string(text))
+        Ok(())
     }
 }
 

@@ -19,7 +19,7 @@ pub(super) enum Place {
     Referent(Var),
 }
 
-impl<'a> Lowering<'_, 'a> {
+impl<'a> Lowering<'_, '_, 'a> {
     /// The field that `key` names, if it is a constant string.
     pub(super) fn field_name(&self, key: &Expr) -> Option<Literal> {
         key.literal()
@@ -48,7 +48,7 @@ impl<'a> Lowering<'_, 'a> {
         }
     }
 
-    fn place(&mut self, target: &'a Expr<'a>) -> Place {
+    pub(super) fn place(&mut self, target: &'a Expr<'a>) -> Place {
         match (target.kind, target.as_index(), target.as_referent()) {
             (_, Some((table, key)), _) => self.index_place(table, key),
             (_, _, Some(reference)) => Place::Referent(self.register(reference)),
@@ -162,6 +162,7 @@ impl<'a> Lowering<'_, 'a> {
                 operands: [left, right],
             },
         ) = (place, value.kind)
+            && self.fault.is_none()
             && matches!(left.kind, ExprKind::Local(binding) if self.local(binding) == var)
         {
             let block = *end.insert(self.new_block());

@@ -6,9 +6,9 @@ use crate::ir::{Op, Operand, Role, Var};
 use crate::literal::Literal;
 use crate::records::{Annotation, is_flag};
 use crate::resolve::Binding;
-use perilune_bytecode::{Number, Type, TypeKind};
+use perilune_bytecode::{Type, TypeKind};
 
-impl Lowering<'_, '_> {
+impl Lowering<'_, '_, '_> {
     /// The variable that `expr` is, unless it is a global.
     pub(super) fn variable(&self, expr: &Expr) -> Option<Binding> {
         match expr.kind {
@@ -60,6 +60,14 @@ impl Lowering<'_, '_> {
         self.check_flag(name, Operand::Var(reg), line);
     }
 
+    /// [`Self::check_binding`] for a value whose kind may be proved.
+    pub(super) fn check_first_value(&mut self, binding: Binding, var: Var, line: u32) {
+        match self.needs_test(binding, Operand::Var(var)) {
+            true => self.check_binding(binding, var, line),
+            false => self.check_flag(self.names.variables[binding].name, Operand::Var(var), line),
+        }
+    }
+
     /// Tests `src` for a store to `target`, and returns what to store.
     pub(super) fn checked(&mut self, target: &Expr, src: Operand, line: u32) -> Operand {
         let Some(binding) = self.variable(target) else {
@@ -68,36 +76,34 @@ impl Lowering<'_, '_> {
             }
             return src;
         };
+        self.tested(binding, src, line)
+    }
+
+    /// Tests `src` as a value for `binding`, and returns it as converted.
+    pub(super) fn tested(&mut self, binding: Binding, src: Operand, line: u32) -> Operand {
         let variable = &self.names.variables[binding];
-        if variable
-            .annotation
-            .is_none_or(|annotation| self.is_literal_of(annotation.ty, src))
-        {
+        if !self.needs_test(binding, src) {
             self.check_flag(variable.name, src, line);
             return src;
         }
-        // The test converts in place, which must not change another local.
+        // The test converts a number in place, which must not change another local.
+        let converts = variable
+            .annotation
+            .is_some_and(|it| matches!(it.ty.kind, TypeKind::Int | TypeKind::Float));
         let reg = match src {
-            Operand::Var(var) if self.body.vars[var].role != Role::Pinned => var,
+            Operand::Var(var) if !converts || self.body.vars[var].role != Role::Pinned => var,
             _ => self.define(self.top, line, |dst| Op::Move { dst, src }),
         };
         self.check_binding(binding, reg, line);
         Operand::Var(reg)
     }
 
-    fn is_literal_of(&self, ty: Type, src: Operand) -> bool {
-        let Operand::Literal(literal) = src else {
-            return false;
-        };
-        match (ty.kind, self.literals.number(literal)) {
-            _ if literal == Literal::NIL => ty.is_optional,
-            _ if ty.is_array => false,
-            (TypeKind::Int, Some(Number::Int(_)))
-            | (TypeKind::Float, Some(Number::Float(_)))
-            | (TypeKind::Number, Some(_)) => true,
-            (TypeKind::Boolean, _) => literal == Literal::TRUE || literal == Literal::FALSE,
-            (TypeKind::String, _) => self.literals.string(literal).is_some(),
-            _ => false,
-        }
+    fn needs_test(&self, binding: Binding, src: Operand) -> bool {
+        self.names.variables[binding]
+            .annotation
+            .is_some_and(|Annotation { ty, .. }| match src {
+                Operand::Literal(Literal::NIL) => !ty.is_optional,
+                _ => !self.layout(src).passes(ty),
+            })
     }
 }

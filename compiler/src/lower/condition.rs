@@ -5,7 +5,7 @@ use crate::ast::{Expr, ExprKind, Link, Step};
 use crate::ir::{Block, Op, Operand, Var};
 use perilune_bytecode::UnaryOp;
 
-impl<'a> Lowering<'_, 'a> {
+impl<'a> Lowering<'_, '_, 'a> {
     /// Jumps to `target` if the truth of `expr` is `when`, with its value in `result` if given.
     pub(super) fn branch(
         &mut self,
@@ -14,6 +14,9 @@ impl<'a> Lowering<'_, 'a> {
         mut target: Block,
         mut result: Option<Var>,
     ) {
+        if self.is_stopped(expr.line) {
+            return;
+        }
         // Right operands, innermost last, each with the block that follows it.
         let mut pending = Vec::new();
         loop {

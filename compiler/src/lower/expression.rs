@@ -4,6 +4,7 @@ use super::assignment::Place;
 use super::{Lowering, run_length};
 use crate::ast::{Call, Comparison, Expr, ExprKind, Function, Step};
 use crate::ir::{Op, Operand, Role, Top, Var};
+use crate::literal::Literal;
 use perilune_bytecode::{Child, Count};
 
 impl Comparison {
@@ -17,12 +18,13 @@ impl Comparison {
     }
 }
 
-impl<'a> Lowering<'_, 'a> {
+impl<'a> Lowering<'_, '_, 'a> {
     /// The first value of `expr`.
     pub(super) fn value(&mut self, expr: &'a Expr<'a>) -> Operand {
         let (floor, line) = (self.top, expr.line);
         Operand::Var(match expr.kind {
             ExprKind::Literal(literal) => return Operand::Literal(literal),
+            _ if self.is_stopped(line) => return Operand::Literal(Literal::NIL),
             ExprKind::Paren(inner) => return self.value(inner),
             ExprKind::Link(_) => return self.chain(expr),
             ExprKind::Local(binding) => self.local(binding),
@@ -31,13 +33,17 @@ impl<'a> Lowering<'_, 'a> {
                 dst,
                 count: Count::Fixed(1),
             }),
-            ExprKind::Unary(op, operand) => {
-                let src = self.register(operand);
-                self.define(floor, line, |dst| Op::Unary { op, dst, src })
-            }
+            ExprKind::Unary(op, operand) => self.unary(op, operand, line),
             ExprKind::Reference(target) => self.reference(target, line),
             ExprKind::Logical { stops_on, operands } => self.logical(stops_on, operands),
-            ExprKind::Concat(operands) => self.concat(operands, line),
+            ExprKind::Concat([left, right]) => {
+                let first = self.push_value(left);
+                self.concat(floor, first, right, line)
+            }
+            ExprKind::Direct(&(run, _)) => {
+                self.direct(run, line);
+                self.push(Role::Temporary)
+            }
             ExprKind::Function(function) => self.closure(function),
             ExprKind::Table(table) => self.constructor(table, &[], line),
         })
@@ -58,18 +64,20 @@ impl<'a> Lowering<'_, 'a> {
     /// Evaluates a call or `...` into a run of `count` registers, and returns the first.
     pub(super) fn push_results(&mut self, expr: &'a Expr<'a>, count: Count) -> Var {
         let floor = self.top;
-        let first = match expr.as_call() {
-            Some((callee, call)) => {
-                let (func, args) = self.call_frame(callee, call);
-                self.define(floor, expr.line, |_| Op::Call {
-                    func,
-                    args,
-                    results: count,
-                })
-            }
-            None => self.define(floor, expr.line, |dst| Op::Vararg { dst, count }),
-        };
+        let frame = expr.as_call().filter(|_| !self.is_stopped(expr.line));
+        let frame = frame.map(|(callee, call)| self.call_frame(callee, call));
+        let first = self.define(floor, expr.line, |dst| match frame {
+            Some((func, args)) => Op::Call {
+                func,
+                args,
+                results: count,
+            },
+            None => Op::Vararg { dst, count },
+        });
         self.extend_run(first, count);
+        if let (Some((func, _)), Count::Fixed(count)) = (frame, count) {
+            self.note_results(func, first, count);
+        }
         first
     }
 
@@ -158,20 +166,18 @@ impl<'a> Lowering<'_, 'a> {
                 }
                 Step::Call(call) => {
                     let (func, args) = self.arguments(floor, value, link.left.line, call);
-                    self.define(floor, line, |_| Op::Call {
+                    let results = Count::Fixed(1);
+                    let result = self.define(floor, line, |_| Op::Call {
                         func,
                         args,
-                        results: Count::Fixed(1),
-                    })
+                        results,
+                    });
+                    self.note_results(func, result, 1);
+                    result
                 }
                 &Step::Binary(op, ref right) => {
                     let rhs = self.value(right);
-                    self.define(floor, line, |dst| Op::Binary {
-                        op,
-                        dst,
-                        lhs: value,
-                        rhs,
-                    })
+                    self.binary(floor, op, value, rhs, line)
                 }
                 Step::Compare(how, right) => {
                     let (lhs, rhs) = how.order(value, self.value(right));
@@ -220,10 +226,14 @@ impl<'a> Lowering<'_, 'a> {
         }
     }
 
-    /// Joins `a .. b .. c` with one instruction.
-    fn concat(&mut self, [left, right]: &'a [Expr<'a>; 2], mut line: u32) -> Var {
-        let floor = self.top;
-        let first = self.push_value(left);
+    /// Joins `first .. b .. c` with one instruction.
+    pub(super) fn concat(
+        &mut self,
+        floor: Top,
+        first: Var,
+        right: &'a Expr<'a>,
+        mut line: u32,
+    ) -> Var {
         let (mut rest, mut count) = (right, 2);
         while let ExprKind::Concat([left, right]) = rest.kind {
             self.push_value(left);
@@ -237,13 +247,15 @@ impl<'a> Lowering<'_, 'a> {
         let child = Child(self.next_child);
         self.next_child += 1;
         if child.0 as usize == self.body.children.len() {
-            self.body.children.push(self.chunk.queue.len() as u32);
             self.chunk.queue.push(function);
+            self.body.children.push(self.chunk.queue.len() as u32);
         }
-        self.define(self.top, function.last_line, |dst| Op::Closure {
+        let var = self.define(self.top, function.last_line, |dst| Op::Closure {
             dst,
             child,
-        })
+        });
+        self.note_closure(var, function);
+        var
     }
 
     /// The value of `and` or `or`.

@@ -5,31 +5,41 @@
 
 mod assignment;
 mod checks;
+mod compound;
 mod condition;
 mod expression;
+mod kinds;
+mod loops;
 mod modules;
 mod records;
+mod results;
 mod slots;
 mod statement;
 mod table;
 
 use crate::ast::{Function, Link, Tree};
+use crate::cost::{self, Tab};
+use crate::direct::Run;
+use crate::error::Fault;
 use crate::ir::{
     Above, Block, BlockData, Body, Declaration, Inst, Op, Operand, Role, Top, Var, VarData,
 };
 use crate::literal::{Literal, Literals};
-use crate::records::Records;
+use crate::records::{NamedRecord, RecordId, Records};
 use crate::resolve::{Attribute, Binding, Label, Names};
-use crate::{Options, cost};
+use crate::stack::{self, StackFloor};
+use crate::{OptLevel, Options};
 use cranelift_entity::SecondaryMap;
 use hashbrown::{HashMap, HashSet};
-use perilune_bytecode::{Count, Decl, Shape, Upvalue};
+use perilune_bytecode::{Count, Decl, Upvalue};
 use slots::Layout;
 
 /// What the lowering of a function leaves for those inside it.
-pub struct Chunk<'a> {
-    /// The module's functions. Each is finished before its children, which capture its registers.
+pub struct Chunk<'o, 'a> {
+    /// The module's functions after the first. Each is finished before its children, which capture
+    /// its registers.
     pub queue: Vec<&'a Function<'a>>,
+    pub tab: Tab<'o>,
     /// Whether variables without types may have layouts.
     infers: bool,
     /// The layouts of captured variables.
@@ -42,11 +52,12 @@ pub struct Chunk<'a> {
     paid: usize,
 }
 
-impl<'a> Chunk<'a> {
-    pub fn new(main: &'a Function<'a>, infers: bool) -> Self {
+impl<'o> Chunk<'o, '_> {
+    pub fn new(options: &Options<'o>) -> Self {
         Self {
-            queue: vec![main],
-            infers,
+            queue: Vec::new(),
+            tab: Tab::new(options.lender),
+            infers: options.opt_level >= OptLevel::O2,
             layouts: SecondaryMap::new(),
             constructed: HashMap::new(),
             imports: HashSet::new(),
@@ -55,14 +66,33 @@ impl<'a> Chunk<'a> {
     }
 }
 
-/// Lowers `function`, and adds its children to the chunk's queue.
+/// The lists of a lowering, which keep their room for the next.
+#[derive(Default)]
+pub struct Scratch {
+    pub body: Body,
+    locals: Vec<(Binding, Var)>,
+    layouts: SecondaryMap<Var, Layout>,
+    shaping: table::Shaping,
+}
+
+/// Lowers `function` into the body of `scratch`, and adds its children to the chunk's queue.
 pub fn lower<'a>(
     function: &'a Function<'a>,
     tree: &Tree<'a>,
     literals: &Literals<'a>,
     options: &Options,
-    chunk: &mut Chunk<'a>,
-) -> Body {
+    chunk: &mut Chunk<'_, 'a>,
+    scratch: &mut Scratch,
+) -> Result<(), Box<Fault>> {
+    scratch.body.clear();
+    scratch.layouts.clear();
+    for names in tree
+        .prepared(function)
+        .into_iter()
+        .flat_map(|it| it.shapes.iter())
+    {
+        scratch.body.shapes.add(names);
+    }
     let mut lowering = Lowering {
         function,
         names: &tree.names,
@@ -70,23 +100,29 @@ pub fn lower<'a>(
         literals,
         options,
         chunk,
-        body: Body::default(),
+        body: &mut scratch.body,
         top: Top::default(),
-        locals: Vec::new(),
+        locals: &mut scratch.locals,
         closable: Vec::new(),
-        loops: Vec::new(),
+        exits: Vec::new(),
+        continues: Vec::new(),
         labels: HashMap::new(),
-        shapes: HashMap::new(),
+        shaping: &mut scratch.shaping,
         declarations: HashMap::new(),
         upvalues: None,
-        layouts: SecondaryMap::new(),
+        held_records: Vec::new(),
+        shared: None,
+        layouts: &mut scratch.layouts,
         later_names: HashMap::new(),
         next_child: 0,
         links: Vec::new(),
         in_expression: false,
+        floor: StackFloor::here(),
+        fault: None,
     };
     lowering.receive(function.params, function.first_line);
     if std::ptr::eq(function, tree.main) {
+        lowering.share_records();
         lowering.check_prescribed();
     }
     if let (Some(owner), &[receiver, ..]) = (function.owner, function.params)
@@ -96,7 +132,7 @@ pub fn lower<'a>(
     }
     lowering.function_body();
     lowering.forget(None, function.last_line);
-    lowering.body
+    lowering.fault.map_or(Ok(()), Err)
 }
 
 /// A local that a closure captures, or that is to be closed.
@@ -113,25 +149,31 @@ struct Landing {
     innermost: Option<Binding>,
 }
 
-struct Lowering<'l, 'a> {
+struct Lowering<'l, 'o, 'a> {
     function: &'a Function<'a>,
     names: &'l Names,
     records: &'l Records,
     literals: &'l Literals<'a>,
     options: &'l Options<'l>,
-    chunk: &'l mut Chunk<'a>,
-    body: Body,
+    chunk: &'l mut Chunk<'o, 'a>,
+    body: &'l mut Body,
     top: Top,
     /// The locals in scope, outermost first.
-    locals: Vec<(Binding, Var)>,
+    locals: &'l mut Vec<(Binding, Var)>,
     closable: Vec<Closable>,
-    /// Where `break` goes.
-    loops: Vec<Landing>,
+    /// Where `break` and `continue` go.
+    exits: Vec<Landing>,
+    continues: Vec<Landing>,
     labels: HashMap<Label, Block>,
-    shapes: HashMap<Vec<Literal>, Shape>,
+    shaping: &'l mut table::Shaping,
     declarations: HashMap<Declaration, Decl>,
     upvalues: Option<HashMap<Binding, Upvalue>>,
-    layouts: SecondaryMap<Var, Layout>,
+    /// The records that the loops around this point keep in registers.
+    held_records: Vec<(NamedRecord, Var)>,
+    /// In a module that another may import from while it loads: the table of its records, which lies
+    /// below all locals, and those that go in it.
+    shared: Option<(Var, HashSet<RecordId>)>,
+    layouts: &'l mut SecondaryMap<Var, Layout>,
     /// For each module table ahead, the names that it gains after its constructor.
     later_names: HashMap<Binding, Vec<Literal>>,
     /// The second copy of a method's body meets the same children in the same order.
@@ -139,6 +181,9 @@ struct Lowering<'l, 'a> {
     /// The steps of the chains being lowered, with their lines, the next one last.
     links: Vec<(&'a Link<'a>, u32)>,
     in_expression: bool,
+    floor: StackFloor,
+    /// Once there is one the body is of no use, and what is left of the function is skipped.
+    fault: Option<Box<Fault>>,
 }
 
 /// The length of a run. One that does not fit also overflows the frame, which allocation reports.
@@ -146,7 +191,7 @@ fn run_length(length: usize) -> u16 {
     length.try_into().unwrap_or(u16::MAX)
 }
 
-impl Lowering<'_, '_> {
+impl Lowering<'_, '_, '_> {
     fn function_body(&mut self) {
         self.statements(&self.function.body);
         self.return_values(&[], self.function.last_line);
@@ -163,12 +208,29 @@ impl Lowering<'_, '_> {
         }
     }
 
-    /// After a refusal the body is of no use, so it need only be kept from growing.
+    /// Whether to go no deeper. Every recursion asks.
+    #[inline]
+    fn is_stopped(&mut self, line: u32) -> bool {
+        if self.floor.is_reached() {
+            self.fault
+                .get_or_insert_with(|| Fault::on_line(stack::USED_UP, line));
+        }
+        self.fault.is_some()
+    }
+
+    fn owe(&mut self, bytes: usize) -> bool {
+        if let Err(fault) = self.chunk.tab.owe(bytes) {
+            self.fault.get_or_insert(fault);
+        }
+        self.fault.is_none()
+    }
+
     #[cold]
     fn pay_for_instructions(&mut self) {
-        match self.options.afford(cost::BATCH * cost::LOWERED) {
-            Ok(()) => self.chunk.paid += cost::BATCH,
-            Err(_) => self.body.insts.clear(),
+        const COUNT: usize = 16;
+        match self.owe(COUNT * cost::LOWERED) {
+            true => self.chunk.paid += COUNT,
+            false => self.body.insts.clear(),
         }
     }
 
@@ -199,6 +261,15 @@ impl Lowering<'_, '_> {
         self.emit(op(dst), line);
         self.top = dst.into();
         dst
+    }
+
+    /// Emits instructions from the direct route, with room for their temporaries.
+    fn direct(&mut self, run: Run, line: u32) {
+        let floor = self.top;
+        self.emit(Op::Run(run), line);
+        self.owe(usize::from(run.height) * size_of::<VarData>() * 2);
+        (0..run.height).for_each(|_| _ = self.push(Role::Pinned));
+        self.top = floor;
     }
 
     /// Completes a run of `count` values whose first is on top. An open run counts as empty.
@@ -342,7 +413,8 @@ impl Lowering<'_, '_> {
                 line,
             );
             self.locals.truncate(remaining);
-            self.top = self.locals.last().map(|&(_, var)| var).into();
+            let shared = self.shared.as_ref().map(|&(var, _)| var);
+            self.top = self.locals.last().map(|&(_, var)| var).or(shared).into();
         }
     }
 

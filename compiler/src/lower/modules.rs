@@ -13,15 +13,21 @@ use hashbrown::HashSet;
 /// A longer name takes a slot only in a constructor.
 const MAX_NAME_BYTES: usize = 256;
 
-/// Whether evaluating `expr` runs no other code.
+/// Whether evaluating `expr` surely runs no other code.
 fn is_inert(expr: &Expr) -> bool {
+    is_inert_within(expr, 8)
+}
+
+/// Looks no deeper than so many `levels` of constructors.
+fn is_inert_within(expr: &Expr, levels: u32) -> bool {
+    let is_inert = |inner| is_inert_within(inner, levels - 1);
     match expr.kind {
         ExprKind::Literal(_)
         | ExprKind::Local(_)
         | ExprKind::Upvalue(_)
         | ExprKind::Function(_)
         | ExprKind::Vararg => true,
-        ExprKind::Table(table) => table.fields.iter().all(|field| match field {
+        ExprKind::Table(table) if levels > 0 => table.fields.iter().all(|field| match field {
             Field::Item(item) => is_inert(item),
             Field::Keyed(pair, _) => pair.iter().all(is_inert),
         }),
@@ -37,7 +43,7 @@ fn has_literal_keys(table: &Table) -> bool {
         .all(|field| !matches!(field, Field::Keyed([key, _], _) if key.literal().is_none()))
 }
 
-impl Lowering<'_, '_> {
+impl Lowering<'_, '_, '_> {
     /// Finds the names that the `statements` of a block add to the tables that they make.
     #[inline(never)]
     pub(super) fn find_module_tables(&mut self, statements: &[Statement]) {

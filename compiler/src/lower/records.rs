@@ -4,30 +4,35 @@ use super::Lowering;
 use super::assignment::Place;
 use crate::ast::{Import, Record};
 use crate::cost;
-use crate::ir::{Declaration, Op, Operand, Purpose, Var};
+use crate::ir::{Declaration, Op, Operand, Purpose, Role, Var};
 use crate::records::{NamedRecord, RecordId};
 use crate::resolve::Binding;
-use hashbrown::HashSet;
+use hashbrown::{HashMap, HashSet};
 use perilune_bytecode::Decl;
 
-impl<'a> Lowering<'_, 'a> {
+impl<'a> Lowering<'_, '_, 'a> {
     fn declaration(&mut self, record: RecordId, purpose: Purpose) -> Decl {
-        let declarations = &mut self.body.declarations;
-        *self
+        let (declaration, next) = (
+            Declaration { record, purpose },
+            self.body.declarations.len(),
+        );
+        let decl = *self
             .declarations
-            .entry(Declaration { record, purpose })
-            .or_insert_with_key(|&new| {
-                // A refusal stops the compiler before it makes the description.
-                _ = self
-                    .options
-                    .afford(self.records.field_count(record) * cost::DECLARED_FIELD);
-                declarations.push(new);
-                Decl(declarations.len() as u32 - 1)
-            })
+            .entry(declaration)
+            .or_insert(Decl(next as u32));
+        if decl.0 as usize == next {
+            // A refusal stops the compiler before it makes the description.
+            self.owe((1 + self.records.field_count(record)) * cost::DECLARED_FIELD);
+            self.body.declarations.push(declaration);
+        }
+        decl
     }
 
     /// The record itself, in a register.
     pub(super) fn record(&mut self, record: NamedRecord, line: u32) -> Var {
+        if let Some(&(_, var)) = self.held_records.iter().find(|held| held.0 == record) {
+            return var;
+        }
         let Some(binding) = record.binding else {
             let decl = self.declaration(record.id, Purpose::Check);
             return self.define(self.top, line, |dst| Op::GetPrescribed { dst, decl });
@@ -45,23 +50,62 @@ impl<'a> Lowering<'_, 'a> {
         }
     }
 
+    /// Fetches the records that the `variables` of a loop are tested against, once for all its passes.
+    pub(super) fn hold_records(&mut self, variables: &[Binding], line: u32) {
+        for &binding in variables.iter().take(2) {
+            let (floor, written) = (self.top, self.names.variables[binding].annotation);
+            if let Some(record) = written.and_then(|written| written.record)
+                && let var = self.record(record, line)
+                && self.top != floor
+            {
+                self.body.vars[var].role = Role::Pinned;
+                self.held_records.push((record, var));
+            }
+        }
+    }
+
     fn push_record(&mut self, record: NamedRecord, line: u32) -> Var {
         let floor = self.top;
         let var = self.record(record, line);
         self.pin(floor, Operand::Var(var), line)
     }
 
-    /// Declares a local for a record's table, which is new unless `made_in` holds it.
-    fn declare_table(&mut self, binding: Binding, made_in: Option<Binding>, line: u32) -> Var {
-        let floor = self.top;
-        let table = made_in.map(|holder| self.local(holder)).unwrap_or_else(|| {
-            let shape = self.shape(&[], &[]).0;
-            self.define(floor, line, |dst| Op::NewTable {
-                dst,
-                shape,
-                items: 0,
-            })
-        });
+    /// Lets a module that this one loads import from it in turn.
+    pub(super) fn share_records(&mut self) {
+        // Of several with one name, the last counts.
+        let last: HashMap<_, _> = self.names.outer_records().collect();
+        if !last.is_empty() && self.literals.mentions("require") {
+            let var = self.define(self.top, 1, |dst| Op::ShareRecords { dst });
+            self.body.vars[var].role = Role::Pinned;
+            self.shared = Some((var, last.into_values().collect()));
+        }
+    }
+
+    /// The table of shared records, if `id` goes in it.
+    fn sharing(&self, id: RecordId) -> Option<Var> {
+        let (var, ids) = self.shared.as_ref()?;
+        ids.contains(&id).then_some(*var)
+    }
+
+    /// Declares a local for the table of the record `id`, which is new unless `made_in` holds it.
+    fn declare_table(
+        &mut self,
+        binding: Binding,
+        id: RecordId,
+        made_in: Option<Binding>,
+        line: u32,
+    ) -> Var {
+        let (floor, name) = (self.top, self.records[id].name);
+        let table = match (made_in, self.sharing(id)) {
+            (Some(holder), _) => self.local(holder),
+            (None, Some(shared)) => {
+                self.define(floor, line, |dst| Op::NewRecord { dst, shared, name })
+            }
+            (None, None) => {
+                let (shape, items) = (self.shape(&[], &[]), 0);
+                self.define(floor, line, |dst| Op::NewTable { dst, shape, items })
+            }
+        };
         let var = self.pin(floor, Operand::Var(table), line);
         self.declare(binding, var, line);
         var
@@ -70,9 +114,9 @@ impl<'a> Lowering<'_, 'a> {
     #[inline(never)]
     pub(super) fn define_record(&mut self, declared: &'a Record<'a>) {
         let line = declared.line;
-        let record = self.declare_table(declared.binding, declared.made_in, line);
-        for &holder in declared.holders {
-            self.declare_table(holder, None, line);
+        let record = self.declare_table(declared.binding, declared.id, declared.made_in, line);
+        for &(holder, id) in declared.holders {
+            self.declare_table(holder, id, None, line);
         }
         let floor = self.top;
         if let Some(parent) = declared.parent {
@@ -88,7 +132,7 @@ impl<'a> Lowering<'_, 'a> {
         for (source, field) in declared
             .fields
             .iter()
-            .zip(&self.records[declared.id].own_fields)
+            .zip(self.records[declared.id].declared_fields())
         {
             if let Some(named) = source.record {
                 self.push_record(named, line);
@@ -111,15 +155,66 @@ impl<'a> Lowering<'_, 'a> {
             line,
         );
         self.top = floor;
+        if let Some(table) = self.sharing(declared.id) {
+            // A reload has put the earlier record in place of the stand-in.
+            let (key, src) = (
+                Operand::Literal(self.records[declared.id].name),
+                Operand::Var(record),
+            );
+            self.emit(Op::SetIndex { table, key, src }, line);
+        }
+    }
+
+    /// The record that an import names, from the first of its modules that is not still loading, or
+    /// else from the frame of the one that declares it.
+    fn imported(&mut self, import: &'a Import<'a>, line: u32) -> Var {
+        let (floor, name) = (self.top, self.records[import.id].name);
+        let (result, end) = (self.new_var(floor, Role::Joined), self.new_block());
+        for (index, source) in import.sources.iter().enumerate() {
+            let (module, is_last) = (source.module, index + 1 == import.sources.len());
+            let next = if is_last { end } else { self.new_block() };
+            self.top = floor;
+            let environment = self.register(&import.environment);
+            self.emit(
+                Op::FindRecord {
+                    dst: result,
+                    environment,
+                    module,
+                    name,
+                },
+                line,
+            );
+            self.top = result.into();
+            self.emit(
+                Op::JumpIf {
+                    src: result,
+                    when: true,
+                    target: next,
+                },
+                line,
+            );
+            self.top = floor;
+            let value = self.value(&source.value);
+            self.copy(result, value, line);
+            self.top = result.into();
+            if !is_last {
+                self.emit(Op::Jump { target: end }, line);
+            }
+            self.start_block(next);
+        }
+        result
     }
 
     #[inline(never)]
-    pub(super) fn import_record(&mut self, import: &'a Import<'a>, line: u32) {
-        let var = self.push_value(&import.value);
-        self.check_record(var, import.id, Purpose::Check, line);
-        self.check_named_by(var, import.id, &mut HashSet::new(), line);
-        self.declare(import.binding, var, line);
-        self.chunk.imports.insert(import.binding);
+    pub(super) fn import_records(&mut self, imports: &'a [Import<'a>], line: u32) {
+        let mut seen = HashSet::new();
+        for import in imports {
+            let var = self.imported(import, line);
+            self.check_record(var, import.id, Purpose::Check, line);
+            self.check_named_by(var, import.id, &mut seen, line);
+            self.declare(import.binding, var, line);
+            self.chunk.imports.insert(import.binding);
+        }
     }
 
     /// Checks, as the chunk starts, each prescribed record that it relies on.
@@ -149,7 +244,7 @@ impl<'a> Lowering<'_, 'a> {
         let mut waiting = Vec::from_iter(seen.insert(root).then_some((var, root)));
         while let Some((record, id)) = waiting.pop() {
             let bytes = self.records.field_count(id) * cost::CHECKED_FIELD;
-            if self.options.afford(bytes).is_err() {
+            if !self.owe(bytes) {
                 break;
             }
             let fields = self.records.fields(id);

@@ -5,58 +5,81 @@
 
 use super::Lowering;
 use super::assignment::Place;
-use crate::ast::Table;
 use crate::ir::{Op, Var};
-use crate::literal::Literal;
 use crate::records::{NamedRecord, RecordId};
 use crate::resolve::Binding;
+use perilune_bytecode::{Shape, Type, TypeKind};
 
+/// The flag of a record is false for a value that may have come by another way than a tested store:
+/// a nil field falls through to its record. The VM keeps slots right then, but no kind follows.
 #[derive(Clone, Copy, Default)]
 pub(super) enum Layout {
     #[default]
     Unknown,
-    Instance(RecordId),
-    ArrayOf(RecordId),
+    /// A value of a built-in type, which is not nil.
+    Kind(TypeKind),
+    Instance(RecordId, bool),
+    ArrayOf(RecordId, bool),
     /// The table that a constructor made for this variable.
     Constructed(Binding),
+    /// A function with so many results, whose types are those of the variables from this one on.
+    Returns(Binding, u16),
 }
 
 impl Layout {
-    fn of(record: Option<RecordId>, is_array: bool) -> Self {
-        record.map_or(
-            Self::Unknown,
-            if is_array {
-                Self::ArrayOf
-            } else {
-                Self::Instance
-            },
-        )
+    pub(super) fn of(ty: Type, record: Option<RecordId>, is_tested: bool) -> Self {
+        match record {
+            Some(_) if ty.depth > 1 => Self::Unknown,
+            Some(id) if ty.is_array() => Self::ArrayOf(id, is_tested),
+            Some(id) => Self::Instance(id, is_tested),
+            None if is_tested && !ty.is_array() && !ty.is_optional => Self::Kind(ty.kind),
+            None => Self::Unknown,
+        }
+    }
+
+    /// What is left for a variable without a type, in which a debugger may put anything. Slots are
+    /// guarded as they run, so they stay; what would spare a test goes.
+    fn as_guess(self) -> Self {
+        match self {
+            Self::Kind(_) => Self::Unknown,
+            Self::Instance(id, _) => Self::Instance(id, false),
+            Self::ArrayOf(id, _) => Self::ArrayOf(id, false),
+            other => other,
+        }
     }
 }
 
-impl<'a> Lowering<'_, 'a> {
+impl Lowering<'_, '_, '_> {
     /// The slot of `place` if it is proved, and the layout of the value there.
     pub(super) fn locate(&self, place: Place) -> (Option<u16>, Layout) {
         let of_upvalue = |upvalue| self.chunk.layouts[self.captured(upvalue)];
         let (table, name) = match place {
             Place::Local(var) => return (None, self.layouts[var]),
             Place::Upvalue(upvalue) => return (None, of_upvalue(upvalue)),
-            Place::Field(table, name) => (self.layouts[table], Some(name)),
-            Place::UpField(table, name) => (of_upvalue(table), Some(name)),
-            Place::Index(table, _) => (self.layouts[table], None),
-            Place::Referent(_) => (Layout::Unknown, None),
+            Place::Field(table, name) => (self.layouts[table], name),
+            Place::UpField(table, name) => (of_upvalue(table), name),
+            // Any other key of an array reaches the library's table, which may hold anything.
+            Place::Index(table, key)
+                if let Layout::ArrayOf(id, is_tested) = self.layouts[table]
+                    && self.layout(key).is_number() =>
+            {
+                return (None, Layout::Instance(id, is_tested));
+            }
+            Place::Index(..) | Place::Referent(_) => return (None, Layout::Unknown),
         };
-        match (table, name) {
-            (Layout::Instance(id), Some(name))
+        match table {
+            Layout::Instance(id, is_tested)
                 if let Some((slot, field)) = self.records.find(id, name) =>
             {
-                (Some(slot), Layout::of(field.record, field.ty.is_array))
+                (
+                    Some(slot),
+                    Layout::of(field.ty, field.record, is_tested && !field.ty.is_optional),
+                )
             }
-            (Layout::Constructed(binding), Some(name)) => (
+            Layout::Constructed(binding) => (
                 self.chunk.constructed.get(&(binding, name)).copied(),
                 Layout::Unknown,
             ),
-            (Layout::ArrayOf(id), None) => (None, Layout::Instance(id)),
             _ => (None, Layout::Unknown),
         }
     }
@@ -79,12 +102,13 @@ impl<'a> Lowering<'_, 'a> {
     /// Decides what holds for the whole life of `binding`, whose first value is in `var`.
     pub(super) fn settle_layout(&mut self, binding: Binding, var: Var) {
         let variable = &self.names.variables[binding];
-        let layout = match variable.annotation {
-            Some(written) => {
-                Layout::of(written.record.map(|record| record.id), written.ty.is_array)
+        let layout = match (variable.annotation, self.layouts[var]) {
+            (Some(written), _) => {
+                Layout::of(written.ty, written.record.map(|record| record.id), true)
             }
-            None if self.keeps_layout(binding) => self.layouts[var],
-            None => Layout::Unknown,
+            (None, first @ Layout::Returns(..)) if !variable.is_assigned => first,
+            (None, first) if self.keeps_layout(binding) => first.as_guess(),
+            (None, _) => Layout::Unknown,
         };
         self.set_layout(var, layout);
         if variable.is_captured {
@@ -92,20 +116,11 @@ impl<'a> Lowering<'_, 'a> {
         }
     }
 
-    /// Notes that `var`, the first value of `binding`, was made by `constructor`.
-    pub(super) fn note_constructed(
-        &mut self,
-        binding: Binding,
-        var: Var,
-        constructor: &Table,
-        later: &[Literal],
-    ) {
-        let slots = self.shape(constructor.fields, later).1;
-        self.chunk.constructed.extend(
-            slots
-                .into_iter()
-                .map(|(name, slot)| ((binding, name), slot)),
-        );
+    /// Notes that `var`, the first value of `binding`, was made by a constructor of `shape`.
+    pub(super) fn note_constructed(&mut self, binding: Binding, var: Var, shape: Shape) {
+        let names = self.body.shapes.names(shape).iter();
+        let slots = names.zip(0..).map(|(&name, slot)| ((binding, name), slot));
+        self.chunk.constructed.extend(slots);
         self.set_layout(var, Layout::Constructed(binding));
     }
 
@@ -126,7 +141,7 @@ impl<'a> Lowering<'_, 'a> {
             function.first_line,
         );
         self.top = floor;
-        self.set_layout(src, Layout::Instance(owner.id));
+        self.set_layout(src, Layout::Instance(owner.id, true));
         self.function_body();
         self.forget(parameters, function.last_line);
         self.set_layout(src, Layout::Unknown);

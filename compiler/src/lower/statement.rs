@@ -1,15 +1,14 @@
 //! Statements and control flow. A jump closes what it leaves before it goes.
 
-use super::{Landing, Lowering, run_length};
-use crate::OptLevel;
-use crate::ast::{self, Conditional, Expr, ExprKind, For, Statement, StatementKind};
-use crate::ir::{Op, Operand, Role};
+use super::{Landing, Lowering};
+use crate::ast::{self, Conditional, Expr, ExprKind, Statement, StatementKind};
+use crate::ir::{Op, Operand};
 use crate::resolve::{Attribute, Binding, Label};
 use perilune_bytecode::Count;
 
-impl<'a> Lowering<'_, 'a> {
+impl<'a> Lowering<'_, '_, 'a> {
     pub(super) fn statements(&mut self, block: &ast::Block<'a>) {
-        if self.chunk.infers {
+        if self.chunk.infers && block.statements.len() > 1 {
             self.find_module_tables(block.statements);
         }
         for statement in block.statements {
@@ -25,6 +24,9 @@ impl<'a> Lowering<'_, 'a> {
 
     fn statement(&mut self, statement: &'a Statement<'a>) {
         let line = statement.line;
+        if self.is_stopped(line) {
+            return;
+        }
         match statement.kind {
             StatementKind::Local { variables, values } => {
                 self.local_statement(variables, values, line)
@@ -37,7 +39,9 @@ impl<'a> Lowering<'_, 'a> {
                 self.check_binding(binding, var, line);
             }
             StatementKind::Record(record) => self.define_record(record),
-            StatementKind::Import(import) => self.import_record(import, line),
+            StatementKind::Import(imports) => self.import_records(imports, line),
+            StatementKind::Compound(compound) => self.compound(compound, line),
+            StatementKind::Direct(run) => self.direct(run, line),
             StatementKind::Assign { targets, values } => self.assign(targets, values, line),
             StatementKind::Call(ref call) => _ = self.push_results(call, Count::Fixed(0)),
             StatementKind::Do(ref block) => self.scoped(block),
@@ -45,14 +49,19 @@ impl<'a> Lowering<'_, 'a> {
             StatementKind::While(conditional) => {
                 self.breakable(|this| this.while_loop(conditional))
             }
-            StatementKind::Repeat(conditional) => {
-                self.breakable(|this| this.repeat_loop(conditional, line))
+            StatementKind::Repeat(conditional, kept) => {
+                self.breakable(|this| this.repeat_loop(conditional, kept, line))
             }
             StatementKind::For(header) => self.breakable(|this| this.for_loop(header, line)),
             StatementKind::Return(values) => self.return_values(values, line),
             StatementKind::Break => {
-                if let Some(&exit) = self.loops.last() {
+                if let Some(&exit) = self.exits.last() {
                     self.jump_out(exit, line);
+                }
+            }
+            StatementKind::Continue => {
+                if let Some(&next) = self.continues.last() {
+                    self.jump_out(next, line);
                 }
             }
             StatementKind::Goto(label) => {
@@ -87,14 +96,17 @@ impl<'a> Lowering<'_, 'a> {
             _ => self.push_adjusted(values, variables.len(), line),
         };
         for ((&binding, &var), value) in variables.iter().zip(&vars).zip(values) {
-            if let ExprKind::Table(table) = value.kind
-                && self.keeps_layout(binding)
-            {
-                self.note_constructed(binding, var, table, &later);
-            }
+            let shape = match value.kind {
+                _ if !self.keeps_layout(binding) => continue,
+                ExprKind::Table(table) => self.shape(table.fields, &later),
+                ExprKind::Direct(&(_, shape)) => shape,
+                _ => continue,
+            };
+            self.note_constructed(binding, var, shape);
         }
+        self.note_literals(&vars, values);
         for (&binding, &var) in variables.iter().zip(&vars) {
-            self.check_binding(binding, var, line);
+            self.check_first_value(binding, var, line);
         }
         for (&binding, &var) in variables.iter().zip(&vars) {
             self.declare(binding, var, line);
@@ -121,7 +133,7 @@ impl<'a> Lowering<'_, 'a> {
         }
     }
 
-    fn jump_out(&mut self, landing: Landing, line: u32) {
+    pub(super) fn jump_out(&mut self, landing: Landing, line: u32) {
         self.close(landing.innermost, line);
         self.emit(
             Op::Jump {
@@ -146,136 +158,5 @@ impl<'a> Lowering<'_, 'a> {
             self.scoped(block);
         }
         self.start_block(end);
-    }
-
-    fn breakable(&mut self, lower_loop: impl FnOnce(&mut Self)) {
-        let block = self.new_block();
-        self.loops.push(Landing {
-            block,
-            innermost: self.innermost(),
-        });
-        lower_loop(self);
-        self.loops.pop();
-        self.start_block(block);
-    }
-
-    fn while_loop(&mut self, Conditional { condition, body }: &'a Conditional<'a>) {
-        if self.options.opt_level >= OptLevel::O2 && condition.literal().is_none() {
-            // With the test at the bottom, a pass takes one jump and not two.
-            let test = self.new_block();
-            self.emit(Op::Jump { target: test }, condition.line);
-            let start = self.block_here();
-            self.scoped(body);
-            self.start_block(test);
-            self.branch(condition, true, start, None);
-        } else {
-            let (start, exit) = (self.block_here(), self.new_block());
-            self.branch(condition, false, exit, None);
-            self.scoped(body);
-            self.emit(Op::Jump { target: start }, body.last_line);
-            self.start_block(exit);
-        }
-    }
-
-    fn repeat_loop(&mut self, Conditional { condition, body }: &'a Conditional<'a>, line: u32) {
-        let again = Landing {
-            block: self.block_here(),
-            innermost: self.innermost(),
-        };
-        self.statements(body);
-        if self.closable_inside(again.innermost).is_empty() {
-            self.branch(condition, false, again.block, None);
-        } else {
-            let exit = self.new_block();
-            self.branch(condition, true, exit, None);
-            self.jump_out(again, line);
-            self.start_block(exit);
-        }
-        self.leave_scope(again.innermost, line);
-    }
-
-    fn for_loop(&mut self, header: &'a For<'a>, end_line: u32) {
-        let For {
-            is_numeric,
-            do_line,
-            step_line,
-            ..
-        } = *header;
-        let outer = self.innermost();
-        let state = self.push_adjusted(header.values, header.state.len(), do_line);
-        for (&binding, &var) in header.state.iter().zip(&state) {
-            self.declare(binding, var, do_line);
-        }
-        let (base, hidden) = (state[0], self.innermost());
-        let target = self.new_block();
-        self.emit(
-            if is_numeric {
-                Op::ForPrep { base, exit: target }
-            } else {
-                Op::IterPrep { base, target }
-            },
-            do_line,
-        );
-
-        let body = self.block_here();
-        self.receive(header.variables, do_line);
-        let with_variables = self.top;
-        self.statements(&header.body);
-        self.leave_scope(hidden, header.body.last_line);
-
-        if is_numeric {
-            self.emit(Op::ForLoop { base, body }, step_line);
-            self.start_block(target);
-        } else {
-            self.start_block(target);
-            self.emit(
-                Op::IterCall {
-                    base,
-                    vars: run_length(header.variables.len()),
-                },
-                step_line,
-            );
-            let with_state = self.top;
-            // The iterator is called with two arguments in the registers after the state.
-            (0..3).for_each(|_| _ = self.push(Role::Pinned));
-            self.top = with_variables;
-            self.emit(Op::IterLoop { base, body }, step_line);
-            self.top = with_state;
-        }
-        self.leave_scope(outer, end_line);
-    }
-
-    pub(super) fn return_values(&mut self, values: &'a [Expr<'a>], line: u32) {
-        let floor = self.top;
-        let close = !self.closable.is_empty();
-        match (values, values.first().and_then(Expr::as_call)) {
-            ([only], Some((callee, call))) if !self.has_handler() => {
-                let (func, args) = self.call_frame(callee, call);
-                self.emit(Op::TailCall { func, args, close }, only.line);
-            }
-            ([only], _) if !only.is_open() => {
-                let first = Some(self.register(only));
-                self.emit(
-                    Op::Return {
-                        first,
-                        count: Count::Fixed(1),
-                        close,
-                    },
-                    line,
-                );
-            }
-            _ => {
-                let (first, count) = self.push_list(values);
-                self.emit(
-                    Op::Return {
-                        first,
-                        count,
-                        close,
-                    },
-                    line,
-                );
-            }
-        }
-        self.top = floor;
     }
 }

@@ -4,14 +4,21 @@ use super::Lowering;
 use crate::ast::{Field, Table};
 use crate::ir::{Op, Var};
 use crate::literal::Literal;
-use hashbrown::HashMap;
+use cranelift_entity::SecondaryMap;
+use perilune_bytecode::data::BATCH;
 use perilune_bytecode::{Count, MAX_SHAPE_NAMES, Shape};
 
-/// List items wait in registers, and are stored this many at a time. The number is Lua's, because
-/// it decides which wins when a constructor gives a position both ways.
-const BATCH: u16 = 50;
+/// The lists for working out shapes.
+#[derive(Default)]
+pub(super) struct Shaping {
+    /// Those of the shape that was worked out last, and the slot of each.
+    names: Vec<Literal>,
+    slots: SecondaryMap<Literal, Option<u16>>,
+    /// The slots of the keyed fields that the open constructors have yet to store, the next one last.
+    waiting: Vec<Option<u16>>,
+}
 
-impl<'a> Lowering<'_, 'a> {
+impl<'a> Lowering<'_, '_, 'a> {
     /// The `later` names get slots after the constructor's own.
     #[inline(never)]
     pub(super) fn constructor(
@@ -24,7 +31,13 @@ impl<'a> Lowering<'_, 'a> {
             [fields @ .., Field::Item(last)] if last.is_open() => (fields, Some(last)),
             fields => (fields, None),
         };
-        let (shape, slots) = self.shape(fields, later);
+        let shape = self.shape(fields, later);
+        for field in fields.iter().rev() {
+            if let Field::Keyed([key, _], _) = field {
+                let slot = key.literal().and_then(|name| self.shaping.slots[name]);
+                self.shaping.waiting.push(slot);
+            }
+        }
         let items = fields
             .iter()
             .filter(|field| matches!(field, Field::Item(_)))
@@ -58,8 +71,8 @@ impl<'a> Lowering<'_, 'a> {
                     if let Some(name) = key.literal() {
                         self.check_flag(name, src, line);
                     }
-                    match key.literal().and_then(|name| slots.get(&name)) {
-                        Some(&slot) => self.emit(Op::InitSlot { table, slot, src }, line),
+                    match self.shaping.waiting.pop().flatten() {
+                        Some(slot) => self.emit(Op::InitSlot { table, slot, src }, line),
                         None => self.store(place, src, line),
                     }
                     self.top = floor;
@@ -86,33 +99,26 @@ impl<'a> Lowering<'_, 'a> {
         table
     }
 
-    /// The shape of the named `fields` and the `later` names, and the slot of each that fits it.
+    /// The shape of the named `fields` and the `later` names, as many as fit it.
     #[inline(never)]
-    pub(super) fn shape(
-        &mut self,
-        fields: &[Field],
-        later: &[Literal],
-    ) -> (Shape, HashMap<Literal, u16>) {
-        let mut names = Vec::new();
-        let mut slots = HashMap::new();
+    pub(super) fn shape(&mut self, fields: &[Field], later: &[Literal]) -> Shape {
+        let Shaping { names, slots, .. } = self.shaping;
+        names.drain(..).for_each(|name| slots[name] = None);
         let own = fields.iter().filter_map(|field| match field {
-            Field::Keyed([key, _], _) => self.field_name(key),
+            Field::Keyed([key, _], _) => key
+                .literal()
+                .filter(|&key| self.literals.string(key).is_some()),
             Field::Item(_) => None,
         });
         for name in own.chain(later.iter().copied()) {
             if names.len() == MAX_SHAPE_NAMES {
                 break;
             }
-            slots.entry(name).or_insert_with(|| {
+            slots[name].get_or_insert_with(|| {
                 names.push(name);
                 names.len() as u16 - 1
             });
         }
-        let shapes = &mut self.body.shapes;
-        let shape = self.shapes.entry(names).or_insert_with_key(|names| {
-            shapes.push(names.clone());
-            Shape(shapes.len() as u32 - 1)
-        });
-        (*shape, slots)
+        self.body.shapes.add(names)
     }
 }

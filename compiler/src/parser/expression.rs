@@ -1,14 +1,13 @@
-//! Operands: literals, variables and their suffixes, constructors and functions.
+//! Operands: literals, variables and their suffixes, and constructors.
 
+use super::function::function_body;
 use super::operator::expression;
-use super::statement::{block, declare_typed, finish_function};
 use super::types::reach;
-use super::{Input, Parsed, Rules, comma_list, token};
-use crate::ast::{Call, Expr, ExprKind, Field, Function, Step, Table};
+use super::{Input, Parsed, Rules, bulk, comma_list, token};
+use crate::ast::{Call, Expr, ExprKind, Field, Step, Table};
 use crate::lexer::{Kind, Token};
 use crate::literal::Literal;
-use crate::records::NamedRecord;
-use crate::resolve::{Attribute, Binding};
+use crate::resolve::Attribute;
 use chumsky::prelude::*;
 
 pub(super) fn operand<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Expr<'a>> {
@@ -31,7 +30,7 @@ pub(super) fn operand<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Expr<'a>> {
             let line = input.line();
             ExprKind::Function(function_body(input, keyword, line, false, None)?)
         }
-        Kind::OpenBrace => return constructor(input),
+        Kind::OpenBrace => return bulk::constructor(input).map_or_else(|| constructor(input), Ok),
         Kind::Ampersand => return reference(input),
         _ => return suffixed(input),
     };
@@ -45,9 +44,9 @@ pub(super) fn operand<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Expr<'a>> {
 #[inline(never)]
 fn reference<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Expr<'a>> {
     let sign = input.position();
-    let tokens = input.shared().tokens;
-    if !matches!(tokens[sign + 1].kind, Kind::Name | Kind::OpenParen)
-        || tokens[sign - 1].kind == Kind::Ampersand
+    let first = input.ahead(1);
+    if !matches!(first.kind, Kind::Name | Kind::OpenParen)
+        || input.shared().tokens.before(sign).kind == Kind::Ampersand
     {
         return Err(input.fail("unexpected symbol"));
     }
@@ -59,7 +58,7 @@ fn reference<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Expr<'a>> {
         let text = "'&' needs a variable, a field or an element";
         return Err(input.shared().misuse(text.into(), sign, sign));
     }
-    if is_name && let Some(variable) = input.resolver().assign(tokens[sign + 1].literal) {
+    if is_name && let Some(variable) = input.resolver().assign(first.literal) {
         variable.is_captured = true;
         let record = variable.annotation.and_then(|annotation| annotation.record);
         if variable.attribute != Attribute::None {
@@ -103,12 +102,19 @@ pub(super) fn variable<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Expr<'a>> {
 pub(super) fn resolve<'a>(input: &mut Input<'_, '_, 'a>, name: Token) -> Parsed<Expr<'a>> {
     input.pay_for_captures()?;
     let environment = input.shared().environment;
-    let mut lookup = |literal| match input.resolver().lookup(literal) {
-        Ok(kind) => Ok(kind.map(|kind| Expr {
-            kind,
-            line: name.line,
-        })),
-        Err(limit) => Err(input.fail(&limit)),
+    let mut lookup = |literal| loop {
+        match input.resolver().lookup(literal) {
+            Ok(kind) => {
+                break Ok(kind.map(|kind| Expr {
+                    kind,
+                    line: name.line,
+                }));
+            }
+            Err(error) => {
+                let at = input.position();
+                input.shared().bad_use(error, at)?;
+            }
+        }
     };
     if let Some(variable) = lookup(name.literal)? {
         return Ok(variable);
@@ -198,19 +204,26 @@ fn call<'a>(input: &mut Input<'_, '_, 'a>, mut callee: Expr<'a>) -> Parsed<Expr<
 }
 
 #[inline(never)]
-fn constructor<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Expr<'a>> {
+fn constructor<'t, 'a: 't>(input: &mut Input<'t, '_, 'a>) -> Parsed<Expr<'a>> {
     let (opener, line) = (input.position(), input.last_line());
-    let opener_line = input.advance().line;
+    let brace = input.advance();
+    let state = input.shared();
+    let (start, outer) = (
+        state.fields.len(),
+        state.bulk.enter_constructor(brace.span().start),
+    );
+    let kept = custom(|input: &mut Input<'t, '_, 'a>| {
+        field(input).map(|field| input.shared().fields.push(field))
+    });
     let separator = token(Kind::Comma).or(token(Kind::Semicolon));
-    let fields: Vec<_> = input.run(
-        custom(field)
-            .separated_by(separator)
-            .allow_trailing()
-            .collect(),
-    )?;
-    input.close(Kind::CloseBrace, opener, opener_line)?;
+    input.run(kept.separated_by(separator).allow_trailing())?;
+    input.close(Kind::CloseBrace, opener, brace.line)?;
+    let state = input.shared();
+    let fields = state.arena.alloc_slice_copy(&state.fields[start..]);
+    state.fields.truncate(start);
+    state.bulk.surroundings = outer;
     let table = Table {
-        fields: input.arena().alloc_slice_copy(&fields),
+        fields,
         last_line: input.last_line(),
     };
     Ok(Expr {
@@ -220,14 +233,13 @@ fn constructor<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Expr<'a>> {
 }
 
 fn field<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Field<'a>> {
-    let at = input.position();
     let key = match input.kind() {
         Kind::CloseBrace => return Err(EmptyErr::default()),
         Kind::OpenBracket => {
             input.advance();
             bracketed(input)?
         }
-        Kind::Name if input.shared().tokens[at + 1].kind == Kind::Assign => {
+        Kind::Name if input.ahead(1).kind == Kind::Assign => {
             let name = input.advance();
             Expr {
                 kind: ExprKind::Literal(name.literal),
@@ -245,55 +257,4 @@ fn field<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Field<'a>> {
         input.arena().alloc([key, value]),
         input.last_line(),
     ))
-}
-
-/// `'(' parameters ')' block 'end'`, after the `function` at the token `keyword`.
-pub(super) fn function_body<'a>(
-    input: &mut Input<'_, '_, 'a>,
-    keyword: usize,
-    first_line: u32,
-    is_method: bool,
-    owner: Option<NamedRecord>,
-) -> Parsed<&'a Function<'a>> {
-    input.resolver().enter_function(first_line);
-    let params = parameters(input, is_method)?;
-    let owner = owner.filter(|_| takes_self(input, params));
-    reach(input, owner)?;
-    let body = block(input)?;
-    input.close(Kind::End, keyword, first_line)?;
-    finish_function(input, params, owner, body, first_line)
-}
-
-/// Whether the first parameter is a `self` without a type.
-fn takes_self(input: &mut Input, params: &[Binding]) -> bool {
-    let state = input.shared();
-    params.first().is_some_and(|&first| {
-        let variable = &state.resolver.names.variables[first];
-        variable.annotation.is_none() && state.literals.string(variable.name) == Some(b"self")
-    })
-}
-
-#[inline(never)]
-fn parameters<'a>(input: &mut Input<'_, '_, 'a>, is_method: bool) -> Parsed<&'a [Binding]> {
-    input.expect(Kind::OpenParen)?;
-    let mut params = Vec::new();
-    if is_method {
-        let name = input.shared().literals.add_string(b"self");
-        params.push(input.resolver().declare(name));
-    }
-    let mut more = input.kind() != Kind::CloseParen;
-    while more {
-        if input.accept(Kind::Ellipsis) {
-            *input.resolver().is_vararg() = true;
-            break;
-        }
-        if input.kind() != Kind::Name {
-            return Err(input.fail("<name> or '...' expected"));
-        }
-        declare_typed(input, &mut params)?;
-        more = input.accept(Kind::Comma);
-    }
-    input.expect(Kind::CloseParen)?;
-    input.resolver().activate(&params);
-    Ok(input.arena().alloc_slice_copy(&params))
 }

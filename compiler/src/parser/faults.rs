@@ -3,19 +3,25 @@
 use super::{Excused, Parsed, State};
 use crate::error::Fault;
 use crate::hints;
-use crate::lexer::Kind;
+use crate::lexer::{Kind, Token};
 use crate::records::NamedRecord;
-use crate::resolve::{Jump, LabelError};
+use crate::resolve::{Jump, LabelError, UseError};
+use crate::spelling::{nearest, nearest_type};
 use chumsky::error::EmptyErr;
 
+/// A search for the name that was meant takes as long as there are names.
+const MAX_SUGGESTIONS: usize = 100;
+
 impl State<'_, '_> {
+    fn token(&self, index: usize) -> Token {
+        self.tokens.recall(index, self.literals)
+    }
+
     /// Keeps the first fault. Lua's lexer is a token ahead, so its fault at `at` comes before ours.
     fn record(&mut self, at: usize, fault: impl FnOnce(&Self) -> Box<Fault>) -> EmptyErr {
         if self.fault.is_none() {
-            let lexical = self
-                .lexer_fault
-                .take()
-                .filter(|_| self.tokens[at].kind == Kind::Invalid);
+            let lexical = self.tokens.fault.take();
+            let lexical = lexical.filter(|_| self.token(at).kind == Kind::Invalid);
             self.fault = Some(lexical.unwrap_or_else(|| fault(self)));
             self.fault_at = at;
         }
@@ -28,6 +34,7 @@ impl State<'_, '_> {
         excused.extend(self.fault.take().map(|fault| Excused {
             fault,
             is_contextual,
+            is_elsewhere: false,
         }));
         Ok(())
     }
@@ -45,7 +52,7 @@ impl State<'_, '_> {
         let failure = self.misuse(text, name, name);
         self.set_aside(failure, true)?;
         Ok(NamedRecord {
-            id: self.known.records.add(self.tokens[name].literal),
+            id: self.known.records.add(self.token(name).literal),
             binding: None,
         })
     }
@@ -61,7 +68,7 @@ impl State<'_, '_> {
     }
 
     fn fault_near(&self, text: &str, at: usize, expected: Option<Kind>) -> Box<Fault> {
-        let token = self.tokens[at];
+        let token = self.token(at);
         let written = &self.source[token.span()];
         let quoted = match (token.kind, written) {
             (Kind::Eof, _) => None,
@@ -82,7 +89,8 @@ impl State<'_, '_> {
             _ => Some(written.to_vec()),
         };
         let mut fault = Fault::near(text, quoted.as_deref(), token.line, token.span());
-        fault.hint = hints::for_token(self.source, self.tokens, at, expected);
+        let previous = at.checked_sub(1).map(|index| self.token(index));
+        fault.hint = hints::for_token(self.source, previous, token, expected);
         fault
     }
 
@@ -104,8 +112,8 @@ impl State<'_, '_> {
             return self.near(&text, at, Some(kind));
         };
         self.record(at, |state| {
-            let mut culprit = state.tokens[opener];
-            let text = match line == state.tokens[at].line {
+            let mut culprit = state.token(opener);
+            let text = match line == state.token(at).line {
                 true => text,
                 false => format!(
                     "{text} (to close {} at line {line})",
@@ -114,11 +122,9 @@ impl State<'_, '_> {
             };
             let mut fault = state.fault_near(&text, at, Some(kind));
             if kind == Kind::End {
-                culprit = hints::unclosed_block(
-                    state.source,
-                    &state.tokens[opener_line(state, opener)..at],
-                )
-                .unwrap_or(culprit);
+                // The first token on the opener's line shows that line's indentation.
+                let tokens = state.tokens.since_line(culprit.line, at);
+                culprit = hints::unclosed_block(state.source, tokens).unwrap_or(culprit);
             }
             let label = format!(
                 "this {} seems to lack its {}",
@@ -134,15 +140,15 @@ impl State<'_, '_> {
     #[cold]
     pub(super) fn misuse(&mut self, text: String, culprit: usize, at: usize) -> EmptyErr {
         self.record(at, |state| {
-            let mut fault = Fault::on_line(text, state.tokens[at].line);
-            fault.span = Some(state.tokens[culprit].span());
+            let mut fault = Fault::on_line(text, state.token(at).line);
+            fault.span = Some(state.token(culprit).span());
             fault
         })
     }
 
     /// The text of the name token `index`.
     fn name(&self, index: usize) -> impl std::fmt::Display {
-        self.literals.name(self.tokens[index].literal).into_owned()
+        self.literals.name(self.token(index).literal).into_owned()
     }
 
     #[cold]
@@ -161,7 +167,71 @@ impl State<'_, '_> {
 
     #[cold]
     pub(super) fn unknown_type(&mut self, name: usize) -> Parsed<NamedRecord> {
-        self.missing_record(format!("unknown type '{}'", self.name(name)), name)
+        self.unknown("type", name)
+    }
+
+    #[cold]
+    pub(super) fn unknown_record(&mut self, name: usize) -> Parsed<NamedRecord> {
+        self.unknown("record", name)
+    }
+
+    fn unknown(&mut self, what: &str, token: usize) -> Parsed<NamedRecord> {
+        let name = self.name(token).to_string();
+        let near = match what {
+            _ if !self.may_suggest() => None,
+            "type" => nearest_type(&name, self.record_names()),
+            _ => nearest(&name, self.record_names()),
+        };
+        let near = near.map(|near| format!("; did you mean '{near}'?"));
+        self.missing_record(
+            format!("unknown {what} '{name}'{}", near.unwrap_or_default()),
+            token,
+        )
+    }
+
+    /// The records in scope, and the prescribed ones.
+    fn record_names(&self) -> impl Iterator<Item = &str> {
+        let declared = self
+            .resolver
+            .record_names()
+            .filter_map(|name| self.literals.string(name));
+        let layouts = self.options.layouts.declarations().into_iter();
+        let prescribed = layouts.flat_map(|layouts| layouts.exported_names());
+        declared.chain(prescribed).flat_map(str::from_utf8)
+    }
+
+    pub(super) fn may_suggest(&self) -> bool {
+        self.excused
+            .as_ref()
+            .is_none_or(|all| all.len() < MAX_SUGGESTIONS)
+    }
+
+    #[cold]
+    pub(super) fn stray_continue(&mut self, word: usize) -> Parsed<()> {
+        let failure = self.misuse(
+            "'continue' outside a loop; to leave a function, write 'return'".into(),
+            word,
+            word,
+        );
+        self.set_aside(failure, true)
+    }
+
+    /// The variable that was read last cannot be used. In a survey it can from now on, if it was skipped.
+    #[cold]
+    pub(super) fn bad_use(&mut self, error: UseError, at: usize) -> Parsed<()> {
+        match error {
+            UseError::Limit(text) => Err(self.near(&text, at, None)),
+            UseError::Skipped(binding) => {
+                self.resolver.excuse(binding);
+                let name = self
+                    .literals
+                    .name(self.resolver.names.variables[binding].name);
+                let text = format!(
+                    "'continue' skips the local '{name}', which 'until' uses; declare it before the 'continue'"
+                );
+                self.mistake(text, at - 1, at - 1)
+            }
+        }
     }
 
     #[cold]
@@ -175,7 +245,7 @@ impl State<'_, '_> {
 
     #[cold]
     pub(super) fn lost_jump(&mut self, jump: Jump, at: usize) -> Parsed<()> {
-        let token = self.tokens[jump.token];
+        let token = self.token(jump.token);
         let text = match token.kind {
             Kind::Break => format!("break outside loop at line {}", token.line),
             _ => format!(
@@ -185,9 +255,9 @@ impl State<'_, '_> {
             ),
         };
         // The token of a `goto` is its label's name.
-        let keyword = self.tokens[jump.token - usize::from(token.kind != Kind::Break)];
+        let keyword = self.token(jump.token - usize::from(token.kind != Kind::Break));
         let failure = self.record(at, |state| {
-            let mut fault = Fault::on_line(text, state.tokens[at].line);
+            let mut fault = Fault::on_line(text, state.token(at).line);
             fault.span = Some(keyword.span().start..token.span().end);
             fault
         });
@@ -199,7 +269,7 @@ impl State<'_, '_> {
         let label = self.name(name).to_string();
         match error {
             LabelError::Repeated(other) => {
-                let line = self.tokens[other - 1].line;
+                let line = self.token(other - 1).line;
                 self.mistake(
                     format!("label '{label}' already defined on line {line}"),
                     name,
@@ -207,7 +277,7 @@ impl State<'_, '_> {
                 )
             }
             LabelError::EntersScope(jump, binding) => {
-                let line = self.tokens[jump.token].line;
+                let line = self.token(jump.token).line;
                 let local = self
                     .literals
                     .name(self.resolver.names.variables[binding].name);
@@ -218,11 +288,4 @@ impl State<'_, '_> {
             }
         }
     }
-}
-
-/// The first token on the line of the token `index`, which shows that line's indentation.
-fn opener_line(state: &State, index: usize) -> usize {
-    state
-        .tokens
-        .partition_point(|token| token.line < state.tokens[index].line)
 }

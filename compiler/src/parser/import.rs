@@ -1,126 +1,141 @@
-//! `record Item from "items"`: reading a declaration in the source of another module.
-//!
-//! That module is parsed, once for each chunk, and never run.
+//! `record Item, Bag from "items"`: taking declarations from the source of another module.
 
 use super::expression::resolve;
-use super::{Input, Parsed, Rules, State, parse_at};
-use crate::ast::{Call, Expr, ExprKind, Field, Function, Import, StatementKind, Step};
+use super::statement::declare;
+use super::{Input, Parsed, Rules, State};
+use crate::ast::{Call, Expr, ExprKind, Import, ImportSource, StatementKind, Step};
+use crate::imports::{Failure, Sources};
 use crate::lexer::{Kind, Token};
-use crate::limits::{MAX_NESTING, MAX_SOURCE};
 use crate::literal::Literal;
 use crate::records::RecordId;
-use crate::resolve::{Binding, Names};
-use hashbrown::HashMap;
 
-/// The levels of nesting that entering a module counts as.
-const LEVELS: u32 = 4;
-
-/// The records of a module by name.
-pub(super) type Exports = HashMap<Literal, RecordId>;
-
-/// The rest of the statement, after `from`. The token `word` is the name of `binding`.
+/// `name {',' name} 'from' string`, after `record`.
 #[inline(never)]
-pub(super) fn import<'a>(
-    input: &mut Input<'_, '_, 'a>,
-    word: usize,
-    binding: Binding,
-) -> Parsed<StatementKind<'a>> {
+pub(super) fn import<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<StatementKind<'a>> {
+    let (mut names, mut bindings) = (Vec::new(), Vec::new());
+    while names.is_empty() || input.accept(Kind::Comma) {
+        names.push((input.position(), input.ahead(0)));
+        declare(input, &mut bindings)?;
+    }
+    let word = input.ahead(0);
+    if !input.shared().is_word(&word, "from") {
+        return Err(input.fail("'from' expected"));
+    }
+    input.advance();
     let module = input.expect(Kind::String)?;
-    let state = input.shared();
-    let name = state.tokens[word];
-    let id = state
-        .imported(name.literal, module.literal)
-        .or_else(|reason| {
-            let (name, module) = (
-                state.literals.name(name.literal),
-                state.literals.name(module.literal),
-            );
-            let text = format!("cannot import record '{name}' from '{module}': {reason}");
-            state.missing_record(text, word).map(|record| record.id)
-        })?;
-    let literal = state.literals.add_string(b"require");
-    let require = resolve(input, Token { literal, ..module })?;
-    let state = input.shared();
-    let args = state.arena.alloc([Expr {
-        kind: ExprKind::Literal(module.literal),
-        line: module.line,
-    }]);
-    let loaded = state.link(
-        require,
-        Step::Call(Call { method: None, args }),
-        module.line,
+    let found = input.shared().imported(&names, module.literal)?;
+    let (require, environment) = (
+        input.shared().literals.add_string(b"require"),
+        input.shared().environment,
     );
-    let value = state.field(loaded, name);
-    state.resolver.activate_record(binding, id);
-    Ok(StatementKind::Import(state.arena.alloc(Import {
-        id,
-        binding,
-        value,
-    })))
+    let require = resolve(
+        input,
+        Token {
+            literal: require,
+            ..module
+        },
+    )?;
+    let environment = resolve(
+        input,
+        Token {
+            literal: environment,
+            ..module
+        },
+    )?;
+    let (state, line) = (input.shared(), module.line);
+    let mut imports = Vec::new();
+    for (binding, (id, path)) in bindings.into_iter().zip(found) {
+        let sources = path.into_iter().map(|(name, key)| {
+            let args = state.arena.alloc([Expr {
+                kind: ExprKind::Literal(name),
+                line,
+            }]);
+            let loaded = state.link(require, Step::Call(Call { method: None, args }), line);
+            ImportSource {
+                module: name,
+                value: state.field(
+                    loaded,
+                    Token {
+                        literal: key,
+                        ..module
+                    },
+                ),
+            }
+        });
+        let sources = state.arena.alloc_slice_fill_iter(sources);
+        state.resolver.activate_record(binding, id);
+        imports.push(Import {
+            id,
+            binding,
+            environment,
+            sources,
+        });
+    }
+    Ok(StatementKind::Import(
+        state.arena.alloc_slice_copy(&imports),
+    ))
 }
+
+/// A record, and each module and key by which it is passed on, up to the module that declares it.
+type Found = (RecordId, Vec<(Literal, Literal)>);
 
 impl State<'_, '_> {
-    fn imported(&mut self, name: Literal, module: Literal) -> Result<RecordId, String> {
+    /// The records of `names`, each of which comes with the index of its token.
+    fn imported(&mut self, names: &[(usize, Token)], module: Literal) -> Parsed<Vec<Found>> {
+        let (mut all, mut told) = (Vec::new(), String::new());
+        for &(word, Token { literal: name, .. }) in names {
+            let id = match self.find_import(module, name) {
+                Ok(found) => {
+                    all.push(found);
+                    continue;
+                }
+                // A survey tells of a bad module once.
+                Err(Failure::Module(reason) | Failure::Elsewhere(reason)) if reason == told => {
+                    self.known.records.add(name)
+                }
+                Err(failure) => {
+                    told = failure.reason().into();
+                    let (name, module) = (self.literals.name(name), self.literals.name(module));
+                    let text = format!("cannot import record '{name}' from '{module}': {told}");
+                    let id = self.missing_record(text, word)?.id;
+                    if let Some(last) = self.excused.as_mut().and_then(|all| all.last_mut()) {
+                        last.is_elsewhere = matches!(failure, Failure::Elsewhere(_));
+                    }
+                    id
+                }
+            };
+            all.push((id, vec![(module, name)]));
+        }
+        Ok(all)
+    }
+
+    fn find_import(&mut self, module: Literal, name: Literal) -> Result<Found, Failure> {
+        let [path, key] = [module, name].map(|text| self.literals.string(text).unwrap_or_default());
         if self.awaited.contains_key(&name) {
-            return Err("an earlier field names it, so the import must come before that".into());
+            return Err(Failure::Record(
+                "an earlier field names it, so the import must come before that".into(),
+            ));
+        } else if self.is_outline {
+            return Ok((
+                self.known.add_imported(name, path, key),
+                vec![(module, name)],
+            ));
         }
-        if !self.known.modules.contains_key(&module) {
-            self.known.modules.insert(module, None);
-            let exports = self
-                .read_module(module)
-                .inspect_err(|_| _ = self.known.modules.remove(&module))?;
-            self.known.modules.insert(module, Some(exports));
-        }
-        let exports = self.known.modules[&module].as_ref();
-        let found = exports.ok_or("the imports form a cycle")?.get(&name);
-        Ok(*found.ok_or("the module declares no such record")?)
+        let may_suggest = self.may_suggest();
+        let mut sources = Sources {
+            imports: self.imports,
+            options: self.options,
+            floor: self.floor,
+        };
+        let (origin, steps) = sources.find(path, key, may_suggest)?;
+        let id = self.take(origin).map_err(Failure::Elsewhere)?;
+        let mut intern = |text: &[u8]| self.literals.add_copy(text, self.arena);
+        Ok((
+            id,
+            steps
+                .iter()
+                .map(|(module, key)| (intern(module), intern(key)))
+                .collect(),
+        ))
     }
-
-    fn read_module(&mut self, module: Literal) -> Result<Exports, String> {
-        if self.depth + 2 * LEVELS > MAX_NESTING {
-            return Err("too many nested imports".into());
-        }
-        let resolver = self.options.resolver.ok_or("no modules can be read here")?;
-        let found = resolver(self.literals.string(module).unwrap_or_default())?;
-        if found.source.len() > MAX_SOURCE {
-            return Err("the module is too large".into());
-        }
-        let source = self.arena.alloc_slice_copy(&found.source);
-        let nesting = (self.depth + LEVELS, self.stack_base);
-        match parse_at(
-            nesting,
-            source,
-            self.arena,
-            self.literals,
-            self.known,
-            self.options,
-        ) {
-            Ok((main, names)) => Ok(exports(main, &names)),
-            Err(fault) => Err(fault.into_error(source, &found.chunk_name).to_string()),
-        }
-    }
-}
-
-/// A module's records under their own names, and under the keys of a constructor that it returns.
-fn exports(main: &Function, names: &Names) -> Exports {
-    let mut exports: Exports = names.outer_records().collect();
-    if let [
-        Expr {
-            kind: ExprKind::Table(table),
-            ..
-        },
-        ..,
-    ] = main.results()
-    {
-        for field in table.fields {
-            if let Field::Keyed([key, value], _) = field
-                && let (ExprKind::Literal(name), ExprKind::Local(binding)) = (key.kind, value.kind)
-                && let Some(record) = names.variables[binding].record
-                && record.binding == Some(binding)
-            {
-                exports.insert(name, record.id);
-            }
-        }
-    }
-    exports
 }

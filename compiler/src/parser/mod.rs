@@ -5,92 +5,110 @@
 //! fail at once, and no input is parsed twice. A survey, for the checker, sets errors of meaning
 //! aside and goes on.
 
+mod assignment;
+mod bulk;
 mod expression;
 mod faults;
+mod function;
 mod import;
+mod loops;
 mod operator;
 mod record;
 mod statement;
 mod types;
 
-use crate::ast::{Expr, ExprKind, Function, Link, Step, Tree};
+use crate::ast::{Expr, ExprKind, Field, Function, Link, Statement, Step, Tree};
+use crate::declarations::Known;
+use crate::direct::Prepared;
 use crate::error::Fault;
-use crate::lexer::{self, Kind, Token};
-use crate::limits::{MAX_NESTING, MAX_SOURCE, MAX_STACK};
+use crate::imports::Imports;
+use crate::lexer::{Kind, Token, Window};
+use crate::limits::{MAX_NESTING, MAX_SOURCE};
 use crate::literal::{Literal, Literals};
-use crate::records::{RecordId, Records};
-use crate::resolve::{Names, Resolver};
-use crate::{Options, cost};
+use crate::resolve::{Binding, Resolver};
+use crate::stack::{self, StackFloor};
+use crate::{Options, Route, cost};
 use bumpalo::Bump;
 use chumsky::input::{Checkpoint, Cursor, InputRef};
 use chumsky::inspector::Inspector;
 use chumsky::prelude::*;
-use hashbrown::HashMap;
 use std::collections::BTreeMap;
 
-type Tokens<'t> = &'t [Token];
+/// Chumsky's input only counts the tokens, which come from the state's [`Window`].
+type Tokens<'t> = &'t [()];
+const ENDLESS: Tokens = &[(); 2 * MAX_SOURCE];
+
 type Extra<'t, 'a> = extra::Full<EmptyErr, State<'t, 'a>, ()>;
 type Input<'t, 'p, 'a> = InputRef<'t, 'p, Tokens<'t>, Extra<'t, 'a>>;
 type Parsed<T> = Result<T, EmptyErr>;
 
-/// Nesting that is harmless in any build.
-const SHALLOW: u32 = 24;
-
-/// The records that are known to a chunk and to the modules whose declarations it reads.
-#[derive(Default)]
-struct Known {
-    records: Records,
-    /// By position in the layouts; empty until one is named.
-    prescribed: Vec<RecordId>,
-    /// `None` while the module is being read.
-    modules: HashMap<Literal, Option<import::Exports>>,
-}
-
-pub fn parse<'a>(
+/// What one parse works on, and what it finds besides the tree and the names.
+pub struct Reading<'r, 'a> {
     source: &'a [u8],
     arena: &'a Bump,
-    literals: &mut Literals<'a>,
-    options: &Options,
-) -> Result<Tree<'a>, Box<Fault>> {
-    if source.len() > MAX_SOURCE {
-        return Err(Fault::on_line(
-            format!("chunk is too large (limit is {MAX_SOURCE} bytes)"),
-            1,
-        ));
+    pub literals: &'r mut Literals<'a>,
+    options: &'r Options<'r>,
+    /// What has taken the direct route is not in the tree.
+    pub route: Route,
+    /// Whether the chunk is read only for its declarations, so that its imports are not followed.
+    pub is_outline: bool,
+    pub known: Known,
+    prepared: Vec<Prepared>,
+}
+
+impl<'r, 'a> Reading<'r, 'a> {
+    pub fn new(
+        source: &'a [u8],
+        arena: &'a Bump,
+        literals: &'r mut Literals<'a>,
+        options: &'r Options,
+    ) -> Self {
+        Self {
+            source,
+            arena,
+            literals,
+            options,
+            route: Route::NeverDirect,
+            is_outline: false,
+            known: Known::default(),
+            prepared: Vec::new(),
+        }
     }
-    let mut known = Known::default();
-    let (main, names) = parse_at(
-        (0, stack_position()),
-        source,
-        arena,
-        literals,
-        &mut known,
-        options,
-    )?;
-    Ok(Tree {
-        main,
-        names,
-        records: known.records,
-    })
+
+    fn into_tree(self, main: &'a Function<'a>, resolver: &mut Resolver) -> Tree<'a> {
+        Tree {
+            main,
+            names: std::mem::take(&mut resolver.names),
+            records: self.known.records,
+            prepared: self.prepared,
+        }
+    }
 }
 
-/// Parses a chunk, within the nesting and the stack that an importing chunk has left.
-fn parse_at<'a>(
-    (depth, stack_base): (u32, usize),
-    source: &'a [u8],
-    arena: &'a Bump,
-    literals: &mut Literals<'a>,
-    known: &mut Known,
-    options: &Options,
-) -> Result<(&'a Function<'a>, Names), Box<Fault>> {
-    let (tokens, lexer_fault) = lexer::tokenize(source, arena, literals, options)?;
-    let mut state = State {
-        depth,
-        stack_base,
-        lexer_fault,
-        ..State::new(source, &tokens, arena, literals, known, options)
-    };
-    Ok((state.read_chunk()?, state.resolver.names))
+#[inline]
+pub fn parse<'a>(
+    mut reading: Reading<'_, 'a>,
+    resolver: &mut Resolver,
+) -> Result<Tree<'a>, Box<Fault>> {
+    let mut imports = Imports::default();
+    let main = parse_in(&mut reading, resolver, &mut imports);
+    imports.share(reading.options);
+    Ok(reading.into_tree(main?, resolver))
+}
+
+/// Parses a chunk, and leaves what it has found in `reading` and `resolver`.
+pub fn parse_in<'a>(
+    reading: &mut Reading<'_, 'a>,
+    resolver: &mut Resolver,
+    imports: &mut Imports,
+) -> Result<&'a Function<'a>, Box<Fault>> {
+    if reading.source.len() > MAX_SOURCE {
+        let text = format!("chunk is too large (limit is {MAX_SOURCE} bytes)");
+        return Err(Fault::on_line(text, 1));
+    }
+    let mut state = State::new(reading, None, resolver, imports);
+    let main = state.read_chunk()?;
+    state.tokens.lexer.tab.settle().map(|()| main)
 }
 
 /// What a parse finds that goes on past errors of meaning.
@@ -105,6 +123,8 @@ pub struct Excused {
     pub fault: Box<Fault>,
     /// Whether it comes from something missing in the surrounding code, such as a label.
     pub is_contextual: bool,
+    /// Whether it only repeats an error of a module that is imported.
+    pub is_elsewhere: bool,
 }
 
 /// Parses `tokens`, which end with `Eof`. The tree is only for reading if anything was excused.
@@ -115,40 +135,46 @@ pub fn survey<'a>(
     literals: &mut Literals<'a>,
     options: &Options,
 ) -> Survey<'a> {
-    let mut known = Known::default();
-    known.prescribed = options.layouts.enter(&mut known.records, literals, arena);
-    let mut state = State::new(source, tokens, arena, literals, &mut known, options);
+    let mut reading = Reading::new(source, arena, literals, options);
+    let (mut resolver, mut imports) = (Resolver::default(), Imports::default());
+    let mut state = State::new(&mut reading, Some(tokens), &mut resolver, &mut imports);
     state.excused = Some(Vec::new());
     let main = state.read_chunk().map_err(|fault| (fault, state.fault_at));
-    let (names, excused) = (state.resolver.names, state.excused.unwrap_or_default());
-    let records = known.records;
-    Survey {
-        outcome: main.map(|main| Tree {
-            main,
-            names,
-            records,
-        }),
-        excused,
-    }
+    state.take_mentioned_layouts();
+    let excused = state.excused.take().unwrap_or_default();
+    drop(state);
+    imports.share(options);
+    let outcome = main.map(|main| reading.into_tree(main, &mut resolver));
+    Survey { outcome, excused }
 }
 
 struct State<'t, 'a> {
     source: &'a [u8],
-    tokens: Tokens<'t>,
+    tokens: Window<'t, 'a>,
+    /// The tokens that the direct route has read, which chumsky has not counted.
+    passed: usize,
     arena: &'a Bump,
     literals: &'t mut Literals<'a>,
     /// The name `_ENV`.
     environment: Literal,
-    resolver: Resolver,
+    resolver: &'t mut Resolver,
     options: &'t Options<'t>,
     known: &'t mut Known,
+    imports: &'t mut Imports,
+    is_outline: bool,
+    bulk: bulk::Bulk<'t>,
     /// For the current block, by name.
     awaited: BTreeMap<Literal, record::Awaited>,
+    /// Those of the current function.
+    result_types: &'a [Binding],
+    /// The finished statements of the blocks that are open, and the fields of the constructors.
+    statements: Vec<Statement<'a>>,
+    fields: Vec<Field<'a>>,
     depth: u32,
-    stack_base: usize,
+    floor: StackFloor,
     /// An operand that has been read, and that the Pratt parser is to start from.
     first_operand: Option<Expr<'a>>,
-    lexer_fault: Option<Box<Fault>>,
+    main: Option<&'a Function<'a>>,
     fault: Option<Box<Fault>>,
     /// The index of the token that was next when the fault was found.
     fault_at: usize,
@@ -160,7 +186,7 @@ struct State<'t, 'a> {
 impl<'t> Inspector<'t, Tokens<'t>> for State<'t, '_> {
     type Checkpoint = u32;
 
-    fn on_token(&mut self, _: &Token) {}
+    fn on_token(&mut self, _: &()) {}
 
     fn on_save(&self, _: &Cursor<'t, '_, Tokens<'t>>) -> u32 {
         self.depth
@@ -171,36 +197,43 @@ impl<'t> Inspector<'t, Tokens<'t>> for State<'t, '_> {
     }
 }
 
-#[inline(never)]
-fn stack_position() -> usize {
-    let marker = 0u8;
-    std::hint::black_box(&raw const marker).addr()
-}
-
 impl<'t, 'a> State<'t, 'a> {
+    #[inline]
     fn new(
-        source: &'a [u8],
-        tokens: Tokens<'t>,
-        arena: &'a Bump,
-        literals: &'t mut Literals<'a>,
-        known: &'t mut Known,
-        options: &'t Options<'t>,
+        reading: &'t mut Reading<'_, 'a>,
+        tokens: Option<&'t [Token]>,
+        resolver: &'t mut Resolver,
+        imports: &'t mut Imports,
     ) -> Self {
-        let environment = literals.add_string(b"_ENV");
+        let Reading {
+            source,
+            arena,
+            options,
+            ..
+        } = *reading;
+        let environment = reading.literals.add_string(b"_ENV");
+        resolver.start(environment);
         Self {
             source,
-            tokens,
+            tokens: Window::new(source, tokens, options),
+            passed: 0,
             arena,
-            literals,
+            literals: reading.literals,
             environment,
-            resolver: Resolver::new(environment),
+            resolver,
             options,
-            known,
+            known: &mut reading.known,
+            imports,
+            is_outline: reading.is_outline,
+            bulk: bulk::Bulk::new(reading.route, &mut reading.prepared),
             awaited: BTreeMap::new(),
+            result_types: &[],
+            statements: Vec::new(),
+            fields: Vec::new(),
             depth: 0,
-            stack_base: stack_position(),
+            floor: StackFloor::here(),
             first_operand: None,
-            lexer_fault: None,
+            main: None,
             fault: None,
             fault_at: 0,
             excused: None,
@@ -208,29 +241,30 @@ impl<'t, 'a> State<'t, 'a> {
     }
 
     fn read_chunk(&mut self) -> Result<&'a Function<'a>, Box<Fault>> {
-        let main = custom(statement::chunk)
-            .parse_with_state(self.tokens, self)
-            .into_output();
-        match (main, self.fault.take()) {
+        self.tokens.fill(0, self.arena, self.literals);
+        // Chumsky's own verdict is always that input is left over.
+        let chunk = custom(|input: &mut Input<'t, '_, 'a>| {
+            input.shared().main = Some(statement::chunk(input)?);
+            Ok(())
+        });
+        chunk.parse_with_state(ENDLESS, self);
+        match (self.main, self.fault.take()) {
             (Some(main), None) => Ok(main),
             (_, fault) => Err(fault.unwrap_or_else(|| Fault::on_line("syntax error", 1))),
         }
     }
 
     #[cold]
-    fn check_depth(&mut self, at: usize) -> Parsed<()> {
-        let limit = if self.depth > MAX_NESTING {
-            MAX_NESTING.to_string()
-        } else if self.stack_base.abs_diff(stack_position()) > MAX_STACK {
-            format!("{} KiB of stack", MAX_STACK >> 10)
-        } else {
-            return Ok(());
+    fn too_deep(&mut self, at: usize) -> EmptyErr {
+        let text = match self.depth > MAX_NESTING {
+            true => format!("too many nested levels (limit is {MAX_NESTING})"),
+            false => stack::USED_UP.into(),
         };
-        Err(self.near(
-            &format!("too many nested levels (limit is {limit})"),
-            at,
-            None,
-        ))
+        self.near(&text, at, None)
+    }
+
+    fn is_word(&self, token: &Token, word: &str) -> bool {
+        token.kind == Kind::Name && self.literals.string(token.literal) == Some(word.as_bytes())
     }
 
     fn link(&self, left: Expr<'a>, step: Step<'a>, line: u32) -> Expr<'a> {
@@ -254,7 +288,7 @@ impl<'t, 'a> State<'t, 'a> {
 trait Rules<'t, 'a: 't> {
     fn shared(&mut self) -> &mut State<'t, 'a>;
     /// The index of the next token.
-    fn position(&self) -> usize;
+    fn position(&mut self) -> usize;
     /// Passes the next token, which is not the last.
     fn advance(&mut self) -> Token;
     /// Runs a combinator, which may have got over a rule's fault by rewinding.
@@ -268,7 +302,7 @@ trait Rules<'t, 'a: 't> {
     where
         't: 's,
     {
-        &mut self.shared().resolver
+        self.shared().resolver
     }
 
     /// The kind of the next token.
@@ -279,22 +313,26 @@ trait Rules<'t, 'a: 't> {
         if state.fault.is_some() {
             Kind::Invalid
         } else {
-            state.tokens[at].kind
+            state.tokens.near(at).kind
         }
+    }
+
+    /// The token that lies `distance`, at most two, after the next one.
+    fn ahead(&mut self, distance: usize) -> Token {
+        let at = self.position();
+        *self.shared().tokens.near(at + distance)
     }
 
     /// The line of the next token.
     fn line(&mut self) -> u32 {
         let at = self.position();
-        self.shared().tokens[at].line
+        self.shared().tokens.near(at).line
     }
 
     /// The line of the last token read.
     fn last_line(&mut self) -> u32 {
         let at = self.position();
-        self.shared().tokens[..at]
-            .last()
-            .map_or(1, |token| token.line)
+        self.shared().tokens.before(at).line
     }
 
     fn accept(&mut self, kind: Kind) -> bool {
@@ -347,8 +385,8 @@ trait Rules<'t, 'a: 't> {
         let at = self.position();
         let state = self.shared();
         state.depth += 1;
-        if state.depth > SHALLOW {
-            state.check_depth(at)
+        if state.depth > MAX_NESTING || state.floor.is_reached() {
+            Err(state.too_deep(at))
         } else {
             Ok(())
         }
@@ -362,15 +400,17 @@ impl<'t, 'a: 't> Rules<'t, 'a> for Input<'t, '_, 'a> {
     }
 
     #[inline]
-    fn position(&self) -> usize {
-        *self.cursor().inner()
+    fn position(&mut self) -> usize {
+        *self.cursor().inner() + self.state().passed
     }
 
     #[inline]
     fn advance(&mut self) -> Token {
         let at = self.position();
         self.skip();
-        self.state().tokens[at]
+        let state = self.state();
+        state.tokens.fill(at + 1, state.arena, state.literals);
+        *state.tokens.near(at)
     }
 
     #[inline]
@@ -399,11 +439,17 @@ fn comma_list<'t, 'a: 't, T: Copy>(
     input: &mut Input<'t, '_, 'a>,
     item: impl Fn(&mut Input<'t, '_, 'a>) -> Parsed<T>,
 ) -> Parsed<&'a [T]> {
-    let items: Vec<T> = input.run(
+    let first = item(input)?;
+    if !input.accept(Kind::Comma) {
+        return Ok(input.arena().alloc([first]));
+    }
+    let others: Vec<T> = input.run(
         custom(item)
             .separated_by(token(Kind::Comma))
             .at_least(1)
             .collect(),
     )?;
-    Ok(input.arena().alloc_slice_copy(&items))
+    let all = input.arena().alloc_slice_fill_copy(others.len() + 1, first);
+    all[1..].copy_from_slice(&others);
+    Ok(all)
 }

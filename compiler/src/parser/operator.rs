@@ -138,7 +138,7 @@ fn level<'t, 'a: 't, const PRECEDENCE: u16>()
         binding(PRECEDENCE),
         custom(move |input| operator(input, of_level)),
         |left, ((op, _), line), right, extra: &mut Folding<'t, '_, 'a>| {
-            let end = extra.span().end;
+            let end = extra.span().end + extra.state().passed;
             extra.state().infix(op, [left, right], line, end)
         },
     )
@@ -209,7 +209,11 @@ impl<'a> State<'_, 'a> {
         let kind = match op {
             Infix::Binary(op) => return self.link(left, Step::Binary(op, right), line),
             Infix::Compare(how) => {
-                return self.link(left, Step::Compare(how, right), self.tokens[end - 1].line);
+                return self.link(
+                    left,
+                    Step::Compare(how, right),
+                    self.tokens.before(end).line,
+                );
             }
             Infix::Concat => ExprKind::Concat(self.arena.alloc([left, right])),
             Infix::Logical { stops_on } => ExprKind::Logical {

@@ -1,11 +1,13 @@
 //! Record declarations.
 
+use super::function::{enter_function, finish_function};
 use super::operator::expression;
-use super::statement::{declare, finish_function};
+use super::statement::declare;
 use super::types::{annotation, reach};
 use super::{Input, Parsed, Rules, State, import};
 use crate::ast::{self, Block, Expr, ExprKind, RecordField, Statement, StatementKind};
-use crate::lexer::{Kind, Token};
+use crate::cost;
+use crate::lexer::Kind;
 use crate::limits::{MAX_ANCESTORS, MAX_FIELDS};
 use crate::literal::Literal;
 use crate::records::{Field, NamedRecord, RecordId, is_flag};
@@ -23,52 +25,66 @@ pub(super) struct Awaited {
 }
 
 impl State<'_, '_> {
-    fn is_word(&self, token: &Token, word: &str) -> bool {
-        token.kind == Kind::Name && self.literals.string(token.literal) == Some(word.as_bytes())
+    /// A refusal fails the next token.
+    fn pay(&mut self, bytes: usize) {
+        _ = self.tokens.lexer.tab.owe(bytes);
     }
 
     /// Whether a declaration starts at the token `at`. No Lua statement starts with two names.
     #[inline]
     pub(super) fn starts_record(&self, at: usize) -> bool {
-        matches!(&self.tokens[at..], [first, Token { kind: Kind::Name, .. }, third, ..]
-            if self.is_word(first, "record")
-                && (matches!(third.kind, Kind::OpenBrace | Kind::Colon) || self.is_word(third, "from")))
+        let [first, second, third] = [0, 1, 2].map(|distance| self.tokens.near(at + distance));
+        second.kind == Kind::Name
+            && self.is_word(first, "record")
+            && (matches!(
+                third.kind,
+                Kind::OpenBrace | Kind::Colon | Kind::Comma | Kind::Less
+            ) || self.is_word(third, "from"))
     }
 }
 
-/// `'record' name ('from' string | [':' name] '{' [field {separator field} [separator]] '}')`
+/// `'record' name [':' name] ['<sealed>'] '{' [field {separator field} [separator]] '}'`, or an import.
 pub(super) fn record_statement<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<StatementKind<'a>> {
     let line = input.advance().line;
-    let word = input.position();
-    let binding = declare(input, &mut Vec::new())?;
-    let name = input.shared().tokens[word].literal;
-    if input.accept(Kind::Name) {
-        return import::import(input, word, binding);
+    if matches!(input.ahead(1).kind, Kind::Name | Kind::Comma) {
+        return import::import(input);
     }
+    let name = input.ahead(0).literal;
+    let binding = declare(input, &mut Vec::new())?;
+    let mut is_sealed = attribute(input, "sealed")?;
     let parent = if input.accept(Kind::Colon) {
         Some(parent(input)?)
     } else {
         None
     };
+    is_sealed = is_sealed || attribute(input, "sealed")?;
     let state = input.shared();
+    state.pay(cost::DECLARATION);
     let awaited = state.awaited.remove(&name);
     let id = awaited.map_or_else(|| state.known.records.add(name), |awaited| awaited.id);
     if let Some(parent) = parent {
         state.known.records.inherit(id, parent.id);
     }
+    if is_sealed {
+        state.known.records.seal(id);
+    }
     state.resolver.activate_record(binding, id);
 
     let opener = input.position();
     let opener_line = input.expect(Kind::OpenBrace)?.line;
-    let (mut fields, mut holders) = (Vec::new(), Vec::new());
+    let (mut fields, mut overrides, mut holders) = (Vec::new(), Vec::new(), Vec::new());
     while input.kind() != Kind::CloseBrace {
-        fields.push(field(input, id, &mut holders)?);
+        match field(input, id, &mut holders)? {
+            (field, false) => fields.push(field),
+            (field, true) => overrides.push(field),
+        }
         if !input.accept(Kind::Comma) && !input.accept(Kind::Semicolon) {
             break;
         }
     }
     input.close(Kind::CloseBrace, opener, opener_line)?;
     input.shared().known.records.complete(id);
+    fields.extend(overrides);
     let arena = input.arena();
     Ok(StatementKind::Record(arena.alloc(ast::Record {
         id,
@@ -86,11 +102,11 @@ fn parent(input: &mut Input) -> Parsed<NamedRecord> {
     let word = input.position();
     let name = input.expect(Kind::Name)?.literal;
     let state = input.shared();
-    let found = state.record_named(name);
+    let found = state.record_named(name, word)?;
     let records = &state.known.records;
     let name = state.literals.name(name);
     let text = match found {
-        None => return state.missing_record(format!("unknown record '{name}'"), word),
+        None => return state.unknown_record(word),
         // In a survey, an import that failed is as incomplete.
         Some(parent) if !records[parent.id].is_complete && state.has_excused() => {
             return Ok(parent);
@@ -106,32 +122,54 @@ fn parent(input: &mut Input) -> Parsed<NamedRecord> {
     Err(state.misuse(text, word, word))
 }
 
-/// `name [':' type] ['<' 'transient' '>'] ['=' expression]`
+/// `['<' name '>']`, where the name can only be `wanted`.
+fn attribute(input: &mut Input, wanted: &str) -> Parsed<bool> {
+    if !input.accept(Kind::Less) {
+        return Ok(false);
+    }
+    let word = input.position();
+    let found = input.expect(Kind::Name)?;
+    let state = input.shared();
+    if !state.is_word(&found, wanted) {
+        let text = format!(
+            "unknown attribute '{}'; only '<{wanted}>' can stand here",
+            state.literals.name(found.literal)
+        );
+        state.mistake(text, word, word)?;
+    }
+    input.expect(Kind::Greater).map(|_| true)
+}
+
+/// `name [':' type] ['<transient>'] ['=' expression]`, and whether it only gives a new default.
 #[inline(never)]
 fn field<'a>(
     input: &mut Input<'_, '_, 'a>,
     owner: RecordId,
-    holders: &mut Vec<Binding>,
-) -> Parsed<RecordField<'a>> {
-    let name = field_name(input, owner)?;
+    holders: &mut Vec<(Binding, RecordId)>,
+) -> Parsed<(RecordField<'a>, bool)> {
+    let word = input.position();
+    let (name, inherited) = field_name(input, owner)?;
     let written = annotation(input, |input, word| await_record(input, word, holders))?;
-    let is_transient = input.accept(Kind::Less);
-    if is_transient {
-        let word = input.position();
-        let attribute = input.expect(Kind::Name)?;
-        if !input.shared().is_word(&attribute, "transient") {
-            input.shared().unknown_attribute(word, word)?;
+    let is_transient = attribute(input, "transient")?;
+    let ty = written.map_or(Type::ANY, |written| written.ty.stored());
+    let record = written.and_then(|written| written.record);
+    if let Some(inherited) = inherited {
+        let is_same = (inherited.ty, inherited.record) == (ty, record.map(|record| record.id));
+        if input.kind() != Kind::Assign || is_transient || written.is_some() && !is_same {
+            let state = input.shared();
+            let [record, name] =
+                [state.known.records[owner].name, name].map(|name| state.literals.name(name));
+            let text = format!(
+                "record '{record}' already has a field '{name}'; a child can only give it a new default, as in '{name} = value'"
+            );
+            state.mistake(text, word, word)?;
         }
-        input.expect(Kind::Greater)?;
     }
     let default = if input.accept(Kind::Assign) {
         Some(default(input, name)?)
     } else {
         None
     };
-    let mut ty = written.map_or(Type::ANY, |written| written.ty);
-    ty.is_optional |= !ty.is_array && ty.kind.starts_as_nil();
-    let record = written.and_then(|written| written.record);
     let field = Field {
         name,
         ty,
@@ -143,26 +181,49 @@ fn field<'a>(
         },
         is_transient,
     };
-    input.shared().known.records.add_field(owner, field);
-    Ok(RecordField { record, default })
+    let records = &mut input.shared().known.records;
+    match inherited {
+        Some(_) => records.add_override(
+            owner,
+            Field {
+                ty: Type::ANY,
+                record: None,
+                ..field
+            },
+        ),
+        None => records.add_field(owner, field),
+    }
+    let record = record.filter(|_| inherited.is_none());
+    Ok((RecordField { record, default }, inherited.is_some()))
 }
 
+/// The name, and the field of that name if `owner` inherits one.
 #[inline(never)]
-fn field_name(input: &mut Input, owner: RecordId) -> Parsed<Literal> {
+fn field_name(input: &mut Input, owner: RecordId) -> Parsed<(Literal, Option<Field>)> {
     let word = input.position();
     let name = input.expect(Kind::Name)?.literal;
     let state = input.shared();
     let records = &state.known.records;
     let record = state.literals.name(records[owner].name);
-    if records.find(owner, name).is_some() {
+    let inherited = records[owner]
+        .parent
+        .and_then(|parent| Some(*records.find(parent, name)?.1));
+    let is_repeated = match inherited {
+        Some(_) => records[owner]
+            .overrides
+            .iter()
+            .any(|field| field.name == name),
+        None => records.find(owner, name).is_some(),
+    };
+    if is_repeated {
         let field = state.literals.name(name);
         let text = format!("record '{record}' already has a field '{field}'");
-        state.mistake(text, word, word)?;
-    } else if records.field_count(owner) >= MAX_FIELDS {
+        return state.mistake(text, word, word).map(|()| (name, None));
+    } else if inherited.is_none() && records.field_count(owner) >= MAX_FIELDS {
         let text = format!("too many fields (limit is {MAX_FIELDS}) in record '{record}'");
         return Err(state.misuse(text, word, word));
     }
-    Ok(name)
+    Ok((name, inherited))
 }
 
 /// Reports the records that a block has named and not declared.
@@ -179,21 +240,26 @@ pub(super) fn report_undeclared(
 }
 
 /// Takes the token `word` to name a record that the block declares later.
-fn await_record(input: &mut Input, word: usize, holders: &mut Vec<Binding>) -> Parsed<NamedRecord> {
+fn await_record(
+    input: &mut Input,
+    word: usize,
+    holders: &mut Vec<(Binding, RecordId)>,
+) -> Parsed<NamedRecord> {
     input
         .resolver()
         .check_room(1)
         .map_err(|limit| input.fail(&limit))?;
     let state = input.shared();
-    let name = state.tokens[word].literal;
+    let name = state.tokens.near(word).literal;
     let awaited = state.awaited.entry(name).or_insert_with(|| {
         let holder = state
             .resolver
             .declare(state.literals.add_string(b"(record)"));
         state.resolver.activate(&[holder]);
-        holders.push(holder);
+        let id = state.known.records.add(name);
+        holders.push((holder, id));
         Awaited {
-            id: state.known.records.add(name),
+            id,
             holder,
             token: word,
         }
@@ -207,7 +273,8 @@ fn await_record(input: &mut Input, word: usize, holders: &mut Vec<Binding>) -> P
 /// A literal, or else a function that evaluates the default of the field `name`.
 fn default<'a>(input: &mut Input<'_, '_, 'a>, name: Literal) -> Parsed<Expr<'a>> {
     let (line, arena) = (input.line(), input.arena());
-    input.resolver().enter_function(line);
+    input.shared().pay(cost::of_token(Kind::Function));
+    let enclosing = enter_function(input, line);
     // A default can hold another declaration, through frames that are larger than most.
     input.descend()?;
     let value = expression(input)?;
@@ -232,7 +299,7 @@ fn default<'a>(input: &mut Input<'_, '_, 'a>, name: Literal) -> Parsed<Expr<'a>>
             .alloc_slice_fill_iter(statements.into_iter().map(|kind| Statement { kind, line })),
         last_line: input.last_line(),
     };
-    let thunk = finish_function(input, &[], None, body, line)?;
+    let thunk = finish_function(input, Some(enclosing), &[], None, body, line)?;
     Ok(match value.kind {
         ExprKind::Literal(_) => value,
         _ => Expr {

@@ -1,29 +1,72 @@
 //! Type annotations, and the records that they name.
 
 use super::{Input, Parsed, Rules, State};
+use crate::declarations::Origin;
+use crate::imports::Sources;
 use crate::lexer::Kind;
 use crate::literal::Literal;
-use crate::records::{Annotation, NamedRecord};
+use crate::records::{Annotation, NamedRecord, RecordId};
 use crate::resolve::Binding;
 use perilune_bytecode::{Type, TypeKind};
 
-/// `[':' (name | '[' name ']') ['?']]`. `undeclared` is asked about a name, by its token, that is no
+/// `[':' type]`. `undeclared` is asked about a name, by its token, that is no
 /// type here. A colon that no type follows is left for Lua's own error.
 pub(super) fn annotation<'t, 'a>(
     input: &mut Input<'t, '_, 'a>,
     undeclared: impl FnOnce(&mut Input<'t, '_, 'a>, usize) -> Parsed<NamedRecord>,
 ) -> Parsed<Option<Annotation>> {
-    let colon = input.position();
-    if input.kind() != Kind::Colon
-        || !matches!(
-            input.shared().tokens[colon + 1].kind,
-            Kind::Name | Kind::Function | Kind::OpenBracket
-        )
-    {
-        return Ok(None);
+    accept_colon(input)
+        .then(|| written_type(input, undeclared))
+        .transpose()
+}
+
+/// Takes a colon if a type follows it.
+fn accept_colon(input: &mut Input) -> bool {
+    matches!(
+        input.ahead(1).kind,
+        Kind::Name | Kind::Function | Kind::OpenBracket
+    ) && input.accept(Kind::Colon)
+}
+
+/// `[':' type {',' type}]`, after the parameters of a function.
+#[inline(never)]
+pub(super) fn result_types<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<&'a [Binding]> {
+    if !accept_colon(input) {
+        return Ok(&[]);
     }
-    input.advance();
-    let is_array = input.accept(Kind::OpenBracket);
+    let mut results = Vec::new();
+    while results.is_empty() || input.accept(Kind::Comma) {
+        input
+            .resolver()
+            .check_room(results.len() + 1)
+            .map_err(|limit| input.fail(&limit))?;
+        let written = written_type(input, |input, word| input.shared().unknown_type(word))?;
+        let state = input.shared();
+        let name = state
+            .arena
+            .alloc_str(&format!("result #{}", results.len() + 1));
+        let result = state
+            .resolver
+            .declare(state.literals.add_string(name.as_bytes()));
+        state.resolver.names.variables[result].annotation =
+            Some(written).filter(|it| it.ty != Type::ANY);
+        results.push(result);
+    }
+    Ok(input.arena().alloc_slice_copy(&results))
+}
+
+/// `{'['} name {']'} ['?']`
+fn written_type<'t, 'a>(
+    input: &mut Input<'t, '_, 'a>,
+    undeclared: impl FnOnce(&mut Input<'t, '_, 'a>, usize) -> Parsed<NamedRecord>,
+) -> Parsed<Annotation> {
+    let mut depth = 0;
+    while input.accept(Kind::OpenBracket) {
+        if depth == Type::MAX_DEPTH {
+            return Err(input.fail(&format!("too many nested arrays (limit is {depth})")));
+        }
+        depth += 1;
+    }
     let word = input.position();
     let (kind, record) = if input.accept(Kind::Function) {
         (TypeKind::Function, None)
@@ -34,31 +77,32 @@ pub(super) fn annotation<'t, 'a>(
             .literals
             .string(name)
             .and_then(TypeKind::from_name);
-        match (input.shared().record_named(name), built_in) {
+        match (input.shared().record_named(name, word)?, built_in) {
             (Some(record), _) => (TypeKind::Record, Some(record)),
             (None, Some(kind)) => (kind, None),
             (None, None) => (TypeKind::Record, Some(undeclared(input, word)?)),
         }
     };
-    if is_array {
+    for _ in 0..depth {
         input.expect(Kind::CloseBracket)?;
-    } else if kind.is_packed_only() {
+    }
+    if depth == 0 && kind.is_packed_only() {
         let text = format!(
             "'{0}' is a type only for the elements of an array, as in '[{0}]'",
             kind.name()
         );
         input.shared().mistake(text, word, word)?;
     }
-    let is_optional = input.accept(Kind::Question) || (kind == TypeKind::Any && !is_array);
+    let is_optional = input.accept(Kind::Question) || (kind == TypeKind::Any && depth == 0);
     reach(input, record)?;
-    Ok(Some(Annotation {
+    Ok(Annotation {
         ty: Type {
             kind,
-            is_array,
+            depth,
             is_optional,
         },
         record,
-    }))
+    })
 }
 
 /// Reads the annotation of a variable, if it has one.
@@ -72,25 +116,60 @@ pub(super) fn annotate(input: &mut Input, binding: Binding) -> Parsed<()> {
 
 /// Gives the current function access to a record that it will test against.
 pub(super) fn reach(input: &mut Input, record: Option<NamedRecord>) -> Parsed<()> {
-    let reached = record.map_or(Ok(()), |record| input.resolver().reach(record));
-    reached.map_err(|limit| input.fail(&limit))?;
+    while let Some(Err(error)) = record.map(|record| input.resolver().reach(record)) {
+        let at = input.position();
+        input.shared().bad_use(error, at)?;
+    }
     input.pay_for_captures()
 }
 
 impl State<'_, '_> {
-    /// The innermost record of this name, or else the prescribed one.
-    pub(super) fn record_named(&mut self, name: Literal) -> Option<NamedRecord> {
-        self.resolver.record_named(name).or_else(|| {
-            let layouts = &self.options.layouts;
-            let position = layouts.position(self.literals.string(name)?)?;
-            let known = &mut *self.known;
-            if known.prescribed.is_empty() {
-                known.prescribed = layouts.enter(&mut known.records, self.literals, self.arena);
+    /// The innermost record called `name`, which is the token `word`, or else the prescribed one.
+    pub(super) fn record_named(
+        &mut self,
+        name: Literal,
+        word: usize,
+    ) -> Parsed<Option<NamedRecord>> {
+        if let found @ Some(_) = self.resolver.record_named(name) {
+            return Ok(found);
+        }
+        let origin = self
+            .literals
+            .string(name)
+            .and_then(|name| self.options.layouts.find(name));
+        let id = origin
+            .map(|origin| self.take_record(origin, word))
+            .transpose()?;
+        Ok(id.map(|id| NamedRecord { id, binding: None }))
+    }
+
+    fn take_record(&mut self, origin: Origin, word: usize) -> Parsed<RecordId> {
+        let taken = self.take(origin);
+        taken.map_err(|reason| self.misuse(reason, word, word))
+    }
+
+    pub(super) fn take(&mut self, origin: Origin) -> Result<RecordId, String> {
+        let mut sources = Sources {
+            imports: self.imports,
+            options: self.options,
+            floor: self.floor,
+        };
+        self.known
+            .take(origin, self.arena, self.literals, &mut sources)
+    }
+
+    /// The checker knows a prescribed record also where it is only a global.
+    pub(super) fn take_mentioned_layouts(&mut self) {
+        let layouts = &self.options.layouts;
+        if layouts.declarations().is_some() {
+            let mentioned = self
+                .literals
+                .strings()
+                .filter_map(|(_, name)| layouts.find(name));
+            for origin in mentioned.collect::<Vec<_>>() {
+                // A refusal also fails the checker's next request.
+                _ = self.take(origin);
             }
-            Some(NamedRecord {
-                id: known.prescribed[position],
-                binding: None,
-            })
-        })
+        }
     }
 }

@@ -2,13 +2,22 @@
 
 use crate::ir::{Block, Body, Op};
 
-pub fn simplify(body: &mut Body) {
+/// The lists for finding what can be reached.
+#[derive(Default)]
+pub struct Reach {
+    reached: Vec<bool>,
+    /// For each position, whether a jump that remains lands there.
+    is_landing: Vec<bool>,
+    starts: Vec<usize>,
+}
+
+pub fn simplify(body: &mut Body, reach: &mut Reach) {
     if !body.blocks.is_empty() {
         thread_jumps(body);
     }
-    let is_landing = drop_unreachable(body);
+    drop_unreachable(body, reach);
     if !body.blocks.is_empty() {
-        shorten_jumps(body, &is_landing);
+        shorten_jumps(body, &reach.is_landing);
     }
 }
 
@@ -57,13 +66,20 @@ fn thread_jumps(body: &mut Body) {
     }
 }
 
-/// Returns, for each position, whether a jump that remains lands there.
-fn drop_unreachable(body: &mut Body) -> Vec<bool> {
-    let mut reached = vec![false; body.insts.len()];
-    let mut is_landing = reached.clone();
+fn drop_unreachable(
+    body: &mut Body,
+    Reach {
+        reached,
+        is_landing,
+        starts,
+    }: &mut Reach,
+) {
+    reached.clear();
+    reached.resize(body.insts.len(), false);
+    is_landing.clone_from(reached);
     // The return on the function's last line always stays.
     let last = body.insts.iter().rposition(|inst| !inst.op.is_marker());
-    let mut starts = vec![0, last.unwrap_or(0)];
+    starts.extend([0, last.unwrap_or(0)]);
     while let Some(start) = starts.pop() {
         for (inst, reached) in body.insts[start..].iter().zip(&mut reached[start..]) {
             if std::mem::replace(reached, true) {
@@ -81,12 +97,11 @@ fn drop_unreachable(body: &mut Body) -> Vec<bool> {
             }
         }
     }
-    for (inst, reached) in body.insts.iter_mut().zip(reached) {
+    for (inst, &mut reached) in body.insts.iter_mut().zip(reached) {
         if !reached && !inst.op.is_marker() {
             inst.op = Op::Nop;
         }
     }
-    is_landing
 }
 
 /// Removes a jump to the next instruction, and merges a branch with the jump that it skips.

@@ -1,32 +1,27 @@
-//! Constant folding, and propagation of the locals that always hold one number. A captured local
-//! never counts, since any chunk can change it through the closure, as hot reloaders do.
+//! Constant folding. It assumes nothing of a local, which a debugger may set at any time.
 //!
 //! A constant replaces a variable only as an operand that no error message can name.
 
 use crate::ir::{Body, Op, Operand, Role, Var};
 use crate::literal::{Literal, Literals};
-use crate::resolve::Names;
 use cranelift_entity::SecondaryMap;
 use perilune_bytecode::{BinaryOp, CompareOp, number};
 
-#[derive(Clone, Copy, Default)]
-enum Known {
-    #[default]
-    Nothing,
-    /// The instruction at this position moved a constant into it.
-    Moved(Literal, u32),
-    /// It is a fixed local.
-    Fixed(Literal),
-}
+/// For a variable that a constant was moved into: that constant, and the position of the move.
+type Known = SecondaryMap<Var, Option<(Literal, u32)>>;
+
+#[derive(Default)]
+pub struct Knowledge(Known);
 
 struct Folder<'f, 'a> {
     body: &'f mut Body,
     literals: &'f mut Literals<'a>,
-    known: SecondaryMap<Var, Known>,
+    known: &'f mut Known,
 }
 
-pub fn fold(body: &mut Body, names: &Names, literals: &mut Literals, propagates: bool) {
-    let known = SecondaryMap::with_capacity(body.vars.len());
+pub fn fold(body: &mut Body, literals: &mut Literals, Knowledge(known): &mut Knowledge) {
+    known.clear();
+    known.resize(body.vars.len());
     let mut folder = Folder {
         body,
         literals,
@@ -35,34 +30,20 @@ pub fn fold(body: &mut Body, names: &Names, literals: &mut Literals, propagates:
     for at in 0..folder.body.insts.len() {
         let op = folder.rewrite(folder.body.insts[at].op);
         folder.body.insts[at].op = op;
-        let Folder {
-            body,
-            literals,
-            known,
-        } = &mut folder;
+        let Folder { body, known, .. } = &mut folder;
         match op {
             Op::Move {
                 dst,
                 src: Operand::Literal(value),
-            } if body.vars[dst].role != Role::Joined => {
-                known[dst] = Known::Moved(value, at as u32);
+            } if body.vars[dst].role == Role::Temporary => {
+                known[dst] = Some((value, at as u32));
             }
             // A tested value must stay in its register, where the test may also convert it.
             Op::CheckType { reg, .. }
             | Op::CheckFlag {
                 src: Operand::Var(reg),
                 ..
-            } => known[reg] = Known::Nothing,
-            Op::Declare { var, binding } if propagates => {
-                let variable = &names.variables[binding];
-                if let Known::Moved(value, _) = known[var]
-                    && !variable.is_assigned
-                    && !variable.is_captured
-                    && literals.number(value).is_some()
-                {
-                    known[var] = Known::Fixed(value);
-                }
-            }
+            } => known[reg] = None,
             _ => {}
         }
     }
@@ -70,23 +51,19 @@ pub fn fold(body: &mut Body, names: &Names, literals: &mut Literals, propagates:
 
 impl Folder<'_, '_> {
     fn constant(&self, operand: Operand) -> Option<Literal> {
-        let var = match operand {
-            Operand::Literal(literal) => return Some(literal),
-            Operand::Var(var) => var,
-        };
-        match (self.known[var], self.body.vars[var].role) {
-            (Known::Fixed(value), _) | (Known::Moved(value, _), Role::Temporary) => Some(value),
-            _ => None,
+        match operand {
+            Operand::Literal(literal) => Some(literal),
+            Operand::Var(var) => self.known[var].map(|(value, _)| value),
         }
     }
 
     /// Puts its constant in place of `operand`, and removes the temporary that held it.
     fn substitute(&mut self, operand: &mut Operand) {
-        if let (Operand::Var(var), Some(value)) = (*operand, self.constant(*operand)) {
-            if let Known::Moved(_, at) = self.known[var] {
-                self.body.insts[at as usize].op = Op::Nop;
-                self.body.vars[var].role = Role::Removed;
-            }
+        if let Operand::Var(var) = *operand
+            && let Some((value, at)) = self.known[var]
+        {
+            self.body.insts[at as usize].op = Op::Nop;
+            self.body.vars[var].role = Role::Removed;
             *operand = Operand::Literal(value);
         }
     }

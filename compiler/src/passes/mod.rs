@@ -6,30 +6,19 @@ mod fold;
 use crate::OptLevel;
 use crate::ir::Body;
 use crate::literal::Literals;
-use crate::resolve::Names;
-
-/// Whether what is proved of a variable's first value may be relied on while nothing assigns it.
-pub fn may_propagate(level: OptLevel, literals: &Literals) -> bool {
-    // `debug.setlocal` changes a local without an assignment.
-    level >= OptLevel::O2 && !literals.mentions("setlocal")
-}
 
 /// Runs on each function of a chunk.
+#[derive(Default)]
 pub struct Optimiser {
-    level: OptLevel,
-    /// Whether locals that always hold one number are replaced by it.
-    propagates: bool,
+    known: fold::Knowledge,
+    reach: flow::Reach,
 }
 
 impl Optimiser {
-    pub fn new(level: OptLevel, propagates: bool) -> Self {
-        Self { level, propagates }
-    }
-
-    pub fn run(&self, body: &mut Body, names: &Names, literals: &mut Literals) {
-        if self.level >= OptLevel::O1 {
-            fold::fold(body, names, literals, self.propagates);
-            flow::simplify(body);
+    pub fn run(&mut self, body: &mut Body, literals: &mut Literals, level: OptLevel) {
+        if level >= OptLevel::O1 {
+            fold::fold(body, literals, &mut self.known);
+            flow::simplify(body, &mut self.reach);
         }
     }
 }

@@ -58,9 +58,9 @@ function effects.label(position, text)
 end
 
 local function advance(particle, seconds)
-  particle.age = particle.age + seconds
-  particle.position = particle.position + particle.velocity * seconds
-  particle.velocity = particle.velocity * (1 - DRAG * seconds)
+  particle.age += seconds
+  particle.position += particle.velocity * seconds
+  particle.velocity *= (1 - DRAG * seconds)
   particle.gone = particle.age >= particle.life
 end
 

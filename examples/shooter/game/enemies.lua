@@ -39,7 +39,7 @@ local gunner = {
   steer = function(enemy, world, seconds)
     local hovering = enemy.position.y > 90 and enemy.age < 9
     enemy.velocity = enemy.velocity:lerp(vec2(0, hovering and 0 or 110), 3 * seconds)
-    enemy.reload = enemy.reload - seconds
+    enemy.reload -= seconds
     if hovering and enemy.reload <= 0 then
       enemy.reload = 1.3
       local aim = (world.ship.position - enemy.position):normalize_or(vec2(0, 1))
@@ -92,15 +92,15 @@ local function advance(enemy, world, screen, seconds)
   if enemy.gone then return end
   enemy.age, enemy.flash = enemy.age + seconds, enemy.flash - seconds
   enemy.kind.steer(enemy, world, seconds)
-  enemy.position = enemy.position + enemy.velocity * seconds
+  enemy.position += enemy.velocity * seconds
   enemy.gone = not screen:contains(enemy.position)
 end
 
 function enemies.update(world, screen, seconds)
   -- Later waves run on a faster clock.
   local hurried = seconds * (1 + 0.06 * world.wave)
-  world.wave_time = world.wave_time + seconds
-  world.wait = world.wait - hurried
+  world.wave_time += seconds
+  world.wait -= hurried
   if world.wait <= 0 then
     world.director = world.director or coroutine.wrap(send_waves)
     world.wait = world.director(world, screen)

@@ -9,7 +9,7 @@ function lists.update(list, advance, ...)
     list[index] = nil
     advance(item, ...)
     if not item.gone then
-      kept = kept + 1
+      kept += 1
       list[kept] = item
     end
   end

@@ -50,8 +50,8 @@ local function destroy(enemy)
   enemy.gone = true
   effects.explode(enemy.position, enemy.kind.colour, enemy.kind.size)
   effects.label(enemy.position, "+" .. enemy.kind.score)
-  world.score = world.score + enemy.kind.score
-  world.kills = world.kills + 1
+  world.score += enemy.kind.score
+  world.kills += 1
   if world.kills % KILLS_PER_PICKUP == 0 then
     table.insert(world.pickups, {position = enemy.position, velocity = vec2(0, 90)})
   end
@@ -92,14 +92,14 @@ local function touch_ship()
 end
 
 local function drift(thing, seconds)
-  thing.position = thing.position + thing.velocity * seconds
+  thing.position += thing.velocity * seconds
   thing.gone = thing.gone or not SURROUNDINGS:contains(thing.position)
 end
 
 local function steering()
   local direction = vec2.ZERO
   for key, offset in pairs(DIRECTIONS) do
-    if held[key] then direction = direction + offset end
+    if held[key] then direction += offset end
   end
   return direction:normalize()
 end
@@ -111,7 +111,7 @@ function game.load(seed)
 end
 
 function game.update(seconds)
-  time_in_mode = time_in_mode + seconds
+  time_in_mode += seconds
   if mode == "paused" then return end
   scenery.update(seconds)
   effects.update(seconds)

@@ -35,8 +35,8 @@ function Ship:update(seconds, steering)
   self.target = self.bounds:clamp(self.target + steering * KEYBOARD_SPEED * seconds)
   self.position = self.position:lerp(self.target, 1 - math.exp(-EASING * seconds))
   self.tilt = math.atan((self.target - self.position).x / 60) / 3
-  self.reload = self.reload - seconds
-  self.shield = self.shield - seconds
+  self.reload -= seconds
+  self.shield -= seconds
   local backwards = vec2.from_angle(self.tilt):perp()
   effects.exhaust(self.position + backwards * 18, backwards * 260)
 end
@@ -64,10 +64,10 @@ end
 -- Returns the name of what the ship gained.
 function Ship:upgrade()
   if self.guns < MOST_GUNS then
-    self.guns = self.guns + 1
+    self.guns += 1
     return "extra gun"
   elseif self.lives < MOST_LIVES then
-    self.lives = self.lives + 1
+    self.lives += 1
     return "extra life"
   end
   self.shield = 3 * SHIELD_SECONDS

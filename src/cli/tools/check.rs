@@ -8,6 +8,7 @@ use std::{collections::HashSet, path::PathBuf};
 use clap::{Parser, ValueEnum};
 use perilune::{Lua, Result, Scope, Table, Value};
 use perilune_compiler::check::{self, Definitions, Examined};
+use perilune_compiler::{Cache, SystemLender};
 
 use super::{Failure, Outcome, SourceOptions};
 use crate::cli::environment;
@@ -54,11 +55,13 @@ pub fn run(options: Options) -> Outcome {
     let mut program = Program {
         search: lua.scope(Search::new)?,
         settings: settings(&options.source)?,
+        cache: Cache::default(),
         definitions: Definitions::default(),
         seen: HashSet::new(),
         others: Vec::new(),
     };
     lua.scope(|cx| define_built_in(cx, options.sandbox, &mut program.definitions))?;
+    program.definitions.add_layouts(&program.settings.layouts);
     for name in &options.globals {
         program.definitions.add_global(name.trim());
     }
@@ -112,6 +115,7 @@ fn settings(options: &SourceOptions) -> Outcome<perilune_compiler::Options<'stat
 struct Program {
     search: Search,
     settings: perilune_compiler::Options<'static>,
+    cache: Cache,
     definitions: Definitions,
     seen: HashSet<Option<PathBuf>>,
     /// The modules that are required, which may define globals and methods.
@@ -126,7 +130,10 @@ impl Program {
     /// The source and what it shows, or why it cannot be read.
     fn examine(&mut self, file: &File) -> Result<(Vec<u8>, Examined), String> {
         let source = file.read()?;
+        let system = SystemLender::default();
         let options = perilune_compiler::Options {
+            lender: Some(&|bytes| system.lend(bytes)),
+            cache: Some(&self.cache),
             resolver: Some(&|name| self.search.source(file, name)),
             ..self.settings.clone()
         };

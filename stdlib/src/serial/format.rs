@@ -54,7 +54,7 @@ pub(super) struct Preface<'s> {
 pub(super) fn bare_size(element: Type) -> Option<usize> {
     use TypeKind::*;
     Some(match element.kind {
-        _ if element.is_array || element.is_optional => return None,
+        _ if element.is_array() || element.is_optional => return None,
         I8 | U8 => 1,
         I16 | U16 => 2,
         I32 | U32 | F32 => 4,
@@ -159,7 +159,9 @@ impl<'s> Writer<'s> {
     }
 
     pub fn element_type(&mut self, element: Type) -> Result<()> {
-        let marks = u8::from(element.is_array) | u8::from(element.is_optional) << 1;
+        let marks = u8::from(element.is_array())
+            | u8::from(element.is_optional) << 1
+            | element.depth.saturating_sub(1) << 2;
         self.bytes(&[element.kind as u8, marks])
     }
 }
@@ -283,11 +285,13 @@ impl<'b> Reader<'b> {
     pub fn element_type(&mut self) -> Result<Type> {
         let [kind, marks] = self.array()?;
         match TypeKind::ALL.get(usize::from(kind)) {
-            Some(&kind) if marks < 4 => Ok(Type {
-                kind,
-                is_array: marks & 1 != 0,
-                is_optional: marks & 2 != 0,
-            }),
+            Some(&kind) if marks >> 2 < (marks & 1) * Type::MAX_DEPTH || marks & !2 == 0 => {
+                Ok(Type {
+                    kind,
+                    depth: (marks & 1) + (marks >> 2),
+                    is_optional: marks & 2 != 0,
+                })
+            }
             _ => Err(self.damaged()),
         }
     }

@@ -16,8 +16,15 @@ const MAX_PASSES: usize = 120;
 const MAX_BLOCK_DEPTH: usize = 4;
 const MAX_EXPRESSION_DEPTH: usize = 3;
 
-/// The same seed always gives the same program.
-pub fn generate(seed: u64) -> String {
+#[derive(Clone, Copy)]
+pub enum Dialect {
+    Lua,
+    /// With compound assignment and `continue`.
+    Perilune,
+}
+
+/// The same seed always gives the same program, line for line in either dialect.
+pub fn generate(seed: u64, dialect: Dialect) -> String {
     let mut generator = Generator {
         random: Rng::with_seed(seed),
         output: PRELUDE.into(),
@@ -32,7 +39,15 @@ pub fn generate(seed: u64) -> String {
         generator.expand(templates::SECTION);
     }
     generator.expand(templates::ENDING);
-    generator.output
+    let dropped = match dialect {
+        Dialect::Lua => 1,
+        Dialect::Perilune => 2,
+    };
+    let parts = generator.output.split(['⟦', '¦', '⟧']).enumerate();
+    parts
+        .filter(|(index, _)| index % 3 != dropped)
+        .map(|(_, part)| part)
+        .collect()
 }
 
 /// Describes the first line on which two outputs differ.

@@ -7,7 +7,7 @@ use std::{
     process::{Command, ExitCode, Output, Stdio},
 };
 
-use perilune_differential::{first_difference, generate};
+use perilune_differential::{Dialect, first_difference, generate};
 
 const USAGE: &str = "\
 usage: differential REFERENCE PRODUCT FIRST_SEED COUNT   compare two executables
@@ -21,15 +21,16 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 fn main() -> Result<ExitCode> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     match &arguments[..] {
-        [seed] if seed.parse::<u64>().is_ok() => print!("{}", generate(seed.parse()?)),
+        [seed] if seed.parse::<u64>().is_ok() => {
+            print!("{}", generate(seed.parse()?, Dialect::Perilune))
+        }
         [reference, product, first, count] => {
             let (first, count): (u64, usize) = (first.parse()?, count.parse()?);
             let folder = tempfile::tempdir()?;
             let script = folder.path().join("program.lua");
             let mut failures = 0;
             for seed in (first..).take(count) {
-                fs::write(&script, generate(seed))?;
-                if let Some(problem) = compare(reference, product, &script)? {
+                if let Some(problem) = compare(reference, product, &script, seed)? {
                     println!("seed {seed}: {problem}");
                     failures += 1;
                 }
@@ -45,11 +46,13 @@ fn main() -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn compare(reference: &str, product: &str, script: &Path) -> Result<Option<String>> {
+fn compare(reference: &str, product: &str, script: &Path, seed: u64) -> Result<Option<String>> {
+    fs::write(script, generate(seed, Dialect::Lua))?;
     let expected = run(&[reference], script)?;
     if let Some(problem) = failure(&expected) {
         return Ok(Some(format!("the reference failed: {problem}")));
     }
+    fs::write(script, generate(seed, Dialect::Perilune))?;
     for level in ["-O0", "-O2"] {
         let actual = run(&[product, level], script)?;
         let problem =

@@ -10,6 +10,7 @@
 //! | `?0` | A new name, the same throughout the template |
 //! | `!I0`, `!i0` | Nothing, but `?0` is now a variable of that kind; lower case is read-only |
 //! | `«`, `»` | Nothing, but variables declared between them go out of scope |
+//! | `⟦a¦b⟧` | `a` for Perilune, and `b`, which means the same, for Lua |
 //! | Words between backticks | One of the words |
 //!
 //! The kinds are `I` integer, `N` integer or float, `Z` number that is no constant zero, `S` short
@@ -216,6 +217,16 @@ pub const SIMPLE: &[&str] = &[
     "$O:bump($N)",
     "`G1 G2` = `G1 G2` + $N",
     "G3 = $A",
+    "@I0 ⟦+=¦= ?0 +⟧ $I",
+    "@I0 ⟦//=¦= ?0 //⟧ `2 (-3) 8`",
+    "@I0 ⟦%=¦= ?0 %⟧ ($I | 1)",
+    "@N0 ⟦*= ¦= ?0 * (⟧$N + $N⟦¦)⟧",
+    "@N0 ⟦/=¦= ?0 /⟧ $N",
+    "@N0 ⟦^=¦= ?0 ^⟧ `2 (-1) 0.5`",
+    "@S0 ⟦..=¦= ?0 ..⟧ $s .. $i; ?0 = ?0:sub(-9)",
+    "G1 ⟦+=¦= G1 +⟧ $N",
+    "@O0.hp ⟦-=¦= ?0.hp -⟧ $Z",
+    "@L0[#?0] ⟦+=¦= ?0[#?0] +⟧ $N",
     "@L0[$I % #?0 + 1] = $N",
     "if #@L0 < 40 then ?0[#?0 + 1] = $N end",
     "if #@L0 < 40 then table.insert(?0, `$N 1,$N #?0+1,$n`) end",
@@ -326,6 +337,11 @@ pub const LOOPS: &[&str] = &[
     "«for ?0 = math.maxinteger - 2, `math.maxinteger math.huge 2^63` do!i0 $W end»",
     "«for ?0 = math.mininteger + 3, `math.mininteger -math.huge`, `-1 -2` do!i0 $W end»",
     "«local ?1 = 0; for ?0 = $I, $I, $I | 1 do!i0 ?1 = ?1 + 1; if ?1 > 5 then break end $W end»",
+    "«for ?0 = 1, 5 do!i0 do local ?2 <close> = closer($A) if $B then ⟦continue¦goto ?1⟧ end $W end ⟦¦::?1::⟧ end»",
+    "«for ?0, ?2 in ipairs($L) do!i0!N2 if ?0 > 45 then break elseif $B then ⟦continue¦goto ?1⟧ end $H ⟦¦::?1::⟧ end»",
+    "«local ?0 = 0!i0 while ?0 < 5 do ?0 = ?0 + 1; do local ?2 = $N!N2 local function ?3() return ?2 end \
+     if $B then ⟦continue¦goto ?1⟧ end $W emit(?3()) end ⟦¦::?1::⟧ end»",
+    "«local ?0 = 0!i0 repeat local ?2 = $N!N2 ?0 = ?0 + 1; if $B then ⟦continue¦goto ?1⟧ end $W ⟦¦::?1::⟧ until ?0 > 4 or ?2 > $n»",
     "«for ?0 = 1, 5 do!I0 if $B then goto ?1 end $W if $B then break end ::?1:: end»",
     "«local ?0 = 0!i0 while ?0 < 40 and (?0 < 3 or $B) do ?0 = ?0 + 1; tick = tick + 1 $H end»",
     "«local ?0 = 0!i0 repeat local ?1 = $N!N1 ?0 = ?0 + 1 $W until ?0 > 4 or ?1 > $n»",

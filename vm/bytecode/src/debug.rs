@@ -197,6 +197,10 @@ fn writes(instr: &Instr, reg: Reg) -> bool {
         | Instr::GetRef { dst, .. }
         | Instr::FieldRecord { dst, .. }
         | Instr::NewTable { dst, .. }
+        | Instr::NewData { dst, .. }
+        | Instr::ShareRecords { dst }
+        | Instr::NewRecord { dst, .. }
+        | Instr::FindRecord { dst, .. }
         | Instr::Binary { dst, .. }
         | Instr::Unary { dst, .. }
         | Instr::Concat { dst, .. }

@@ -110,8 +110,11 @@ fn code(
             .map_or("[-]".into(), |line| format!("[{line}]"));
         let mut row = format!("{pc:6} {line:>6}  {:<11}", instr.mnemonic());
         instr.for_each_operand(|field, value| {
-            row.push(' ');
-            row += &operand(function, field, value);
+            // Packed data is not for reading.
+            if field != "data" {
+                row.push(' ');
+                row += &operand(function, field, value);
+            }
         });
         match *instr {
             Instr::NewTable { dst, shape, .. } => {
@@ -171,6 +174,9 @@ fn declaration(function: &Function, decl: &RecordDecl) -> String {
             FieldDefault::Value => " = value",
             FieldDefault::Thunk => " = thunk",
         };
+        if field.is_override {
+            return constant(function, field.name.0) + default;
+        }
         let mark = if field.is_transient {
             " <transient>"
         } else {
@@ -184,7 +190,11 @@ fn declaration(function: &Function, decl: &RecordDecl) -> String {
     });
     let fields = fields.collect::<Vec<_>>().join(", ");
     let parent = if decl.has_parent { " : parent" } else { "" };
-    format!("{}{parent} {{{fields}}}", constant(function, decl.name.0))
+    let mark = if decl.is_sealed { " <sealed>" } else { "" };
+    format!(
+        "{}{parent}{mark} {{{fields}}}",
+        constant(function, decl.name.0)
+    )
 }
 
 fn upvalue(function: &Function, index: usize) -> String {

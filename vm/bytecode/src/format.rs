@@ -6,8 +6,12 @@ use crate::{Module, Verified, VerifyError};
 
 /// The first bytes of a compiled file. No Lua source starts with the first.
 pub const MAGIC: &[u8] = b"\x1bPeri";
-/// The version that is written, and the newest that is read.
-pub const VERSION: u8 = 1;
+/// The newest version that is read. A file is written in the oldest that has all that it uses.
+pub const VERSION: u8 = 2;
+/// How many instructions format 1 has.
+pub const FORMAT_1_OPCODES: u8 = 49;
+/// How many kinds of type format 1 has.
+pub const FORMAT_1_KINDS: u8 = 21;
 /// The magic number, version, width of numbers, length and checksum.
 pub const HEADER_BYTES: usize = MAGIC.len() + 14;
 
@@ -75,7 +79,10 @@ fn is_luau(bytes: &[u8]) -> bool {
 fn has_damaged_magic(bytes: &[u8]) -> bool {
     let pairs = bytes.iter().zip(MAGIC);
     pairs.filter(|(byte, wanted)| byte != wanted).count() == 1
-        && bytes.get(MAGIC.len()..MAGIC.len() + 2) == Some(&[VERSION, NUMBER_BITS])
+        && matches!(
+            bytes.get(MAGIC.len()..),
+            Some([1..=VERSION, NUMBER_BITS, ..])
+        )
 }
 
 pub fn encode(module: &Module) -> Vec<u8> {
@@ -86,11 +93,15 @@ pub fn decode(bytes: &[u8]) -> Result<Verified, FormatError> {
     Ok(read(bytes, Kind::Chunk, Module::read)?.verify()?)
 }
 
-/// The file whose body is `body`, whatever that holds.
+/// The file of format 1 whose body is `body`, whatever that holds.
 pub fn seal(body: &[u8]) -> Vec<u8> {
+    seal_as(1, body)
+}
+
+fn seal_as(version: u8, body: &[u8]) -> Vec<u8> {
     let length = (body.len() as u64).to_le_bytes();
     let checksum = crc32fast::hash(body).to_le_bytes();
-    [MAGIC, &[VERSION, NUMBER_BITS], &length, &checksum, body].concat()
+    [MAGIC, &[version, NUMBER_BITS], &length, &checksum, body].concat()
 }
 
 pub(crate) fn write(kind: Kind, contents: impl FnOnce(&mut Writer)) -> Vec<u8> {
@@ -99,7 +110,11 @@ pub(crate) fn write(kind: Kind, contents: impl FnOnce(&mut Writer)) -> Vec<u8> {
     contents(&mut body);
     // The count of notes, in which later releases can add what this one may ignore.
     body.push(0);
-    seal(&body.bytes)
+    seal_as(version_for(body.needs_format_2), &body.bytes)
+}
+
+fn version_for(needs_format_2: bool) -> u8 {
+    1 + u8::from(needs_format_2)
 }
 
 pub(crate) fn read<'b, T>(
@@ -116,7 +131,8 @@ pub(crate) fn read<'b, T>(
     let value = value.ok_or(FormatError::Corrupt)?;
     let notes = input.list(2, |note| note.blob().and(note.blob()).map(drop));
     match (notes, input.rest) {
-        (Some(_), []) => Ok(value),
+        // The checksum does not cover the version.
+        (Some(_), []) if bytes[MAGIC.len()] == version_for(input.needs_format_2) => Ok(value),
         _ => Err(FormatError::Corrupt),
     }
 }

@@ -1,6 +1,7 @@
 //! The stored instruction set. `R` are the registers, `K` the constants and `U` the upvalues.
 
 use crate::Type;
+use crate::format::FORMAT_1_OPCODES;
 use crate::wire::{Reader, Wire, Writer};
 
 /// A register of the running frame.
@@ -183,6 +184,7 @@ macro_rules! instructions {
                 match self {
                     $(Self::$name { $($field),* } => {
                         out.push(Opcode::$name as u8);
+                        out.needs_format_2 |= Opcode::$name as u8 >= FORMAT_1_OPCODES;
                         $($field.write(out);)*
                     })*
                 }
@@ -191,6 +193,7 @@ macro_rules! instructions {
             #[inline(always)]
             fn read(input: &mut Reader) -> Option<Self> {
                 let opcode = input.byte()?;
+                input.needs_format_2 |= opcode >= FORMAT_1_OPCODES;
                 Some(match opcode {
                     $(_ if opcode == Opcode::$name as u8 => Self::$name { $($field: Wire::read(input)?),* },)*
                     _ => return None,
@@ -284,8 +287,8 @@ instructions! {
     /// parent if there is one, then for each field its record if its kind is `record`, and its default
     /// if it has one. The parent's fields come before those of `decl`.
     DefineRecord "definerecord" { record: Reg, decl: Decl, first: Reg }
-    /// Fails unless `R[record]` is a record that has each field of `decl`, with its type. If one is
-    /// in another slot, or a parent has gained fields, slot instructions go by name from then on.
+    /// Fails unless `R[record]` is a record that has each field of `decl`, with its type, in whatever
+    /// slot. A stand-in passes, unless it is to be a parent.
     CheckRecord "checkrecord" { record: Reg, decl: Decl }
     /// `R[dst]` = the prescribed record that `decl` names, checked as by `checkrecord`.
     GetPrescribed "getprescribed" { dst: Reg, decl: Decl }
@@ -308,7 +311,21 @@ instructions! {
     /// `R[reference][] = src`
     SetRef "setref" { reference: Reg, src: Src }
     /// `R[dst]` = the record that the type of the field `K[key]` of the record `R[record]` names, or nil.
+    /// A stand-in gives itself.
     FieldRecord "fieldrecord" { dst: Reg, record: Reg, key: StrConst }
+    /// `R[dst]` = a new table, from the [packed data](bytecode.md#packed-data) at the byte `start` of
+    /// `K[data]`. Since format 2.
+    NewData "newdata" { dst: Reg, data: StrConst, start: u32 }
+    /// `R[dst]` = a new table. As a chunk's first instruction it says that, for as long as the chunk
+    /// runs, that table has its records by name, for `findrecord`. Since format 2.
+    ShareRecords "sharerecords" { dst: Reg }
+    /// `R[dst]` = the stand-in that the table `R[shared]` has for the record `name`, or gets now. A
+    /// stand-in refuses all use as a value, until `definerecord` turns it into the record. Since format 2.
+    NewRecord "newrecord" { dst: Reg, shared: Reg, name: StrConst }
+    /// `R[dst]` = the record `name` of the module `module`, or its stand-in, if this coroutine is running
+    /// a chunk that shares its records, whose first argument is `module` and whose first upvalue is
+    /// `R[environment]`. Otherwise nil. Since format 2.
+    FindRecord "findrecord" { dst: Reg, environment: Reg, module: StrConst, name: StrConst }
 }
 
 impl Instr {

@@ -3,6 +3,7 @@
 
 pub mod bundle;
 pub mod clock;
+pub mod data;
 mod debug;
 mod debug_file;
 mod disassemble;

@@ -1,5 +1,7 @@
 //! A compiled chunk in its stored form: portable, immutable and shared between VMs.
 
+use std::sync::Arc;
+
 use crate::{Float, Instr, Int, RecordDecl, Reg, StrConst, Text, Upvalue};
 
 /// The most registers in a frame. Linked code addresses them by 16-bit byte offsets.
@@ -17,7 +19,8 @@ pub const MAX_CHUNK: usize = 1 << 30;
 #[derive(Clone, Debug)]
 pub struct ModuleSource {
     pub chunk_name: Vec<u8>,
-    pub source: Vec<u8>,
+    /// A resolver that gives the very same bytes again spares the compiler comparing them.
+    pub source: Arc<Vec<u8>>,
 }
 
 /// Finds a module for the compiler, by the name that `require` takes, or says why it cannot.

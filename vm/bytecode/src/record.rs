@@ -9,6 +9,8 @@ pub struct RecordDecl {
     pub name: StrConst,
     /// In a check: the record is used as a parent, so any further fields move its child's slots.
     pub has_parent: bool,
+    /// Its instances, and those of its children, can gain no other key.
+    pub is_sealed: bool,
     pub fields: Vec<FieldDecl>,
 }
 
@@ -19,6 +21,8 @@ pub struct FieldDecl {
     pub ty: Type,
     pub default: FieldDefault,
     pub is_transient: bool,
+    /// It only gives a new default to the inherited field of its name.
+    pub is_override: bool,
 }
 
 /// What an instance that omits a field starts with.

@@ -21,7 +21,7 @@ kinds! {
     Any "any" Int "int" Float "float" Number "number" Boolean "boolean" String "string"
     Vec2 "vec2" Vec3 "vec3" Vec4 "vec4" Quat "quat" Mat3 "mat3" Mat4 "mat4"
     Table "table" Function "function" Thread "thread" Ref "ref" Userdata "userdata" Record "record"
-    U8 "u8" I32 "i32" F32 "f32" I8 "i8" I16 "i16" U16 "u16" U32 "u32"
+    U8 "u8" I32 "i32" F32 "f32" I8 "i8" I16 "i16" U16 "u16" U32 "u32" Array "array"
 }
 
 impl TypeKind {
@@ -56,7 +56,7 @@ impl TypeKind {
         use TypeKind::*;
         matches!(
             self,
-            Any | Table | Function | Thread | Ref | Userdata | Record
+            Any | Table | Function | Thread | Ref | Userdata | Record | Array
         )
     }
 }
@@ -65,8 +65,8 @@ impl TypeKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Type {
     pub kind: TypeKind,
-    /// `[kind]`
-    pub is_array: bool,
+    /// How many arrays enclose the kind: 1 for `[kind]`, and 2 for `[[kind]]`.
+    pub depth: u8,
     /// Whether nil passes.
     pub is_optional: bool,
 }
@@ -75,14 +75,62 @@ impl Type {
     /// The type of a variable without an annotation.
     pub const ANY: Type = Type {
         kind: TypeKind::Any,
-        is_array: false,
+        depth: 0,
         is_optional: true,
     };
+
+    pub const MAX_DEPTH: u8 = 16;
+
+    /// The type that a script spells this way, and the name within its brackets. An unknown name is
+    /// taken for a record's.
+    pub fn parse(spelling: &[u8]) -> (Type, &[u8]) {
+        let unmarked = spelling.strip_suffix(b"?");
+        let (mut name, mut depth) = (unmarked.unwrap_or(spelling), 0);
+        while let ([b'[', inner @ .., b']'], ..Type::MAX_DEPTH) = (name, depth) {
+            (name, depth) = (inner, depth + 1);
+        }
+        let ty = Type {
+            kind: TypeKind::from_name(name).unwrap_or(TypeKind::Record),
+            depth,
+            is_optional: unmarked.is_some(),
+        };
+        (ty, name)
+    }
+
+    /// Whether it is written in brackets, which the kind `Array` is not.
+    #[inline(always)]
+    pub fn is_array(self) -> bool {
+        self.depth > 0
+    }
+
+    /// The type of the elements of a `[kind]`.
+    #[inline]
+    pub fn element(self) -> Type {
+        Type {
+            kind: self.kind,
+            depth: self.depth.saturating_sub(1),
+            is_optional: self.depth <= 1 && self.kind.starts_as_nil(),
+        }
+    }
+
+    /// The type as a field or an element has it, where nil passes for some kinds without a `?`.
+    pub fn stored(mut self) -> Type {
+        self.is_optional |= !self.is_array() && self.kind.starts_as_nil();
+        self
+    }
+
+    /// The type as a script spells it, with `name` for its kind. A `?` shows only where nil is not
+    /// usual for the kind.
+    pub fn spell(self, name: &[u8]) -> Vec<u8> {
+        let [open, close] = [b"[", b"]"].map(|bracket| bracket.repeat(self.depth.into()));
+        let is_marked = self.is_optional && (self.is_array() || !self.kind.starts_as_nil());
+        [&open, name, &close, &b"?"[..is_marked.into()]].concat()
+    }
 }
 
 impl std::fmt::Display for Type {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let (open, close) = if self.is_array { ("[", "]") } else { ("", "") };
+        let [open, close] = ["[", "]"].map(|bracket| bracket.repeat(self.depth.into()));
         let mark = if self.is_optional { "?" } else { "" };
         write!(f, "{open}{}{close}{mark}", self.kind.name())
     }

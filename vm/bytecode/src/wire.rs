@@ -11,6 +11,8 @@ const MAX_SHARED_TEXT: usize = 64;
 #[derive(Default)]
 pub(crate) struct Writer {
     pub bytes: Vec<u8>,
+    /// Whether anything so far is one that format 1 lacks.
+    pub needs_format_2: bool,
     shared: HashMap<Text, u64>,
 }
 
@@ -27,13 +29,17 @@ impl Writer {
 
 pub(crate) struct Reader<'b> {
     pub rest: &'b [u8],
+    pub needs_format_2: bool,
     shared: Vec<Text>,
 }
 
 impl<'b> Reader<'b> {
     pub fn new(rest: &'b [u8]) -> Self {
-        let shared = Vec::new();
-        Self { rest, shared }
+        Self {
+            rest,
+            needs_format_2: false,
+            shared: Vec::new(),
+        }
     }
 
     #[inline(always)]
@@ -46,10 +52,12 @@ impl<'b> Reader<'b> {
         self.rest.split_off(..length.try_into().ok()?)
     }
 
+    #[inline]
     pub fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
         self.take(N as u64)?.try_into().ok()
     }
 
+    #[inline]
     pub fn blob(&mut self) -> Option<&'b [u8]> {
         let length = u64::read(self)?;
         self.take(length)
@@ -84,6 +92,15 @@ impl<'b> Reader<'b> {
     }
 }
 
+#[inline]
+pub(crate) fn write_integer(mut rest: u64, out: &mut Vec<u8>) {
+    while rest >= 0x80 {
+        out.push(rest as u8 | 0x80);
+        rest >>= 7;
+    }
+    out.push(rest as u8);
+}
+
 /// The integer at the start of `bytes`, and its length.
 #[cold]
 fn long_integer(bytes: &[u8]) -> Option<(u64, usize)> {
@@ -116,12 +133,7 @@ pub(crate) trait Wire: Sized {
 
 impl Wire for u64 {
     fn write(&self, out: &mut Writer) {
-        let mut rest = *self;
-        while rest >= 0x80 {
-            out.push(rest as u8 | 0x80);
-            rest >>= 7;
-        }
-        out.push(rest as u8);
+        write_integer(*self, &mut out.bytes);
     }
 
     #[inline(always)]
@@ -226,15 +238,99 @@ macro_rules! as_fields {
 
 as_fields! {
     Reg { 0 } StrConst { 0 } Upvalue { 0 } Target { 0 } Shape { 0 } Child { 0 } Decl { 0 }
-    Type { kind, is_array, is_optional }
-    FieldDecl { name, ty, default, is_transient }
-    RecordDecl { name, has_parent, fields }
     Local { name, reg, start, end }
     Function {
         params, is_vararg, registers, code, live, constants, shapes, records, captures,
         children, first_line, last_line, debug
     }
     Module { source, stamp, functions }
+}
+
+impl Type {
+    fn needs_format_2(self) -> bool {
+        self.depth > 1 || self.kind as u8 >= format::FORMAT_1_KINDS
+    }
+}
+
+impl Wire for Type {
+    const FEWEST_BYTES: usize = 3;
+
+    fn write(&self, out: &mut Writer) {
+        out.needs_format_2 |= self.needs_format_2();
+        self.kind.write(out);
+        u64::from(self.depth).write(out);
+        self.is_optional.write(out);
+    }
+
+    fn read(input: &mut Reader) -> Option<Self> {
+        let ty = Self {
+            kind: Wire::read(input)?,
+            depth: u64::read(input)?.try_into().ok()?,
+            is_optional: Wire::read(input)?,
+        };
+        input.needs_format_2 |= ty.needs_format_2();
+        Some(ty)
+    }
+}
+
+/// Two flags in one integer. Format 1 has only the first.
+struct Flags(bool, bool);
+
+impl Wire for Flags {
+    fn write(&self, out: &mut Writer) {
+        out.needs_format_2 |= self.1;
+        (u64::from(self.0) | u64::from(self.1) << 1).write(out);
+    }
+
+    fn read(input: &mut Reader) -> Option<Self> {
+        let code = u64::read(input).filter(|&code| code < 4)?;
+        input.needs_format_2 |= code & 2 != 0;
+        Some(Self(code & 1 != 0, code & 2 != 0))
+    }
+}
+
+impl Wire for FieldDecl {
+    const FEWEST_BYTES: usize = 6;
+
+    fn write(&self, out: &mut Writer) {
+        self.name.write(out);
+        self.ty.write(out);
+        self.default.write(out);
+        Flags(self.is_transient, self.is_override).write(out);
+    }
+
+    fn read(input: &mut Reader) -> Option<Self> {
+        let (name, ty, default) = (Wire::read(input)?, Wire::read(input)?, Wire::read(input)?);
+        let Flags(is_transient, is_override) = Wire::read(input)?;
+        Some(Self {
+            name,
+            ty,
+            default,
+            is_transient,
+            is_override,
+        })
+    }
+}
+
+impl Wire for RecordDecl {
+    const FEWEST_BYTES: usize = 3;
+
+    fn write(&self, out: &mut Writer) {
+        self.name.write(out);
+        Flags(self.has_parent, self.is_sealed).write(out);
+        self.fields.write(out);
+    }
+
+    fn read(input: &mut Reader) -> Option<Self> {
+        let (name, Flags(has_parent, is_sealed)) = (Wire::read(input)?, Wire::read(input)?);
+        let fields = Wire::read(input)?;
+        Some(Self {
+            name,
+            has_parent,
+            is_sealed,
+            fields,
+        })
+    }
 }
 
 impl Wire for DebugInfo {

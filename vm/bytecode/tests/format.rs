@@ -97,7 +97,7 @@ fn other_formats_are_named() {
         assert!(!is_binary(source));
     }
     assert_eq!(decode(b"return"), Err(FormatError::NotBytecode));
-    assert_eq!(with_header(&[2, 64]), Err(FormatError::NewerVersion(2)));
+    assert_eq!(with_header(&[3, 64]), Err(FormatError::NewerVersion(3)));
     assert_eq!(with_header(&[1, 16]), Err(FormatError::Corrupt));
 }
 

@@ -10,7 +10,7 @@ const X: StrConst = StrConst(0);
 fn of_kind(kind: TypeKind) -> Type {
     Type {
         kind,
-        is_array: false,
+        depth: 0,
         is_optional: false,
     }
 }
@@ -20,16 +20,18 @@ fn declaring(code: &[Instr]) -> Module {
     let field = FieldDecl {
         name: X,
         ty: Type {
-            is_array: true,
+            depth: 1,
             ..of_kind(TypeKind::Record)
         },
         default: FieldDefault::Thunk,
         is_transient: true,
+        is_override: false,
     };
     let mut module = common::module(code);
     module.functions[0].records = vec![RecordDecl {
         name: X,
         has_parent: true,
+        is_sealed: false,
         fields: vec![field],
     }];
     module
@@ -91,13 +93,7 @@ fn v16_record() {
 fn v17_type() {
     let byte = of_kind(TypeKind::U8);
     assert_eq!(broken_by(check(byte)), Some(Rule::Type));
-    assert_eq!(
-        broken_by(check(Type {
-            is_array: true,
-            ..byte
-        })),
-        None
-    );
+    assert_eq!(broken_by(check(Type { depth: 1, ..byte })), None);
     assert_eq!(
         broken_after(|decl| decl.fields[0].ty = byte),
         Some(Rule::Type)

@@ -41,7 +41,7 @@ impl<'s> Scope<'s> {
     ) -> Result<Array<'s>> {
         let element = Type {
             kind,
-            is_array: false,
+            depth: 0,
             is_optional: false,
         };
         self.array_of(element, record, len)
@@ -56,6 +56,7 @@ impl<'s> Scope<'s> {
     ) -> Result<Array<'s>> {
         let record = record.map(|record| record.0.within(self)).transpose()?;
         let array = self.rooted(|state| {
+            state.refuse_stand_in(record, "used")?;
             let is_record = record.map(|record| state.heap.is_record(record));
             if is_record != (ty.kind == TypeKind::Record).then_some(true) {
                 return Err(state.placed_error(&[b"bad array kind (record expected, got table)"]));

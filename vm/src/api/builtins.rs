@@ -19,10 +19,12 @@ pub static NEXT: Native = Intrinsic::Next.of(native!("next", next));
 pub static IPAIRS_STEP: Native = Intrinsic::IpairsStep.of(native!("ipairs.step", ipairs_step));
 /// The `__call` of every record.
 pub(crate) static CONSTRUCT: Native = native!("record.construct", construct);
+static UNDECLARED: Native = native!("record.undeclared", undeclared);
 pub(crate) static ALL: Builtins = Builtins {
     next: &NEXT,
     ipairs_step: &IPAIRS_STEP,
     construct: &CONSTRUCT,
+    undeclared: &UNDECLARED,
 };
 static WRAPPED: Native = Native::control("coroutine.wrapped", Control::Wrapped);
 
@@ -47,6 +49,11 @@ fn ipairs_step(cx: &Scope<'_>, (): ()) -> Result<Flow> {
         Value::Nil => cx.finish(Value::Nil),
         value => cx.finish((index, value)),
     }
+}
+
+fn undeclared<'s>(cx: &Scope<'s>, record: Table<'s>) -> Result<()> {
+    let record = record.0.within(cx)?;
+    cx.state().refuse_stand_in(Some(record), "used")
 }
 
 fn construct<'s>(cx: &Scope<'s>, record: Table<'s>) -> Result<Table<'s>> {

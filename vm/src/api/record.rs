@@ -1,7 +1,7 @@
 //! Records and their instances, and references.
 
 use super::value::Rooted;
-use super::{Scope, Str, Table, Value};
+use super::{Array, Scope, Str, Table, Value};
 use crate::error::Result;
 use crate::heap;
 use crate::heap::{Cursor, Initial, Spelling};
@@ -222,29 +222,46 @@ pub(crate) fn initialise(
     cx: &Scope<'_>,
     instance: Gc<object::Table>,
     field: heap::Field,
-    mut value: Packed,
+    value: Packed,
 ) -> Result<()> {
-    if let (Some(list), true) = (value.as_table(), field.ty.ty.is_array) {
-        cx.root(value);
-        let record = field
-            .ty
-            .record
-            .map(|record| Table(Rooted::new(record, cx.owner())));
-        let array = cx.array(field.ty.ty.kind, record, 0)?;
-        cx.charge(list.span())?;
-        for index in 0..list.used_items() {
-            let item = list
-                .items()
-                .get(index)
-                .map_or(Packed::NIL, |item| item.get());
-            cx.state()
-                .check_initial_element(instance, &field, index, item)?;
-            cx.nested(|cx| array.push(cx, cx.root(item)))?;
-        }
-        value = Value::from(array).within(cx)?;
-    }
+    let value = converted(cx, instance, &field, &mut Vec::new(), value)?;
     cx.state()
         .raw_set(instance, field.name.into(), value, Spelling::Name)
+}
+
+/// The value, as an array if it is a sequence and the field has an array at the indices of `path`.
+fn converted(
+    cx: &Scope<'_>,
+    instance: Gc<object::Table>,
+    field: &heap::Field,
+    path: &mut Vec<usize>,
+    value: Packed,
+) -> Result<Packed> {
+    let Some(list) = value
+        .as_table()
+        .filter(|_| path.len() < field.ty.ty.depth.into())
+    else {
+        return Ok(value);
+    };
+    cx.root(value);
+    let element = path.iter().fold(field.ty, |ty, _| ty.element()).element();
+    let array = cx.rooted(|state| state.allocating(&[], |heap| heap.new_array(element, 0)))?;
+    cx.charge(1 + list.span())?;
+    for index in 0..list.used_items() {
+        let item = list
+            .items()
+            .get(index)
+            .map_or(Packed::NIL, |item| item.get());
+        path.push(index);
+        cx.nested(|cx| {
+            let item = converted(cx, instance, field, path, item)?;
+            cx.state()
+                .check_initial_element(instance, field, path, item)?;
+            Array(Rooted::new(array, cx.owner())).push(cx, cx.root(item))
+        })?;
+        path.pop();
+    }
+    Ok(array.into())
 }
 
 impl<'s> Scope<'s> {

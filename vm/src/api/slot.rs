@@ -42,6 +42,7 @@ impl<'s> Table<'s> {
                 },
                 initial: default.map_or(Initial::Zero, Initial::Value),
                 is_transient: false,
+                overridden_at: 0,
             })
         });
         let (fields, parent) = (fields.collect::<Result<Vec<_>>>()?, unwrap(parent)?);

@@ -386,7 +386,7 @@ impl Encoder {
                     ..
                 },
                 _,
-            ) if ty.kind == TypeKind::Record && !ty.is_array => {
+            ) if ty.kind == TypeKind::Record && !ty.is_array() => {
                 choose::<ops::CheckInstance>(Operands::new(reg, record))
             }
             (

@@ -5,7 +5,9 @@
 
 mod arrays;
 mod concat;
+mod data;
 mod faults;
+mod imports;
 mod loops;
 mod names;
 mod operators;

@@ -29,6 +29,27 @@ pub fn lane_index(name: Gc<Str>) -> Option<usize> {
     b"xyzw".iter().position(|&lane| lane == letter)
 }
 
+/// The lanes that a name such as `zyx` selects: two bits for each, and their number above those.
+pub fn swizzle_code(name: Gc<Str>) -> Option<u16> {
+    let letters = Some(name.bytes()).filter(|letters| (2..=4).contains(&letters.len()))?;
+    let lanes = letters.iter().rev().try_fold(0, |code, letter| {
+        Some(code << 2 | b"xyzw".iter().position(|lane| lane == letter)?)
+    })?;
+    Some((letters.len() << 8 | lanes) as u16)
+}
+
+/// The vector of the lanes that a [code](swizzle_code) selects, if `vector` has them.
+#[inline(always)]
+pub fn swizzle(vector: Packed, code: u16) -> Option<Packed> {
+    let ((lanes, size), code) = (vector.as_vector()?, usize::from(code));
+    let (indices, count) = ([0, 2, 4, 6].map(|shift| code >> shift & 3), code >> 8);
+    let chosen = std::array::from_fn(|at| if at < count { lanes[indices[at]] } else { 0.0 });
+    indices
+        .iter()
+        .all(|&index| index < size)
+        .then(|| Packed::vector(Vec4::from_array(chosen), count))
+}
+
 /// The lanes that have names, which are a vector's or a quaternion's, and how many there are.
 #[inline(always)]
 pub fn named_lanes(value: Packed) -> Option<(Vec4, usize)> {
@@ -156,7 +177,12 @@ impl State {
                 }
                 _ => {
                     self.pay_for_chain(hops)?;
-                    return Ok(Outcome::Value(own));
+                    // What a script has put in the vector's library comes first.
+                    let swizzled = key
+                        .as_str()
+                        .filter(|_| own.is_nil())
+                        .and_then(|name| swizzle(receiver, swizzle_code(name)?));
+                    return Ok(Outcome::Value(swizzled.unwrap_or(own)));
                 }
             }
         }

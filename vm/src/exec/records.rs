@@ -12,7 +12,7 @@ use crate::state::State;
 const MAX_ANCESTORS: usize = 250;
 
 impl Activation {
-    fn text(self, name: StrConst) -> Gc<Str> {
+    pub(super) fn text(self, name: StrConst) -> Gc<Str> {
         self.name(name)
             .as_str()
             .unwrap_or_else(|| unreachable!("the verifier checks names"))
@@ -75,39 +75,47 @@ impl State {
             (Some(record), Some(field)) => {
                 self.field_mismatch(self.heap.record_name(record), field, value)
             }
-            _ => unreachable!("only a declared field refuses a value"),
+            (Some(record), None) => self.sealed_error(record, key),
+            _ => unreachable!("only an instance refuses a value"),
         }
     }
 
-    /// Checks an item of a sequence that is to become an array field.
+    fn sealed_error(&self, record: Gc<Table>, key: Packed) -> Error {
+        let key = match key.as_str() {
+            Some(name) => [b"field '", name.bytes(), b"'"].concat(),
+            None => [&self.type_name(key)[..], b" keys"].concat(),
+        };
+        let name = self.heap.record_name(record);
+        self.placed_error(&[b"record '", name, b"' is sealed, and has no ", &key])
+    }
+
+    /// Checks an item of a sequence that is to become an array field. `path` has its indices from 0.
     pub fn check_initial_element(
         &self,
         table: Gc<Table>,
         field: &Field,
-        index: usize,
+        path: &[usize],
         item: Packed,
     ) -> Result<()> {
-        self.heap
-            .admit(field.ty.element(), item)
-            .map(drop)
-            .ok_or_else(|| {
-                let record = self
-                    .heap
-                    .record_of(table.into())
-                    .map_or(&b"?"[..], |record| self.heap.record_name(record));
-                let place = format!("[{}]'", index + 1);
-                self.mismatch(
-                    &[
-                        b"value for field '",
-                        record,
-                        b".",
-                        field.name.bytes(),
-                        place.as_bytes(),
-                    ],
-                    field.ty.element(),
-                    item,
-                )
-            })
+        let ty = path.iter().fold(field.ty, |ty, _| ty.element());
+        if self.heap.admit(ty, item).is_some() {
+            return Ok(());
+        }
+        let record = self.heap.record_of(table.into());
+        let record = record.map_or(&b"?"[..], |record| self.heap.record_name(record));
+        let place: String = path
+            .iter()
+            .map(|index| format!("[{}]", index + 1))
+            .collect();
+        let what = [
+            b"value for field '",
+            record,
+            b".",
+            field.name.bytes(),
+            place.as_bytes(),
+            b"'",
+        ];
+        Err(self.mismatch(&what, ty, item))
     }
 
     /// The value as a variable of this type would hold it.
@@ -172,7 +180,9 @@ impl State {
             .get(record)
             .as_table()
             // Edited code must not get to replace a metatable.
-            .filter(|&table| !self.heap.is_record(table) && !table.has_metatable());
+            .filter(|&table| {
+                !self.heap.is_record(table) && (!table.has_metatable() || self.is_stand_in(table))
+            });
         let record = record.ok_or_else(|| self.record_error(name, &[b"is declared twice"]))?;
         self.check_writable(record, Packed::NIL)?;
         let earlier = self.earlier_record(frame, name, record)?;
@@ -185,6 +195,7 @@ impl State {
         let (mut fields, mut parent) = (Vec::new(), None);
         if decl.has_parent {
             parent = operand().as_table();
+            self.refuse_stand_in(parent, "used as a parent")?;
             let inherited = parent.and_then(|parent| self.heap.declaration(parent));
             fields.extend_from_slice(
                 &inherited
@@ -192,6 +203,7 @@ impl State {
                     .fields,
             );
         }
+        let inherited = fields.len();
         for own in &decl.fields {
             let ty = ValueType {
                 ty: own.ty,
@@ -204,17 +216,31 @@ impl State {
                 FieldDefault::Value => Initial::Value(operand()),
                 FieldDefault::Thunk => Initial::Computed(operand()),
             };
+            if own.is_override {
+                let wanted = frame.text(own.name);
+                let field = fields[..inherited]
+                    .iter_mut()
+                    .find(|field| field.name == wanted);
+                let field = field.ok_or_else(|| {
+                    self.record_error(name, &[b"inherits no field '", wanted.bytes(), b"'"])
+                })?;
+                (field.initial, field.overridden_at) =
+                    (initial, self.heap.lineage(parent).count() as u8);
+                self.budget.spend(crate::steps::values(inherited));
+                continue;
+            }
             fields.push(Field {
                 name: frame.text(own.name),
                 ty,
                 initial,
                 is_transient: own.is_transient,
+                overridden_at: 0,
             });
         }
         self.check_declaration(name, parent, &fields)?;
         if earlier.is_some() {
             return self
-                .redefine(record, parent, fields)
+                .redefine(record, parent, fields, decl.is_sealed)
                 .map(|()| self.note_source(record, frame));
         }
         let construct = self.builtins.construct;
@@ -222,6 +248,7 @@ impl State {
             heap.declare(record, name, parent, &fields, construct)
         })?;
         self.set_class(record.into(), meta_class);
+        self.heap.set_sealed(record, decl.is_sealed);
         self.note_record(record);
         self.note_source(record, frame);
         Ok(())
@@ -321,6 +348,15 @@ impl State {
         let proto = frame.closure.proto;
         let decl = &proto.function().records[decl as usize];
         let name = frame.text(decl.name);
+        if record
+            .as_table()
+            .is_some_and(|table| self.is_stand_in(table))
+        {
+            return self.refuse_stand_in(
+                record.as_table().filter(|_| decl.has_parent),
+                "used as a parent",
+            );
+        }
         let Some(actual) = record
             .as_table()
             .and_then(|record| self.heap.declaration(record))
@@ -364,7 +400,11 @@ impl State {
 
     /// The record that the type of a record's field names.
     pub fn field_record(&self, record: Packed, name: Packed) -> Option<Gc<Table>> {
-        let record = self.heap.declaration(record.as_table()?)?;
+        let record = record.as_table()?;
+        if self.is_stand_in(record) {
+            return Some(record);
+        }
+        let record = self.heap.declaration(record)?;
         self.field_named(record, name.as_str()?)?.ty.record
     }
 

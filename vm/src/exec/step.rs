@@ -6,7 +6,7 @@ use super::loops::{next_count, start_cursor};
 use super::{Origin, Outcome};
 use crate::error::Result;
 use crate::heap::{Heap, Spelling};
-use crate::object::{Closure, Gc, Packed, Place, Thread, Upvalue, Wanted};
+use crate::object::{Closure, Gc, LayoutId, Packed, Place, Thread, Upvalue, Wanted};
 use crate::state::{Next, State};
 use crate::steps;
 
@@ -255,6 +255,23 @@ impl State {
                     self.allocating(&[], |heap| heap.construct(proto, frame.pc, shape, items))?;
                 Outcome::Value(table.into())
             }
+            Instr::NewData { data, start, .. } => {
+                let data = proto.function().string(data).unwrap_or_default();
+                Outcome::Value(self.unpack_data(proto, data, start)?)
+            }
+            Instr::ShareRecords { .. } => Outcome::Value(
+                self.allocating(&[], |heap| heap.new_table(LayoutId::EMPTY, 0, 0))?
+                    .into(),
+            ),
+            Instr::NewRecord { shared, name, .. } => {
+                Outcome::Value(self.stand_in(frame.get(shared), frame.text(name))?)
+            }
+            Instr::FindRecord {
+                environment,
+                module,
+                name,
+                ..
+            } => Outcome::Value(self.find_record(frame, environment, module, name)?),
             Instr::Closure { child, .. } => {
                 let closure = self.allocating(&[], |heap| {
                     let child = heap.child_proto(proto, child)?;
@@ -337,6 +354,10 @@ impl State {
             | Instr::FieldRecord { dst, .. }
             | Instr::CheckType { reg: dst, .. }
             | Instr::NewTable { dst, .. }
+            | Instr::NewData { dst, .. }
+            | Instr::ShareRecords { dst }
+            | Instr::NewRecord { dst, .. }
+            | Instr::FindRecord { dst, .. }
             | Instr::Closure { dst, .. }
             | Instr::Binary { dst, .. }
             | Instr::Unary { dst, .. } => frame.set(dst, value),

@@ -53,7 +53,7 @@ impl Heap {
         mut element: ValueType,
         length: usize,
     ) -> Result<Gc<Array>, OutOfMemory> {
-        element.ty.is_optional |= !element.ty.is_array && element.ty.kind.starts_as_nil();
+        element.ty = element.ty.stored();
         let array = self.prepare(size_of::<Array>())?.new_array(element)?;
         self.resize_array(array, length).map(|()| array)
     }
@@ -114,12 +114,13 @@ impl Heap {
         array.set_len(length)?;
         let zero_is_blank = {
             use TypeKind::*;
-            !element.ty.is_array && !matches!(element.ty.kind, Number | String | Quat | Mat3 | Mat4)
+            !element.ty.is_array()
+                && !matches!(element.ty.kind, Number | String | Quat | Mat3 | Mat4)
         };
         if added.is_empty() || zero_is_blank || element.ty.is_optional {
             return Ok(());
         }
-        let filled = if element.ty.is_array {
+        let filled = if element.ty.is_array() {
             added.clone().try_for_each(|index| {
                 let empty = self.zero(element)?;
                 self.set_element(array, index, empty)

@@ -27,6 +27,25 @@ pub struct Field {
     pub ty: ValueType,
     pub initial: Initial,
     pub is_transient: bool,
+    /// How many ancestors the record has that gave it a new default, or else 0.
+    pub overridden_at: u8,
+}
+
+impl Field {
+    /// A descendant's copy of a field, once the record that has so many `ancestors` has made it `new`.
+    pub fn inheriting(self, new: Field, ancestors: usize) -> Field {
+        let is_kept = usize::from(self.overridden_at) > ancestors && self.ty == new.ty;
+        let Field {
+            initial,
+            overridden_at,
+            ..
+        } = if is_kept { self } else { new };
+        Field {
+            initial,
+            overridden_at,
+            ..new
+        }
+    }
 }
 
 pub struct Declaration {
@@ -35,6 +54,8 @@ pub struct Declaration {
     /// In slot order, the parent's first.
     pub fields: HeapVec<Field>,
     pub layout: LayoutId,
+    /// Whether it is declared so that instances can gain no other key. That holds for its children too.
+    pub is_sealed: bool,
     /// The parent last.
     pub ancestors: HeapVec<Gc<Table>>,
     /// For each event, once it is known, the ancestor that gives the metamethod, if any does.
@@ -80,10 +101,26 @@ impl Heap {
         self.declaration(table).is_some()
     }
 
-    /// "?" for a record that has been named but not yet declared.
+    /// "?" for a record that has been named but not yet declared, unless it is a stand-in.
     pub fn record_name(&self, record: Gc<Table>) -> &[u8] {
-        self.declaration(record)
-            .map_or(b"?", |declaration| declaration.name.bytes())
+        match self.declaration(record) {
+            Some(declaration) => declaration.name.bytes(),
+            None => self
+                .indexes
+                .classes
+                .metatable(record.class.get())
+                .and_then(|metatable| {
+                    self.get_name(metatable, self.event_names[Event::Name as usize])
+                        .as_str()
+                })
+                .map_or(b"?", |name| name.bytes()),
+        }
+    }
+
+    /// Whether the table is an instance that can gain no key besides its fields.
+    pub fn is_sealed(&self, table: Gc<Table>) -> bool {
+        let mut lineage = self.lineage(self.record_of(table.into()));
+        lineage.any(|record| self.declaration(record).is_some_and(|it| it.is_sealed))
     }
 
     /// The record that a value is an instance of.
@@ -122,7 +159,8 @@ impl Heap {
             .get(self.layouts.slot(table.layout(), key.as_str()?)?)
     }
 
-    /// The value as the table would store it, unless the key is a field of another type.
+    /// The value as the table would store it, unless the key is a field of another type, or is new
+    /// to a sealed instance.
     #[inline(always)]
     pub fn admit_field(&self, table: Gc<Table>, key: Packed, value: Packed) -> Option<Packed> {
         if table.is_instance() {
@@ -134,8 +172,14 @@ impl Heap {
 
     #[inline(never)]
     fn admit_declared(&self, table: Gc<Table>, key: Packed, value: Packed) -> Option<Packed> {
-        self.declared_field(table, key)
-            .map_or(Some(value), |field| self.admit(field.ty, value))
+        match self.declared_field(table, key) {
+            Some(field) => self.admit(field.ty, value),
+            // A reload can seal a record whose instances have other keys already.
+            None if self.is_sealed(table) && !value.is_nil() && self.get(table, key).is_nil() => {
+                None
+            }
+            None => Some(value),
+        }
     }
 
     /// An instance whose fields are all nil.
@@ -175,7 +219,7 @@ impl Heap {
             for (index, slot) in copy.slots().iter().enumerate().take(field_count) {
                 let is_array_field = self
                     .declaration(record)
-                    .is_some_and(|declaration| declaration.fields[index].ty.ty.is_array);
+                    .is_some_and(|declaration| declaration.fields[index].ty.ty.is_array());
                 if let Some(array) = slot.get().as_array().filter(|_| is_array_field) {
                     slot.set(self.clone_array(array)?.into());
                 }
@@ -186,6 +230,38 @@ impl Heap {
 }
 
 impl Heap {
+    /// An empty table for the record `name`, and the metatable by which each use of it calls `refuse`.
+    pub fn new_stand_in(
+        &mut self,
+        name: Gc<Str>,
+        refuse: &'static Native,
+    ) -> Result<(Gc<Table>, ClassId), OutOfMemory> {
+        let metatable = self.new_table(LayoutId::EMPTY, 4, 0)?;
+        for event in [Event::Name, Event::Call, Event::Index, Event::NewIndex] {
+            let value = if event == Event::Name {
+                name.into()
+            } else {
+                Packed::native(refuse)
+            };
+            self.set(
+                metatable,
+                self.event_names[event as usize].into(),
+                value,
+                Spelling::Name,
+            )?;
+        }
+        Ok((
+            self.new_table(LayoutId::EMPTY, 0, 0)?,
+            self.indexes.classes.define(metatable)?,
+        ))
+    }
+
+    pub fn set_sealed(&mut self, record: Gc<Table>, is_sealed: bool) {
+        if let Some(declaration) = self.indexes.classes.declaration_mut(record.own_class()) {
+            declaration.is_sealed = is_sealed;
+        }
+    }
+
     /// Makes `record` a record, and gives the metatable that it is to have.
     pub fn declare(
         &mut self,
@@ -224,6 +300,7 @@ impl Heap {
             parent,
             fields: self.allocator().vec(fields.len())?,
             layout,
+            is_sealed: false,
             source: RecordSource::default(),
             ancestors,
             givers: Default::default(),

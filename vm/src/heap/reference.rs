@@ -63,7 +63,7 @@ impl Selectors {
         ValueType { ty, record }: ValueType,
         mark: u8,
     ) -> Result<u32, OutOfMemory> {
-        if ty.kind == TypeKind::Any && !ty.is_array {
+        if ty.kind == TypeKind::Any && !ty.is_array() {
             return Ok(0);
         }
         self.number((record.map_or(Packed::NIL, Packed::from), Some(ty)), mark)

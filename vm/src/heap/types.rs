@@ -18,15 +18,14 @@ impl Heap {
     #[inline]
     pub fn admit(&self, wanted: ValueType, value: Packed) -> Option<Packed> {
         let Type {
-            kind,
-            is_array,
-            is_optional,
+            kind, is_optional, ..
         } = wanted.ty;
+        let is_array = wanted.ty.is_array();
         if value.is_nil() {
             return (is_optional || kind == TypeKind::Any && !is_array).then_some(value);
         }
         let passes = match kind {
-            _ if is_array => value.as_array()?.element == wanted.element(),
+            _ if is_array => self.is_within(value.as_array()?.element, wanted.element()),
             TypeKind::Any => true,
             TypeKind::Int => return whole(value).map(Packed::int),
             TypeKind::I8
@@ -60,9 +59,23 @@ impl Heap {
                     || value.as_opaque().is_some()
             }
             TypeKind::Record => self.is_instance(value, wanted.record?),
+            TypeKind::Array => value.as_array().is_some(),
             TypeKind::Ref => value.as_reference().is_some(),
         };
         passes.then_some(value)
+    }
+
+    /// Whether an array of `given` passes as one of `wanted`. That is safe for a child record too,
+    /// because each store is checked against the array's own type.
+    #[inline]
+    fn is_within(&self, given: ValueType, wanted: ValueType) -> bool {
+        let is_any_array = wanted.ty.kind == TypeKind::Array && given.ty.depth > wanted.ty.depth;
+        given == wanted
+            || is_any_array
+            || given.ty == wanted.ty
+                && self
+                    .lineage(given.record)
+                    .any(|record| Some(record) == wanted.record)
     }
 
     /// What a field or element of the type starts as. For `[kind]` that is a new array each time.
@@ -70,7 +83,7 @@ impl Heap {
         use TypeKind::*;
         Ok(match wanted.ty.kind {
             _ if wanted.ty.is_optional => Packed::NIL,
-            _ if wanted.ty.is_array => self.new_array(wanted.element(), 0)?.into(),
+            _ if wanted.ty.is_array() => self.new_array(wanted.element(), 0)?.into(),
             Int | Number | I8 | U8 | I16 | U16 | I32 | U32 => Packed::int(0),
             Float | F32 => Packed::float(0.0),
             Boolean => Packed::bool(false),
@@ -81,22 +94,13 @@ impl Heap {
             Quat => self.new_transform(self::Quat::IDENTITY)?,
             Mat3 => self.new_transform(Mat3A::IDENTITY)?,
             Mat4 => self.new_transform(self::Mat4::IDENTITY)?,
-            Any | Table | Function | Thread | Ref | Userdata | Record => Packed::NIL,
+            Any | Table | Function | Thread | Ref | Userdata | Record | Array => Packed::NIL,
         })
     }
 
-    /// The type as a script spells it. A `?` shows only where nil is not usual for the kind.
+    /// The type as a script spells it.
     pub fn type_text(&self, wanted: ValueType) -> Vec<u8> {
         let ValueType { ty, record } = wanted;
-        let mut text = record.map_or(ty.kind.name().into(), |record| {
-            self.record_name(record).to_vec()
-        });
-        if ty.is_array {
-            text = [b"[", &text[..], b"]"].concat();
-        }
-        if ty.is_optional && (ty.is_array || !ty.kind.starts_as_nil()) {
-            text.push(b'?');
-        }
-        text
+        ty.spell(record.map_or(ty.kind.name().as_bytes(), |record| self.record_name(record)))
     }
 }

@@ -10,12 +10,12 @@ impl Heap {
     fn is_widening(&self, from: ValueType, to: ValueType) -> bool {
         use TypeKind::*;
         let (narrow, wide) = (from.ty.kind, to.ty.kind);
-        if wide == Any && !to.ty.is_array {
+        if wide == Any && !to.ty.is_array() {
             return true;
         } else if from.ty.is_optional && !to.ty.is_optional {
             return false;
-        } else if from.ty.is_array || to.ty.is_array {
-            return from.ty.is_array == to.ty.is_array
+        } else if from.ty.is_array() || to.ty.is_array() {
+            return from.ty.is_array() == to.ty.is_array()
                 && (narrow, from.record) == (wide, to.record);
         }
         match (narrow.integer_range(), wide.integer_range()) {

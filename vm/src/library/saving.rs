@@ -82,7 +82,9 @@ pub impl<'s> Record<'s> {
 
     /// The type of the elements of the field in a slot, if that is an array field.
     fn element_type(self, cx: &Scope<'s>, slot: usize) -> Option<ElementType<'s>> {
-        let field = self.field(cx, slot).filter(|field| field.ty.ty.is_array)?;
+        let field = self
+            .field(cx, slot)
+            .filter(|field| field.ty.ty.is_array())?;
         let ValueType { ty, record } = field.ty.element();
         let record = record.map(|record| {
             cx.root(record.into());

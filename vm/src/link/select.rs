@@ -173,7 +173,7 @@ impl Selector<'_> {
     }
 
     fn check_type(&self, reg: Reg, ty: Type, record: Src) -> Plan {
-        if ty.kind == TypeKind::Record && !ty.is_array {
+        if ty.kind == TypeKind::Record && !ty.is_array() {
             return Plan::Plain;
         }
         match self
@@ -181,7 +181,7 @@ impl Selector<'_> {
             .heap
             .admit(self.frame.value_type(ty, record), self.frame.get(reg))
         {
-            Some(sample) if !ty.is_array && !sample.is_nil() => Plan::Like(sample),
+            Some(sample) if !ty.is_array() && !sample.is_nil() => Plan::Like(sample),
 
             _ => self.undecided(),
         }

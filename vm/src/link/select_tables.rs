@@ -3,7 +3,7 @@
 use perilune_bytecode::{Shape, StrConst};
 
 use super::select::Selector;
-use crate::exec::{lane_index, named_lanes};
+use crate::exec::{lane_index, named_lanes, swizzle_code};
 use crate::heap::{Event, item_index};
 use crate::object::{
     ClassId, FieldPlan, Gc, Inherited, KeyPlan, LayoutId, Packed, Plan, SlotsSeen, Str, Table,
@@ -91,6 +91,9 @@ impl Selector<'_> {
             return Some(FieldPlan::Lane(lane as u8));
         }
         let found = self.inherited(self.state.class_of(object), name)?;
+        if let (None, Some(_), Some(code)) = (found.place, object.as_vector(), swizzle_code(name)) {
+            return Some(FieldPlan::Swizzle(found, code));
+        }
         match found.place?.get().as_getter() {
             Some(_) => {
                 (!is_method && named_lanes(object).is_none()).then_some(FieldPlan::Getter(found))
@@ -142,7 +145,11 @@ impl Selector<'_> {
             .indexes
             .classes
             .lacks(table.class.get(), Event::NewIndex);
-        if !may_add || table.hash().is_some() || !heap.can_take_slot(table, name) {
+        if !may_add
+            || heap.is_sealed(table)
+            || table.hash().is_some()
+            || !heap.can_take_slot(table, name)
+        {
             return None;
         }
         let slot = heap.layouts.names(layout).len() as u16;
@@ -159,7 +166,7 @@ impl Selector<'_> {
 
     fn element(&self, object: Packed) -> Option<KeyPlan> {
         let ty = object.as_array()?.element.ty;
-        let is_plain = !self.is_settled && !ty.is_array && !ty.is_optional;
+        let is_plain = !self.is_settled && !ty.is_array() && !ty.is_optional;
         Some(KeyPlan::Element(is_plain.then_some(ty.kind)))
     }
 

@@ -101,6 +101,8 @@ pub enum FieldPlan {
     Getter(Inherited),
     /// Of a vector or quaternion.
     Lane(u8),
+    /// Several lanes of a vector, by their code, as long as its class lacks the name.
+    Swizzle(Inherited, u16),
     /// The object lacks it, and has a function for `__index` or `__newindex`.
     Metamethod,
     /// A store under a name that may be a metamethod's.
@@ -171,6 +173,7 @@ impl Plan {
             Plan::Field(
                 FieldPlan::Inherited(_, found)
                 | FieldPlan::OfType(found)
+                | FieldPlan::Swizzle(found, _)
                 | FieldPlan::Getter(found),
             ) => Some(found),
             _ => None,

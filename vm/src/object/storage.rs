@@ -45,7 +45,7 @@ macro_rules! with_list {
 #[inline(always)]
 pub fn stride(element: Type) -> usize {
     match element.kind {
-        _ if element.is_array || element.is_optional => 1,
+        _ if element.is_array() || element.is_optional => 1,
         TypeKind::Vec2 => 2,
         TypeKind::Vec3 => 3,
         TypeKind::Vec4 | TypeKind::Quat => 4,
@@ -133,7 +133,7 @@ impl Storage {
         use TypeKind::*;
         let allocator = allocator.clone();
         match element.kind {
-            _ if element.is_array || element.is_optional => {
+            _ if element.is_array() || element.is_optional => {
                 Storage::Values(HeapVec::new_in(allocator))
             }
             U8 | Boolean => Storage::Bytes(HeapVec::new_in(allocator)),

@@ -14,11 +14,7 @@ pub struct ValueType {
 impl ValueType {
     /// The type of the elements of a `[kind]`.
     pub fn element(self) -> ValueType {
-        let ty = Type {
-            kind: self.ty.kind,
-            is_array: false,
-            is_optional: self.ty.kind.starts_as_nil(),
-        };
+        let ty = self.ty.element();
         ValueType { ty, ..self }
     }
 }

@@ -7,11 +7,13 @@ mod redeclare;
 
 use hashbrown::HashSet;
 
+use perilune_bytecode::Int;
+
 use self::redeclare::{Change, find, has_late_default};
 use crate::error::{Error, Result};
 use crate::exec::Activation;
 use crate::heap::{Cursor, Field, Initial, Spelling};
-use crate::object::{Gc, Handle, Packed, Str, Table};
+use crate::object::{Closure, Gc, Handle, Packed, Str, Table};
 use crate::state::State;
 use crate::steps;
 
@@ -29,6 +31,8 @@ pub struct Reload {
     adopted: HashSet<(usize, usize)>,
     /// Fields that name a record still to be declared, and the table that stands for it meanwhile.
     awaited: Vec<(Gc<Table>, Field, Gc<Table>)>,
+    /// Records that have been sealed or unsealed, each with what it was.
+    seals: Vec<(Gc<Table>, bool)>,
     /// Keeps all of the above alive.
     roots: Vec<Handle>,
 }
@@ -95,7 +99,7 @@ impl State {
             Packed::int(count.wrapping_add(1)),
             Spelling::Computed,
         )?;
-        let key = self.intern(&[name.bytes(), format!(" {count}").as_bytes()].concat())?;
+        let key = self.declaration_key(name, count)?;
         let earlier = self.heap.get_name(known, key).as_table();
         let Some(earlier) =
             earlier.filter(|&earlier| self.host.reload.is_some() && self.heap.is_record(earlier))
@@ -137,6 +141,37 @@ impl State {
         Ok(Some(earlier))
     }
 
+    /// The record that the next declaration of `name` in `chunk` will stand for, if this is a reload.
+    pub fn record_to_reload(
+        &mut self,
+        chunk: Gc<Closure>,
+        name: Gc<Str>,
+    ) -> Result<Option<Gc<Table>>> {
+        let counts = chunk
+            .proto
+            .known_records
+            .get()
+            .as_table()
+            .filter(|_| self.host.reload.is_some());
+        let Some((counts, known)) =
+            counts.and_then(|counts| Some((counts, self.heap.get_int(counts, 1).as_table()?)))
+        else {
+            return Ok(None);
+        };
+        let key =
+            self.declaration_key(name, self.heap.get_name(counts, name).as_int().unwrap_or(0))?;
+        Ok(self
+            .heap
+            .get_name(known, key)
+            .as_table()
+            .filter(|&record| self.heap.is_record(record)))
+    }
+
+    /// What a chunk's declaration of `name` is known by, after `count` others of that name.
+    fn declaration_key(&mut self, name: Gc<Str>, count: Int) -> Result<Gc<Str>> {
+        self.intern(&[name.bytes(), format!(" {count}").as_bytes()].concat())
+    }
+
     fn changed_type(&self, record: Gc<Table>, field: &Field) -> Error {
         self.reload_error(
             record,
@@ -162,6 +197,7 @@ impl State {
         record: Gc<Table>,
         parent: Option<Gc<Table>>,
         mut fields: Vec<Field>,
+        is_sealed: bool,
     ) -> Result<()> {
         if self.heap.lineage(Some(record)).nth(1) != parent {
             return Err(self.reload_error(record, &[b"its parent has changed"]));
@@ -189,6 +225,16 @@ impl State {
             self.change_defaults(record, &fields);
         } else {
             self.change_fields(record, fields)?;
+        }
+        if self
+            .heap
+            .declaration(record)
+            .is_some_and(|old| old.is_sealed != is_sealed)
+        {
+            self.update_reload(&[], |reload| reload.seals.push((record, !is_sealed)));
+            self.heap.set_sealed(record, is_sealed);
+            // New layouts keep linked code from adding the keys that it used to.
+            self.change_fields(record, self.heap.fields(record).to_vec())?;
         }
         self.remove_old_methods(record)
     }
@@ -228,11 +274,14 @@ impl State {
                     .any(|ancestor| ancestor == record)
             })
             .collect();
+        let ancestors = self.heap.lineage(Some(record)).count() - 1;
         for member in family {
             self.save_declaration(member);
             let heap = &mut self.heap;
             if let Some(declaration) = heap.indexes.classes.declaration_mut(member.own_class()) {
-                declaration.fields[..fields.len()].copy_from_slice(fields);
+                for (own, &new) in declaration.fields.iter_mut().zip(fields) {
+                    *own = own.inheriting(new, ancestors);
+                }
                 if heap.marker.is_marking() {
                     declaration.trace(&mut heap.marker, &heap.layouts);
                 }
@@ -344,6 +393,9 @@ impl State {
 
     /// Puts back the declarations that a failed reload changed.
     pub fn restore_declarations(&mut self, reload: &Reload) -> Result<()> {
+        for &(record, was_sealed) in reload.seals.iter().rev() {
+            self.heap.set_sealed(record, was_sealed);
+        }
         if reload.declarations.is_empty() {
             return Ok(());
         }

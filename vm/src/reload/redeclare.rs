@@ -27,7 +27,7 @@ pub fn find(fields: &[Field], name: Gc<Str>) -> Option<&Field> {
 /// Whether a field's default must wait until the new code has run, since it may depend on it.
 pub fn has_late_default(field: &Field) -> bool {
     matches!(field.initial, Initial::Computed(_))
-        || field.ty.ty.is_array && field.ty.record.is_some()
+        || field.ty.ty.is_array() && field.ty.record.is_some()
 }
 
 impl Heap {
@@ -139,7 +139,12 @@ impl State {
             if positions.contains_key(&record.address()) {
                 continue;
             }
-            let mut fields = inherited.clone();
+            let ancestors = heap.lineage(Some(*parent)).count() - 1;
+            let inherit = |&new: &Field| {
+                find(&declaration.fields, new.name)
+                    .map_or(new, |own| own.inheriting(new, ancestors))
+            };
+            let mut fields: Vec<_> = inherited.iter().map(inherit).collect();
             let own = declaration.fields[heap.fields(*parent).len()..].iter();
             fields.extend(own.filter(|own| find(inherited, own.name).is_none()));
             positions.insert(record.address(), changes.len());

@@ -17,6 +17,8 @@ pub struct Builtins {
     pub ipairs_step: &'static Native,
     /// The `__call` of every record.
     pub construct: &'static Native,
+    /// The metamethods of a record's stand-in.
+    pub undeclared: &'static Native,
 }
 
 /// All that a snapshot taken between calls has to hold. The fields that handlers use come first.

@@ -6,8 +6,8 @@ function Sheep:bleat()
 end
 
 function Sheep:graze(seconds: float)
-  self.hunger = self.hunger - seconds
-  self.velocity = self.velocity * 0.5
+  self.hunger -= seconds
+  self.velocity *= 0.5
 end
 
 game.on("update", "herding", function(seconds)

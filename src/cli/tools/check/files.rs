@@ -1,6 +1,7 @@
 //! Finding and reading the files of a check.
 
 use std::{
+    cell::RefCell,
     fs, io,
     path::{Path, PathBuf},
 };
@@ -8,7 +9,7 @@ use std::{
 use perilune::{Scope, Value};
 use perilune_bytecode::{ModuleSource, format};
 use perilune_compiler::folder::{self, Found, Problem};
-use perilune_stdlib::{error_text, source};
+use perilune_stdlib::{error_text, source, source_files::SourceFiles};
 
 use crate::cli::failure::{Failure, Outcome};
 
@@ -100,6 +101,7 @@ fn scripts_in(root: &Path) -> impl Iterator<Item = File> {
 /// Finds modules: beside the files that are checked, and then through `package.path`.
 pub struct Search {
     templates: String,
+    imported: RefCell<SourceFiles>,
 }
 
 impl Search {
@@ -109,7 +111,11 @@ impl Search {
             Value::Str(templates) => String::from_utf8_lossy(&templates).into(),
             _ => String::new(),
         };
-        Ok(Self { templates })
+        let imported = RefCell::default();
+        Ok(Self {
+            templates,
+            imported,
+        })
     }
 
     pub fn find(&self, from: &File, name: &[u8]) -> Option<File> {
@@ -127,9 +133,13 @@ impl Search {
 
     pub fn source(&self, from: &File, name: &[u8]) -> Result<ModuleSource, String> {
         let file = self.find(from, name).ok_or("module not found")?;
-        Ok(ModuleSource {
-            chunk_name: format!("@{}", file.name()).into(),
-            source: file.read()?,
-        })
+        let read = || {
+            Ok(ModuleSource {
+                chunk_name: format!("@{}", file.name()).into(),
+                source: file.read()?.into(),
+            })
+        };
+        let path = file.path.as_deref().unwrap_or(Path::new(""));
+        self.imported.borrow_mut().get(path, read)
     }
 }

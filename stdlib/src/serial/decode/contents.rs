@@ -197,7 +197,7 @@ impl Decoder<'_> {
                 if self.late.is_made_late(read) {
                     self.late.put_off(cx, position, Store::element(key, read))?;
                     read = Read::default();
-                } else if array.element_type().is_array {
+                } else if array.element_type().is_array() {
                     self.late.note_typed(read);
                 }
                 array

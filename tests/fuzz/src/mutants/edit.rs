@@ -88,11 +88,15 @@ impl Editor<'_> {
 
     fn ty(&mut self) -> Type {
         let kind = pick(self.random, TypeKind::ALL);
-        let is_array = kind.is_packed_only() || self.random.u8(..4) == 0;
+        let depth = self
+            .random
+            .u8(..8)
+            .saturating_sub(5)
+            .max(kind.is_packed_only().into());
         let is_optional = self.random.bool();
         Type {
             kind,
-            is_array,
+            depth,
             is_optional,
         }
     }

@@ -242,7 +242,8 @@ impl<'m> Names<'m> {
 }
 
 fn check_type(ty: Type) -> Result<(), Rule> {
-    require(ty.is_array || !ty.kind.is_packed_only(), Rule::Type)
+    let least = u8::from(ty.kind.is_packed_only());
+    require((least..=Type::MAX_DEPTH).contains(&ty.depth), Rule::Type)
 }
 
 fn check_children(module: &Module, index: usize, has_parent: &mut [bool]) -> Result<(), Rule> {
@@ -317,6 +318,7 @@ fn is_plain(instr: &Instr) -> bool {
             | GetIndex { .. }
             | SetIndex { .. }
             | NewTable { .. }
+            | NewData { .. }
             | InitSlot { .. }
             | Binary { .. }
             | Unary { .. }

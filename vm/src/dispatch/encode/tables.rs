@@ -86,6 +86,12 @@ impl Encoder {
                 choose::<Get<H, ops::Lane<2>, false>>,
                 choose::<Get<H, ops::Lane<3>, false>>,
             ][usize::from(lane)](operands),
+            FieldPlan::Swizzle(found, code) if !METHOD => {
+                choose::<Get<H, ops::Swizzle, false>>(Operands {
+                    c: code.into(),
+                    ..inheriting(found, operands)
+                })
+            }
             FieldPlan::Metamethod => choose::<ops::GetByMetamethod<H, METHOD>>(named),
             _ => choose::<ops::GetAny<H, METHOD>>(named),
         })

@@ -6,7 +6,7 @@ use perilune_bytecode::Float;
 use super::metamethods::call_index;
 use super::op;
 use crate::dispatch::{A, B, Cx, Op, Then};
-use crate::exec::{lane_index, named_lanes};
+use crate::exec::{lane_index, named_lanes, swizzle, swizzle_code};
 use crate::object::{Access, ClassId, Exit, Gc, LayoutId, Packed, Place, Str, Table};
 
 /// Where the indexed value is.
@@ -146,6 +146,11 @@ guesses! {
         let (lanes, size) = named_lanes(object)?;
         (LANE < size).then(|| Packed::float(lanes.to_array()[LANE] as Float))
     }
+
+    /// The lanes with the code `c`, of a vector whose class has the stamp `x`.
+    Swizzle finds Static |cx, object| {
+        swizzle(object, cx.op().c as u16).filter(|_| cx.has_stamp(cx.state().class_of(object)))
+    }
 }
 
 /// Stores a field in `R[a]`, and for a method its object after that.
@@ -270,7 +275,7 @@ op! {
         let (object, name) = (H::get(cx), cx.name());
         let found = match object.as_table() {
             Some(table) => cx.heap_mut().lookup(table, name),
-            None if named_lanes(object).is_some() && lane_index(name).is_some() => return cx.step::<K>(),
+            None if named_lanes(object).is_some() && (lane_index(name).is_some() || swizzle_code(name).is_some()) => return cx.step::<K>(),
             None => {
                 let class = cx.state().class_of(object);
                 cx.heap_mut().lookup_by_class(class, name)
