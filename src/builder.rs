@@ -4,7 +4,9 @@ use perilune_vm::Vm;
 
 #[cfg(feature = "compiler")]
 use crate::{Compiler, OptLevel, compiler::Settings};
-use crate::{Dispatch, Libraries, Lua, RecordLayout, Result, layout};
+use crate::{Dispatch, Libraries, Lua, RecordLayout, RecordType, Result, Scope, UserData, layout};
+
+type Register = fn(&Scope<'_>) -> Result<()>;
 
 /// Makes a [`Lua`]. Start from [`Lua::builder`].
 #[derive(Clone, Debug)]
@@ -14,6 +16,8 @@ pub struct Builder {
     #[cfg(feature = "compiler")]
     compiler: Settings,
     records: Vec<RecordLayout>,
+    /// The name of each, and what registers it.
+    host_types: Vec<(&'static str, Register)>,
     plain: bool,
     dispatch: Dispatch,
     gc_stress: bool,
@@ -27,6 +31,7 @@ impl Default for Builder {
             #[cfg(feature = "compiler")]
             compiler: Settings::default(),
             records: Vec::new(),
+            host_types: Vec::new(),
             plain: false,
             dispatch: Dispatch::fastest(),
             gc_stress: false,
@@ -72,6 +77,21 @@ impl Builder {
         self
     }
 
+    /// Prescribes the record that a Rust struct stands for.
+    pub fn prescribe_record<T: RecordType>(self) -> Self {
+        self.prescribe(T::layout())
+    }
+
+    /// Registers a userdata type from the start, and names it in the [layouts file](Builder::layouts_file),
+    /// so that scripts which are compiled ahead of time can have it in annotations too.
+    pub fn register_userdata_type<T: UserData>(mut self) -> Self {
+        if self.host_types.iter().all(|&(name, _)| name != T::NAME) {
+            self.host_types
+                .push((T::NAME, |cx| cx.register_userdata_type::<T>()));
+        }
+        self
+    }
+
     /// The declarations of all prescribed records, as the command's `--layouts` takes them.
     pub fn layouts_file(&self) -> Vec<u8> {
         let mut file = Vec::new();
@@ -79,6 +99,13 @@ impl Builder {
         if let Some((source, _)) = &self.compiler.layouts {
             file.extend(perilune_stdlib::load::strip_file_prefix(source));
             file.push(b'\n');
+        }
+        for (name, _) in self
+            .host_types
+            .iter()
+            .filter(|(name, _)| layout::is_name(name))
+        {
+            file.extend(format!("record {name} {{}}\n").bytes());
         }
         for record in &self.records {
             file.extend(record.to_string().bytes());
@@ -133,6 +160,11 @@ impl Builder {
         vm.scope(|cx| perilune_stdlib::open(cx, self.libraries, &options))?;
         #[cfg(feature = "compiler")]
         vm.scope(|cx| self.compiler.prescribe(cx))?;
+        vm.scope(|cx| {
+            self.host_types
+                .iter()
+                .try_for_each(|(_, register)| register(cx))
+        })?;
         vm.scope(|cx| layout::prescribe(cx, &self.records))?;
         #[cfg(feature = "compiler")]
         self.compiler.install(&mut vm, &self.layouts_file())?;

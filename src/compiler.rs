@@ -1,6 +1,6 @@
 //! Connects the compiler to a virtual machine.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use perilune_bytecode::{Lender, Module, Resolver, Verified};
 use perilune_compiler::{CONSTANT_GLOBALS, Cache, Layouts, Options, SyntaxError, SystemLender};
@@ -46,9 +46,26 @@ impl Settings {
 
     /// Gives `vm` its compiler.
     pub fn install(&self, vm: &mut Vm, layouts: &[u8]) -> Result<()> {
-        self.compiler(layouts).map(|it| vm.set_compiler(it))
+        let (names, configured) = (vm.host_type_names(), self.configure(layouts)?);
+        // With how many of those names it knows.
+        let latest = Mutex::new((configured, 0));
+        vm.set_compiler(Arc::new(move |source, chunk_name, resolver, lender| {
+            let configured = {
+                let (names, mut latest) = (names.lock().unwrap(), latest.lock().unwrap());
+                let (configured, known) = &mut *latest;
+                if *known < names.len() {
+                    configured.layouts.add_host_types(&names[*known..]);
+                    *known = names.len();
+                }
+                configured.clone()
+            };
+            configured.compile(source, chunk_name, resolver, Some(lender))
+        }));
+        Ok(())
     }
 
+    /// A compiler for a VM that has no Rust types.
+    #[cfg(feature = "capi")]
     pub fn compiler(&self, layouts: &[u8]) -> Result<perilune_vm::Compiler> {
         let configured = self.configure(layouts)?;
         Ok(Arc::new(move |source, chunk_name, resolver, lender| {

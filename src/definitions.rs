@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use perilune_vm::Signature;
 use perilune_vm::library::*;
+use perilune_vm::{Doc, Signature};
 
 use crate::layout::is_name;
 use crate::{Function, Record, Result, Scope, Table, Value};
@@ -64,14 +64,38 @@ fn signature(value: Value<'_>) -> Option<Signature> {
     }
 }
 
+fn doc(value: Value<'_>) -> Doc {
+    value.as_function().map(Function::doc).unwrap_or_default()
+}
+
+/// Markdown, in which an `@` is escaped so that it starts no annotation.
+fn comment(text: &str) -> String {
+    let line = |line: &str| {
+        format!("--- {}", line.replace('\r', " ").replace('@', "\\@"))
+            .trim_end()
+            .to_owned()
+            + "\n"
+    };
+    text.lines().map(line).collect()
+}
+
 /// LuaLS takes `?` only at the end of a type.
 fn tidy(annotation: &str) -> String {
     annotation.replace('?', "") + if annotation.contains('?') { "?" } else { "" }
 }
 
 /// `is_method` leaves out the first parameter.
-fn function(path: &str, signature: &Signature, is_method: bool) -> String {
-    let (mut text, mut names) = (String::from("\n"), Vec::new());
+fn function(path: &str, signature: &Signature, doc: &Doc, is_method: bool) -> String {
+    let (mut text, mut names) = (format!("\n{}", comment(&doc.text)), Vec::new());
+    let count = signature.parameters.len() - usize::from(is_method);
+    let name_of = |index: usize| {
+        let given = doc
+            .parameters
+            .get((index + doc.parameters.len()).wrapping_sub(count));
+        given
+            .filter(|name| is_name(name))
+            .map_or(format!("arg{}", index + 1), String::clone)
+    };
     for (index, parameter) in signature
         .parameters
         .iter()
@@ -80,7 +104,7 @@ fn function(path: &str, signature: &Signature, is_method: bool) -> String {
     {
         let (name, annotation) = match parameter.strip_prefix("...") {
             Some(each) => ("...".into(), each),
-            None => (format!("arg{}", index + 1), parameter.as_str()),
+            None => (name_of(index), parameter.as_str()),
         };
         text += &format!("---@param {name} {}\n", tidy(annotation));
         names.push(name);
@@ -212,13 +236,15 @@ impl<'s> Writer<'_, 's> {
             metatable.field(self.cx, "__name")?,
             metatable.field(self.cx, "__members")?,
         );
-        let (mut class, mut methods) = (format!("\n---@class {name}\n"), String::new());
+        let about = comment(metatable.field(self.cx, "__doc")?);
+        let (mut class, mut methods) = (format!("\n{about}---@class {name}\n"), String::new());
         for (member, value) in named(self.cx, members)?
             .into_iter()
             .filter(|entry| is_name(entry.0))
         {
             match (value, signature(value)) {
                 (Value::Function(getter), Some(signature)) if getter.is_getter() => {
+                    class += &comment(&getter.doc().text);
                     class += &format!("---@field {member} {}\n", tidy(&signature.results.concat()));
                 }
                 (_, Some(signature)) => {
@@ -227,7 +253,8 @@ impl<'s> Writer<'_, 's> {
                         .first()
                         .is_some_and(|first| first == name);
                     let path = format!("members{}{member}", if is_method { ':' } else { '.' });
-                    methods += &format!("\n{}", function(&path, &signature, is_method));
+                    methods +=
+                        &format!("\n{}", function(&path, &signature, &doc(value), is_method));
                 }
                 _ => class += &format!("---@field {member} {}\n", self.annotation(value)),
             }
@@ -271,7 +298,10 @@ impl<'s> Writer<'_, 's> {
             let path = format!("{prefix}{name}");
             let declaration = format!("\n---@type {}\n{path} = nil", self.annotation(value));
             match (value, signature(value)) {
-                (_, Some(signature)) => self.lines.push(function(&path, &signature, false)),
+                (_, Some(signature)) => {
+                    self.lines
+                        .push(function(&path, &signature, &doc(value), false))
+                }
                 (Value::Table(inner), _)
                     if path != "package"
                         && depth < MAX_DEPTH

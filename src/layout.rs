@@ -15,11 +15,23 @@ use crate::{Error, Float, Int, IntoValue, Result, Scope, Table, Value};
 pub struct RecordLayout {
     name: String,
     parent: Option<String>,
-    fields: Vec<Field>,
+    fields: Vec<FieldLayout>,
+}
+
+/// A Rust struct that stands for a record. The derive macro `Record` implements this.
+pub trait RecordType {
+    /// A struct with a [`Slot`](crate::Slot) for each field.
+    type Slots;
+
+    /// Its declaration.
+    fn layout() -> RecordLayout;
+
+    /// Looks the fields up in a VM that [has the record](crate::Builder::prescribe_record).
+    fn slots(cx: &Scope<'_>) -> Result<Self::Slots>;
 }
 
 #[derive(Clone, Debug)]
-struct Field {
+struct FieldLayout {
     name: String,
     spelling: String,
     default: Option<Constant>,
@@ -82,7 +94,7 @@ impl RecordLayout {
     /// Adds a field. Its type is spelt as in a script: `"int"`, `"string?"`, `"[vec3]"`, `"any"`, or
     /// the name of a prescribed record.
     pub fn field(mut self, name: impl Into<String>, ty: impl Into<String>) -> Self {
-        self.fields.push(Field {
+        self.fields.push(FieldLayout {
             name: name.into(),
             spelling: ty.into(),
             default: None,
@@ -97,7 +109,7 @@ impl RecordLayout {
         ty: impl Into<String>,
         default: impl Into<FieldDefault>,
     ) -> Self {
-        self.fields.push(Field {
+        self.fields.push(FieldLayout {
             name: name.into(),
             spelling: ty.into(),
             default: Some(default.into().0),
@@ -225,7 +237,7 @@ impl fmt::Display for RecordLayout {
             write!(out, " : {parent}")?;
         }
         writeln!(out, " {{")?;
-        for Field {
+        for FieldLayout {
             name,
             spelling,
             default,

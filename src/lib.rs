@@ -8,12 +8,16 @@
 //! | `compiler` (default) | Loading source text. Without it only bytecode loads. |
 //! | `manifest` (default) | Reading the `mod.toml` of [mods]. |
 //! | `cli` (default) | The `perilune` command. |
+//! | `derive` (default) | The derive macros, and the attribute `methods`. |
+//! | `glam029` to `glam033`, `mint` | Conversions for the vectors, quaternions and matrices of those crates. |
 //! | `serde` (default) | The module `serde`, which converts tables to and from Rust structs. |
 //! | `capi` | Lua's C API, for C and C++ hosts and binary modules. It needs a C compiler. |
 //! | `cxx` | The same, with errors that are C++ exceptions. It needs a C++ compiler. |
 //!
 #![cfg_attr(feature = "compiler", doc = include_str!("../spec/embedding.md"))]
+#![cfg_attr(all(feature = "compiler", feature = "derive"), doc = include_str!("../spec/bindings.md"))]
 #![cfg_attr(feature = "compiler", doc = include_str!("../spec/waiting.md"))]
+#![cfg_attr(all(doctest, feature = "compiler"), doc = include_str!("../spec/mlua.md"))]
 #![cfg_attr(not(feature = "capi"), forbid(unsafe_code))]
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
@@ -24,6 +28,7 @@ mod capi;
 #[cfg(feature = "compiler")]
 mod compiler;
 mod definitions;
+pub mod derive;
 mod layout;
 mod lua;
 pub mod mods;
@@ -38,19 +43,22 @@ pub use builder::Builder;
 #[cfg(feature = "capi")]
 #[doc(hidden)]
 pub use capi::enable_binary_modules;
-pub use layout::{FieldDefault, RecordLayout};
+pub use layout::{FieldDefault, RecordLayout, RecordType};
 pub use lua::{Lua, load, set_clock};
 pub use module::{DebugFile, Module};
 #[cfg(feature = "compiler")]
 pub use perilune_compiler::{OptLevel, SyntaxError};
+#[cfg(feature = "derive")]
+pub use perilune_derive::{FromValue, IntoValue, Record, UserData, methods};
 pub use perilune_stdlib::Libraries;
 pub use perilune_vm::{
     Array, AsyncScope, Buffer, Callback, Dispatch, Either, Element, Elements, Error, ErrorKind,
-    Field, Float, FromValue, FromValues, Function, Handle, HandleVisitor, HoldsHandles, Inline,
-    Int, Interrupter, IntoValue, IntoValues, Number, Opaque, Progress, Promise, Record, Ref,
-    Result, Scheduler, Scope, ScriptError, Slot, Str, Table, TableSizes, Task, Thread,
-    ThreadStatus, Transform, Type, TypeKind, UserData, UserDataRef, UserDataRefMut,
-    UserDataRegistry, Userdata, Value, Variadic, Wait, glam,
+    Field, Float, FromItem, FromValue, FromValues, Function, FunctionInfo, Handle, HandleVisitor,
+    HoldsHandles, HookEvent, HookMask, Inline, Int, Interrupter, IntoItem, IntoValue, IntoValues,
+    Number, Opaque, Progress, Promise, Record, RecordField, Ref, Result, Scheduler, Scope,
+    ScriptError, Slot, StackFrame, Str, Table, TableSizes, Task, Thread, ThreadStatus, Transform,
+    Tuple, Type, TypeKind, UserData, UserDataRef, UserDataRefMut, UserDataRegistry, Userdata,
+    Value, Variadic, Wait, glam,
 };
 #[cfg(feature = "compiler")]
 pub use precompile::{CompileError, Compiler};

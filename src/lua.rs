@@ -46,6 +46,21 @@ impl Lua {
         result
     }
 
+    /// The values of an expression, or else the results of a chunk.
+    pub fn eval<R: for<'s> FromValues<'s>>(
+        &mut self,
+        source: impl AsRef<[u8]>,
+        name: impl AsRef<[u8]>,
+    ) -> Result<R> {
+        let (source, name) = (source.as_ref(), name.as_ref());
+        let result = self.scope(|cx| {
+            let expression = load(cx, [b"return ", source].concat(), name);
+            expression.or_else(|_| load(cx, source, name))?.call(cx, ())
+        });
+        self.flush_output();
+        result
+    }
+
     /// Calls the function that [`Scope::global`] finds at `path`. To call one often, keep a
     /// [`Callback`](crate::Callback).
     pub fn call<R: for<'s> FromValues<'s>>(

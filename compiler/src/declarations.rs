@@ -11,7 +11,7 @@ use hashbrown::HashMap;
 use perilune_bytecode::{FieldDefault, Type};
 use std::sync::Arc;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Declarations {
     records: Vec<Declared>,
     /// What other files may name.
@@ -20,7 +20,7 @@ pub struct Declarations {
     pub footprint: usize,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Declared {
     name: Box<[u8]>,
     parent: Option<Link>,
@@ -30,7 +30,7 @@ struct Declared {
 }
 
 /// A record as a file names it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Link {
     /// By its position in this file.
     Own(usize),
@@ -54,6 +54,17 @@ impl Link {
 }
 
 impl Declarations {
+    pub fn add_empty(&mut self, name: &[u8]) {
+        self.exports
+            .insert(name.into(), Link::Own(self.records.len()));
+        self.records.push(Declared {
+            name: name.into(),
+            parent: None,
+            is_sealed: false,
+            fields: Vec::new(),
+        });
+    }
+
     pub fn export(&self, name: &[u8]) -> Option<&Link> {
         self.exports.get(name)
     }

@@ -25,6 +25,17 @@ pub const CONSTANT_GLOBALS: [&str; 7] = ["vec2", "vec3", "vec4", "quat", "mat3",
 pub struct Layouts(Option<Arc<Declarations>>);
 
 impl Layouts {
+    /// Adds a record with no fields for each of the host's own types, unless its name is taken.
+    pub fn add_host_types(&mut self, names: &[&str]) {
+        let file = Arc::make_mut(self.0.get_or_insert_default());
+        for name in names.iter().map(|name| name.as_bytes()) {
+            if perilune_bytecode::TypeKind::from_name(name).is_none() && file.export(name).is_none()
+            {
+                file.add_empty(name);
+            }
+        }
+    }
+
     pub(crate) fn declarations(&self) -> Option<&Declarations> {
         self.0.as_deref()
     }

@@ -113,6 +113,37 @@ impl Error {
         self
     }
 
+    /// A runtime error with the text of any other, which is its cause. One of this type stays as it is.
+    #[cold]
+    pub fn external(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
+        error
+            .into()
+            .downcast()
+            .map(|own| *own)
+            .unwrap_or_else(|cause| {
+                let mut error = Error::runtime(cause.to_string());
+                error.0.cause = Contained(Some(cause));
+                error
+            })
+    }
+
+    /// The first of its causes, and theirs, that is a `T`.
+    pub fn downcast_ref<T: std::error::Error + 'static>(&self) -> Option<&T> {
+        let first = std::error::Error::source(self);
+        std::iter::successors(first, |cause| cause.source()).find_map(|cause| cause.downcast_ref())
+    }
+
+    /// Puts "`context`: " before the message, which becomes the error's value. All else stays.
+    #[cold]
+    #[must_use]
+    pub fn context(mut self, context: impl fmt::Display) -> Error {
+        self.0.message = [format!("{context}: ").as_bytes(), self.message()]
+            .concat()
+            .into();
+        self.0.value = None;
+        self
+    }
+
     /// What sort of thing went wrong.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind

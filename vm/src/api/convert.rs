@@ -185,10 +185,10 @@ into_value! {
     Array<'s>: "array" => |it, _| it.into();
     Ref<'s>: "ref" => |it, _| Value::Ref(it);
     bool: "boolean" => |it, _| Value::Bool(it);
-    i8, i16, i32, i64, isize, u8, u16, u32, u64, usize: "integer" => |it, _| integer(it)?;
+    i8, i16, i32, i64, isize, u8, u16, u32, u64, usize, i128, u128: "integer" => |it, _| integer(it)?;
     f32, f64: "number" => |it, _| Value::Float(it as Float);
     Number: "number" => |it, cx| Value::borrowed(Packed::number(it), cx.owner());
-    &str, &[u8], String, &String, Vec<u8>: "string" => |it, cx| cx.str(it)?.into();
+    &str, &[u8], String, &String: "string" => |it, cx| cx.str(it)?.into();
     Cow<'_, str>: "string" => |it, cx| cx.str(&*it)?.into();
     Vec2: "vec2" => |it, _| Value::Vec2(it);
     Vec3: "vec3" => |it, _| Value::Vec3(it.into());

@@ -107,6 +107,10 @@ impl<'s> Scope<'s> {
         let thread = self.rooted(|state| state.new_thread())?;
         thread.stack.set(0, body);
         thread.stack.top.set(1);
+        let host = &self.state().host;
+        if let Some((hook, mask)) = &host.hook {
+            thread.replace_hook(host.handles.get(hook).map(|hook| (hook, *mask)));
+        }
         Ok(Thread(Rooted::new(thread, self.owner())))
     }
 

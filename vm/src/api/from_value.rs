@@ -186,7 +186,7 @@ macro_rules! numbers {
 numbers! {
     Number: "number", Some, Ok;
     f32, f64: "number", |number: Number| Some(number.to_float() as Self), |number: Number| Ok(number.to_float() as Self);
-    i8, i16, i32, i64, isize, u8, u16, u32, u64, usize: "integer", |number| if let Number::Int(_) = number { whole(number).ok() } else { None }, |number| whole(number).map_err(Error::conversion);
+    i8, i16, i32, i64, isize, u8, u16, u32, u64, usize, i128, u128: "integer", |number| if let Number::Int(_) = number { whole(number).ok() } else { None }, |number| whole(number).map_err(Error::conversion);
 }
 
 #[inline(always)]
@@ -246,11 +246,12 @@ macro_rules! by_way_of {
     )*};
 }
 
+pub(super) use by_way_of;
+
 by_way_of! {
     &'s [u8]: Str<'s> => |it| Ok(it.as_bytes());
     &'s str: Str<'s> => |it| it.to_str();
     String: &'s str => |it| Ok(it.into());
-    Vec<u8>: Str<'s> => |it| Ok(it.to_vec());
     Vec3: Vec3A => |it| Ok(it.into());
     glam::Mat3: glam::Mat3A => |it| Ok(it.into());
 }

@@ -9,7 +9,7 @@ use super::value::Rooted;
 use super::{FromValue, HandleVisitor, IntoValue, Scope, Table, UserDataRegistry, Userdata, Value};
 use crate::error::{Error, Result};
 use crate::object::{Lent, Packed};
-use crate::state::HostType;
+use crate::state::{HostType, lock};
 
 /// A Rust type that scripts can hold and use. It converts to a script value by moving into a
 /// userdata, which drops it when collected. It converts back as a [`UserDataRef`], as a
@@ -17,6 +17,9 @@ use crate::state::HostType;
 pub trait UserData: Any + Sized {
     /// What errors and editors call the type.
     const NAME: &'static str;
+
+    /// What editors say of the type.
+    const DOC: &'static str = "";
 
     /// Makes the type an opaque handle: its values are 64 bits inside a script value, so they
     /// allocate nothing and are equal, also as keys, when their bits are.
@@ -80,11 +83,54 @@ impl<'s> Scope<'s> {
             types.indices.insert(id, index);
             index
         };
-        let outcome = UserDataRegistry::<T>::fill(self, metatable);
+        let outcome = UserDataRegistry::<T>::fill(self, metatable)
+            .and_then(|()| self.name_type(T::NAME, index));
         if outcome.is_err() {
             self.state().host.types.indices.remove(&id);
         }
         outcome.map(|()| index)
+    }
+
+    /// Lets annotations name a type, as a record with no fields whose instances are its values.
+    fn name_type(&self, name: &'static str, index: u32) -> Result<()> {
+        let text = self.str(name)?;
+        let known = self.state().host_type_record(text.0.raw);
+        let record = match known {
+            Some(record) => record,
+            None => {
+                let record = self.table()?;
+                self.state()
+                    .declare_for_host(record.0.raw, text.0.raw, None, &[])?;
+                let handle = self.keep(record.into());
+                let types = &mut self.state().host.types;
+                types.records.push(handle);
+                lock(&types.names).push(name);
+                record.0.raw
+            }
+        };
+        let mut state = self.state();
+        let class = state.host.types.all[index as usize].class;
+        state.allocating(&[], |heap| heap.add_host_type(record, class, index))
+    }
+
+    /// A table of a type's functions, methods and constants, such as `new`, to make a global or a module of.
+    pub fn create_proxy<T: UserData>(&self) -> Result<Table<'s>> {
+        let (metatable, proxy) = (self.host_metatable(self.host_type::<T>()?), self.table()?);
+        let members = metatable
+            .map(|it| it.field::<Table>(self, "__members"))
+            .transpose()?;
+        for pair in members.into_iter().flat_map(|members| members.pairs(self)) {
+            let (name, member): (&[u8], Value) = pair?;
+            if !member.as_function().is_some_and(|it| it.is_getter()) {
+                proxy.set_field(self, name, member)?;
+            }
+        }
+        Ok(proxy)
+    }
+
+    /// A userdata of the type, which is still to get its value.
+    pub(super) fn unfilled<T: UserData>(&self) -> Result<Userdata<'s>> {
+        self.empty_userdata::<T>(self.host_metatable(self.host_type::<T>()?), 0)
     }
 
     fn host_metatable(&self, index: u32) -> Option<Table<'s>> {
@@ -154,7 +200,7 @@ impl<'s> Scope<'s> {
     ) -> Result<R> {
         // No borrow of the userdata can leave the nested scope, so none outlasts the loan.
         self.nested(|cx| {
-            let userdata = cx.empty_userdata::<T>(cx.host_metatable(cx.host_type::<T>()?), 0)?;
+            let userdata = cx.unfilled::<T>()?;
             userdata
                 .0
                 .raw
@@ -182,7 +228,10 @@ impl<'s> Scope<'s> {
     #[cold]
     fn borrow_error<T: UserData>(&self, value: Value<'s>) -> Error {
         let reason = match value {
-            Value::Userdata(userdata) if userdata.is::<T>() => userdata.0.raw.refusal(),
+            Value::Userdata(userdata) if userdata.is::<T>() => {
+                let holder = self.stood_for::<T>(userdata).unwrap_or(userdata);
+                holder.0.raw.refusal()
+            }
             _ if self.holds::<T>(value) => "is read-only",
             _ => return self.conversion_error(T::NAME, value),
         };
@@ -267,7 +316,10 @@ impl<'s, T: UserData> FromValue<'s> for UserDataRef<'s, T> {
     #[inline]
     fn from_value(value: Value<'s>, cx: &Scope<'s>) -> Result<Self> {
         let shared = match value {
-            Value::Userdata(userdata) => userdata.borrow().map(Shared::Borrowed),
+            Value::Userdata(userdata) => {
+                let stood_for = || cx.stood_for::<T>(userdata)?.borrow();
+                userdata.borrow().or_else(stood_for).map(Shared::Borrowed)
+            }
             _ => cx.decode(value.within(cx)?).map(Shared::Decoded),
         };
         shared
@@ -303,7 +355,8 @@ impl<'s, T: UserData> FromValue<'s> for UserDataRefMut<'s, T> {
     #[inline]
     fn from_value(value: Value<'s>, cx: &Scope<'s>) -> Result<Self> {
         let borrowed = if let Value::Userdata(userdata) = value {
-            userdata.borrow_mut()
+            let stood_for = || cx.stood_for::<T>(userdata)?.borrow_mut();
+            userdata.borrow_mut().or_else(stood_for)
         } else {
             None
         };

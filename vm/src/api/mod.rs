@@ -3,27 +3,34 @@
 //! Values are borrowed from a [`Scope`], which keeps them alive until it ends. Each also records its
 //! VM, so that giving it to another is an error. A [`Handle`] keeps a value beyond any scope.
 
+mod app_data;
 mod array;
 mod buffer;
 pub mod builtins;
 pub(crate) mod calls;
+mod collections;
 mod convert;
 mod create;
-
 mod from_value;
 mod function;
 mod futures;
 mod handle;
 mod host_type;
+mod inspect;
+mod lent_function;
 mod limits;
-
 mod operations;
+#[cfg(feature = "other-math")]
+mod other_math;
 pub(crate) mod record;
+mod record_field;
 mod registry;
-
 mod scheduler;
+mod shortcuts;
 mod slice;
 mod slot;
+pub mod spelling;
+mod std_types;
 mod table;
 mod table_parts;
 mod task;
@@ -38,18 +45,18 @@ mod wait;
 
 pub use array::{Array, Elements};
 pub use buffer::Buffer;
+pub use collections::{FromItem, IntoItem, Tuple};
 pub use convert::{FromArg, FromValues, IntoFlow, IntoValue, IntoValues, ReadValues, Variadic};
 pub use from_value::{Either, FromValue};
 pub use function::Function;
 pub use futures::Promise;
 pub use handle::HoldsHandles;
-
 pub use host_type::{Inline, Opaque, UserData, UserDataRef, UserDataRefMut};
+pub use inspect::{FunctionInfo, HookEvent, StackFrame};
 pub use limits::Reservation;
-
 pub use record::{Field, Record, Ref};
+pub use record_field::RecordField;
 pub use registry::UserDataRegistry;
-
 pub use scheduler::Scheduler;
 pub use slice::Element;
 pub use slot::{DeclaredField, Slot};
@@ -66,6 +73,6 @@ pub use wait::Wait;
 
 pub use crate::collector::GcSettings;
 pub use crate::object::{
-    Flow, Handle, HandleVisitor, HookMask, Native, NativeFn, Signature, ThreadStatus,
+    Doc, Flow, Handle, HandleVisitor, HookMask, Native, NativeFn, Signature, ThreadStatus,
 };
 pub use crate::state::{AsyncScope, Compiler, Dispatch, Scope, ScriptError};

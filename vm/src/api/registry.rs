@@ -5,12 +5,14 @@
 
 use std::marker::PhantomData;
 
+use super::spelling::suggestion;
 use super::{
-    FromValue, FromValues, Function, IntoValue, IntoValues, Native, Scope, Table, UserData,
+    Flow, FromValue, FromValues, Function, IntoValue, IntoValues, Native, Scope, Table, UserData,
     UserDataRef, UserDataRefMut, Value, Wait,
 };
 use crate::error::{ErrorKind, Result};
 use crate::native;
+use crate::object::{NativeBody, Packed};
 
 /// What [`UserData::register`] adds members to.
 pub struct UserDataRegistry<'s, T> {
@@ -20,6 +22,7 @@ pub struct UserDataRegistry<'s, T> {
     setters: Table<'s>,
     /// The first failure, which is reported when registering ends.
     outcome: Result<()>,
+    rejects_unknown: bool,
     of_type: PhantomData<fn(T) -> T>,
 }
 
@@ -27,6 +30,9 @@ pub struct UserDataRegistry<'s, T> {
 static INDEX: Native = native!("userdata.index", index);
 /// Its upvalues are the setters, the type's own `__newindex` and its name.
 static NEW_INDEX: Native = native!("userdata.newindex", new_index);
+
+/// The `__index` of the members of a type that has no others. Its upvalue is the type's name.
+static NO_MEMBER: Native = native!("userdata.index", no_member);
 
 fn index<'s>(cx: &Scope<'s>, (object, key): (Value<'s>, Value<'s>)) -> Result<Value<'s>> {
     match cx.get(cx.upvalue(0), key)? {
@@ -36,21 +42,54 @@ fn index<'s>(cx: &Scope<'s>, (object, key): (Value<'s>, Value<'s>)) -> Result<Va
     }
 }
 
-fn new_index<'s>(
-    cx: &Scope<'s>,
-    (object, key, value): (Value<'s>, Value<'s>, Value<'s>),
-) -> Result<()> {
-    let outcome = match (cx.get(cx.upvalue(0), key)?, cx.upvalue(1)) {
-        (Value::Nil, Value::Nil) => {
-            let (name, key) = (cx.to_str(cx.upvalue(2))?, cx.to_str(key)?);
-            return Err(
-                cx.error([&name[..], b" has no field '", &key, b"' that can be set"].concat())
-            );
-        }
-        (Value::Nil, fallback) => cx.call_one(fallback, (object, key, value)),
-        (setter, _) => cx.call_one(setter, (object, value)),
+/// " (did you mean 'x'?)" among the names in a table, or nothing.
+fn suggest<'s>(cx: &Scope<'s>, key: &[u8], known: Value<'s>) -> Result<String> {
+    let pairs = known
+        .as_table()
+        .into_iter()
+        .flat_map(|known| known.pairs::<&str, Value>(cx));
+    let names: Vec<_> = pairs.filter_map(|pair| Some(pair.ok()?.0)).collect();
+    cx.charge(names.len() * 8)?;
+    Ok(str::from_utf8(key).map_or(String::new(), |key| suggestion(key, names)))
+}
+
+fn no_member<'s>(cx: &Scope<'s>, (members, key): (Value<'s>, Value<'s>)) -> Result<()> {
+    let (name, key) = (cx.to_str(cx.upvalue(0))?, cx.to_str(key)?);
+    let hint = suggest(cx, &key, members)?;
+    Err(cx.error([&name[..], b" has no member '", &key, b"'", hint.as_bytes()].concat()))
+}
+
+fn new_index<'s>(cx: &Scope<'s>, (): ()) -> Result<Flow> {
+    let (setters, key) = (cx.upvalue(0), cx.packed_arg(2));
+    let setter = match setters.as_table() {
+        Some(setters) => cx.state().heap.get(setters.0.raw, key),
+        None => Packed::NIL,
     };
-    outcome.map(drop).map_err(|error| match error.kind() {
+    let outcome = match setter
+        .as_native_closure()
+        .map(|closure| cx.root_object(closure).raw.body())
+    {
+        // A setter reads the same three arguments, so it needs no frame of its own.
+        Some(NativeBody::Boxed(setter)) => setter(cx),
+        _ if cx.upvalue(1).is_nil() => {
+            let (name, key) = (cx.to_str(cx.upvalue(2))?, cx.to_str(cx.arg(2))?);
+            let hint = suggest(cx, &key, setters)?;
+            return Err(cx.error(
+                [
+                    &name[..],
+                    b" has no field '",
+                    &key,
+                    b"' that can be set",
+                    hint.as_bytes(),
+                ]
+                .concat(),
+            ));
+        }
+        _ => cx
+            .call_one(cx.upvalue(1), (cx.arg(1), cx.arg(2), cx.arg(3)))
+            .and_then(|_| cx.finish(())),
+    };
+    outcome.map_err(|error| match error.kind() {
         ErrorKind::Conversion => cx.error(error.message()).in_place_of(error),
         _ => error,
     })
@@ -63,17 +102,29 @@ impl<'s, T: UserData> UserDataRegistry<'s, T> {
         // Scripts that share a VM must not change the type for each other.
         metatable.set_field(cx, "__metatable", T::NAME)?;
         metatable.set_field(cx, "__members", members)?;
+        metatable.set_field(cx, "__doc", T::DOC)?;
         let mut registry = UserDataRegistry {
             cx,
             metatable,
             members,
             setters,
             outcome: Ok(()),
+            rejects_unknown: false,
             of_type: PhantomData,
         };
         T::register(&mut registry);
         registry.outcome?;
         let index: Value = match metatable.get(cx, "__index")? {
+            Value::Nil if registry.rejects_unknown => {
+                // Sites still find the members that exist, and cache them.
+                let (strict, reject) = (
+                    cx.table()?,
+                    cx.closure(&NO_MEMBER, &[cx.str(T::NAME)?.into()])?,
+                );
+                strict.set_field(cx, "__index", reject)?;
+                cx.set_metatable(members.into(), Some(strict))?;
+                members.into()
+            }
             Value::Nil => members.into(),
             fallback => cx.closure(&INDEX, &[members.into(), fallback])?.into(),
         };
@@ -112,6 +163,29 @@ impl<'s, T: UserData> UserDataRegistry<'s, T> {
                 let mut this: UserDataRefMut<T> = cx.check(1)?;
                 body(cx, &mut this, A::from_args(cx, 1)?)
             })
+    }
+
+    /// The scope in which the type is being registered.
+    pub fn scope(&self) -> &'s Scope<'s> {
+        self.cx
+    }
+
+    /// Makes reading a member that the type lacks an error with a suggestion, where it would give nil.
+    /// An `__index` of the type's own takes precedence.
+    pub fn reject_unknown_members(&mut self) {
+        self.rejects_unknown = true;
+    }
+
+    /// Gives a method, function or getter that has been added the text and names that editors show.
+    pub fn document(&mut self, member: &str, text: &str, parameters: &[&str]) {
+        if let Ok(Value::Function(function)) = self.members.get(self.cx, member) {
+            _ = function.documented(text, parameters);
+        }
+    }
+
+    /// A plain value in the metatable.
+    pub fn add_meta_field(&mut self, name: &str, value: impl IntoValue<'s>) {
+        self.add(self.metatable, name, Ok(value));
     }
 
     /// `object:name(...)`
@@ -213,16 +287,15 @@ impl<'s, T: UserData> UserDataRegistry<'s, T> {
         body: impl Fn(&Scope<'s>, &mut T, V) -> Result<()> + Send + 'static,
     ) {
         let field = format!("value for field '{}.{name}'", T::NAME);
-        let setter = self
-            .cx
-            .create_function(move |cx, (this, value): (Value<'s>, Value<'s>)| {
-                let value = V::from_value(value, cx)
-                    .map_err(|error| error.about(format_args!("{field}")))?;
-                match cx.decode::<T>(this.within(cx)?) {
-                    Some(mut handle) => body(cx, &mut handle, value),
-                    None => body(cx, &mut *UserDataRefMut::from_value(this, cx)?, value),
-                }
-            });
+        let setter = self.cx.typed_function::<(), (), ()>(move |cx| {
+            let quick = cx.packed_arg(3).as_number().and_then(V::from_number);
+            let value = quick.map_or_else(|| V::from_value(cx.arg(3), cx), Ok);
+            let value = value.map_err(|error| error.about(format_args!("{field}")))?;
+            match cx.decode::<T>(cx.packed_arg(1)) {
+                Some(mut handle) => body(cx, &mut handle, value),
+                None => body(cx, &mut *UserDataRefMut::from_value(cx.arg(1), cx)?, value),
+            }
+        });
         self.add(self.setters, name, setter);
     }
 

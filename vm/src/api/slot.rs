@@ -172,6 +172,12 @@ impl<T> Slot<T> {
             place.set(value);
             return Ok(());
         }
+        // A `Vec` comes as a plain list, which an array field takes as it does in a constructor.
+        if let (Some(&field), Some(_)) = (state.heap.declared_field(table, name), value.as_table())
+        {
+            drop(state);
+            return super::record::initialise(cx, table, field, value);
+        }
         state.raw_set(table, name, value, Spelling::Name)
     }
 }

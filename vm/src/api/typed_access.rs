@@ -1,6 +1,6 @@
 //! Reading and writing globals, fields and references as Rust types. Metamethods apply.
 
-use super::{FromValue, IntoValue, Ref, Scope, Table, Value};
+use super::{FromValue, IntoItem, IntoValue, Ref, Scope, Table, Value};
 use crate::error::Result;
 use crate::exec::Origin;
 
@@ -46,13 +46,13 @@ impl<'s> Scope<'s> {
     }
 
     /// A table with these items, from key 1 on.
-    pub fn create_sequence_from<T: IntoValue<'s>>(
+    pub fn create_sequence_from<T: IntoItem<'s>>(
         &self,
         items: impl IntoIterator<Item = T>,
     ) -> Result<Table<'s>> {
         let table = self.table()?;
         for (index, item) in items.into_iter().enumerate() {
-            table.set(self, index + 1, item)?;
+            table.set(self, index + 1, item.into_item(self)?)?;
         }
         Ok(table)
     }

@@ -8,10 +8,11 @@ use super::{
     Scope, Thread, Value, builtins,
 };
 use crate::error::Result;
-use crate::object::{FrameKind, Signature};
+use crate::object::{Doc, FrameKind, Signature};
 
 impl Signature {
-    fn of<'s, This: FromValues<'s>, A: FromValues<'s>, R: IntoValues<'s>>() -> Signature {
+    pub(super) fn of<'s, This: FromValues<'s>, A: FromValues<'s>, R: IntoValues<'s>>() -> Signature
+    {
         let mut results = Vec::new();
         R::annotate(&mut results);
         Signature {
@@ -65,9 +66,7 @@ impl<'s> Scope<'s> {
         let function = self.function(Scope::in_any_scope(move |cx: &Scope<'s>| {
             cx.finish(body(cx)?)
         }))?;
-        if let Some(closure) = function.0.raw.as_native_closure() {
-            closure.signature.set(Some(Signature::of::<This, A, R>));
-        }
+        function.set_signature(Signature::of::<This, A, R>);
         Ok(function)
     }
 }
@@ -79,6 +78,27 @@ impl<'s> Function<'s> {
         cx.call_as(FrameKind::Traced, self.into(), args, |results| {
             R::from_results(cx, &results)
         })
+    }
+
+    pub(super) fn set_signature(self, signature: fn() -> Signature) {
+        if let Some(closure) = self.0.raw.as_native_closure() {
+            closure.signature.set(Some(signature));
+        }
+    }
+
+    /// Gives a host function, once, the text and the names of parameters that editors show.
+    #[must_use]
+    pub fn documented(self, text: &str, parameters: &[&str]) -> Function<'s> {
+        if let Some(closure) = self.0.raw.as_native_closure() {
+            let (text, parameters) = (
+                text.into(),
+                parameters.iter().map(|&name| name.into()).collect(),
+            );
+            closure
+                .doc
+                .get_or_init(|| Box::new(Doc { text, parameters }));
+        }
+        self
     }
 
     /// Whether it reads a field of a userdata.

@@ -30,6 +30,12 @@ impl<'s> Userdata<'s> {
         self.0.raw.borrow_data_mut()
     }
 
+    /// Moves the value out, after which scripts get an error from any use. `None` as for
+    /// [`Userdata::borrow_mut`], and if the value is only lent.
+    pub fn take<T: Any>(self) -> Option<T> {
+        self.0.raw.take_data()
+    }
+
     /// One of the script values that go with it, counting from 0.
     pub(crate) fn user_value(self, cx: &Scope<'s>, index: usize) -> Option<Value<'s>> {
         Some(cx.root(self.0.within(cx).ok()?.user_values().get(index)?.get()))

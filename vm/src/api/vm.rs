@@ -1,7 +1,7 @@
 //! The VM as its host owns it.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 
 use super::Scope;
 use crate::error::Result;
@@ -77,6 +77,11 @@ impl Vm {
 
     pub fn set_compiler(&mut self, compiler: Compiler) {
         self.0.host.compiler = Some(compiler);
+    }
+
+    /// The names of the host's types so far, for a compiler to take in annotations.
+    pub fn host_type_names(&self) -> Arc<Mutex<Vec<&'static str>>> {
+        self.0.host.types.names.clone()
     }
 
     /// For testing: collects in full before every allocation.

@@ -411,7 +411,25 @@ impl State {
     /// What is prescribed under the name in `decl`, unchecked.
     pub fn find_prescribed(&self, frame: Activation, decl: Decl) -> Packed {
         let name = frame.name(frame.closure.proto.function().records[decl.0 as usize].name);
-        self.heap.get(self.prescribed, name)
+        let record = self.heap.get(self.prescribed, name);
+        let of_host_type = || self.host_type_record(name.as_str()?).map(Packed::from);
+        record
+            .is_nil()
+            .then(of_host_type)
+            .flatten()
+            .unwrap_or(record)
+    }
+
+    /// The record that stands for the host's types of this name.
+    pub fn host_type_record(&self, name: Gc<Str>) -> Option<Gc<Table>> {
+        let records = self.host.types.records.iter();
+        records
+            .filter_map(|handle| self.host.handles.get(handle)?.as_table())
+            .find(|&record| {
+                self.heap
+                    .declaration(record)
+                    .is_some_and(|it| it.name == name)
+            })
     }
 
     /// For the linker, which sees an instruction only after it has run.

@@ -62,6 +62,8 @@ pub struct Declaration {
     pub givers: [Cell<Option<Option<u8>>>; Event::NAMES.len()],
     /// The ancestors of all its descendants, counted as those were declared.
     pub descent: Cell<usize>,
+    /// If it stands for the host's types of its name: the class and the index of each.
+    pub host_types: HeapVec<(ClassId, u32)>,
     pub source: RecordSource,
 }
 
@@ -138,8 +140,10 @@ impl Heap {
     /// Whether the value is an instance of the record, or of one descended from it.
     #[inline(always)]
     pub fn is_instance(&self, value: Packed, record: Gc<Table>) -> bool {
-        self.record_of(value)
-            .is_some_and(|own| own == record || self.descends(own, record))
+        match self.record_of(value) {
+            Some(own) => own == record || self.descends(own, record),
+            None => self.is_of_host_type(value, record),
+        }
     }
 
     #[inline(always)]
@@ -149,6 +153,27 @@ impl Heap {
             return false;
         };
         record.ancestors.get(declared.ancestors.len()) == Some(&ancestor)
+    }
+
+    #[inline(always)]
+    fn is_of_host_type(&self, value: Packed, record: Gc<Table>) -> bool {
+        let class = value.as_userdata().map(|userdata| userdata.class.get());
+        let index = value.as_opaque().map(|(_, index)| index);
+        let is_its = |own: &(ClassId, u32)| Some(own.0) == class || Some(own.1) == index;
+        self.declaration(record)
+            .is_some_and(|it| it.host_types.iter().any(is_its))
+    }
+
+    pub fn add_host_type(
+        &mut self,
+        record: Gc<Table>,
+        class: ClassId,
+        index: u32,
+    ) -> Result<(), OutOfMemory> {
+        let declaration = self.indexes.classes.declaration_mut(record.own_class());
+        declaration.map_or(Ok(()), |it| {
+            crate::object::try_push(&mut it.host_types, (class, index))
+        })
     }
 
     /// The declared field that a key names.
@@ -305,6 +330,7 @@ impl Heap {
             ancestors,
             givers: Default::default(),
             descent: Cell::new(0),
+            host_types: self.allocator().vec(0)?,
         };
         let depth = declaration.ancestors.len();
         for ancestor in declaration

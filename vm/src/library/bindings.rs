@@ -3,12 +3,19 @@
 use easy_ext::ext;
 
 use crate::api::{Function, Scope, Table};
-use crate::object::Signature;
+use crate::object::{Doc, Signature};
 
 #[ext(Binding)]
 pub impl<'s> Function<'s> {
     fn signature(self) -> Option<Signature> {
         Some(self.0.raw.as_native_closure()?.signature.get()?())
+    }
+
+    fn doc(self) -> Doc {
+        let closure = self.0.raw.as_native_closure();
+        closure
+            .and_then(|closure| closure.doc.get().map(|doc| Doc::clone(doc)))
+            .unwrap_or_default()
     }
 
     /// Whether it reads a field of a userdata.

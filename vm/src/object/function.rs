@@ -3,11 +3,11 @@
 //! An upvalue points into a stack while its local is in scope, and at its own value afterwards.
 //! We store a pointer, not an index: reads are frequent, and moving a stack is rare.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::ptr::NonNull;
 use std::{ptr, slice};
 
-use super::{Code, Flow, Gc, Kind, Native, Object, Packed, Pages, Place, Proto, Signature};
+use super::{Code, Doc, Flow, Gc, Kind, Native, Object, Packed, Pages, Place, Proto, Signature};
 use crate::error::Result;
 use crate::object::OutOfMemory;
 use crate::state::Scope;
@@ -149,6 +149,7 @@ pub struct NativeClosure {
     pub is_getter: Cell<bool>,
     pub body: NativeBody,
     pub signature: Cell<Option<fn() -> Signature>>,
+    pub doc: OnceCell<Box<Doc>>,
 }
 
 impl NativeClosure {
@@ -241,6 +242,7 @@ impl Pages {
                     is_getter: Cell::new(false),
                     body,
                     signature: Cell::new(None),
+                    doc: OnceCell::new(),
                 },
             );
             closure

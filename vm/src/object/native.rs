@@ -145,3 +145,11 @@ pub struct Signature {
     pub parameters: Vec<String>,
     pub results: Vec<String>,
 }
+
+/// What editors show of a host function.
+#[derive(Clone, Default)]
+pub struct Doc {
+    pub text: String,
+    /// The names of its last parameters. A method's object has none.
+    pub parameters: Vec<String>,
+}

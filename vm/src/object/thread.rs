@@ -114,8 +114,11 @@ impl ThreadStatus {
 /// The events that a hook is called for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct HookMask {
+    /// As a function is entered.
     pub call: bool,
+    /// As one returns.
     pub ret: bool,
+    /// Before each new line, and each pass of a loop.
     pub line: bool,
     /// After this many stored instructions, unless zero. From 100 up, and with no other event, that
     /// is estimated from the steps.

@@ -186,6 +186,23 @@ impl Gc<Userdata> {
         }
     }
 
+    /// Moves the data out, unless it is borrowed or the host's.
+    pub fn take_data<T: Any>(self) -> Option<T> {
+        let (borrows, data) = self
+            .parts::<T>()
+            .filter(|_| self.tenure.get() == Tenure::Owned)?;
+        borrows.try_borrow_mut().ok()?;
+        self.data.set(None);
+        // SAFETY: `own` leaked this box, which has a `T`, and nothing borrows it.
+        Some(*unsafe { Box::from_raw(data.as_ptr()) })
+    }
+
+    /// Makes a new userdata one whose lending has ended.
+    pub fn mark_as_lent(self) {
+        assert!(self.data.get().is_none());
+        self.tenure.set(Tenure::Exclusive);
+    }
+
     /// Why a borrow of the right type has failed.
     pub fn refusal(self) -> &'static str {
         match (self.data.get(), self.tenure.get()) {

@@ -2,14 +2,16 @@
 
 use std::any::TypeId;
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use hashbrown::HashMap;
 use perilune_bytecode::{Lender, Resolver, Verified};
 
 use super::{Foreign, Waits};
 use crate::error::{Error, Result};
-use crate::object::{ClassId, Closure, Form, Gc, Handles, Packed, Suspend, Wanted};
+use crate::object::{
+    ClassId, Closure, Form, Gc, Handle, Handles, HookMask, Packed, Suspend, Userdata, Wanted,
+};
 use crate::profile::Profiler;
 use crate::reload::Reload;
 
@@ -79,6 +81,10 @@ pub struct HostType {
 pub struct HostTypes {
     pub all: Vec<HostType>,
     pub indices: HashMap<TypeId, u32>,
+    /// The records that stand for these types in annotations, one for each name.
+    pub records: Vec<Handle>,
+    /// Those names, for the compiler.
+    pub names: Arc<Mutex<Vec<&'static str>>>,
 }
 
 impl HostTypes {
@@ -87,6 +93,24 @@ impl HostTypes {
         self.all.push(HostType { id, class });
         self.all.len() as u32 - 1
     }
+}
+
+/// The host's data of one type.
+pub struct AppData {
+    pub id: TypeId,
+    /// A userdata with the value that was set.
+    pub owned: Option<Handle>,
+    /// The userdata of the innermost lending, whose scope roots it.
+    pub lent: Option<Gc<Userdata>>,
+    /// The userdata by which scripts know it.
+    pub stand_in: Option<Handle>,
+}
+
+/// The conversion of nested tables that is under way.
+#[derive(Default)]
+pub struct Copying {
+    pub depth: usize,
+    pub bytes: usize,
 }
 
 /// An error that a script has caught, and may throw again.
@@ -111,6 +135,10 @@ pub struct Host {
     /// The latest first.
     pub caught: VecDeque<Caught>,
     pub types: HostTypes,
+    pub app_data: Vec<AppData>,
+    pub copying: Copying,
+    /// The hook that new threads get.
+    pub hook: Option<(Handle, HookMask)>,
     pub waiting: Waits,
     /// Buffers that natives have finished with.
     pub spare_buffers: Vec<Vec<u8>>,
@@ -138,6 +166,9 @@ impl Host {
             running_handlers: 0,
             caught: VecDeque::new(),
             types: HostTypes::default(),
+            app_data: Vec::new(),
+            copying: Copying::default(),
+            hook: None,
             waiting: Waits::default(),
             spare_buffers: Vec::new(),
             reload: None,

@@ -7,7 +7,7 @@ use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 
 use crate::error::Result;
-use crate::object::Packed;
+use crate::object::{Flow, Packed};
 use crate::state::State;
 
 // SAFETY: a state moves with all that can reach its objects and its `Rc`s:
@@ -126,6 +126,25 @@ impl<'s> Scope<'s> {
         let object = make(&mut state)?;
         state.host.roots.push(object.into());
         Ok(object)
+    }
+}
+
+type Body<'a> = dyn for<'n> Fn(&Scope<'n>) -> Result<Flow> + 'a;
+
+/// The body of a native that borrows, as a `'static` type. Only a reference to one can be had.
+pub struct LentBody(NonNull<Body<'static>>);
+
+impl LentBody {
+    pub fn with<R>(body: &Body<'_>, work: impl FnOnce(&LentBody) -> R) -> R {
+        // SAFETY: this changes only the lifetime, and `work` cannot keep or copy what it is shown.
+        work(&LentBody(unsafe {
+            std::mem::transmute::<NonNull<Body<'_>>, NonNull<Body<'static>>>(body.into())
+        }))
+    }
+
+    pub fn call(&self, cx: &Scope<'_>) -> Result<Flow> {
+        // SAFETY: `with` is still running, so its borrow lasts.
+        (unsafe { self.0.as_ref() })(cx)
     }
 }
 

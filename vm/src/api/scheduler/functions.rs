@@ -6,29 +6,59 @@ use crate::api::{
 };
 use crate::error::Result;
 use crate::native;
+use crate::object::Signature;
 use crate::state::Runner;
 
 /// Once this many errors wait for an update, a further one is raised in the script that caused it.
 const MAX_UNREPORTED: usize = 256;
 
-static FUNCTIONS: [Native; 8] = [
-    native!("task.wait", wait),
-    native!("task.wait_frames", wait_frames),
-    native!("task.wait_event", wait_event),
-    native!("task.signal", signal),
-    native!("task.spawn", spawn),
-    native!("task.cancel", cancel),
-    native!("task.join", join),
-    native!("task.now", now),
-];
+struct Entry {
+    native: Native,
+    signature: fn() -> Signature,
+    parameters: &'static [&'static str],
+    doc: &'static str,
+}
+
+macro_rules! functions {
+    ($(#[doc = $doc:literal] $name:ident($($parameter:ident: $type:ty),*) -> $results:ty;)*) => {
+        static FUNCTIONS: &[Entry] = &[$(Entry {
+            native: native!(concat!("task.", stringify!($name)), $name),
+            signature: || Signature::of::<(), ($($type,)*), $results>(),
+            parameters: &[$(stringify!($parameter)),*],
+            doc: $doc,
+        }),*];
+    };
+}
+
+functions! {
+    /// Waits until the next update at least, and returns the seconds that passed.
+    wait(seconds: Option<f64>) -> f64;
+    /// Waits for that many updates, or one.
+    wait_frames(count: Option<u32>) -> ();
+    /// Returns the values of the next signal, true if it has none, or nil once time is up.
+    wait_event(event: Value, timeout: Option<f64>) -> Variadic<Value>;
+    /// Queues a signal for the next update.
+    signal(event: Value, values: Variadic<Value>) -> ();
+    /// Runs a new script until it first waits.
+    spawn(body: Function, args: Variadic<Value>) -> Thread;
+    /// Ends a script and closes its variables. False if it had ended.
+    cancel(script: Thread) -> bool;
+    /// Waits for a script's end. Returns true and its results, or false and its error.
+    join(script: Thread) -> (bool, Variadic<Value>);
+    /// The seconds of all updates so far.
+    now() -> f64;
+}
 
 impl<'s> Scheduler<'_, 's> {
     /// A table of the functions for scripts: `wait`, `wait_frames`, `wait_event`, `signal`,
     /// `spawn`, `cancel`, `join` and `now`.
     pub fn library(self) -> Result<Table<'s>> {
         let library = self.0.table()?;
-        for function in &FUNCTIONS {
-            library.set_field(self.0, function.short_name(), function)?;
+        for entry in FUNCTIONS {
+            let function = self.0.closure(&entry.native, &[])?;
+            function.set_signature(entry.signature);
+            let function = function.documented(entry.doc.trim(), entry.parameters);
+            library.set_field(self.0, entry.native.short_name(), function)?;
         }
         Ok(library)
     }
