@@ -29,15 +29,7 @@ impl LuaState {
 
     #[inline(never)]
     fn search_field(self, object: Unrooted, name: Interned) -> c_int {
-        if let Some(value) = self.try_search(object, name)
-            && self.try_push(value)
-        {
-            return type_code(value);
-        }
-        let lua = self;
-        in_full!((lua: LuaState, object: Unrooted, name: Interned) -> c_int {
-            lua.attempt(|| lua.push_typed(lua.field(object, name)?))
-        })
+        self.attempt(|| self.push_typed(self.field(object, name)?))
     }
 
     #[inline(always)]

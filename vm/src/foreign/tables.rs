@@ -5,12 +5,11 @@ use perilune_bytecode::Int;
 use super::{Client, ForeignStack, Interned, Unrooted};
 use crate::error::{Error, Result};
 use crate::exec::Origin;
-use crate::heap::{Event, Heap, Spelling};
-use crate::object::{ClassId, Gc, LayoutId, Packed, Place, Str, Table};
+use crate::heap::{Heap, Spelling};
+use crate::object::{ClassId, Gc, LayoutId, Packed, Place, Table};
 
 /// A table with more fields is likely a dictionary, whose keys take no slots.
 const MOST_HINTED_SLOTS: usize = 64;
-const NEAR_ANCESTORS: usize = 4;
 
 #[inline(always)]
 fn table_in(value: Unrooted) -> Result<Gc<Table>> {
@@ -24,25 +23,6 @@ fn raw_get(heap: &Heap, table: Gc<Table>, key: Packed) -> Packed {
         Some(key) => heap.get_int(table, key),
         None => heap.get(table, key),
     }
-}
-
-/// A field of a table, or of one of a few plain tables that `__index` leads to.
-#[inline(always)]
-fn nearby_field(heap: &Heap, mut holder: Gc<Table>, name: Gc<Str>) -> Option<Packed> {
-    let event = heap.event_names[Event::Index as usize];
-    for _ in 0..=NEAR_ANCESTORS {
-        let value = heap.get_name(holder, name);
-        if !value.is_nil() {
-            return Some(value);
-        }
-        let Some(metatable) = heap.indexes.classes.metatable(holder.class.get()) else {
-            return Some(Packed::NIL);
-        };
-        // A record may inherit its `__index`.
-        let parent = heap.get_name(metatable, event).as_table();
-        holder = parent.filter(|_| heap.declaration(metatable).is_none())?;
-    }
-    None
 }
 
 impl Unrooted {
@@ -93,7 +73,7 @@ impl<C: Client> ForeignStack<C> {
         self.operate(|vm| vm.index(object.0, key.0, Origin::Unknown))
     }
 
-    /// `object.name`, if the caches know that a table has it or lacks it for good.
+    /// `object.name`, if it is a table and the caches know.
     #[inline(always)]
     pub fn try_field(self, object: Unrooted, name: Interned) -> Option<Unrooted> {
         let table = object.0.as_table()?;
@@ -102,21 +82,26 @@ impl<C: Client> ForeignStack<C> {
             Some(place) => place.get(),
             None => table.hash().is_none().then_some(Packed::NIL)?,
         };
-        (!value.is_nil() || table.class.get() == ClassId::NONE).then_some(Unrooted(value))
-    }
-
-    /// `object.name`, if a search of a few tables settles it.
-    #[inline(always)]
-    pub fn try_search(self, object: Unrooted, name: Interned) -> Option<Unrooted> {
-        let table = object.0.as_table()?;
-        self.vm(|vm| nearby_field(&vm.heap, table, name.0).map(Unrooted))
+        let class = table.class.get();
+        if !value.is_nil() || class == ClassId::NONE {
+            return Some(Unrooted(value));
+        }
+        self.vm(|vm| vm.heap.cached_inherited(class.bare_identity(), name.0))
+            .map(Unrooted)
     }
 
     /// `object.name`.
     #[inline(always)]
     pub fn field(self, object: Unrooted, name: Interned) -> Result<Unrooted> {
-        match self.try_search(object, name) {
-            Some(value) => Ok(value),
+        let found = object.0.as_table().and_then(|table| {
+            self.vm(|vm| {
+                let found = vm.heap.lookup(table, name.0).get();
+                vm.pay_heap();
+                found
+            })
+        });
+        match found {
+            Some(value) => Ok(Unrooted(value)),
             None => self.index_in_full(object, name.into()),
         }
     }
@@ -175,10 +160,16 @@ impl<C: Client> ForeignStack<C> {
     /// `object.name = value`.
     #[inline(always)]
     pub fn store_field(self, object: Unrooted, name: Interned, value: Unrooted) -> Result<()> {
-        if let Some(table) = object.0.as_table()
-            && let Some(slot) = self.vm(|vm| vm.heap.layouts.slot(table.layout(), name.0))
-            && self.try_store_slot(table, slot, value.0)
-        {
+        let is_stored = object.0.as_table().is_some_and(|table| {
+            self.vm(|vm| {
+                let may_allocate = !vm.collection_is_due();
+                let is_stored = !name.bytes().starts_with(b"__")
+                    && vm.heap.store_recalled(table, name.0, value.0, may_allocate);
+                vm.pay_heap();
+                is_stored
+            })
+        });
+        if is_stored {
             return Ok(());
         }
         self.store_as(Spelling::Name, object.0, name.0.into(), value.0)
