@@ -46,7 +46,7 @@ extern "C-unwind" fn lua_pcallk(
         && lua.payer().is_none()
         && let Some(status) = lua.attempt_unpaid(directly)
     {
-        return status as c_int;
+        return lua.after_catching(status as c_int);
     }
     protected_call_in_full(lua, arguments, results, handler, context, then)
 }
@@ -64,7 +64,8 @@ fn protected_call_in_full(
         (handler != 0).then_some(handler),
         continuation(then, context),
     );
-    lua.attempt_yieldable(|| lua.protected_call(arguments, results, handler, then)) as c_int
+    let status = lua.attempt_yieldable(|| lua.protected_call(arguments, results, handler, then));
+    lua.after_catching(status as c_int)
 }
 
 /// This returns only in a hook, which yields once it has returned too.

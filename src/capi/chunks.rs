@@ -78,12 +78,13 @@ extern "C-unwind" fn lua_load(
     name: Text,
     mode: Text,
 ) -> c_int {
-    lua.attempt(|| {
+    let status = lua.attempt(|| {
         let top = lua.height();
         let chunk = lua.read_all(reader, data);
         let chunk = chunk.inspect_err(|_| lua.pop((lua.height() - top).max(0) as usize));
         Ok(lua.load_status(chunk.and_then(|chunk| lua.load_chunk(&chunk, name, mode))))
-    })
+    });
+    lua.after_catching(status)
 }
 
 #[unsafe(no_mangle)]

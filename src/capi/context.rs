@@ -60,9 +60,9 @@ impl Client for Context {
         warnings::tell_host(LuaState(stack), pieces);
     }
 
-    fn note_caught(stack: ForeignStack<Self>, error: &Error) {
+    fn note_caught(stack: ForeignStack<Self>, error: &Error) -> bool {
         LuaState(stack).honour_exit(error);
-        stack.client().exits.release();
+        stack.client().exits.note_caught(error)
     }
 
     fn library_function(address: usize) -> Option<&'static Native> {

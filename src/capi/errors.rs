@@ -11,7 +11,7 @@ use perilune_vm::{Error, ErrorKind, Result};
 use super::allocator::with_payer;
 use super::exits;
 use super::handle::LuaState;
-use super::types::{CFunction, Text};
+use super::types::{CFunction, Text, YIELD};
 
 impl LuaState {
     /// Like [`LuaState::attempt`], for work that may yield.
@@ -106,6 +106,15 @@ impl LuaState {
     /// Like [`LuaState::guarded`], for a callback of an API function.
     pub fn call_back(self, call: impl Fn() -> c_int + Copy) -> Result<c_int> {
         self.0.call_back(|| self.guarded(call))
+    }
+
+    /// The result of an API function that catches errors.
+    #[inline(always)]
+    pub fn after_catching(self, status: c_int) -> c_int {
+        if status > YIELD {
+            self.client().exits.pass_on();
+        }
+        status
     }
 
     /// Ends the process if a script has asked to, so that C code which catches errors cannot hide it.

@@ -38,11 +38,12 @@ extern "C-unwind" fn lua_resume(
     arguments: c_int,
     results: Out<c_int>,
 ) -> c_int {
-    lua.attempt(|| {
+    let status = lua.attempt(|| {
         let (status, count) = lua.resume(from.map(|from| from.0), arguments);
         results.set(count);
         Ok(status as c_int)
-    })
+    });
+    lua.after_catching(status)
 }
 
 #[unsafe(no_mangle)]

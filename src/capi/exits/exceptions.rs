@@ -67,6 +67,15 @@ impl Exits {
         self.keep(Exception::default());
     }
 
+    /// Says whether [`Exits::pass_on`] will raise the error.
+    pub fn note_caught(&self, _: &Error) -> bool {
+        self.release();
+        false
+    }
+
+    /// What an API function has caught stays caught.
+    pub fn pass_on(&self) {}
+
     fn keep(&self, exception: Exception) {
         self.passing.take();
         let mut old = self.last.replace(exception);

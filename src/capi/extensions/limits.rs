@@ -108,5 +108,5 @@ extern "C-unwind" fn perilune_runtask(
         })
     });
     results.set(lua.height() - top);
-    status
+    lua.after_catching(status)
 }

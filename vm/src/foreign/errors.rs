@@ -82,8 +82,10 @@ impl<C: Client> ForeignStack<C> {
     /// Keeps foreign code that catches an error from hiding it, if it is one that scripts cannot
     /// catch. A spent step limit needs no help, since everything fails until it is lifted.
     fn note_caught(self, error: &Error) {
-        C::note_caught(self, error);
-        if error.kind() == ErrorKind::Interrupted && self.vm(|vm| vm.works_for_script()) {
+        if !C::note_caught(self, error)
+            && error.kind() == ErrorKind::Interrupted
+            && self.vm(|vm| vm.works_for_script())
+        {
             self.interrupt();
             self.vm(|vm| vm.budget.end_slice());
         }

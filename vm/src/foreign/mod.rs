@@ -65,8 +65,9 @@ pub trait Client: Sized + 'static {
     /// Takes a warning in pieces, after [`ForeignStack::divert_warnings`].
     fn warn(stack: ForeignStack<Self>, pieces: &[&[u8]]);
 
-    /// Sees each error that foreign code is about to be told of, or that is dropped for it.
-    fn note_caught(stack: ForeignStack<Self>, error: &Error);
+    /// Sees each error that foreign code is about to be told of, or that is dropped for it. Says
+    /// whether it is one of the client's own, which that passes on by itself.
+    fn note_caught(stack: ForeignStack<Self>, error: &Error) -> bool;
 
     /// The library function that this address stands for, if any.
     fn library_function(address: usize) -> Option<&'static Native>;

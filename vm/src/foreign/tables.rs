@@ -86,7 +86,11 @@ impl<C: Client> ForeignStack<C> {
         if !value.is_nil() || class == ClassId::NONE {
             return Some(Unrooted(value));
         }
-        self.vm(|vm| vm.heap.cached_inherited(class.bare_identity(), name.0))
+        let identity = match slot < table.slots().len() {
+            true => class.bare_identity(),
+            false => table.identity(),
+        };
+        self.vm(|vm| vm.heap.cached_inherited(identity, name.0))
             .map(Unrooted)
     }
 
