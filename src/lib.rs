@@ -7,6 +7,7 @@
 //! | --- | --- |
 //! | `compiler` (default) | Loading source text. Without it only bytecode loads. |
 //! | `manifest` (default) | Reading the `mod.toml` of [mods]. |
+//! | `watch` (default) | `mods::Watcher`, which reloads mods when their files are saved. |
 //! | `cli` (default) | The `perilune` command. |
 //! | `derive` (default) | The derive macros, and the attribute `methods`. |
 //! | `glam029` to `glam033`, `mint` | Conversions for the vectors, quaternions and matrices of those crates. |
@@ -38,6 +39,10 @@ mod precompile;
 mod profile;
 #[cfg(feature = "serde")]
 pub mod serde;
+
+#[cfg(all(doctest, feature = "compiler", feature = "manifest", feature = "watch"))]
+#[doc = include_str!("../spec/tutorial.md")]
+struct Tutorial;
 
 pub use builder::Builder;
 #[cfg(feature = "capi")]

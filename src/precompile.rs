@@ -137,6 +137,8 @@ impl Compiler {
         let name = String::from_utf8_lossy(name);
         let [file, folder] = bundle::paths_of(name.trim_start_matches(['.', '/']));
         let mut candidates = vec![root.join(&file), root.join(&folder)];
+        #[cfg(feature = "manifest")]
+        candidates.splice(..0, crate::mods::Index::default().find(root, &name));
         for other in &self.import_folders {
             let folder = other.join(&folder);
             let entry = folder.with_file_name(ENTRY);

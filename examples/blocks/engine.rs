@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use perilune::glam::Vec3;
-use perilune::mods::Mods;
-use perilune::{Callback, Handle, Int, IntoValues, Result, Scope, Table};
-use perilune_vm::library::*;
+use perilune::mods::{ModLoad, Mods};
+use perilune::{
+    Callback, FromValue, Function, Handle, Int, IntoValues, Result, Scope, Table, Thread,
+    ThreadStatus,
+};
 
 pub const LAYOUTS: &str = "record Entity { name: string, pos: vec3, velocity: vec3 }";
-
-/// The most steps that a mod may take over one event.
-const EVENT_BUDGET: u64 = 100_000;
 
 struct Block {
     name: String,
@@ -22,8 +21,10 @@ struct Block {
 #[derive(Default)]
 pub struct World {
     blocks: BTreeMap<u16, Block>,
-    /// By event and then by the name that the mod chose, so that a reload replaces its listeners.
-    listeners: BTreeMap<(String, String), Callback>,
+    /// Each with its event.
+    listeners: Vec<(String, Callback)>,
+    /// The coroutines that run on in each update.
+    routines: Vec<Handle>,
     entities: Vec<Handle>,
     pub log: Vec<String>,
 }
@@ -51,19 +52,27 @@ impl Engine {
         game.set_field(cx, "define_block", define_block)?;
 
         let engine = self.clone();
-        let on = cx.create_function(
-            move |_, (event, name, listener): (String, String, Callback)| {
-                engine.world().listeners.insert((event, name), listener);
-                Ok(())
-            },
-        )?;
+        let on = cx.create_function(move |_, listener: (String, Callback)| {
+            engine.world().listeners.push(listener);
+            Ok(())
+        })?;
         game.set_field(cx, "on", on)?;
+
+        let engine = self.clone();
+        let start = cx.create_function(move |cx, body: Function| {
+            engine
+                .world()
+                .routines
+                .push(cx.keep(cx.thread(body)?.into()));
+            Ok(())
+        })?;
+        game.set_field(cx, "start", start)?;
 
         let engine = self.clone();
         let spawn = cx.create_function(move |cx, entity: Table| {
             let record = cx.global::<Table>("Entity")?.as_record(cx);
             if !record.is_some_and(|record| record.is_instance(cx, entity.into())) {
-                return Err(cx.type_error(1, "Entity"));
+                return Err(cx.error("only an Entity can be spawned"));
             }
             engine.world().entities.push(cx.keep(entity.into()));
             Ok(entity)
@@ -71,8 +80,10 @@ impl Engine {
         game.set_field(cx, "spawn", spawn)?;
 
         let engine = self.clone();
-        let say = cx.create_function(move |_, text: &str| {
-            engine.log(format_args!("  \"{text}\""));
+        let say = cx.create_function(move |cx, text: &str| {
+            let speaker = cx.calling_mod();
+            let speaker = speaker.as_ref().map_or("game", ModLoad::name);
+            engine.log(format_args!("  {speaker}: \"{text}\""));
             Ok(())
         })?;
         game.set_field(cx, "say", say)?;
@@ -96,8 +107,8 @@ impl Engine {
 
     /// Says whether the mod's function returned.
     fn call<'s>(&self, cx: &Scope<'s>, callback: &Callback, args: impl IntoValues<'s>) -> bool {
-        let outcome = cx.with_step_budget(EVENT_BUDGET, || callback.call::<()>(cx, args));
-        outcome
+        callback
+            .call::<()>(cx, args)
             .inspect_err(|error| self.log(format_args!("  error: {error}")))
             .is_ok()
     }
@@ -117,15 +128,34 @@ impl Engine {
         }
     }
 
-    /// Calls an event's listeners, and drops those that fail.
+    /// Calls an event's listeners. Drops those that fail, and those that a reload has retired.
     pub fn fire<'s>(&self, cx: &Scope<'s>, event: &str, args: impl IntoValues<'s> + Copy) {
-        let listeners = self.world().listeners.clone();
-        for (key, listener) in listeners.iter().filter(|((wanted, _), _)| wanted == event) {
-            if !self.call(cx, listener, args) {
-                self.log(format_args!("  listener '{}' is switched off", key.1));
-                self.world().listeners.remove(key);
+        let mut listeners = std::mem::take(&mut self.world().listeners);
+        listeners.retain(|(wanted, listener)| {
+            let has_failed = wanted == event && !self.call(cx, listener, args);
+            if let Some(load) = listener.made_by().filter(|_| has_failed) {
+                self.log(format_args!(
+                    "  a listener of '{}' is switched off",
+                    load.name()
+                ));
+            }
+            !has_failed && !listener.is_retired()
+        });
+        self.world().listeners.splice(..0, listeners);
+    }
+
+    fn resume_routines(&self, cx: &Scope) -> Result<()> {
+        let routines = std::mem::take(&mut self.world().routines);
+        for routine in routines.into_iter().filter(|routine| !routine.is_retired()) {
+            let thread = Thread::from_value(routine.get(cx)?, cx)?;
+            if let Err(error) = thread.resume::<()>(cx, ()) {
+                self.log(format_args!("  error: {error}"));
+            }
+            if thread.status() != ThreadStatus::Dead {
+                self.world().routines.push(routine);
             }
         }
+        Ok(())
     }
 
     pub fn press(&self, cx: &Scope, key: &str) {
@@ -136,10 +166,11 @@ impl Engine {
     pub fn update(&self, cx: &Scope, seconds: f32) -> Result<()> {
         self.log("update");
         self.fire(cx, "update", seconds);
+        self.resume_routines(cx)?;
         let entities = self.world().entities.clone();
         for entity in entities {
             let entity = entity.get(cx)?;
-            let entity: Table = perilune::FromValue::from_value(entity, cx)?;
+            let entity: Table = FromValue::from_value(entity, cx)?;
             let (pos, velocity): (Vec3, Vec3) =
                 (entity.field(cx, "pos")?, entity.field(cx, "velocity")?);
             let pos = pos + velocity * seconds;

@@ -1,4 +1,4 @@
-//! A short play session, in which a mod runs away and another is edited.
+//! A short play session, in which a mod runs away, another is edited, and all are removed.
 
 use std::error::Error;
 use std::io;
@@ -46,7 +46,8 @@ pub fn play() -> Result<Vec<String>, Box<dyn Error>> {
     }
 
     let mut lua = Lua::builder().layouts(LAYOUTS, "=engine").build()?;
-    lua.set_memory_limit(Some(16 << 20));
+    mods.set_call_budget(Some(100_000));
+    mods.set_memory_limit(Some(1 << 20));
     lua.scope(|cx| {
         engine.install(cx, &mut mods)?;
         engine.log("load");
@@ -77,6 +78,28 @@ pub fn play() -> Result<Vec<String>, Box<dyn Error>> {
             engine.update(cx, 0.5)
         })?;
     }
+    lua.scope(|cx| {
+        let usage = |name| mods.get(name).map(|it| it.usage(cx)).transpose();
+        let mut figures = Vec::new();
+        for manifest in mods.loaded() {
+            figures.extend(usage(&manifest.name)?.map(|usage| (usage, &manifest.name)));
+        }
+        let slowest = figures.iter().max_by_key(|(usage, _)| usage.steps);
+        let largest = figures.iter().max_by_key(|(usage, _)| usage.memory);
+        for (what, found) in [("steps", slowest), ("memory", largest)] {
+            engine.log(format_args!(
+                "most {what}: {}",
+                found.map_or("nobody", |(_, name)| name)
+            ));
+        }
+        for name in ["greedy", "base"] {
+            engine.log(format_args!("unload {name}"));
+            let removed = mods.unload(cx, name)?;
+            engine.log(format_args!("  removed {}", removed.join(" and ")));
+        }
+        engine.press(cx, "b");
+        Ok::<_, Box<dyn Error>>(engine.update(cx, 0.5)?)
+    })?;
     let log = std::mem::take(&mut engine.world().log);
     Ok(log)
 }

@@ -16,6 +16,9 @@ pub fn enter_sandbox(cx: &Scope, script: Option<&Path>) -> Result<()> {
         .filter(|folder| *folder != Path::new(""));
     let folder = folder.unwrap_or(Path::new("."));
     let sandbox = Sandbox::new(cx, &folder.to_string_lossy(), Folder::new(folder))?;
+    // The command's own options limit it.
+    sandbox.set_call_budget(None);
+    sandbox.set_memory_limit(None);
     cx.registry()
         .set_field(cx, SANDBOX, cx.userdata(sandbox, None, 0)?)
 }

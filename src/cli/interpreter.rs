@@ -42,7 +42,13 @@ impl<'s> Interpreter<'_, 's> {
         for step in &arguments.steps {
             cx.nested(|cx| run_step(cx, step))?;
         }
-        if arguments.script.is_some() {
+        if let Some(mods) = arguments
+            .script_path()
+            .and_then(|path| super::mods::at(path, arguments.sandbox))
+        {
+            has_started.set(true);
+            super::mods::run(cx, mods)?;
+        } else if arguments.script.is_some() {
             let script = read_chunk(cx, arguments.script_path())?.load(cx)?;
             has_started.set(true);
             call(cx, script.into(), &self.script_arguments()?[..])?;

@@ -6,6 +6,7 @@ mod environment;
 mod excerpt;
 mod failure;
 mod interpreter;
+mod mods;
 mod prompt;
 mod signals;
 mod tools;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use perilune_bytecode::{bundle, format::HEADER_BYTES};
@@ -70,6 +70,10 @@ impl Files for Bundle {
     fn in_other_case(&self, path: &str) -> Option<String> {
         let known = self.contents.lock().unwrap_or_else(PoisonError::into_inner);
         known.as_ref()?.files.in_other_case(path)
+    }
+
+    fn location(&self) -> Option<&Path> {
+        Some(&self.path)
     }
 }
 

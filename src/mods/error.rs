@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::Error;
 
-/// A mod that could not be added, loaded or reloaded.
+/// A mod that could not be added, loaded, reloaded or unloaded.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct ModError {
@@ -34,6 +34,8 @@ pub enum Problem {
     Unsuitable(Box<Disagreement>),
     /// One of the two says that it cannot load with the other.
     Conflict(Box<Disagreement>),
+    /// It cannot be unloaded from inside a call of its own.
+    Running,
     /// It must load before this mod, which has loaded.
     TooLate(String),
     /// Each of these mods must load after the next, and the last after the first.
@@ -71,6 +73,7 @@ impl fmt::Display for ModError {
         match &self.problem {
             Problem::Manifest(reason) => write!(out, "has a bad manifest: {reason}"),
             Problem::Duplicate => write!(out, "is there twice"),
+            Problem::Running => write!(out, "cannot be unloaded while it is running"),
             Problem::Unknown => write!(out, "is unknown"),
             Problem::MissingDependency(name) => {
                 write!(out, "depends on '{name}', which is missing")

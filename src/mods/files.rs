@@ -4,7 +4,7 @@ use std::{
     collections::HashMap,
     fs::File,
     io::{self, Read},
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::Arc,
 };
 
@@ -23,6 +23,11 @@ pub trait Files: Send + Sync + 'static {
     /// is missing.
     fn in_other_case(&self, path: &str) -> Option<String> {
         let _ = path;
+        None
+    }
+
+    /// The folder or file on disk that they come from, for a watcher.
+    fn location(&self) -> Option<&Path> {
         None
     }
 }
@@ -88,6 +93,10 @@ impl Files for Folder {
 
     fn in_other_case(&self, path: &str) -> Option<String> {
         self.1.other_spelling(&self.0, path)
+    }
+
+    fn location(&self) -> Option<&Path> {
+        Some(&self.0)
     }
 }
 

@@ -5,13 +5,19 @@
 mod bundle;
 mod error;
 mod files;
+#[cfg(feature = "manifest")]
+mod index;
 pub(crate) mod letter_case;
 mod manifest;
 mod order;
 mod require;
 mod sandbox;
+mod script_module;
 mod version;
+#[cfg(feature = "watch")]
+mod watcher;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 #[cfg(feature = "manifest")]
 use std::{fs, path::Path};
@@ -19,10 +25,16 @@ use std::{fs, path::Path};
 pub use bundle::Bundle;
 pub use error::{Disagreement, ModError, Problem};
 pub use files::{Files, Folder};
+#[cfg(feature = "manifest")]
+pub use index::Index;
 pub use manifest::Manifest;
 #[cfg(feature = "compiler")]
 pub(crate) use manifest::{FILE as MANIFEST_FILE, entry_of};
+pub use perilune_vm::ModLoad;
+pub use perilune_vm::library::Usage;
 pub use sandbox::Sandbox;
+#[cfg(feature = "watch")]
+pub use watcher::Watcher;
 
 use perilune_vm::library::*;
 
@@ -49,6 +61,8 @@ pub struct Mods {
     globals: Vec<(String, Handle)>,
     modules: Vec<(String, Handle)>,
     step_budget: u64,
+    limits: Limits,
+    retires: bool,
 }
 
 impl Default for Mods {
@@ -59,6 +73,8 @@ impl Default for Mods {
             globals: Vec::new(),
             modules: Vec::new(),
             step_budget: DEFAULT_STEP_BUDGET,
+            limits: Limits::default(),
+            retires: true,
         }
     }
 }
@@ -72,6 +88,31 @@ impl Mods {
     /// How many steps loading or reloading one mod may take. The default is 100 million.
     pub fn set_step_budget(&mut self, steps: u64) {
         self.step_budget = steps;
+    }
+
+    /// How many steps each call from the game into a mod may take, or `None` for any number. Until
+    /// this is set it is 100 million, or else the budget that the call has from [`Scope::with_step_budget`].
+    pub fn set_call_budget(&mut self, steps: Option<u64>) {
+        self.limits.call_steps = Limit::Set(steps);
+        self.sandboxes()
+            .for_each(|sandbox| sandbox.set_call_budget(steps));
+    }
+
+    /// How much memory each mod may hold, or `None` for all that the VM may. Until this is set it is
+    /// 1 GiB, and no more than the mod leaves free under the VM's limit.
+    pub fn set_memory_limit(&mut self, bytes: Option<usize>) {
+        self.limits.memory = Limit::Set(bytes);
+        self.sandboxes()
+            .for_each(|sandbox| sandbox.set_memory_limit(bytes));
+    }
+
+    /// Whether a reload retires the callbacks and coroutines of the old code. By default it does.
+    pub fn set_retiring(&mut self, retires: bool) {
+        self.retires = retires;
+    }
+
+    fn sandboxes(&self) -> impl Iterator<Item = &Sandbox> {
+        self.mods.iter().filter_map(|entry| entry.sandbox.as_ref())
     }
 
     /// Gives a global to the mods that load from now on. Every table in it becomes read-only.
@@ -134,12 +175,11 @@ impl Mods {
         let mut paths = entries.collect::<Result<Vec<_>, _>>()?;
         paths.sort();
         let add = |path: &std::path::PathBuf| {
-            let is_bundle = |ending: &std::ffi::OsStr| ending.eq_ignore_ascii_case("plb");
             if path.join(manifest::FILE).exists()
                 || Folder::new(path).in_other_case(manifest::FILE).is_some()
             {
                 self.add_folder(path).err()
-            } else if path.is_file() && path.extension().is_some_and(is_bundle) {
+            } else if index::is_bundle(path) {
                 self.add_bundle(path).err()
             } else {
                 None
@@ -198,6 +238,25 @@ impl Mods {
         errors
     }
 
+    /// The errors that [`Mods::load`] would give if every script ran well. This runs none.
+    #[must_use]
+    pub fn check(&self) -> Vec<ModError> {
+        let (manifests, mut errors) = (self.ranked(), Vec::new());
+        let mut loaded: HashSet<&str> = self.loaded().map(|manifest| &manifest.name[..]).collect();
+        for (manifest, cycle) in order::sorted(&manifests) {
+            let outcome = match cycle {
+                _ if loaded.contains(&manifest.name[..]) => Ok(()),
+                Some(names) => Err(Problem::Cycle(names)),
+                None => self.admit(manifest, |name| loaded.contains(name)),
+            };
+            match outcome {
+                Ok(()) => _ = loaded.insert(&manifest.name),
+                Err(problem) => errors.push(ModError::new(&manifest.name, problem)),
+            }
+        }
+        errors
+    }
+
     fn ranked(&self) -> Vec<Manifest> {
         let mut mods: Vec<_> = self.mods.iter().collect();
         mods.sort_by_key(|entry| (entry.rank, &entry.manifest.name));
@@ -206,26 +265,21 @@ impl Mods {
 
     fn start(&mut self, cx: &Scope<'_>, manifest: &Manifest) -> Result<(), Problem> {
         let position = self.position(&manifest.name).ok_or(Problem::Unknown)?;
-        if let Some(name) = manifest
-            .load_before
-            .iter()
-            .find(|name| self.get(name).is_some())
-        {
-            return Err(Problem::TooLate(name.clone()));
-        }
         let dependencies = self.dependencies(manifest)?;
         let sandbox = cx.nested(|cx| {
-            let sandbox =
-                Sandbox::with_files(cx, &manifest.name, self.mods[position].files.clone())?;
+            let lease = Lease::new(cx, &manifest.name, true);
+            lease.change_limits(|limits| *limits = self.limits);
+            let sandbox = Sandbox::with_lease(cx, lease, self.mods[position].files.clone())?;
             for (name, value) in &self.globals {
                 sandbox.globals(cx)?.set_field(cx, name, value.get(cx)?)?;
             }
             for (name, value) in &self.modules {
                 sandbox.add_module(cx, name, value.get(cx)?)?;
             }
-            sandbox
-                .start(cx, &manifest.entry, &dependencies, self.step_budget)
-                .map(|()| sandbox)
+            match sandbox.start(cx, &manifest.entry, &dependencies, self.step_budget) {
+                Ok(()) => Ok(sandbox),
+                Err(error) => sandbox.unload(cx, self.step_budget).and(Err(error)),
+            }
         });
         let loaded = self.loaded().count();
         self.mods[position].sandbox = Some(sandbox.map_err(Problem::Script)?);
@@ -233,7 +287,7 @@ impl Mods {
         Ok(())
     }
 
-    /// Runs a mod's files again, with the globals that it has. If that fails, the old code goes on.
+    /// Runs a mod's files again, with the globals that it has. If that fails, nothing has changed.
     /// A mod that has not loaded is tried again.
     pub fn reload(&mut self, cx: &Scope<'_>, name: &str) -> Result<(), ModError> {
         self.try_reload(cx, name)
@@ -247,18 +301,19 @@ impl Mods {
             .manifest
             .refreshed(&*entry.files)
             .map_err(Problem::Manifest)?;
-        let mut manifests: Vec<_> = self
-            .mods
-            .iter()
-            .map(|entry| entry.manifest.clone())
-            .collect();
-        manifests[position] = manifest.clone();
-        let sorted = order::sorted(&manifests).into_iter();
-        if let Some(names) = sorted
-            .filter(|(other, _)| other.name == name)
-            .find_map(|(_, cycle)| cycle)
-        {
-            return Err(Problem::Cycle(names));
+        if entry.sandbox.is_none() || manifest != entry.manifest {
+            let mut manifests: Vec<_> = self
+                .mods
+                .iter()
+                .map(|entry| entry.manifest.clone())
+                .collect();
+            manifests[position] = manifest.clone();
+            let mut own = order::sorted(&manifests)
+                .into_iter()
+                .filter(|(other, _)| other.name == name);
+            if let Some(names) = own.find_map(|(_, cycle)| cycle) {
+                return Err(Problem::Cycle(names));
+            }
         }
         let Some(sandbox) = &entry.sandbox else {
             cx.set_finalizer_budget(FINALIZER_BUDGET);
@@ -266,10 +321,58 @@ impl Mods {
             return self.start(cx, &manifest);
         };
         let dependencies = self.dependencies(&manifest)?;
-        cx.nested(|cx| sandbox.restart(cx, &manifest.entry, &dependencies, self.step_budget))
-            .map_err(Problem::Script)?;
+        cx.nested(|cx| {
+            sandbox.restart(
+                cx,
+                &manifest.entry,
+                &dependencies,
+                (self.step_budget, self.retires),
+            )
+        })
+        .map_err(Problem::Script)?;
         self.mods[position].manifest = manifest;
         Ok(())
+    }
+
+    /// Removes a mod, and before it the loaded mods that can require it. Gives their names, in that
+    /// order. Their memory comes free with the next collection.
+    pub fn unload(&mut self, cx: &Scope<'_>, name: &str) -> Result<Vec<String>, ModError> {
+        self.position(name)
+            .ok_or_else(|| ModError::new(name, Problem::Unknown))?;
+        let (mut names, mut done) = (vec![name.to_owned()], 0);
+        while let Some(used) = names.get(done).cloned() {
+            for Mod {
+                manifest, sandbox, ..
+            } in &self.mods
+            {
+                let mut wanted = manifest
+                    .dependencies
+                    .iter()
+                    .chain(&manifest.optional_dependencies);
+                if wanted.any(|it| *it == used)
+                    && sandbox.as_ref().is_some_and(|it| it.uses(cx, &used))
+                    && !names.contains(&manifest.name)
+                {
+                    names.push(manifest.name.clone());
+                }
+            }
+            done += 1;
+        }
+        if let Some(name) = names
+            .iter()
+            .find(|name| self.get(name).is_some_and(|it| it.is_running(cx)))
+        {
+            return Err(ModError::new(name, Problem::Running));
+        }
+        names.sort_by_cached_key(|name| std::cmp::Reverse(self.position(name)));
+        for name in &names {
+            let outcome = self
+                .get(name)
+                .map_or(Ok(()), |it| cx.nested(|cx| it.unload(cx, self.step_budget)));
+            outcome.map_err(|error| ModError::new(name, Problem::Script(error)))?;
+            self.mods.retain(|entry| entry.manifest.name != *name);
+        }
+        Ok(names)
     }
 
     /// The mods that have loaded, in that order.
@@ -291,39 +394,52 @@ impl Mods {
             .position(|entry| entry.manifest.name == name)
     }
 
-    /// The mods that it can require, if its demands and those of the others are met.
+    /// Whether its demands and those of the others are met.
+    fn admit(&self, manifest: &Manifest, is_loaded: impl Fn(&str) -> bool) -> Result<(), Problem> {
+        let is_late = |name: &&String| is_loaded(name) && !is_loaded(&manifest.name);
+        if let Some(name) = manifest.load_before.iter().find(is_late) {
+            return Err(Problem::TooLate(name.clone()));
+        }
+        // Only a mod that one of the two names can disagree with it.
+        let names = |one: &Manifest, other: &Manifest| {
+            one.requirements.contains_key(&other.name) || one.conflicts.contains_key(&other.name)
+        };
+        let others = self.mods.iter().map(|other| &other.manifest);
+        let disagreements = others
+            .filter(|other| {
+                other.name != manifest.name && (names(manifest, other) || names(other, manifest))
+            })
+            .filter_map(|other| {
+                Some((
+                    &other.name,
+                    version::agree(manifest, other, is_loaded(&other.name)).err()?,
+                ))
+            });
+        if let Some((_, problem)) = disagreements.min_by_key(|&(name, _)| name) {
+            return Err(problem);
+        }
+        match manifest.dependencies.iter().find(|name| !is_loaded(name)) {
+            Some(name) if self.position(name).is_some() => {
+                Err(Problem::FailedDependency(name.clone()))
+            }
+            Some(name) => Err(Problem::MissingDependency(name.clone())),
+            None => Ok(()),
+        }
+    }
+
+    /// The mods that it can require, if it may load.
     fn dependencies<'a>(
         &'a self,
         manifest: &'a Manifest,
     ) -> Result<Vec<(&'a str, &'a Sandbox)>, Problem> {
-        let find = |name: &'a String| match (self.get(name), self.position(name)) {
-            (Some(sandbox), _) => Ok((&name[..], sandbox)),
-            (None, Some(_)) => Err(Problem::FailedDependency(name.clone())),
-            (None, None) => Err(Problem::MissingDependency(name.clone())),
-        };
-        let others = self
-            .mods
-            .iter()
-            .filter(|other| other.manifest.name != manifest.name);
-        let disagreements = others.filter_map(|other| {
-            let problem =
-                version::agree(manifest, &other.manifest, other.sandbox.is_some()).err()?;
-            Some((&other.manifest.name, problem))
-        });
-        if let Some((_, problem)) = disagreements.min_by_key(|&(name, _)| name) {
-            return Err(problem);
-        }
-        let optional = manifest
-            .optional_dependencies
-            .iter()
-            .map(find)
-            .filter(Result::is_ok);
-        manifest
+        self.admit(manifest, |name| self.get(name).is_some())?;
+        let names = manifest
             .dependencies
             .iter()
-            .map(find)
-            .chain(optional)
-            .collect()
+            .chain(&manifest.optional_dependencies);
+        Ok(names
+            .filter_map(|name| Some((&name[..], self.get(name)?)))
+            .collect())
     }
 }
 

@@ -33,21 +33,43 @@ pub enum Part {
     Dependencies,
     /// By name, the host's and the library's modules.
     Modules,
-    /// As weak keys, what the entry script returned before each reload.
-    EarlierExports,
+    /// By path and name, as weak values, the tables and functions in the locals of each file.
+    Locals,
+    /// As a set, the paths of the files that first ran after their mod had loaded.
+    Late,
+    /// The list of the functions given to `on_unload`.
+    Hooks,
     Exports,
 }
 
+/// The parts that start as empty tables.
+pub const TABLES: [Part; 8] = {
+    use Part::*;
+    [
+        Loaded,
+        Bundled,
+        Records,
+        Dependencies,
+        Modules,
+        Locals,
+        Late,
+        Hooks,
+    ]
+};
+
 #[derive(Clone)]
 pub struct Origin {
-    name: Arc<str>,
-    entry: Arc<str>,
+    pub lease: Lease,
+    pub entry: Arc<str>,
+    /// How often a load has been tried.
+    pub loads: u32,
+    pub is_loading: bool,
     files: Arc<dyn Files>,
 }
 
 impl Origin {
     pub fn chunk_name(&self, path: &str) -> String {
-        format!("@{}/{path}", self.name)
+        format!("@{}/{path}", self.lease.name())
     }
 }
 
@@ -55,30 +77,35 @@ impl Origin {
 pub struct Home<'s>(Userdata<'s>);
 
 impl<'s> Home<'s> {
-    pub fn new(cx: &Scope<'s>, name: &str, files: Arc<dyn Files>) -> Result<Home<'s>> {
+    pub fn new(cx: &Scope<'s>, lease: &Lease, files: Arc<dyn Files>) -> Result<Home<'s>> {
         let origin = Origin {
-            name: name.into(),
+            lease: lease.clone(),
             entry: "".into(),
+            loads: 1,
+            is_loading: false,
             files,
         };
         let home = Home(cx.userdata(origin, None, Part::Exports as usize + 1)?);
-        let globals = sandbox::globals(cx)?;
+        let globals = sandbox::globals(cx, lease.clone())?;
         globals.set_field(cx, "require", cx.closure(&REQUIRE, &[home.value()])?)?;
         home.set(cx, Part::Globals, globals.into());
-        for part in [
-            Part::Loaded,
-            Part::Bundled,
-            Part::Records,
-            Part::Dependencies,
-            Part::Modules,
-            Part::EarlierExports,
-        ] {
-            home.set(cx, part, cx.table()?.into());
-        }
-        let weak = cx.table()?;
-        weak.set_field(cx, "__mode", "k")?;
-        cx.set_metatable(home.get(cx, Part::EarlierExports), Some(weak))?;
+        TABLES
+            .into_iter()
+            .try_for_each(|part| home.clear(cx, part))?;
+        let module = super::script_module::new(cx, home)?;
+        home.table(cx, Part::Modules)?
+            .set(cx, super::script_module::NAME, module)?;
         Ok(home)
+    }
+
+    pub fn clear(self, cx: &Scope<'s>, part: Part) -> Result<()> {
+        cx.table().map(|table| self.set(cx, part, table.into()))
+    }
+
+    pub fn change_origin<R>(self, change: impl FnOnce(&mut Origin) -> R) -> Result<R> {
+        Ok(change(
+            &mut *self.0.borrow_mut::<Origin>().ok_or_else(damaged)?,
+        ))
     }
 
     pub fn of(value: Value<'s>) -> Result<Home<'s>> {
@@ -99,10 +126,8 @@ impl<'s> Home<'s> {
             .ok_or_else(damaged)
     }
 
-    pub fn set_entry(self, cx: &Scope<'s>, entry: &str, exports: Value<'s>) -> Result<()> {
-        self.0.borrow_mut::<Origin>().ok_or_else(damaged)?.entry = entry.into();
-        self.set(cx, Part::Exports, exports);
-        Ok(())
+    pub fn set_entry(self, entry: &str) -> Result<()> {
+        self.change_origin(|origin| origin.entry = entry.into())
     }
 
     pub fn get(self, cx: &Scope<'s>, part: Part) -> Value<'s> {
@@ -129,7 +154,8 @@ impl<'s> Home<'s> {
         if let Value::Str(file) = self.table(cx, Part::Bundled)?.get(cx, path)? {
             return Ok(Some(file.to_vec()));
         }
-        let Origin { name, files, .. } = self.origin()?;
+        let Origin { lease, files, .. } = self.origin()?;
+        let name = lease.name();
         files
             .read(path)
             .map_err(|error| cx.error(format!("cannot read '{name}/{path}': {error}")))
@@ -154,8 +180,7 @@ impl<'s> Home<'s> {
         }))
     }
 
-    /// A chunk of bytecode keeps its own name, unless it `is_file` of the mod: a reload knows the
-    /// mod's functions by their chunk names.
+    /// A chunk of bytecode keeps its own name, unless it `is_file` of the mod.
     pub fn load(
         self,
         cx: &Scope<'s>,
@@ -172,8 +197,7 @@ impl<'s> Home<'s> {
             module.rename(name);
         }
         let function = cx.instantiate(Arc::new(module), self.get(cx, Part::Globals))?;
-        function.set_owner(self.origin()?.name);
-        Ok(function)
+        self.origin()?.lease.adopt(cx, function)
     }
 
     fn load_bundle(self, cx: &Scope<'s>, bytes: &[u8], name: &[u8]) -> Result<Function<'s>> {
@@ -285,7 +309,7 @@ impl<'s> Home<'s> {
             _ => cx.table()?,
         };
         records.set(cx, path, known)?;
-        cx.track_records(file, known)?;
+        cx.track_file(file, known)?;
         loaded.set(cx, path, false)?;
         let name = path
             .trim_end_matches(".lua")
@@ -304,13 +328,29 @@ impl<'s> Home<'s> {
                 .unwrap_or(Value::Bool(true))
         });
         loaded.set(cx, path, module.as_ref().ok().copied())?;
-        module.map(Some)
+        let module = module?;
+        let locals = cx.take_locals(file)?;
+        self.table(cx, Part::Locals)?.set(cx, path, locals)?;
+        // A reload needs them all until it has compared them with the old ones.
+        if !cx.is_reloading() {
+            weaken(cx, locals)?;
+        }
+        if !self.origin()?.is_loading {
+            self.table(cx, Part::Late)?.set(cx, path, true)?;
+        }
+        Ok(Some(module))
     }
 }
 
-/// Only the `debug` library can cause this.
+pub fn weaken<'s>(cx: &Scope<'s>, locals: Table<'s>) -> Result<()> {
+    cx.set_metatable(locals.into(), cx.metatable(weak_table(cx, "v")?.into()))
+}
+
 fn damaged() -> Error {
-    Error::new(ErrorKind::Runtime, "the sandbox has been tampered with")
+    Error::new(
+        ErrorKind::Runtime,
+        "the mod has been unloaded, or its sandbox tampered with",
+    )
 }
 
 fn module_name(name: &[u8]) -> Option<&str> {

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use perilune_vm::library::*;
 
-use super::Files;
-use super::require::{Home, Part};
+use super::require::{Home, Part, TABLES, weaken};
+use super::script_module;
+use super::{Files, Usage};
 use crate::{Error, Function, Handle, Result, Scope, Table, Value};
 
 /// Globals of its own, read-only libraries, and a `require` that sees only its files.
@@ -13,16 +14,41 @@ use crate::{Error, Function, Handle, Result, Scope, Table, Value};
 /// [`Mods`](super::Mods) makes one for each mod. Making one turns the VM's libraries, the metatables
 /// of its built-in types and its prescribed records read-only, also for the game's own scripts.
 #[derive(Clone, Debug)]
-pub struct Sandbox(Handle);
+pub struct Sandbox(Handle, Lease);
 
 impl Sandbox {
     /// Messages call its files `name/path`.
     pub fn new(cx: &Scope<'_>, name: &str, files: impl Files) -> Result<Sandbox> {
-        Sandbox::with_files(cx, name, Arc::new(files))
+        Sandbox::with_lease(cx, Lease::new(cx, name, false), Arc::new(files))
     }
 
-    pub(super) fn with_files(cx: &Scope<'_>, name: &str, files: Arc<dyn Files>) -> Result<Sandbox> {
-        cx.nested(|cx| Ok(Sandbox(cx.keep(Home::new(cx, name, files)?.value()))))
+    pub(super) fn with_lease(
+        cx: &Scope<'_>,
+        lease: Lease,
+        files: Arc<dyn Files>,
+    ) -> Result<Sandbox> {
+        let home = cx.nested(|cx| {
+            cx.for_game(|| Home::new(cx, &lease, files))
+                .map(|home| cx.keep(home.value()))
+        })?;
+        Ok(Sandbox(home, lease))
+    }
+
+    /// Like [`Mods::set_call_budget`](super::Mods::set_call_budget), for this one.
+    pub fn set_call_budget(&self, steps: Option<u64>) {
+        self.1
+            .change_limits(|limits| limits.call_steps = Limit::Set(steps));
+    }
+
+    /// Like [`Mods::set_memory_limit`](super::Mods::set_memory_limit), for this one.
+    pub fn set_memory_limit(&self, bytes: Option<usize>) {
+        self.1
+            .change_limits(|limits| limits.memory = Limit::Set(bytes));
+    }
+
+    /// Its steps and time so far, and the memory that it holds.
+    pub fn usage(&self, cx: &Scope<'_>) -> Result<Usage> {
+        self.1.usage(cx)
     }
 
     fn home<'s>(&self, cx: &Scope<'s>) -> Result<Home<'s>> {
@@ -69,9 +95,13 @@ impl Sandbox {
         steps: u64,
     ) -> Result<()> {
         let home = self.home(cx)?;
-        set_dependencies(cx, home, dependencies)?;
-        let exports = cx.with_step_budget(steps, || run_entry(cx, home, entry))?;
-        home.set_entry(cx, entry, exports)
+        self.set_dependencies(cx, dependencies)?;
+        let outcome = while_loading(home, || {
+            self.1.enter(cx, || {
+                cx.with_step_budget(steps, || run_entry(cx, home, entry))
+            })
+        });
+        outcome.and_then(|()| home.set_entry(entry))
     }
 
     pub(super) fn restart(
@@ -79,126 +109,136 @@ impl Sandbox {
         cx: &Scope<'_>,
         entry: &str,
         dependencies: &[(&str, &Sandbox)],
-        steps: u64,
+        (steps, retires): (u64, bool),
     ) -> Result<()> {
         let home = self.home(cx)?;
-        let (globals, records) = (
-            home.table(cx, Part::Globals)?,
-            home.table(cx, Part::Records)?,
-        );
-        let old = [Part::Loaded, Part::Bundled, Part::Dependencies]
-            .map(|part| (part, home.get(cx, part)));
-        let files = entries(cx, records)?;
-        let mut saved = vec![globals, records];
-        for (_, value) in entries(cx, globals)?
-            .into_iter()
-            .chain(files.iter().copied())
-        {
-            if let Value::Table(table) = value
-                && table != globals
-                && !table.is_read_only()
-                && table.record(cx).is_none()
-            {
-                saved.push(table);
+        let number = home.change_origin(|origin| {
+            origin.loads += 1;
+            origin.loads
+        })?;
+        while_loading(home, || {
+            self.1.reload(cx, (number, steps, retires), || {
+                script_module::run_hooks(cx, home, steps / 2)?;
+                self.set_dependencies(cx, dependencies)?;
+                run_again(cx, home, entry)
+            })
+        })?;
+        for pair in home.table(cx, Part::Locals)?.pairs::<Value, Table>(cx) {
+            weaken(cx, pair?.1)?;
+        }
+        home.set_entry(entry)
+    }
+
+    /// Runs its hooks, ends what it has registered and lets go of all that it holds.
+    pub(super) fn unload(&self, cx: &Scope<'_>, steps: u64) -> Result<()> {
+        let home = self.home(cx)?;
+        // A mod at its limit could not make the table that takes the place of its hooks.
+        _ = self
+            .1
+            .enter(cx, || script_module::run_hooks(cx, home, steps));
+        self.1.unload(cx)?;
+        for part in TABLES.into_iter().chain([Part::Globals, Part::Exports]) {
+            home.set(cx, part, Value::Nil);
+        }
+        Ok(())
+    }
+
+    pub(super) fn is_running(&self, cx: &Scope<'_>) -> bool {
+        self.1.is_running(cx)
+    }
+
+    /// Whether it can require the mod of this name.
+    pub(super) fn uses(&self, cx: &Scope<'_>, name: &str) -> bool {
+        let found = cx.nested(|cx| {
+            self.home(cx)?
+                .table(cx, Part::Dependencies)?
+                .get(cx, name)
+                .map(Value::is_truthy)
+        });
+        found.unwrap_or(false)
+    }
+
+    fn set_dependencies(&self, cx: &Scope<'_>, dependencies: &[(&str, &Sandbox)]) -> Result<()> {
+        let table = cx.table()?;
+        for &(name, sandbox) in dependencies {
+            table.set(cx, name, sandbox.0.get(cx)?)?;
+        }
+        self.home(cx)?.set(cx, Part::Dependencies, table.into());
+        let leases: Vec<_> = dependencies
+            .iter()
+            .map(|(_, sandbox)| sandbox.1.clone())
+            .collect();
+        self.1.set_dependencies(cx, &leases)
+    }
+}
+
+fn while_loading(home: Home<'_>, load: impl FnOnce() -> Result<()>) -> Result<()> {
+    home.change_origin(|origin| origin.is_loading = true)?;
+    let outcome = load();
+    home.change_origin(|origin| origin.is_loading = false)
+        .and(outcome)
+}
+
+fn run_entry<'s>(cx: &Scope<'s>, home: Home<'s>, entry: &str) -> Result<()> {
+    let Some(exports) = home.run_once(cx, entry, true)? else {
+        let hint = home.case_hint(cx, entry, &[entry.into()])?;
+        return Err(Error::runtime(format!("there is no file '{entry}'{hint}")));
+    };
+    home.set(cx, Part::Exports, exports);
+    Ok(())
+}
+
+/// Runs the files of a reload, and gives what they had and have under the same names.
+fn run_again<'s>(cx: &Scope<'s>, home: Home<'s>, entry: &str) -> Result<Vec<Namesakes<'s>>> {
+    let renewed = |part| -> Result<Table<'s>> {
+        let old = home.table(cx, part)?;
+        home.clear(cx, part).map(|()| old)
+    };
+    let (results, bundled, locals, late) = (
+        renewed(Part::Loaded)?,
+        renewed(Part::Bundled)?,
+        renewed(Part::Locals)?,
+        renewed(Part::Late)?,
+    );
+    let paths = results
+        .pairs::<&str, Value>(cx)
+        .map(|pair| pair.map(|(path, _)| path));
+    let paths = paths.collect::<Result<Vec<_>>>()?;
+    let exports = home.get(cx, Part::Exports);
+    run_entry(cx, home, entry)?;
+    let mut named = vec![(exports, home.get(cx, Part::Exports), true)];
+    let old_entry = home.origin()?.entry;
+    for path in paths {
+        let has_run = !home.table(cx, Part::Loaded)?.get(cx, path)?.is_nil();
+        let has_records = match home.table(cx, Part::Records)?.get(cx, path)? {
+            Value::Table(known) => known.next(cx, Value::Nil)?.is_some(),
+            _ => false,
+        };
+        let was_late = late.get(cx, path)?.is_truthy();
+        let is_left_out = !has_run && *old_entry != *path;
+        if is_left_out && (was_late || has_records) {
+            // Live instances must not wait for a callback to require it.
+            home.run_once(cx, path, true)?;
+            home.table(cx, Part::Late)?
+                .set(cx, path, was_late.then_some(true))?;
+        } else if is_left_out && bundled.get(cx, path)?.is_nil() {
+            // It would otherwise fail too late, should a callback require it now.
+            cx.nested(|cx| home.load_file(cx, path).map(drop))?;
+        }
+        named.push((
+            results.get(cx, path)?,
+            home.table(cx, Part::Loaded)?.get(cx, path)?,
+            true,
+        ));
+        if let (Value::Table(old), Value::Table(new)) = (
+            locals.get(cx, path)?,
+            home.table(cx, Part::Locals)?.get(cx, path)?,
+        ) {
+            for pair in new.pairs::<Value, Value>(cx) {
+                let (name, value) = pair?;
+                named.push((old.get(cx, name)?, value, false));
             }
         }
-        let mut exports = Value::Nil;
-        let outcome = cx.reloading(
-            &home.origin()?.chunk_name("").into_bytes(),
-            &saved,
-            steps,
-            || {
-                set_dependencies(cx, home, dependencies)?;
-                // A file that only a callback requires would otherwise fail too late.
-                let paths = entries(cx, home.table(cx, Part::Loaded)?)?;
-                let paths = paths.into_iter().filter_map(|(path, _)| text(path));
-                let paths: Vec<_> = paths.filter(|&path| path != entry).collect();
-                // What came from a bundle is checked with that bundle, whose new build is no rival.
-                let bundled = home.table(cx, Part::Bundled)?;
-                home.set(cx, Part::Bundled, cx.table()?.into());
-                for &path in &paths {
-                    if bundled.get(cx, path)?.is_nil() {
-                        cx.nested(|cx| home.load_file(cx, path).map(drop))?;
-                    }
-                }
-                exports = run_entry(cx, home, entry)?;
-                // Live instances must not wait for such a callback to get their new methods.
-                for path in paths {
-                    if let Value::Table(known) = records.get(cx, path)?
-                        && known.next(cx, Value::Nil)?.is_some()
-                    {
-                        home.run_once(cx, path, true)?;
-                    }
-                }
-                Ok(())
-            },
-        );
-        if outcome.is_err() {
-            old.into_iter()
-                .for_each(|(part, value)| home.set(cx, part, value));
-        }
-        outcome?;
-        update_earlier_exports(cx, home, exports)?;
-        home.set_entry(cx, entry, exports)
     }
-}
-
-fn set_dependencies<'s>(
-    cx: &Scope<'s>,
-    home: Home<'s>,
-    dependencies: &[(&str, &Sandbox)],
-) -> Result<()> {
-    let table = cx.table()?;
-    for &(name, sandbox) in dependencies {
-        table.set(cx, name, sandbox.0.get(cx)?)?;
-    }
-    home.set(cx, Part::Dependencies, table.into());
-    Ok(())
-}
-
-fn run_entry<'s>(cx: &Scope<'s>, home: Home<'s>, entry: &str) -> Result<Value<'s>> {
-    home.set(cx, Part::Loaded, cx.table()?.into());
-    home.set(cx, Part::Bundled, cx.table()?.into());
-    if let Some(exports) = home.run_once(cx, entry, true)? {
-        return Ok(exports);
-    }
-    let hint = home.case_hint(cx, entry, &[entry.into()])?;
-    Err(Error::runtime(format!("there is no file '{entry}'{hint}")))
-}
-
-/// Other mods hold on to the tables that earlier runs returned, so those get the new contents.
-fn update_earlier_exports<'s>(cx: &Scope<'s>, home: Home<'s>, exports: Value<'s>) -> Result<()> {
-    let earlier = home.table(cx, Part::EarlierExports)?;
-    let is_own = |table: Table<'s>| !table.is_read_only() && !table.has_metatable();
-    let Value::Table(new) = exports else {
-        return Ok(());
-    };
-    if let Value::Table(last) = home.get(cx, Part::Exports) {
-        earlier.set(cx, last, true)?;
-    }
-    let contents = entries(cx, new)?;
-    for (old, _) in entries(cx, earlier)? {
-        if let Value::Table(old) = old
-            && old != new
-            && is_own(old)
-        {
-            contents
-                .iter()
-                .try_for_each(|&(key, value)| old.set(cx, key, value))?;
-        }
-    }
-    Ok(())
-}
-
-fn entries<'s>(cx: &Scope<'s>, table: Table<'s>) -> Result<Vec<(Value<'s>, Value<'s>)>> {
-    let mut pairs: Vec<(Value, Value)> = Vec::new();
-    while let Some(pair) = table.next(cx, pairs.last().map_or(Value::Nil, |&(key, _)| key))? {
-        pairs.push(pair);
-    }
-    Ok(pairs)
-}
-
-fn text(value: Value<'_>) -> Option<&str> {
-    let Value::Str(text) = value else { return None };
-    std::str::from_utf8(text.as_bytes()).ok()
+    Ok(named)
 }

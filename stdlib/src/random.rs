@@ -104,7 +104,9 @@ fn state<'s>(cx: &Scope<'s>) -> Result<Array<'s>> {
 /// Lets `work` draw from the stream that is the first argument.
 #[inline]
 fn draw<R>(cx: &Scope, work: impl FnOnce(&mut Generator) -> R) -> Result<R> {
-    let mut bytes = state(cx)?.as_slice_mut::<u8>()?;
+    let state = state(cx)?;
+    cx.before_view(state)?;
+    let mut bytes = state.as_slice_mut::<u8>()?;
     let Ok(words) = <&mut [_; 4]>::try_from(bytes.as_chunks_mut().0) else {
         return Err(cx.arg_error(1, "the stream's state has been replaced"));
     };

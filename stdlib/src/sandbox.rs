@@ -20,11 +20,11 @@ const MODULES: &[&str] = &["perilune.random", "perilune.reflect", "perilune.seri
 
 static COLLECT_GARBAGE: Native = native!("collectgarbage", collect_garbage);
 static WARN: Native = native!("warn", warn);
-/// Its upvalue is the globals.
+/// Its upvalues are the globals and the mod's lease.
 static LOAD: Native = native!("load", load_text);
 
 /// A new table of globals, which lacks only `require`. The libraries become read-only for everyone.
-pub fn globals<'s>(cx: &Scope<'s>) -> Result<Table<'s>> {
+pub fn globals<'s>(cx: &Scope<'s>, lease: Lease) -> Result<Table<'s>> {
     let (host, globals) = (cx.globals(), cx.library(&[])?);
     let share = |name: &[u8], value| {
         freeze(cx, value)?;
@@ -46,6 +46,7 @@ pub fn globals<'s>(cx: &Scope<'s>) -> Result<Table<'s>> {
         }
         share(b"os", safe.into())?;
     }
+    share(b"debug", cx.library(crate::debug::FOR_MODS)?.into())?;
     let (prescribed, mut key) = (cx.prescribed(), Value::Nil);
     while let Some((Value::Str(name), record)) = prescribed.next(cx, key)? {
         share(&name, record)?;
@@ -56,7 +57,14 @@ pub fn globals<'s>(cx: &Scope<'s>) -> Result<Table<'s>> {
         .try_for_each(|metatable| freeze(cx, metatable))?;
     globals.set_field(cx, "collectgarbage", &COLLECT_GARBAGE)?;
     globals.set_field(cx, "warn", &WARN)?;
-    globals.set_field(cx, "load", cx.closure(&LOAD, &[globals.into()])?)?;
+    globals.set_field(
+        cx,
+        "load",
+        cx.closure(
+            &LOAD,
+            &[globals.into(), cx.userdata(lease, None, 0)?.into()],
+        )?,
+    )?;
     globals.set_field(cx, "_G", globals)?;
     Ok(globals)
 }
@@ -141,7 +149,12 @@ fn load_text(cx: &Scope<'_>, (): ()) -> Result<Flow> {
                 "only a file can import a record",
             ))
         });
-        cx.instantiate(module?.into(), env)
+        let lease = match cx.upvalue(1) {
+            Value::Userdata(lease) => lease.borrow::<Lease>(),
+            _ => None,
+        };
+        let lease = lease.ok_or_else(|| cx.error("the sandbox has been tampered with"))?;
+        lease.adopt(cx, cx.instantiate(module?.into(), env)?)
     });
     loaders::report(cx, loaded?)
 }

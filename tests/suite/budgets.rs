@@ -53,7 +53,7 @@ fn the_command_has_a_sandbox_and_limits() {
     run(&[
         "--sandbox",
         "-e",
-        "print(io, debug, os.exit, dofile, package, load('return io')())",
+        "print(io, debug.sethook, os.exit, dofile, package, load('return io')())",
     ])
     .prints("nil\tnil\tnil\tnil\tnil\tnil\n");
     run(&["--max-steps", "1000", "-e", "for i = 1, 2000 do end"]).fails_with(&["step limit"]);

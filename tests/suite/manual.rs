@@ -45,3 +45,52 @@ fn every_example_runs() {
         }
     }
 }
+
+/// The engine in the tutorial is compiled as a doctest. This plays its mod, with the edits.
+#[test]
+fn the_tutorials_mod_swims_and_takes_its_edits() -> perilune::Result<()> {
+    let page = include_str!("../../spec/tutorial.md");
+    let blocks: Vec<_> = page
+        .split("```lua\n")
+        .skip(1)
+        .map(|rest| rest.split("```").next().unwrap())
+        .collect();
+    let [main, record, picture] = blocks[..] else {
+        panic!("the tutorial has other examples")
+    };
+    let engine = "pictures = {} return { width = 59, draw = function(pos, picture) pictures[#pictures + 1] = pos.x .. picture end,
+        on_update = function(f) listener = f end }";
+    perilune::Lua::new()?.scope(|cx| {
+        let mut mods = perilune::mods::Mods::new();
+        mods.share(
+            cx,
+            "game",
+            perilune::load(cx, engine, "=engine")?.call::<perilune::Table>(cx, ())?,
+        )?;
+        let files = crate::mods::add(&mut mods, "ducks", &[], main);
+        assert!(mods.load(cx).is_empty());
+        let frame = perilune::load(
+            cx,
+            "pictures = {} listener(0.5) return table.concat(pictures, ' ')",
+            "=frame",
+        )?;
+        assert_eq!(frame.call::<String>(cx, ())?, "6.0> 27.5<");
+        let edit = |line: &str| match line.trim_start().split(' ').next() {
+            Some("record") => record.into(),
+            Some("return") => picture.into(),
+            _ => format!("{line}\n"),
+        };
+        let edited: String = main.lines().map(edit).collect();
+        files.write("main.lua", &edited);
+        mods.reload(cx, "ducks").unwrap();
+        files.write("main.lua", &format!("{edited} ducks[1].pos = 5"));
+        assert!(
+            mods.reload(cx, "ducks")
+                .unwrap_err()
+                .to_string()
+                .contains("pos")
+        );
+        assert_eq!(frame.call::<String>(cx, ())?, "12.0>quack 25.0<");
+        Ok(())
+    })
+}

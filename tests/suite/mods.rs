@@ -207,7 +207,7 @@ fn a_mod_cannot_reach_the_game_through_the_library() -> Result<()> {
     let second = "collectgarbage 'stop' math.randomseed(2)
         mine = 1 assert(load 'return mine'() == 1 and load('return mine', '', 't', {})() == nil)
         assert(not load(string.dump(function() end)))
-        assert(not (io or debug or package or loadfile or dofile or os.getenv or os.remove))
+        assert(not (io or debug.getinfo or package or loadfile or dofile or os.getenv or os.remove))
         for _ = 1, 3 do setmetatable({}, { __gc = function() while true do end end }) end
         kept = setmetatable({}, { __gc = function() while true do end end })";
     add(&mut mods, "second", &[], second);

@@ -1,25 +1,14 @@
 //! Reloading mods.
 
 use perilune::mods::Mods;
-use perilune::{Lua, Scope, Table};
+use perilune::{Lua, Table};
 
+use crate::mod_host::both_ways;
 use crate::mods::{add, check, load};
-
-/// Runs a test as usual, and again with a collection at every chance.
-fn both_ways(test: impl Fn(&Scope, &mut Mods)) {
-    for stress in [false, true] {
-        let mut mods = Mods::new();
-        Lua::builder()
-            .gc_stress(stress)
-            .build()
-            .unwrap()
-            .scope(|cx| test(cx, &mut mods));
-    }
-}
 
 #[test]
 fn globals_survive_and_coroutines_finish_on_old_code() {
-    both_ways(|cx, mods| {
+    both_ways(|cx, mods, _| {
         let version = |word| {
             format!(
                 "runs = (runs or 0) + 1
@@ -68,7 +57,7 @@ const FIRST: &str = "
 
 #[test]
 fn records_keep_their_identity() {
-    both_ways(|cx, mods| {
+    both_ways(|cx, mods, _| {
         let files = add(mods, "base", &[], FIRST);
         let user = "record Unit from 'base'
             record Boss : Unit { rage: int = 5 }
@@ -122,7 +111,7 @@ fn records_keep_their_identity() {
 
 #[test]
 fn an_appended_field_takes_the_slot_of_an_extra() {
-    both_ways(|cx, mods| {
+    both_ways(|cx, mods, _| {
         let files = add(
             mods,
             "base",
@@ -152,10 +141,10 @@ fn an_appended_field_takes_the_slot_of_an_extra() {
 fn a_broken_edit_leaves_the_old_code_running() {
     let edits = [
         ("record Unit {", "main.lua:1:"),
-        ("record Unit { name: int }", "cannot reload record 'Unit': the type of field 'name' has changed"),
+        ("record Unit { name: int }", "cannot reload record 'Unit': an instance has a field 'name' of another type"),
         ("record Pet { trick: string }", "cannot reload record 'Pet': its parent has changed"),
         ("record Unit { friend: Other } record Other {}", "the type of field 'friend' has changed"),
-        ("record Unit { trick: int }", "cannot reload record 'Pet': the type of field 'trick' has changed"),
+        ("record Unit { trick: int }", "cannot reload record 'Pet': an instance has a field 'trick' of another type"),
         ("record Unit { note: int }", "an instance has a field 'note' of another type"),
         ("record Unit { bag: table = error 'no bag' }", "no bag"),
         (
@@ -164,7 +153,7 @@ fn a_broken_edit_leaves_the_old_code_running() {
             "late",
         ),
     ];
-    both_ways(|cx, mods| {
+    both_ways(|cx, mods, _| {
         let files = add(mods, "base", &[], FIRST);
         assert_eq!(load(cx, mods), [""; 0]);
         for (edit, expected) in edits {
@@ -183,7 +172,7 @@ fn a_broken_edit_leaves_the_old_code_running() {
 
 #[test]
 fn a_mod_that_failed_can_be_mended() {
-    both_ways(|cx, mods| {
+    both_ways(|cx, mods, _| {
         let files = add(mods, "base", &[], "error 'early'");
         add(mods, "user", &["base"], "assert(require 'base' == 1)");
         assert_eq!(load(cx, mods).len(), 2);
@@ -203,9 +192,190 @@ fn a_mod_that_failed_can_be_mended() {
     });
 }
 
+const CLASSES: &str = "
+    local mod = require 'perilune.mod'
+    local count = mod.state.count or 0
+    mod.on_unload(function(state) state.count = count end)
+    local Goblin = {}
+    Goblin.__index = Goblin
+    function Goblin:think() return 'WORD' end
+    function Goblin:only_WORD() end
+    do
+      local Imp = setmetatable({}, Goblin)
+      Imp.__index = Imp
+      function Imp.__len() return 'WORD' end
+      imp = imp or setmetatable({}, Imp)
+    end
+    goblin = goblin or setmetatable({}, Goblin)
+    function is_goblin(it) return getmetatable(it) == Goblin end
+    local function idle() return 'idle WORD' end
+    local function attack() return 'attack WORD' end
+    think = idle
+    local M = { deep = {}, Goblin = Goblin, hook = require 'hook' }
+    function M.damage(n) count = count + 1 return 'WORD' .. n, count end
+    function M.deep.heal() return 'WORD' end
+    function M.anger() think = attack return think end
+    local earlier = greet or function() return '' end
+    function greet() return earlier() .. 'WORD' end
+    return M";
+
+#[test]
+fn new_code_reaches_old_instances_and_cached_functions() {
+    both_ways(|cx, mods, _| {
+        let files = add(mods, "base", &[], &CLASSES.replace("WORD", "v1"));
+        files.write("hook.lua", "return function() return 'v1' end");
+        let user = "local base = require 'base'
+            local damage, heal, hook, Goblin, attack = base.damage, base.deep.heal, base.hook, base.Goblin, base.anger()
+            function Goblin:added() return 'added' end
+            local own = setmetatable({}, Goblin)
+            function all() return table.concat({ heal(), hook(), attack(), own:think(), own:added(), damage '!' }, ' ') end
+            function same() return base == require 'base' and Goblin == base.Goblin end
+            for _ = 1, 9 do all() end";
+        add(mods, "user", &["base"], user);
+        assert_eq!(load(cx, mods), [""; 0]);
+        check(
+            cx,
+            mods,
+            "base",
+            "for _ = 1, 9 do assert(goblin:think() .. imp:think() .. #imp == 'v1v1v1') end",
+        );
+        for (word, count, greeting) in [("v2", 10, "v1v2"), ("v3", 11, "v1v2v3")] {
+            files.write("main.lua", &CLASSES.replace("WORD", word));
+            files.write(
+                "hook.lua",
+                &format!("return function() return '{word}' end"),
+            );
+            mods.reload(cx, "base").unwrap();
+            let all = format!("{word} {word} attack {word} {word} added {word}! {count}");
+            check(
+                cx,
+                mods,
+                "user",
+                &format!("local got = all() assert(got == '{all}' and same(), got)"),
+            );
+            let own = format!(
+                "for _ = 1, 9 do assert(goblin:think() == '{word}' and imp:think() == '{word}' and #imp == '{word}') end
+                assert(is_goblin(goblin) and goblin.only_{word} and not goblin.only_v1 and greet() == '{greeting}')"
+            );
+            check(cx, mods, "base", &own);
+        }
+    });
+}
+
+#[test]
+fn a_failed_reload_changes_nothing_that_a_script_can_see() {
+    let base = "local serial, random = require 'perilune.serial', require 'perilune.random'
+        local counter = 0
+        local base = { registry = {}, meta = {} }
+        function base.next_id() counter = counter + 1 return counter end
+        base.letters = coroutine.wrap(function()
+          local code = 96
+          base.peek = function() return code end
+          while code < 100 do code = code + 1 coroutine.yield(string.char(code)) end
+        end)
+        base.letters()
+        math.randomseed(1)
+        function base.roll() return math.random(1e9) end
+        return base";
+    let first = "record Unit { hp: int = 1, path: [u8], note }
+        world = { deep = { list = { 3, 1, 2 }, by_name = {} }, unit = Unit { path = { 1 } }, ids = array.from('int', { 3, 1 }),
+          stream = require('perilune.random').new(1), plain = {} }
+        for i = 1, 20 do world.deep.by_name['k' .. i] = i end
+        local secret = 'kept'
+        function tell(new) secret = new or secret return secret end
+        function state() return require('perilune.serial').encode(world) end
+        before = state()
+        require('perilune.mod').on_unload(function(state) state.handed = true say 'hook' end)";
+    let edit = "record Unit { hp: float = 2, path: [i32], extra: int = 5 }
+        local base = require 'base'
+        for _ = 1, 12 do
+          world.unit.hp = world.unit.hp + 0.5
+          world.unit.path:push(300)
+          world.unit.extra, world.unit.note = 1, 'changed'
+          table.insert(world.deep.list, 1, 9) table.sort(world.deep.list)
+          world.ids:add(1) world.ids[1] = 0 table.sort(world.ids)
+          world.stream:float() base.roll() base.next_id() pcall(base.letters) tell 'lost'
+          local reference = &world.deep.list[1] reference[] = 0
+          base.registry[{}] = true
+        end
+        world.deep.by_name.k1 = nil world.deep.by_name['k' .. 1] = 5 world.deep.by_name.k7 = nil
+        setmetatable(world.plain, base.meta)
+        setmetatable({}, { __gc = function() say 'finalized' end })
+        tell, fresh = nil, true
+        on_update(function() say 'failed' end)";
+    for ending in [
+        "error 'oops'",
+        "while true do end",
+        "while true do fresh = { fresh, array.new('u8', 9000) } end",
+    ] {
+        both_ways(|cx, mods, game| {
+            mods.set_step_budget(if ending.contains("fresh") {
+                10_000_000
+            } else {
+                200_000
+            });
+            mods.set_memory_limit(Some(150_000));
+            add(mods, "base", &[], base);
+            let files = add(mods, "m", &["base"], first);
+            assert_eq!(load(cx, mods), [""; 0]);
+            files.write("main.lua", &format!("{edit} say 'edited' {ending}"));
+            assert!(mods.reload(cx, "m").is_err());
+            cx.collect().unwrap();
+            assert_eq!(game.frame(cx), "hook, edited");
+            let unchanged = "local base = require 'base'
+                assert(state() == before and tell() == 'kept' and not fresh and not require('perilune.mod').state.handed)
+                assert(base.next_id() == 1 and base.peek() == 97 and base.letters() == 'b' and base.peek() == 98 and not next(base.registry))
+                math.randomseed(1) assert(base.roll() == math.random(1e9))
+                assert(not pcall(function() world.unit.hp = 0.5 end))";
+            check(cx, mods, "m", unchanged);
+        });
+    }
+}
+
+#[test]
+fn a_field_changes_its_type_where_a_save_would_accept_it() {
+    both_ways(|cx, mods, _| {
+        let first = "record Base {} record Tower : Base {} record Unit { hp: int = 3, walls: [u8], guards: [Tower], boss: Tower, size: float }
+            unit = Unit { walls = { 7 }, guards = { Tower {} }, boss = Tower {}, size = 2 }
+            twin = Unit { walls = unit.walls }
+            function hit(it: Unit, n) it.hp = n return it.hp end
+            for _ = 1, 9 do hit(unit, 3) end";
+        let files = add(mods, "m", &[], first);
+        assert_eq!(load(cx, mods), [""; 0]);
+        let edit = "record Base {} record Tower : Base {} record Unit { hp: float, walls: [i32], guards: [Base], boss: Base, size: int }
+            unit.walls:push(300) unit.guards:push(Base {}) unit.boss = Base {}";
+        files.write("main.lua", edit);
+        mods.reload(cx, "m").unwrap();
+        let changed = "assert(math.type(unit.hp) == 'float' and math.type(unit.size) == 'integer' and twin.walls == unit.walls)
+            for _ = 1, 9 do assert(math.type(hit(unit, 1)) == 'float' and hit(unit, 0.5) == 0.5 and #unit.walls == 2) end";
+        check(cx, mods, "m", changed);
+        files.write("main.lua", "record Unit { hp: int }");
+        let error = mods.reload(cx, "m").unwrap_err().to_string();
+        assert!(
+            error.ends_with("an instance has a field 'hp' of another type"),
+            "{error}"
+        );
+    });
+}
+
+#[test]
+fn a_reload_that_changes_no_record_needs_no_collection() {
+    let (mut mods, mut lua) = (Mods::new(), Lua::new().unwrap());
+    lua.set_automatic_collection(false);
+    let main = "record Unit { hp: int } function Unit:hurt() end
+        local Class = {} Class.__index = Class function Class:think() end
+        lost = lost or setmetatable({ Unit {}, setmetatable({}, Class) }, { __mode = 'v' })";
+    add(&mut mods, "m", &[], main);
+    lua.scope(|cx| {
+        assert_eq!(load(cx, &mut mods), [""; 0]);
+        mods.reload(cx, "m").unwrap();
+        check(cx, &mods, "m", "assert(#lost == 2)");
+    });
+}
+
 #[test]
 fn modules_that_import_each_other_keep_their_records() {
-    both_ways(|cx, mods| {
+    both_ways(|cx, mods, _| {
         let main = "record Creep from 'creep' record World from 'world'
             world, creep = world or World {}, creep or Creep {}";
         let files = add(mods, "base", &[], main);
@@ -231,7 +401,7 @@ fn modules_that_import_each_other_keep_their_records() {
 
 #[test]
 fn a_child_keeps_its_new_default_and_a_record_can_be_sealed() {
-    both_ways(|cx, mods| {
+    both_ways(|cx, mods, _| {
         let version = |declaration| {
             format!(
                 "record Unit {declaration} function mark(unit) unit.mark = 1 end

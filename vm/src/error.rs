@@ -44,6 +44,7 @@ pub(crate) struct Details {
     /// A copy of the coroutine's stack from before the error unwound to a native.
     pub failed_frames: Option<Handle>,
     pub cause: Contained<Box<dyn std::error::Error + Send + Sync>>,
+    pub made_by: Option<crate::object::ModLoad>,
     /// The message handler has had its turn.
     pub is_handled: bool,
 }
@@ -102,6 +103,7 @@ impl Error {
             traced_thread: 0,
             failed_frames: None,
             cause: Contained(None),
+            made_by: None,
             is_handled: false,
         }))
     }
@@ -158,6 +160,11 @@ impl Error {
     /// coroutines that the error ended, innermost first.
     pub fn traceback(&self) -> Option<&[u8]> {
         self.0.traceback.as_deref()
+    }
+
+    /// The mod that was running when it was raised.
+    pub fn made_by(&self) -> Option<&crate::object::ModLoad> {
+        self.0.made_by.as_ref()
     }
 
     /// Whether `pcall` would stop it.

@@ -6,6 +6,7 @@ mod report;
 use std::{collections::HashSet, path::PathBuf};
 
 use clap::{Parser, ValueEnum};
+use perilune::mods::Problem;
 use perilune::{Lua, Result, Scope, Table, Value};
 use perilune_compiler::check::{self, Definitions, Examined};
 use perilune_compiler::{Cache, SystemLender};
@@ -60,7 +61,13 @@ pub fn run(options: Options) -> Outcome {
         seen: HashSet::new(),
         others: Vec::new(),
     };
-    lua.scope(|cx| define_built_in(cx, options.sandbox, &mut program.definitions))?;
+    let mods: Vec<_> = options
+        .paths
+        .iter()
+        .filter_map(|path| Some((path, crate::cli::mods::at(path, false)?)))
+        .collect();
+    let is_mod = options.sandbox || mods.len() == options.paths.len();
+    lua.scope(|cx| define_built_in(cx, is_mod, &mut program.definitions))?;
     program.definitions.add_layouts(&program.settings.layouts);
     for name in &options.globals {
         program.definitions.add_global(name.trim());
@@ -85,6 +92,21 @@ pub fn run(options: Options) -> Outcome {
     }
 
     let mut report = Report::new(options.format);
+    for (path, (mods, errors)) in mods {
+        // One mod may be checked where those that it depends on are not.
+        let is_alone = perilune::mods::Index::mods_in(path).is_empty();
+        let mut errors: Vec<_> = errors.into_iter().chain(mods.check()).collect();
+        errors.retain(|error| {
+            !is_alone
+                || !matches!(
+                    error.problem,
+                    Problem::MissingDependency(_) | Problem::FailedDependency(_)
+                )
+        });
+        for error in errors {
+            report.add_unreadable(&path.display().to_string(), &error.to_string())?;
+        }
+    }
     for (outcome, file) in checked {
         match outcome {
             Ok((source, examined)) => {

@@ -6,20 +6,23 @@ use std::{
 };
 
 use clap::Parser;
+use perilune::Module;
+use perilune::mods::Index;
 use perilune::{Builder, CompileError, Lua};
 use perilune_compiler::folder::is_script;
 
 use super::output::{self, Output};
 use super::{Chunk, Failure, Outcome, SourceOptions};
 use crate::cli::failure::write_error;
+use crate::cli::mods;
 
 /// Compile a script, or a folder of them into one bundle
 #[derive(Parser)]
 pub struct Options {
-    /// A script, or a folder with a main.lua
+    /// A script, a folder with a main.lua, or a folder of mods
     #[arg(value_name = "FILE|DIR")]
     input: PathBuf,
-    /// The file to write, or - for standard output
+    /// The file to write, or - for standard output; for mods, the folder for their bundles
     #[arg(short, long, value_name = "OUT.plb")]
     output: PathBuf,
     /// Move lines and the names of variables to a debug file
@@ -42,33 +45,86 @@ pub fn run(options: Options) -> Outcome {
     for folder in options.import_from.iter().map(PathBuf::as_path).chain(here) {
         compiler = compiler.import_from(folder);
     }
-    let (module, mut sources) = compiler
-        .compile_with_sources(&options.input)
-        .map_err(report)?;
+    let members = Index::mods_in(&options.input);
+    if members.is_empty() {
+        let compiled = compiler
+            .compile_with_sources(&options.input)
+            .map_err(report)?;
+        return write(&files(
+            &options,
+            (&options.input, &options.output),
+            compiled,
+        )?);
+    } else if options.debug_file.is_some() {
+        return Err(Failure::message("--debug-file takes one mod at a time"));
+    }
+    if let Some((mods, mut errors)) = mods::at(&options.input, false) {
+        errors.extend(mods.check());
+        mods::report(&errors)?;
+    }
+    let mut all = Vec::new();
+    for folder in members.iter().filter(|member| member.is_dir()) {
+        all.push((
+            folder,
+            compiler.compile_with_sources(folder).map_err(report)?,
+        ));
+    }
+    std::fs::create_dir_all(&options.output).map_err(|error| {
+        Failure::io(
+            "create",
+            options.output.as_os_str().as_encoded_bytes(),
+            &error,
+        )
+    })?;
+    let mut outputs = Vec::new();
+    for (folder, compiled) in all {
+        let bundle = options
+            .output
+            .join(folder.file_name().unwrap_or_default())
+            .with_added_extension("plb");
+        outputs.extend(files(&options, (folder, &bundle), compiled)?);
+    }
+    write(&outputs)
+}
+
+fn write(files: &[(Output, Vec<u8>)]) -> Outcome {
+    let files: Vec<_> = files
+        .iter()
+        .map(|(output, bytes)| (output, &bytes[..]))
+        .collect();
+    output::write(&files)
+}
+
+/// What is to be written for the module that `input` gave, which goes to `path`.
+fn files(
+    options: &Options,
+    (input, path): (&Path, &Path),
+    (module, mut sources): (Module, Vec<PathBuf>),
+) -> Outcome<Vec<(Output, Vec<u8>)>> {
     sources.extend(options.source.layouts.clone());
     let open = |path: &Path| {
         let output = Output::new(path)?;
-        match is_source(&output, &options.input, &sources) {
+        match is_source(&output, input, &sources) {
             true => Err(output.refusal("it is a source")),
             false => Ok(output),
         }
     };
-    let code = open(&options.output)?;
+    let code = open(path)?;
     if !options.strip {
-        return output::write(&[(&code, &module.to_bytes())]);
+        return Ok(vec![(code, module.to_bytes())]);
     }
     let (module, debug_file) = module.strip();
-    let beside = || code.is_file().then(|| options.output.with_extension("pld"));
+    let beside = || code.is_file().then(|| path.with_extension("pld"));
     let Some(path) = options.debug_file.clone().or_else(beside) else {
-        return output::write(&[(&code, &module.to_bytes())]);
+        return Ok(vec![(code, module.to_bytes())]);
     };
     let debug = open(&path)?;
     if debug.place() == code.place() || debug.replaces(code.place()) {
         return Err(debug.refusal("it is the other output"));
     }
-    output::write(&[
-        (&debug, &debug_file.to_bytes()),
-        (&code, &module.to_bytes()),
+    Ok(vec![
+        (debug, debug_file.to_bytes()),
+        (code, module.to_bytes()),
     ])
 }
 

@@ -46,11 +46,25 @@ pub(crate) fn install<'s>(cx: &Scope<'s>, library: Table<'s>) -> Result<()> {
 #[inline]
 fn generator<'s>(cx: &Scope<'s>) -> Result<RefMut<'s, Generator>> {
     if let Value::Userdata(userdata) = cx.upvalue(0)
-        && let Some(generator) = userdata.borrow_mut()
+        && let Some(generator) = userdata.borrow_mut::<Generator>()
     {
+        if cx.is_reloading() {
+            keep_for_undo(cx, userdata.into(), generator.0)?;
+        }
         return Ok(generator);
     }
     Err(cx.error("the random generator has been replaced"))
+}
+
+#[cold]
+fn keep_for_undo<'s>(cx: &Scope<'s>, userdata: Value<'s>, state: [u64; 4]) -> Result<()> {
+    cx.undo_on_failure(userdata, move |userdata| {
+        if let Value::Userdata(userdata) = userdata
+            && let Some(mut generator) = userdata.borrow_mut::<Generator>()
+        {
+            generator.0 = state;
+        }
+    })
 }
 
 fn random(cx: &Scope, (): ()) -> Result<Number> {

@@ -148,6 +148,7 @@ impl<'s> Array<'s> {
     pub fn resize(self, cx: &Scope<'s>, len: usize) -> Result<()> {
         let (array, mut state) = (self.0.within(cx)?, cx.state());
         state.check_not_lent(array)?;
+        state.before_array_change(array)?;
         state.allocating(&[], |heap| heap.resize_array(array, len))
     }
 
@@ -164,6 +165,7 @@ impl<'s> Array<'s> {
         let (array, value) = (self.check_range(cx, &range)?, value.within(cx)?);
         let mut state = cx.state();
         let value = state.admit_element(array, value)?;
+        state.before_array_change(array)?;
         state.heap.fill_array(array, range, value);
         Ok(())
     }
@@ -183,6 +185,7 @@ impl<'s> Array<'s> {
         if source.element != target.element {
             return Err(state.placed_error(&[b"arrays differ in kind"]));
         }
+        state.before_array_change(target)?;
         state.allocating(&[], |heap| {
             heap.copy_elements(source, from.clone(), target, to)
         })

@@ -125,7 +125,7 @@ impl<'s> Scope<'s> {
     fn count_copied(&self, bytes: usize) -> Result<()> {
         self.charge(bytes / 16)?;
         let mut state = self.state();
-        let (limit, copying) = (state.heap.allocator().limit(), &mut state.host.copying);
+        let (limit, copying) = (state.heap.allocator().own_limit(), &mut state.host.copying);
         copying.bytes = copying.bytes.saturating_add(bytes);
         match copying.depth > 0 && copying.bytes > limit {
             true => Err(Error::memory()),

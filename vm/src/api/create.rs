@@ -66,7 +66,15 @@ impl<'s> Scope<'s> {
             .iter()
             .map(|value| value.within(self))
             .collect::<Result<Vec<_>>>()?;
-        self.native_closure(NativeBody::Static(native), &upvalues)
+        let function = self.native_closure(NativeBody::Static(native), &upvalues)?;
+        if let (Some(closure), Some(tenant)) = (
+            function.0.raw.as_native_closure(),
+            &self.state().tenants.running,
+        ) && !matches!(native.body, crate::object::Body::Control(_))
+        {
+            closure.tenant_key.set(tenant.identity.key);
+        }
+        Ok(function)
     }
 
     /// A function that runs a Rust closure. A panic in it becomes a script error.
@@ -111,6 +119,7 @@ impl<'s> Scope<'s> {
         if let Some((hook, mask)) = &host.hook {
             thread.replace_hook(host.handles.get(hook).map(|hook| (hook, *mask)));
         }
+        self.state().note_maker(thread, body);
         Ok(Thread(Rooted::new(thread, self.owner())))
     }
 

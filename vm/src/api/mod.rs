@@ -19,6 +19,7 @@ mod host_type;
 mod inspect;
 mod lent_function;
 mod limits;
+pub(crate) mod mods;
 mod operations;
 #[cfg(feature = "other-math")]
 mod other_math;
@@ -72,6 +73,7 @@ pub use vm::{Interrupter, Vm};
 pub use wait::Wait;
 
 pub use crate::collector::GcSettings;
+pub use crate::object::ModLoad;
 pub use crate::object::{
     Doc, Flow, Handle, HandleVisitor, HookMask, Native, NativeFn, Signature, ThreadStatus,
 };

@@ -18,7 +18,9 @@ impl<'s> Scope<'s> {
         let Ok(value) = value.within(self) else {
             return false;
         };
-        self.state().heap.marker.barrier(owner, value);
+        let mut state = self.state();
+        state.before_store_in(owner.erase(), place);
+        state.heap.marker.barrier(owner, value);
         place.set(value);
         true
     }

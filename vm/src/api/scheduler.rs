@@ -381,6 +381,31 @@ impl<'s> Scheduler<'_, 's> {
         })
     }
 
+    /// Cancels the scripts of the mods' loads that have been retired. The next update reports their
+    /// closers' errors.
+    pub(crate) fn cancel_retired(self) -> Result<()> {
+        self.0.nested(|cx| {
+            let (scheduler, state) = (cx.scheduler(), cx.state());
+            let threads = state
+                .schedule
+                .scripts
+                .iter()
+                .filter_map(|script| Some(script.threads?.0));
+            let retired: Vec<_> = threads.filter(|thread| thread.is_retired()).collect();
+            drop(state);
+            let retired: Vec<_> = retired
+                .into_iter()
+                .map(|thread| Thread(cx.root_object(thread)))
+                .collect();
+            for script in retired {
+                if let Some(index) = scheduler.index_of(script)? {
+                    scheduler.report(scheduler.cancel_at(index)?);
+                }
+            }
+            Ok(())
+        })
+    }
+
     /// Cancels every script, as the VM closes.
     pub(super) fn shut_down(self) {
         let (cx, steps) = (self.0, self.0.state().collector.finalizer_steps);

@@ -166,6 +166,7 @@ impl<T> Slot<T> {
         let mut state = cx.state();
         if let Some(place) = index.map(|index| &table.slots()[index])
             && !table.is_observed()
+            && state.host.journal.is_none()
             && table.can_replace(place.get(), value)
         {
             state.heap.marker.barrier(table, value);

@@ -66,6 +66,10 @@ impl Task {
         steps: u64,
         waker: &Waker,
     ) -> Result<Progress<'s>> {
+        if self.is_retired() {
+            self.close_quietly(cx);
+            return Ok(Progress::Finished(Vec::new()));
+        }
         let innermost = self
             .thread(cx)?
             .ok_or_else(|| cx.error("the task has ended"))?;
@@ -84,6 +88,16 @@ impl Task {
         }
         self.mailbox = Some(mailbox.unwrap_or_else(|| state.host.waiting.mailbox.clone()));
         Ok(Progress::Waiting)
+    }
+
+    /// Until it ends, the load of the mod that was calling when it was made, or else whose function it runs.
+    pub fn made_by(&self) -> Option<&crate::ModLoad> {
+        self.innermost.as_ref()?.made_by()
+    }
+
+    /// Whether that load has been retired. The next [`Task::run`] cancels it, and gives no results.
+    pub fn is_retired(&self) -> bool {
+        self.made_by().is_some_and(crate::ModLoad::is_retired)
     }
 
     /// Whether the call has returned, failed or been cancelled.

@@ -7,7 +7,7 @@ use super::{
     FromValue, FromValues, Function, Handle, HandleVisitor, HoldsHandles, IntoValue, IntoValues,
     Scope, Thread, Value, builtins,
 };
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::object::{Doc, FrameKind, Signature};
 
 impl Signature {
@@ -131,7 +131,17 @@ impl<'s> Thread<'s> {
 pub struct Callback(Handle);
 
 impl Callback {
-    /// Like [`Function::call`].
+    /// The load of the mod that registered it, or else the one whose function it is.
+    pub fn made_by(&self) -> Option<&crate::ModLoad> {
+        self.0.made_by()
+    }
+
+    /// Whether a reload or the mod's end has retired it. It can then be dropped.
+    pub fn is_retired(&self) -> bool {
+        self.0.is_retired()
+    }
+
+    /// Like [`Function::call`]. One that is retired does nothing, and returns no values.
     #[inline]
     pub fn call<'s, R: FromValues<'s>>(
         &self,
@@ -141,7 +151,15 @@ impl Callback {
         // The handle outlives the call, so the function needs no root.
         let function = Value::borrowed(self.0.packed(cx)?, cx.owner());
         cx.call_as(FrameKind::Traced, function, args, |results| {
-            R::from_results(cx, &results)
+            R::from_results(cx, &results).map_err(|error| {
+                match self.made_by().filter(|_| self.is_retired()) {
+                    Some(load) => Error::runtime(format!(
+                        "the callback of mod '{}' has been retired",
+                        load.name()
+                    )),
+                    None => error,
+                }
+            })
         })
     }
 }

@@ -99,6 +99,16 @@ impl Collector {
         heap.pages.used() + heap.pages.swept_on_demand > self.threshold
     }
 
+    /// Whether marking has found the object dead, so that what it refers to may be gone.
+    pub fn has_condemned(
+        &self,
+        heap: &Heap,
+        object: crate::object::Gc<crate::object::Header>,
+    ) -> bool {
+        matches!(self.phase, Phase::Clear | Phase::Sweep)
+            && object.mark.get() != heap.marker.current
+    }
+
     pub fn settings(&self) -> GcSettings {
         self.settings
     }

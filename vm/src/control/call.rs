@@ -93,6 +93,21 @@ impl State {
         wanted: Wanted,
         kind: FrameKind,
     ) -> Result<Next> {
+        if closure.proto.is_open() {
+            self.enter_open(closure, func, wanted, kind)
+        } else {
+            self.enter_closed(closure, func, wanted, kind)
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn enter_open(
+        &mut self,
+        closure: Gc<Closure>,
+        func: usize,
+        wanted: Wanted,
+        kind: FrameKind,
+    ) -> Result<Next> {
         let thread = self.thread;
         let (stack, params) = (&thread.stack, usize::from(closure.proto.params));
         let args = stack.top.get() - func - 1;
@@ -122,7 +137,11 @@ impl State {
     #[inline(always)]
     pub fn enter_directly(&mut self, func: usize) -> bool {
         let stack = &self.thread.stack;
-        let Some(closure) = stack.get(func).as_closure() else {
+        let Some(closure) = stack
+            .get(func)
+            .as_closure()
+            .filter(|_| self.host.journal.is_none())
+        else {
             return false;
         };
         let can_afford = self.budget.fuel >= closure.proto.steps as isize;
@@ -170,6 +189,12 @@ impl State {
         let thread = self.thread;
         let args = thread.stack.top.get() - func - 1;
         self.reserve_frame()?;
+        let wanted = match callee {
+            Callee::NativeClosure(closure) if closure.tenant_key.get() != 0 => {
+                self.cross_to_key(closure.tenant_key.get(), wanted)
+            }
+            _ => wanted,
+        };
         let frame = thread
             .stack
             .push_frame(FrameKind::Native, callee, func + 1, wanted);
@@ -177,6 +202,9 @@ impl State {
         self.budget.spend(callee.native_steps().into());
         if thread.hooked.get() {
             self.call_hook(args)?;
+        }
+        if self.host.journal.is_some() {
+            self.note_array_arguments()?;
         }
         let native = match callee {
             Callee::Native(native) => native,
@@ -298,6 +326,11 @@ impl State {
         Place::copy(&values[func..func + count], &values[first..first + count]);
         stack.top.set(func + count);
         self.budget.spend(steps::values(count));
+        let wanted = if wanted == Wanted::CROSSED {
+            self.cross_back()
+        } else {
+            wanted
+        };
         match wanted {
             Wanted::NATIVE => return self.continue_native(),
             Wanted::RETURN => return Ok(Next::returning(func)),

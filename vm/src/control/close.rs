@@ -68,6 +68,7 @@ impl State {
             return Ok(Next::call(func, Wanted::NATIVE));
         }
         self.end_protection();
+        self.end_unwound_crossings();
         stack.set(base - 1, Packed::bool(false));
         stack.set(base, error);
         stack.top.set(base + 1);

@@ -22,6 +22,9 @@ impl State {
         self.thread.status.set(leaving_status);
         thread.status.set(ThreadStatus::Running);
         self.thread = thread;
+        if thread.tenant_key.get() != self.tenants.key {
+            self.follow_tenant();
+        }
     }
 
     #[inline(always)]
@@ -40,7 +43,9 @@ impl State {
 
     #[inline(always)]
     pub fn can_resume(&self, coroutine: Gc<Thread>) -> bool {
-        coroutine.status.get() == ThreadStatus::Suspended && self.resume_depth < MAX_RESUME_DEPTH
+        coroutine.status.get() == ThreadStatus::Suspended
+            && self.resume_depth < MAX_RESUME_DEPTH
+            && !self.must_end(coroutine)
     }
 
     pub fn start_resume(&mut self) -> Result<Next> {
@@ -79,6 +84,10 @@ impl State {
     }
 
     fn resume(&mut self, coroutine: Gc<Thread>, kind: FrameKind) -> Result<Next> {
+        self.before_thread_change(coroutine);
+        if self.must_end(coroutine) {
+            self.retire_thread(coroutine);
+        }
         let first = self.thread.stack.base() + usize::from(kind == FrameKind::Resume);
         let to = coroutine.stack.top.get();
         if to == 0 {
@@ -205,6 +214,7 @@ impl State {
 
     /// Closes a suspended or dead coroutine, and gives the error that it is left with.
     pub fn close_thread(&mut self, coroutine: Gc<Thread>) -> Result<Option<Packed>> {
+        self.before_thread_change(coroutine);
         let error = coroutine
             .failed
             .replace(false)
@@ -215,6 +225,9 @@ impl State {
         self.switch_into(coroutine);
         let error = self.close_from_host(FrameKind::Protected, error);
         self.switch_back(ThreadStatus::Dead);
+        if coroutine.tenant_key.get() != 0 {
+            coroutine.change_tenancy(|tenancy| tenancy.crossings.clear());
+        }
         match error {
             Some(error) if !error.is_catchable() => Err(error),
             error => Ok(error.map(|error| self.caught_value(&error))),

@@ -2,19 +2,28 @@
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::heap::Event;
-use crate::object::FrameKind;
 use crate::state::State;
 
 impl State {
     /// Runs the queued finalizers. Their errors become warnings, unless they end the script.
     pub fn run_finalizers(&mut self) -> Result<()> {
-        if self.collector.queued() == 0 {
+        // They wait for a reload to end, since its failure would undo what they did.
+        if self.collector.queued() == 0
+            || self.host.journal.is_some()
+            || self.collector.in_finalizer
+        {
             return Ok(());
         }
         let steps = self.collector.finalizer_steps;
         let outer = self.budget.narrow(steps);
+        self.tenants.finalizers_end = self.budget.after(steps);
         let outcome = self.finalize_queued();
-        self.budget.widen(outer);
+        let refund = std::mem::take(&mut self.tenants.refund);
+        self.budget.widen(outer.saturating_add(refund));
+        self.tenants.outer_limit = self
+            .tenants
+            .outer_limit
+            .map(|limit| limit.saturating_add(refund));
         self.collector.count_listed();
         match outcome {
             // Running out of their own steps is no fault of the script that happens to be running.
@@ -48,7 +57,7 @@ impl State {
             self.stop_pacing();
             let was_in_hook = self.thread.in_hook.replace(true);
             self.thread.refresh_hooked();
-            let outcome = self.call_from_host(FrameKind::Finalizer, finalizer, &[object], |_| ());
+            let outcome = self.run_finalizer(finalizer, object);
             self.thread.in_hook.set(was_in_hook);
             self.thread.refresh_hooked();
             self.collector.in_finalizer = false;

@@ -3,6 +3,7 @@
 mod call;
 mod close;
 mod coroutine;
+mod crossing;
 mod failed_frames;
 mod finalizers;
 mod frames;
@@ -18,6 +19,7 @@ mod traceback;
 mod unwind;
 
 pub use coroutine::*;
+pub use crossing::*;
 pub use host_calls::*;
 pub use run::*;
 pub use rust_calls::*;

@@ -20,7 +20,7 @@ pub struct Nobody;
 impl Observer for Nobody {
     #[inline(always)]
     fn applies(state: &State) -> bool {
-        state.host.profiler.is_none() && !state.thread.hooked.get()
+        state.host.profiler.is_none() && !state.thread.hooked.get() && state.host.journal.is_none()
     }
 
     #[inline(always)]
@@ -30,16 +30,22 @@ impl Observer for Nobody {
     }
 }
 
-/// Runs one stored instruction at a time, each after the thread's hook has had its turn.
+/// Runs one stored instruction at a time, each after the thread's hook has had its turn. A reload
+/// runs this way too, since only `exec` keeps its journal.
 struct Hooks;
 
 impl Observer for Hooks {
     fn applies(state: &State) -> bool {
-        state.host.profiler.is_none() && state.thread.hooked.get()
+        state.host.journal.is_some() || state.host.profiler.is_none() && state.thread.hooked.get()
     }
 
     fn advance(state: &mut State) -> Result<Next> {
-        state.instruction_hooks()?.map_or_else(|| state.step(), Ok)
+        let next = if state.thread.hooked.get() {
+            state.instruction_hooks()?
+        } else {
+            None
+        };
+        next.map_or_else(|| state.step(), Ok)
     }
 }
 

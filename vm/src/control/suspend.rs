@@ -104,6 +104,7 @@ impl State {
         }
         self.close_upvalues(base);
         self.keep_closables(base);
+        self.end_unwound_crossings();
         error
     }
 

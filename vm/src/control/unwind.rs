@@ -42,7 +42,7 @@ impl State {
 
     /// Handlers and closers nest, each holding an error, so a long one must stay in the counted heap.
     fn longest_message(&self) -> usize {
-        if self.heap.allocator().limit() == usize::MAX {
+        if self.heap.allocator().own_limit() == usize::MAX {
             usize::MAX
         } else {
             MAX_UNCOUNTED_MESSAGE
@@ -86,6 +86,7 @@ impl State {
     #[inline(never)]
     pub fn recover(&mut self, mut error: Error) -> Result<Next> {
         loop {
+            error.0.made_by = error.0.made_by.take().or_else(|| self.tenants.calling());
             self.account_for(&mut error);
             if !error.0.is_handled {
                 self.recall_error(&mut error);
@@ -106,6 +107,9 @@ impl State {
                 .iter()
                 .rposition(|frame| catches(frame.kind()))
                 .unwrap_or(0);
+            if thread.stack.frames()[catcher].kind() != FrameKind::Bottom {
+                self.unwind_crossings(catcher + 1);
+            }
             let outcome = match thread.stack.frames()[catcher].kind() {
                 FrameKind::Bottom => self.fail_coroutine(error),
                 FrameKind::Yieldable => return Err(self.leave_yieldable(catcher, error)),
@@ -195,6 +199,7 @@ impl State {
         let mut error = self
             .close_from_host(kind, Some(error))
             .unwrap_or_else(Error::memory);
+        self.end_unwound_crossings();
         self.thread.stack.trim_after_overflow(self.heap.allocator());
         // No outer handler has seen an error that a protected call kept from it.
         error.0.is_handled &= matches!(kind, FrameKind::Host | FrameKind::Hook);

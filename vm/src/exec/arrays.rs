@@ -71,6 +71,7 @@ impl State {
             return Err(self.array_index_error(array, key));
         }
         let value = self.admit_element(array, value)?;
+        self.before_array_change(array)?;
         self.allocating(&[array.into(), value], |heap| {
             heap.set_element(array, index, value)
         })

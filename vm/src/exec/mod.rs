@@ -7,6 +7,7 @@ mod arrays;
 mod concat;
 mod data;
 mod faults;
+mod file_locals;
 mod imports;
 mod loops;
 mod names;
@@ -17,6 +18,7 @@ mod step;
 
 pub use arrays::*;
 pub use faults::*;
+pub use file_locals::*;
 pub use loops::*;
 pub use names::*;
 pub use operators::*;

@@ -247,6 +247,7 @@ impl State {
             .heap
             .admit_field(table, key, value)
             .ok_or_else(|| self.field_error(table, key, value))?;
+        self.before_store(table, key, value)?;
         self.allocating(&[table.into(), key, value], |heap| {
             heap.set(table, key, value, spelling)
         })

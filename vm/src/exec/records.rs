@@ -269,7 +269,12 @@ impl State {
             .declaration_mut(record.own_class())
         {
             declaration.source = crate::heap::RecordSource {
-                mod_name: proto.owner.get().cloned(),
+                mod_name: proto
+                    .edition
+                    .get()
+                    .map(|it| &it.tenant.identity)
+                    .filter(|it| it.is_mod)
+                    .map(|it| it.name.clone()),
                 file: name[name.len().saturating_sub(MOST_BYTES)..].into(),
                 position: (proto.index, frame.pc),
             };

@@ -58,6 +58,11 @@ impl State {
         match self.target(reference, origin)? {
             Target::Variable(upvalue, ty) => {
                 let value = ty.map_or(Ok(value), |ty| self.check_variable(None, ty, value))?;
+                self.before_assignment(
+                    Packed::reference(upvalue.erase(), 0),
+                    0,
+                    upvalue.place().get(),
+                );
                 self.heap.marker.barrier(upvalue, value);
                 upvalue.place().set(value);
                 Ok(Outcome::Value(value))

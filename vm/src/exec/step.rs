@@ -273,6 +273,7 @@ impl State {
                 ..
             } => Outcome::Value(self.find_record(frame, environment, module, name)?),
             Instr::Closure { child, .. } => {
+                self.note_file_locals(frame, false)?;
                 let closure = self.allocating(&[], |heap| {
                     let child = heap.child_proto(proto, child)?;
                     heap.instantiate_child(child, frame.closure, frame.thread, frame.base)
@@ -397,6 +398,12 @@ impl State {
                     .for_each(|place| place.set(Packed::NIL));
             }
             Instr::SetUpvalue { upvalue, src } => {
+                let variable = frame.upvalue(upvalue);
+                self.before_assignment(
+                    Packed::reference(variable.erase(), 0),
+                    0,
+                    variable.place().get(),
+                );
                 self.heap
                     .marker
                     .barrier(frame.upvalue(upvalue), frame.read(src));
@@ -452,6 +459,7 @@ impl State {
                 results,
             } => return Ok(Next::call(frame.arguments(func, args), Wanted::of(results))),
             Instr::TailCall { func, args, close } => {
+                self.note_file_locals(frame, true)?;
                 return self.tail_call(frame.arguments(func, args), close);
             }
             Instr::Return {
@@ -459,6 +467,7 @@ impl State {
                 count,
                 close,
             } => {
+                self.note_file_locals(frame, true)?;
                 if let Some(closer) = if close {
                     self.close_block(frame.base)?
                 } else {

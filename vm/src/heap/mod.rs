@@ -85,6 +85,7 @@ impl Remains for NoIndexes {
 
 impl Heap {
     pub fn new(allocator: Allocator) -> Result<Heap, OutOfMemory> {
+        let common = allocator.common();
         let mut heap = Heap {
             marker: Marker::new(),
             seed: foldhash::fast::RandomState::default().hash_one(0),
@@ -92,12 +93,12 @@ impl Heap {
             markings: 0,
             pages: Pages::new(&allocator),
             indexes: Indexes {
-                strings: Interner::new(&allocator)?,
-                transform_keys: TransformKeys::new(&allocator),
-                classes: Classes::new(&allocator)?,
+                strings: Interner::new(&common)?,
+                transform_keys: TransformKeys::new(&common),
+                classes: Classes::new(&common)?,
             },
-            layouts: Layouts::new(&allocator)?,
-            selectors: Selectors::new(&allocator)?,
+            layouts: Layouts::new(&common)?,
+            selectors: Selectors::new(&common)?,
             inherited: InheritedCache::new(),
             entry_hints: EntryHints::new(),
             reads_through_parents: 0,

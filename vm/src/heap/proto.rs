@@ -37,7 +37,7 @@ impl Heap {
             known_records: Place::new(Packed::NIL),
             linked: OnceCell::new(),
             profiled: Cell::default(),
-            owner: OnceCell::new(),
+            edition: OnceCell::new(),
         })
     }
 
@@ -60,8 +60,8 @@ impl Heap {
             parent.function().children[child as usize],
             parent.charge.clone(),
         )?;
-        if let Some(owner) = parent.owner.get() {
-            proto.owner.get_or_init(|| owner.clone());
+        if let Some(edition) = parent.edition.get() {
+            proto.edition.get_or_init(|| edition.clone());
         }
         if self.marker.has_reached(parent) {
             self.marker.shade_object(proto);

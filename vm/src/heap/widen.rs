@@ -56,10 +56,15 @@ impl Heap {
         let Some(copy) = self.widened(array, to)? else {
             return Ok(false);
         };
-        array.swap_contents(copy);
+        self.take_contents(array, copy);
+        Ok(true)
+    }
+
+    /// Gives an array the type and elements of another, which is not used again.
+    pub fn take_contents(&mut self, array: Gc<Array>, other: Gc<Array>) {
+        array.swap_contents(other);
         if self.marker.has_reached(array) {
             self.marker.gray.push(array.erase());
         }
-        Ok(true)
     }
 }

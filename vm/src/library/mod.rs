@@ -6,6 +6,7 @@
 mod arrays;
 mod bindings;
 mod functions;
+mod lease;
 mod making;
 mod natives;
 mod profile;
@@ -20,6 +21,7 @@ mod userdata;
 pub use arrays::*;
 pub use bindings::*;
 pub use functions::*;
+pub use lease::*;
 pub use making::*;
 pub use natives::*;
 pub use profile::*;

@@ -1,10 +1,8 @@
 //! Starting and stopping the profiler.
 
-use std::sync::Arc;
-
 use easy_ext::ext;
 
-use crate::api::{Function, Scope};
+use crate::api::Scope;
 use crate::recording::Recording;
 
 #[ext(Profiling)]
@@ -17,16 +15,6 @@ pub impl<'s> Scope<'s> {
     /// Ends the profile, if one is running, with a full collection.
     fn stop_recording(&self) -> Option<Recording> {
         self.state().stop_profile()
-    }
-}
-
-#[ext(ProfiledChunk)]
-pub impl<'s> Function<'s> {
-    /// Has profiles count a chunk that has just been loaded, and its functions, as a mod's.
-    fn set_owner(self, name: Arc<str>) {
-        if let Some(closure) = self.0.raw.as_closure() {
-            closure.proto.owner.get_or_init(|| name);
-        }
     }
 }
 

@@ -48,11 +48,13 @@ pub impl<'s> Table<'s> {
     /// no metamethod can have a say. Otherwise changes nothing and returns false.
     #[inline]
     fn move_items(self, cx: &Scope<'s>, from: usize, to: usize, count: usize) -> bool {
-        self.0.within(cx).is_ok_and(|table| {
-            cx.state()
-                .heap
-                .move_items(table, from.wrapping_sub(1), to.wrapping_sub(1), count)
-        })
+        let is_watched = cx.state().host.journal.is_some();
+        !is_watched
+            && self.0.within(cx).is_ok_and(|table| {
+                cx.state()
+                    .heap
+                    .move_items(table, from.wrapping_sub(1), to.wrapping_sub(1), count)
+            })
     }
 
     /// Makes the keys from 1 to `count` items, whether they get a value or not.

@@ -29,6 +29,9 @@ impl Wanted {
 
     /// Nothing: the caller runs its instruction again, to close its next variable.
     pub const AGAIN: Wanted = Wanted(0xfff5);
+    /// The call has crossed to a mod, and its crossing has what the caller wants.
+    pub const CROSSED: Wanted = Wanted(0xfffe);
+
     /// Marks the number of a register.
     const IN_REGISTER: u16 = 0x8000;
 

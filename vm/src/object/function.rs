@@ -88,7 +88,7 @@ impl Closure {
     /// The first instruction, if a call with `args` arguments can go straight to it.
     #[inline(always)]
     pub fn direct_entry(&self, args: usize) -> Option<*const Code> {
-        if usize::from(self.arity.get()) == args {
+        if usize::from(self.arity.get()) == args && self.proto.is_open() {
             Some(self.entry.get())
         } else {
             None
@@ -99,6 +99,12 @@ impl Closure {
     #[inline(always)]
     pub fn entry(&self) -> Option<*const Code> {
         Some(self.entry.get()).filter(|entry| !entry.is_null())
+    }
+
+    /// Like [`Closure::entry`], if a call can go straight there.
+    #[inline(always)]
+    pub fn open_entry(&self) -> Option<*const Code> {
+        self.entry().filter(|_| self.proto.is_open())
     }
 
     #[inline(always)]
@@ -147,6 +153,8 @@ pub struct NativeClosure {
     upvalue_count: u32,
     /// It reads a field of a host's type, so indexing a value of that type calls it.
     pub is_getter: Cell<bool>,
+    /// The key of the mod that has bound a library function to these upvalues, or 0.
+    pub tenant_key: Cell<u32>,
     pub body: NativeBody,
     pub signature: Cell<Option<fn() -> Signature>>,
     pub doc: OnceCell<Box<Doc>>,
@@ -240,6 +248,7 @@ impl Pages {
                     object,
                     upvalue_count,
                     is_getter: Cell::new(false),
+                    tenant_key: Cell::new(0),
                     body,
                     signature: Cell::new(None),
                     doc: OnceCell::new(),

@@ -6,19 +6,51 @@
 //! marking ends, and every handle that is still there afterwards keeps its value.
 
 use std::ops::Range;
+use std::rc::Rc;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::{Gc, Packed, Userdata, adjacent_words};
+use super::{Gc, ModLoad, Packed, Tenant, Userdata, adjacent_words};
 
 /// Keeps a value alive until the last clone is dropped. It is only valid with the VM that made it.
 #[derive(Clone, Debug)]
 #[repr(C)]
 pub struct Handle {
-    proof: Arc<()>,
+    proof: Arc<Proof>,
     index: usize,
 }
 
+#[derive(Debug)]
+struct Proof {
+    /// Only for a function or a thread.
+    made_by: Option<ModLoad>,
+    /// It was made while that mod was calling.
+    is_registered: bool,
+    is_retired: AtomicBool,
+}
+
 impl Handle {
+    /// For a function, the load of the mod that was calling when the handle was made, or else the
+    /// one whose code it is. For a coroutine, the one that [made](crate::Thread::made_by) that.
+    pub fn made_by(&self) -> Option<&ModLoad> {
+        self.proof.made_by.as_ref()
+    }
+
+    /// Whether a reload or the mod's end has retired its function or coroutine, which does nothing
+    /// from then on. The handle can be dropped.
+    pub fn is_retired(&self) -> bool {
+        self.proof.is_retired.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn is_registered(&self) -> bool {
+        self.proof.is_registered
+    }
+
+    /// Whether its load has been retired, and it has not.
+    pub(crate) fn is_due(&self) -> bool {
+        !self.is_retired() && self.made_by().is_some_and(ModLoad::is_retired)
+    }
+
     /// The two words by which every clone is known in memory.
     fn words(&self) -> [usize; 2] {
         // SAFETY: a handle is a pointer and an integer, with no padding.
@@ -51,6 +83,8 @@ pub struct Handles {
     entries: Vec<Option<(Handle, Packed)>>,
     unused: Vec<usize>,
     holders: Vec<Gc<Userdata>>,
+    /// The mod that is running.
+    pub keeper: Option<Rc<Tenant>>,
 }
 
 impl Handles {
@@ -65,7 +99,26 @@ impl Handles {
             self.entries.push(None);
             self.entries.len() - 1
         });
-        let proof = Arc::new(());
+        let calling = || Some(self.keeper.as_ref()?.load.borrow().clone());
+        let of_code = || Some(value.as_closure()?.proto.edition.get()?.load.clone());
+        let proof = Arc::new(Proof {
+            made_by: match value.as_thread() {
+                Some(thread) => {
+                    // A task that has stopped inside coroutines is known by the innermost.
+                    let outermost =
+                        std::iter::successors(Some(thread), |it| it.resumer.get()).last();
+                    let is_stopped = thread.status.get() == super::ThreadStatus::Normal;
+                    outermost
+                        .filter(|it| is_stopped && !it.is_main.get())
+                        .unwrap_or(thread)
+                        .made_by()
+                }
+                None if value.is_function() => calling().or_else(of_code),
+                None => None,
+            },
+            is_registered: self.keeper.is_some(),
+            is_retired: AtomicBool::new(false),
+        });
         let handle = Handle { proof, index };
         self.entries[index] = Some((handle.clone(), value));
         handle
@@ -75,6 +128,22 @@ impl Handles {
     pub fn get(&self, handle: &Handle) -> Option<Packed> {
         let (own, value) = self.entries.get(handle.index)?.as_ref()?;
         Arc::ptr_eq(&own.proof, &handle.proof).then_some(*value)
+    }
+
+    /// The handles that have not been dropped. A new value must be one that is alive anyway.
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = (&Handle, &mut Packed)> {
+        let entries = self.entries.iter_mut().flatten();
+        entries
+            .map(|(handle, value)| (&*handle, value))
+            .filter(|(handle, _)| handle.clones_elsewhere() > 0)
+    }
+
+    /// The caller runs the barrier.
+    pub fn replace(&mut self, handle: &Handle, value: Packed, is_retired: bool) {
+        if let Some(Some((_, place))) = self.entries.get_mut(handle.index) {
+            *place = value;
+            handle.proof.is_retired.store(is_retired, Ordering::Relaxed);
+        }
     }
 
     /// Forgets the handles that have been dropped. Reports the values of those that have more

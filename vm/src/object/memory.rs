@@ -9,6 +9,7 @@ use allocator_api2::alloc::{self, AllocError};
 
 use super::footprint::Footprint;
 use super::supply::{Source, Supply};
+use super::{Bill, Bills};
 
 #[derive(Clone, Copy, Debug)]
 pub struct OutOfMemory;
@@ -84,6 +85,23 @@ struct Account {
     supply: Supply,
     /// Kept only while there is a limit.
     footprint: RefCell<Footprint>,
+    bills: Bills,
+}
+
+/// A way to an account.
+struct Access {
+    account: Rc<Account>,
+    /// What it allocates serves the whole VM, so no mod pays.
+    is_common: bool,
+}
+
+impl std::ops::Deref for Access {
+    type Target = Account;
+
+    #[inline(always)]
+    fn deref(&self) -> &Account {
+        &self.account
+    }
 }
 
 /// The part of the limit by which a loan may pass it.
@@ -96,6 +114,8 @@ const RESIDENT_SLACK: usize = 4 << 20;
 pub struct Loan {
     allocator: Allocator,
     bytes: usize,
+    bill: Option<Bill>,
+    is_overdraft: bool,
 }
 
 impl Loan {
@@ -103,6 +123,8 @@ impl Loan {
         Loan {
             allocator: allocator.clone(),
             bytes: 0,
+            bill: allocator.bills().issue(0),
+            is_overdraft: false,
         }
     }
 
@@ -135,11 +157,13 @@ impl Loan {
     pub fn overdraw(&mut self, bytes: usize) -> Result<(), OutOfMemory> {
         let most = self
             .ceiling()
-            .saturating_add(self.allocator.limit() / OVERDRAFT_SHARE);
+            .saturating_add(self.allocator.own_limit() / OVERDRAFT_SHARE);
         if bytes > most || self.allocator.is_overdrawn() {
             return Err(OutOfMemory);
         }
         self.set(most);
+        self.is_overdraft = true;
+        self.bill.iter().for_each(|bill| bill.set_overdraft(true));
         Ok(())
     }
 
@@ -148,6 +172,7 @@ impl Loan {
         lent.set(lent.get() - self.bytes + bytes);
         self.bytes = bytes;
         self.allocator.make_way(0);
+        self.bill.iter_mut().for_each(|bill| bill.resize(bytes));
     }
 }
 
@@ -155,25 +180,36 @@ impl Drop for Loan {
     #[inline]
     fn drop(&mut self) {
         self.allocator.0.lent.update(|lent| lent - self.bytes);
+        if let Some(bill) = self.bill.as_ref().filter(|_| self.is_overdraft) {
+            bill.set_overdraft(false);
+        }
     }
 }
 
 #[derive(Clone)]
-pub struct Allocator(Rc<Account>);
+pub struct Allocator(Rc<Access>);
 
 /// Memory that counts against the limit until this is dropped.
-pub struct Charge(Allocator, usize);
+pub struct Charge {
+    allocator: Allocator,
+    bytes: usize,
+    _bill: Option<Bill>,
+}
 
 impl Charge {
     pub fn new(allocator: &Allocator, bytes: usize) -> Result<Charge, OutOfMemory> {
         allocator.charge(bytes)?;
-        Ok(Charge(allocator.clone(), bytes))
+        Ok(Charge {
+            allocator: allocator.clone(),
+            bytes,
+            _bill: allocator.bills().issue(bytes),
+        })
     }
 }
 
 impl Drop for Charge {
     fn drop(&mut self) {
-        self.0.refund(self.1);
+        self.allocator.refund(self.bytes);
     }
 }
 
@@ -198,7 +234,7 @@ impl Allocator {
     }
 
     fn with_supply(supply: Supply) -> Allocator {
-        Allocator(Rc::new(Account {
+        let account = Rc::new(Account {
             charged: Cell::default(),
             reserved: Cell::new(0),
             limit: Cell::new(usize::MAX),
@@ -206,7 +242,25 @@ impl Allocator {
             planned: Cell::new((0, 0)),
             footprint: RefCell::default(),
             supply,
+            bills: Bills::default(),
+        });
+        Allocator(Rc::new(Access {
+            account,
+            is_common: false,
         }))
+    }
+
+    /// For the VM's own indexes, which a mod may happen to make grow.
+    pub fn common(&self) -> Allocator {
+        Allocator(Rc::new(Access {
+            account: self.0.account.clone(),
+            is_common: true,
+        }))
+    }
+
+    #[inline(always)]
+    pub fn bills(&self) -> &Bills {
+        &self.0.bills
     }
 
     #[inline(always)]
@@ -214,8 +268,8 @@ impl Allocator {
         self.0.reserved.get()
     }
 
-    /// How much more the limit allows.
-    pub fn headroom(&self) -> usize {
+    /// How much more the VM's limit allows.
+    fn room(&self) -> usize {
         let unused = self.limit().saturating_sub(self.reserved());
         let unpinned = self
             .most_resident()
@@ -252,10 +306,30 @@ impl Allocator {
         }
     }
 
-    /// Whether loans take more than the limit leaves them.
+    /// How much more the limits allow, with that of the mod that pays.
+    pub fn headroom(&self) -> usize {
+        if self.0.is_common {
+            self.room()
+        } else {
+            self.bills().headroom(self.room())
+        }
+    }
+
+    /// Whether the mod that pays may have a block that the VM holds already.
+    pub(super) fn may_take_over(&self, bytes: usize) -> bool {
+        self.bills().headroom(self.room().saturating_add(bytes)) >= bytes
+    }
+
+    /// Whether loans take more than the limits leave them.
     #[inline]
     pub fn is_overdrawn(&self) -> bool {
         self.0.lent.get() > self.limit().saturating_sub(self.reserved())
+            || self.bills().is_overdrawn(self.room())
+    }
+
+    /// The lower of the VM's limit and that of the mod that pays.
+    pub fn own_limit(&self) -> usize {
+        self.limit().min(self.bills().most())
     }
 
     pub fn limit(&self) -> usize {
@@ -363,11 +437,17 @@ unsafe impl alloc::Allocator for Allocator {
             .allocate(layout)
             .inspect(|new| self.note_block(NO_BLOCK, (new.cast(), layout.size())))
             .inspect_err(|_| self.refund(layout.size()))
+            .inspect(|block| {
+                if !self.0.is_common {
+                    self.bills().add(block.addr().get(), layout.size());
+                }
+            })
     }
 
     unsafe fn deallocate(&self, block: NonNull<u8>, layout: Layout) {
         self.refund(layout.size());
         self.note_block((block, layout.size()), NO_BLOCK);
+        self.bills().remove(block.addr().get());
         // SAFETY: the caller's promise is the one that the supply needs.
         unsafe { self.0.supply.deallocate(block, layout) }
     }
@@ -384,6 +464,13 @@ unsafe impl alloc::Allocator for Allocator {
         unsafe { self.0.supply.resize(block, old, new) }
             .inspect(|moved| self.note_block((block, old.size()), (moved.cast(), new.size())))
             .inspect_err(|_| self.refund(growth))
+            .inspect(|grown| {
+                self.bills().relocate(
+                    (block.addr().get(), grown.addr().get()),
+                    new.size(),
+                    !self.0.is_common,
+                )
+            })
     }
 
     unsafe fn shrink(
@@ -395,6 +482,10 @@ unsafe impl alloc::Allocator for Allocator {
         // SAFETY: the caller's promise is the one that the supply needs.
         unsafe { self.0.supply.resize(block, old, new) }
             .inspect(|moved| self.note_block((block, old.size()), (moved.cast(), new.size())))
-            .inspect(|_| self.refund(old.size() - new.size()))
+            .inspect(|shrunk| {
+                self.refund(old.size() - new.size());
+                self.bills()
+                    .relocate((block.addr().get(), shrunk.addr().get()), new.size(), false);
+            })
     }
 }

@@ -5,9 +5,12 @@
 //!   it is taken. So an allocation is only a pop, and the collector is paced by refills.
 //! - Cells are only handed out from pages that the current sweep has finished with.
 
+mod pools;
+
 use std::cell::Cell;
 use std::ptr::NonNull;
 
+use self::pools::{Nursery, Pool, drop_lists};
 use super::{Allocator, Amount, Gc, Header, HeapVec, Kind, OutOfMemory, Remains};
 
 /// Larger objects get a block of their own.
@@ -69,7 +72,12 @@ pub struct Pages {
     pub swept_on_demand: usize,
     /// The bytes of pages that are not in use as cells.
     idle_bytes: usize,
-    classes: [SizeClass; CLASSES],
+    pools: Vec<Pool>,
+    /// The one that is being allocated from.
+    pool: usize,
+    /// The pools before this one have been swept.
+    pools_swept: usize,
+    nursery: Option<Nursery>,
     spare: Vec<NonNull<Grain>>,
     large: HeapVec<(NonNull<Grain>, usize)>,
     large_swept: usize,
@@ -80,11 +88,6 @@ pub struct Pages {
 
 impl Pages {
     pub fn new(allocator: &Allocator) -> Pages {
-        let class = |_| SizeClass {
-            pages: HeapVec::new_in(allocator.clone()),
-            swept: 0,
-            exhausted: 0,
-        };
         Pages {
             free: [None; CLASSES],
             new_mark: 0,
@@ -92,9 +95,12 @@ impl Pages {
             one_at_a_time: false,
             swept_on_demand: 0,
             idle_bytes: 0,
-            classes: std::array::from_fn(class),
+            pools: vec![Pool::new(allocator, None)],
+            pool: 0,
+            pools_swept: 0,
+            nursery: None,
             spare: Vec::new(),
-            large: HeapVec::new_in(allocator.clone()),
+            large: HeapVec::new_in(allocator.common()),
             large_swept: 0,
             allocator: allocator.clone(),
             made: Default::default(),
@@ -157,6 +163,7 @@ impl Pages {
         };
         self.allocator.leave_uncounted(grains * GRAIN);
         self.made[kind as usize] += Amount::one(grains * GRAIN);
+        self.note_block(block.addr().get(), grains);
         self.large.push((block, grains));
         let last = self.large.len() - 1;
         self.large.swap(self.large_swept, last);
@@ -172,7 +179,7 @@ impl Pages {
                 pages,
                 swept,
                 exhausted,
-            } = &mut self.classes[class];
+            } = &mut self.pools[self.pool].classes[class];
             if *exhausted < *swept {
                 let page = &mut pages[*exhausted];
                 let Some(mut first) = page.free else {
@@ -196,7 +203,7 @@ impl Pages {
             } else if *swept < pages.len() && sweeps < SWEEPS_PER_REFILL {
                 sweeps += 1;
                 let used = self.used();
-                self.sweep_page(class, remains);
+                self.sweep_page(self.pool, class, remains);
                 self.swept_on_demand += used - self.used();
             } else {
                 self.add_page(class)?;
@@ -205,10 +212,16 @@ impl Pages {
     }
 
     fn add_page(&mut self, class: usize) -> Result<(), OutOfMemory> {
-        let SizeClass { pages, swept, .. } = &mut self.classes[class];
+        let SizeClass { pages, swept, .. } = &mut self.pools[self.pool].classes[class];
         pages.try_reserve(1)?;
-        let (start, grains) = match self.spare.pop() {
-            Some(start) => (start, PAGE_GRAINS),
+        // A mod starts each class with a small page, however many spare ones there are.
+        let takes_spare =
+            (self.pool == 0 || !pages.is_empty()) && self.allocator.may_take_over(PAGE_BYTES);
+        let (start, grains) = match self.spare.pop_if(|_| takes_spare) {
+            Some(start) => {
+                self.allocator.bills().add(start.addr().get(), PAGE_BYTES);
+                (start, PAGE_GRAINS)
+            }
             None => {
                 let grains = if pages.is_empty() {
                     FIRST_PAGE_GRAINS
@@ -239,22 +252,26 @@ impl Pages {
         let last = pages.len() - 1;
         pages.swap(*swept, last);
         *swept += 1;
+        self.note_block(start.addr().get(), grains);
         Ok(())
     }
 
     /// Condemns every object that lacks `live_mark`.
     pub fn start_sweep(&mut self, live_mark: u8) {
         self.live_mark = live_mark;
-        self.large_swept = 0;
-        for (class, size_class) in self.classes.iter_mut().enumerate() {
-            self.idle_bytes += list_length(self.free[class].take()) * class * GRAIN;
-            (size_class.swept, size_class.exhausted) = (0, 0);
+        (self.large_swept, self.pools_swept) = (0, 0);
+        self.idle_bytes += drop_lists(&mut self.free);
+        for pool in &mut self.pools {
+            self.idle_bytes += drop_lists(&mut pool.parked);
+            pool.classes
+                .iter_mut()
+                .for_each(|class| (class.swept, class.exhausted) = (0, 0));
         }
     }
 
-    /// Sweeps the next page of a class, and says whether it can become a spare one.
-    fn sweep_page(&mut self, class: usize, remains: &mut impl Remains) -> bool {
-        let SizeClass { pages, swept, .. } = &mut self.classes[class];
+    /// Sweeps the next page of a class, and says whether it is empty.
+    fn sweep_page(&mut self, pool: usize, class: usize, remains: &mut impl Remains) -> bool {
+        let SizeClass { pages, swept, .. } = &mut self.pools[pool].classes[class];
         let page = &mut pages[*swept];
         *swept += 1;
         let (cells, live_mark) = (page.cells(class), self.live_mark);
@@ -278,7 +295,7 @@ impl Pages {
         }
         (page.free, page.free_cells) = (free, free_cells);
         self.idle_bytes += (free_cells - already_free) * class * GRAIN;
-        free_cells == cells && page.grains == PAGE_GRAINS
+        free_cells == cells
     }
 
     /// Sweeps about `work` cells, and says whether the sweep is complete.
@@ -301,20 +318,43 @@ impl Pages {
                 }
             }
         }
-        for class in 1..CLASSES {
-            while self.classes[class].swept < self.classes[class].pages.len() {
-                if work == 0 {
-                    return false;
-                }
-                work = work.saturating_sub(PAGE_GRAINS / class);
-                if self.sweep_page(class, remains) && self.spare.try_reserve(1).is_ok() {
-                    let SizeClass { pages, swept, .. } = &mut self.classes[class];
-                    *swept -= 1;
-                    self.spare.push(pages.swap_remove(*swept).start);
+        while self.pools_swept < self.pools.len() {
+            let pool = self.pools_swept;
+            for class in 1..CLASSES {
+                while self.pools[pool].classes[class].swept
+                    < self.pools[pool].classes[class].pages.len()
+                {
+                    if work == 0 {
+                        return false;
+                    }
+                    work = work.saturating_sub(PAGE_GRAINS / class);
+                    if self.sweep_page(pool, class, remains) {
+                        self.give_up_page(pool, class);
+                    }
                 }
             }
+            self.pools_swept += 1;
         }
+        self.drop_empty_pools();
         true
+    }
+
+    /// Takes the page that was swept last, which is empty, from its class. The game keeps its small ones.
+    fn give_up_page(&mut self, pool: usize, class: usize) {
+        let SizeClass { pages, swept, .. } = &mut self.pools[pool].classes[class];
+        let Page { start, grains, .. } = pages[*swept - 1];
+        if grains == PAGE_GRAINS && self.spare.try_reserve(1).is_ok() {
+            self.allocator.bills().remove(start.addr().get());
+            self.spare.push(start);
+        } else if pool > 0 {
+            self.idle_bytes -= grains * GRAIN;
+            // SAFETY: `add_page` allocated it, and it holds no object.
+            unsafe { self.allocator.free_array(start, grains) };
+        } else {
+            return;
+        }
+        *swept -= 1;
+        pages.swap_remove(*swept);
     }
 
     /// Every object. Just after a full collection, all are alive.
@@ -324,16 +364,7 @@ impl Pages {
 
     /// Every cell and large block, with its size.
     pub fn cells(&self) -> impl Iterator<Item = (Gc<Header>, usize)> {
-        let cells = self
-            .classes
-            .iter()
-            .enumerate()
-            .flat_map(|(class, SizeClass { pages, .. })| {
-                pages.iter().flat_map(move |page| {
-                    (0..page.cells(class))
-                        .map(move |index| (page.start.as_ptr().wrapping_add(index * class), class))
-                })
-            });
+        let cells = self.pools.iter().flat_map(Pool::cells);
         let blocks = self
             .large
             .iter()
@@ -362,7 +393,7 @@ impl Pages {
             self.start_sweep(unused_mark);
             self.sweep(usize::MAX, remains);
         }
-        for class in &mut self.classes {
+        for class in self.pools.iter_mut().flat_map(|pool| &mut pool.classes) {
             for page in class.pages.drain(..) {
                 // SAFETY: `add_page` allocated it, and the sweeps emptied it.
                 unsafe { self.allocator.free_array(page.start, page.grains) };

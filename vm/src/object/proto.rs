@@ -20,6 +20,8 @@ pub struct Proto {
     pub index: u32,
     /// What a call costs.
     pub steps: u32,
+    /// The load of a mod that it belongs to.
+    pub edition: OnceCell<Rc<super::Edition>>,
     /// The size of the module, which any one of its functions keeps alive.
     pub charge: Rc<Charge>,
     pub module: Arc<Verified>,
@@ -29,8 +31,6 @@ pub struct Proto {
     pub linked: OnceCell<Linked>,
     /// The number of the last profile that met it, and its index there.
     pub profiled: Cell<(u32, u32)>,
-    /// The name of the mod that loaded it.
-    pub owner: OnceCell<Arc<str>>,
 }
 
 /// What the linker knows of one instruction.
@@ -62,6 +62,18 @@ pub struct Linked {
 }
 
 impl Proto {
+    /// Whether a call of it changes nothing about who pays.
+    #[inline(always)]
+    pub fn is_open(&self) -> bool {
+        self.edition
+            .get()
+            .is_none_or(|edition| edition.is_open.get())
+    }
+
+    pub fn mod_name(&self) -> Option<&Arc<str>> {
+        Some(&self.edition.get()?.tenant.identity.name)
+    }
+
     #[inline(always)]
     pub fn function(&self) -> &Function {
         &self.module.functions[self.index as usize]

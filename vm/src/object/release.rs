@@ -64,6 +64,7 @@ impl Gc<Header> {
                 View::NativeClosure(closure) => drop_host_data(closure),
                 View::Userdata(userdata) => {
                     allocator.refund(userdata.data_bytes());
+                    allocator.bills().remove(userdata.address() + 1);
                     drop_host_data(userdata);
                 }
                 View::Leaf | View::Closure(_) | View::Upvalue(_) => {}

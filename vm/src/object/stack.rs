@@ -8,6 +8,7 @@
 //! - Open upvalues are listed from the highest down, and a register has at most one.
 //! - Slices and frames are stale once the stack has been resized.
 
+mod copy;
 mod extent;
 mod foreign;
 
@@ -17,6 +18,7 @@ use std::slice;
 
 use perilune_bytecode::MAX_REGISTERS;
 
+pub use self::copy::StackCopy;
 pub use self::extent::MAX_STACK;
 pub use self::foreign::NewFrame;
 use super::{

@@ -33,10 +33,13 @@ pub struct Thread {
     pub script: Cell<u32>,
     /// The instruction that its hook saw last in the top frame, which tells when a line is new.
     pub last_pc: Cell<u32>,
+    /// The key of the mod that its tenancy has pay, or 0.
+    pub tenant_key: Cell<u32>,
     pub stack: Stack,
     pub error: Place,
     pub resumer: Cell<Option<Gc<Thread>>>,
     pub hook: RefCell<Option<Box<HookState>>>,
+    pub tenancy: Cell<Option<Box<super::Tenancy>>>,
     pub foreign: ForeignThread,
 }
 
@@ -78,6 +81,8 @@ impl Pages {
             host_calls: Cell::new(0),
             protected_calls: Cell::new(0),
             script: Cell::new(0),
+            tenant_key: Cell::new(0),
+            tenancy: Cell::new(None),
             stack,
             error: Place::new(Packed::NIL),
             resumer: Cell::new(None),

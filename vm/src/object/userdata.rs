@@ -224,6 +224,10 @@ impl Pages {
         self.allocator.charge(size_of::<T>())?;
         let cell = self.take(Kind::Userdata, Userdata::size(user_values));
         let cell = cell.inspect_err(|_| self.allocator.refund(size_of::<T>()))?;
+        // No block starts at an odd address.
+        self.allocator
+            .bills()
+            .add(cell.addr().get() + 1, size_of::<T>());
         // SAFETY: the cell is fresh, with room for the userdata and its user values.
         Ok(unsafe { self.start_userdata::<T>(cell, user_values, false) })
     }

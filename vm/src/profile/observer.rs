@@ -14,7 +14,7 @@ struct Profiling;
 impl Observer for Profiling {
     #[inline(always)]
     fn applies(state: &State) -> bool {
-        state.host.profiler.is_some()
+        state.host.profiler.is_some() && state.host.journal.is_none()
     }
 
     /// An instruction that is looked at runs in its own form, unless a hook is watching too.

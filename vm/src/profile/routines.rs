@@ -105,7 +105,7 @@ impl Routines {
     fn meet(&mut self, proto: Gc<Proto>) -> u32 {
         let function = proto.function();
         let key = self.hasher.hash_one((
-            (&proto.module.source, proto.module.stamp, proto.owner.get()),
+            (&proto.module.source, proto.module.stamp, proto.mod_name()),
             proto.index,
             &function.debug.lines,
             function.code.len(),
@@ -123,7 +123,7 @@ impl Routines {
             None => {
                 let lines = (0..function.code.len()).map(|pc| function.line_at(pc).unwrap_or(0));
                 let routine = self.add(Origin::Script(proto.module.clone(), proto.index), lines);
-                self.all[routine as usize].owner = proto.owner.get().cloned();
+                self.all[routine as usize].owner = proto.mod_name().cloned();
                 self.scripts.insert(key, routine);
                 routine
             }

@@ -1,28 +1,30 @@
 //! Reloading: a file's records keep their identity when it runs again.
 //!
 //! While a reload is under way, a declaration at the top level of a reloadable file changes the
-//! record that it made last time. What it changes is saved first, so that a failure can undo it all.
+//! record that it made last time. The old declaration is saved, and the journal has all other changes,
+//! so that a failure can undo them.
 
 mod redeclare;
+mod retire;
+mod succession;
+mod undo;
 
-use hashbrown::HashSet;
+use std::rc::Rc;
 
+use hashbrown::{HashMap, HashSet};
 use perilune_bytecode::Int;
 
 use self::redeclare::{Change, find, has_late_default};
 use crate::error::{Error, Result};
 use crate::exec::Activation;
 use crate::heap::{Cursor, Field, Initial, Spelling};
-use crate::object::{Closure, Gc, Handle, Packed, Str, Table};
+use crate::object::{Closure, Edition, Gc, Packed, Str, Table};
 use crate::state::State;
 use crate::steps;
 
-#[derive(Default)]
 pub struct Reload {
-    /// Functions from chunks whose names start with this belong to the old code.
-    prefix: Vec<u8>,
-    /// Tables, each with a copy of what it held.
-    pub contents: Vec<(Gc<Table>, Gc<Table>)>,
+    /// The new code's.
+    edition: Rc<Edition>,
     /// Every record that was alive at the start, or has been declared since.
     records: Vec<Gc<Table>>,
     /// Records, each with the fields that it had.
@@ -33,21 +35,52 @@ pub struct Reload {
     awaited: Vec<(Gc<Table>, Field, Gc<Table>)>,
     /// Records that have been sealed or unsealed, each with what it was.
     seals: Vec<(Gc<Table>, bool)>,
-    /// Keeps all of the above alive.
-    roots: Vec<Handle>,
 }
 
 impl State {
-    pub fn start_reload(&mut self, prefix: &[u8]) {
-        self.collect_for_reload();
+    pub fn start_reload(&mut self, edition: Rc<Edition>) {
+        let is_alive =
+            |record: &Gc<Table>| !self.collector.has_condemned(&self.heap, record.erase());
+        let records: Vec<_> = self
+            .heap
+            .indexes
+            .classes
+            .records()
+            .filter(is_alive)
+            .collect();
+        self.start_journal();
         self.host.reload = Some(Box::new(Reload {
-            prefix: prefix.to_vec(),
-            ..Reload::default()
+            edition,
+            records: Vec::new(),
+            declarations: Vec::new(),
+            adopted: HashSet::new(),
+            awaited: Vec::new(),
+            seals: Vec::new(),
         }));
-        let records: Vec<_> = self.heap.indexes.classes.records().collect();
         records
             .into_iter()
             .for_each(|record| self.note_record(record));
+    }
+
+    /// Unless it `has_succeeded`, takes back all that the reload has changed.
+    pub fn end_reload(&mut self, has_succeeded: bool) -> Result<()> {
+        let (reload, journal) = (self.host.reload.take(), self.host.journal.take());
+        let mut outcome = Ok(());
+        if let (Some(reload), Some(journal), false) = (reload, journal, has_succeeded) {
+            // The failure may be that the new code took all the memory.
+            let (allocator, roots) = (self.heap.allocator().clone(), self.host.roots.len());
+            let (limit, payer) = (allocator.limit(), allocator.bills().set_payer(None));
+            allocator.set_limit(usize::MAX);
+            self.host.roots.extend(&journal.roots);
+            outcome = self
+                .undo(*journal)
+                .and_then(|()| self.restore_declarations(&reload));
+            self.host.roots.truncate(roots);
+            allocator.set_limit(limit);
+            allocator.bills().set_payer(payer);
+        }
+        self.heap.pages.end_nursery();
+        outcome
     }
 
     /// The size of the game's heap is not for the mod's budget to pay.
@@ -59,22 +92,12 @@ impl State {
         self.update_reload(&[record.into()], |reload| reload.records.push(record));
     }
 
+    /// The journal keeps `roots` alive.
     fn update_reload(&mut self, roots: &[Packed], update: impl FnOnce(&mut Reload)) {
-        if let Some(reload) = &mut self.host.reload {
-            reload
-                .roots
-                .extend(roots.iter().map(|&root| self.host.handles.keep(root)));
+        if let (Some(reload), Some(journal)) = (&mut self.host.reload, &mut self.host.journal) {
+            journal.roots.extend(roots);
             update(reload);
         }
-    }
-
-    /// Saves what a table holds.
-    pub fn save_contents(&mut self, table: Gc<Table>) -> Result<()> {
-        let copy = self.allocating(&[table.into()], |heap| heap.clone_table(table))?;
-        self.update_reload(&[table.into(), copy.into()], |reload| {
-            reload.contents.push((table, copy))
-        });
-        Ok(())
     }
 
     /// In a reload, the record that this declaration made before, which then takes the place of
@@ -214,12 +237,10 @@ impl State {
                     });
                     field.ty = old.ty;
                 }
-                _ if field.ty != old.ty => return Err(self.changed_type(record, field)),
                 _ => {}
             }
         }
-        self.save_contents(record)?;
-        let is_same = |(old, new): (&Field, &Field)| old.name == new.name;
+        let is_same = |(old, new): (&Field, &Field)| old.name == new.name && old.ty == new.ty;
         let old = self.heap.fields(record);
         if old.len() == fields.len() && old.iter().zip(&fields).all(is_same) {
             self.change_defaults(record, &fields);
@@ -297,36 +318,33 @@ impl State {
             self.machine
                 .budget
                 .spend(steps::values(old.len() * fields.len()));
-            if let Some(field) = fields
-                .iter()
-                .find(|field| find(old, field.name).is_some_and(|old| old.ty != field.ty))
-            {
-                return Err(self.changed_type(*changed, field));
-            }
         }
-        let mut adopted = Vec::new();
-        for (instance, record) in self.heap.instances() {
+        let (mut adopted, mut widened) = (Vec::new(), HashMap::new());
+        let mut instances: Vec<_> = self.heap.instances().collect();
+        instances.retain(|&(_, record)| changes.iter().any(|&(changed, _)| changed == record));
+        for (instance, record) in instances {
             let change = changes.iter().find(|&&(changed, _)| changed == record);
             for field in change.into_iter().flat_map(|(_, fields)| fields) {
                 let value = self.heap.get_name(instance, field.name);
-                if value.is_nil()
-                    || self
-                        .heap
-                        .declared_field(instance, field.name.into())
-                        .is_some()
-                {
-                    continue;
-                } else if self.heap.admit(field.ty, value).is_none() {
-                    return Err(self.reload_error(
-                        record,
-                        &[
-                            b"an instance has a field '",
-                            field.name.bytes(),
-                            b"' of another type",
-                        ],
-                    ));
+                match self.heap.declared_field(instance, field.name.into()) {
+                    Some(old) if old.ty == field.ty => continue,
+                    None if value.is_nil() => continue,
+                    None => adopted.push((instance.address(), field.name.address())),
+                    Some(_) => {}
                 }
-                adopted.push((instance.address(), field.name.address()));
+                let Some(converted) = self.converted(value, field, &mut widened)? else {
+                    let problem = [
+                        b"an instance has a field '",
+                        field.name.bytes(),
+                        b"' of another type",
+                    ];
+                    return Err(self.reload_error(record, &problem));
+                };
+                if converted != value {
+                    self.before_store(instance, field.name.into(), converted)?;
+                    self.heap
+                        .set(instance, field.name.into(), converted, Spelling::Name)?;
+                }
             }
         }
         self.update_reload(&[], |reload| reload.adopted.extend(adopted));
@@ -336,6 +354,30 @@ impl State {
         self.redeclare(&changes, |_, _| true)
     }
 
+    /// The value as a field of a new type would hold it, if a save would load it there. An array that
+    /// is widened is copied once, and `widened` has the copies by the addresses of the originals.
+    fn converted(
+        &mut self,
+        value: Packed,
+        field: &Field,
+        widened: &mut HashMap<usize, Packed>,
+    ) -> Result<Option<Packed>> {
+        let (element, is_array) = (field.ty.element(), field.ty.ty.is_array());
+        let Some(array) = value
+            .as_array()
+            .filter(|array| is_array && array.element != element)
+        else {
+            return Ok(self.heap.admit(field.ty, value));
+        };
+        if let Some(&copy) = widened.get(&array.address()) {
+            return Ok(self.heap.admit(field.ty, copy));
+        }
+        self.check_not_lent(array)?;
+        let copy = self.heap.widened(array, element)?.map(Packed::from);
+        widened.extend(copy.map(|copy| (array.address(), copy)));
+        Ok(copy.or_else(|| self.heap.admit(field.ty, value)))
+    }
+
     fn remove_old_methods(&mut self, record: Gc<Table>) -> Result<()> {
         let mut cursor = Cursor::START;
         while let Some((key, value, next)) = self.heap.advance(record, cursor) {
@@ -343,10 +385,9 @@ impl State {
             if let (Some(method), Some(reload)) = (value.as_closure(), &self.host.reload)
                 && method
                     .proto
-                    .module
-                    .source
-                    .as_ref()
-                    .is_some_and(|name| name.starts_with(&reload.prefix))
+                    .edition
+                    .get()
+                    .is_some_and(|it| Rc::ptr_eq(&it.tenant, &reload.edition.tenant))
             {
                 self.raw_set(record, key, Packed::NIL, Spelling::Computed)?;
             }
@@ -392,7 +433,7 @@ impl State {
     }
 
     /// Puts back the declarations that a failed reload changed.
-    pub fn restore_declarations(&mut self, reload: &Reload) -> Result<()> {
+    fn restore_declarations(&mut self, reload: &Reload) -> Result<()> {
         for &(record, was_sealed) in reload.seals.iter().rev() {
             self.heap.set_sealed(record, was_sealed);
         }

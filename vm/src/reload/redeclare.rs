@@ -62,7 +62,12 @@ impl Heap {
                 {
                     value
                 }
-                (Some(extra), _) if !extra.is_nil() => extra,
+                (Some(value), _)
+                    if !value.is_nil()
+                        || self.declared_field(instance, field.name.into()).is_some() =>
+                {
+                    value
+                }
                 _ if has_late_default(field) => Packed::NIL,
                 (_, Initial::Value(default)) => self.admit(field.ty, default).unwrap_or(default),
                 _ => self.zero(field.ty)?,
@@ -164,9 +169,11 @@ impl State {
         let (mut roots, mut lists) = (HashMap::new(), Vec::new());
         for (record, fields) in changes {
             let names: Vec<_> = fields.iter().map(|field| field.name).collect();
-            if !names
+            let spelt = |field: &Field| (field.name, field.ty);
+            if !fields
                 .iter()
-                .eq(heap.fields(*record).iter().map(|field| &field.name))
+                .map(spelt)
+                .eq(heap.fields(*record).iter().map(spelt))
             {
                 let root = heap
                     .layouts

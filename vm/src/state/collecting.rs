@@ -28,6 +28,7 @@ impl Roots for VmRoots<'_> {
         self.fixed
             .iter()
             .chain(&host.roots)
+            .chain(host.journal.iter().flat_map(|journal| &journal.roots))
             .for_each(|&root| marker.shade(root));
         host.handles
             .trace_roots(marker.current, |value| marker.shade(value));
@@ -76,11 +77,13 @@ impl State {
             host: &mut self.host,
         };
         let queued = machine.collector.queued();
+        let payer = machine.heap.allocator().bills().set_payer(None);
         let result = work(&mut Collection {
             collector: &mut machine.collector,
             heap: &mut machine.heap,
             roots: &mut roots,
         });
+        machine.heap.allocator().bills().set_payer(payer);
         if machine.collector.queued() > queued {
             machine.budget.end_slice();
         }
@@ -158,7 +161,8 @@ impl State {
     /// Collects in full, unless the limit has room for `bytes` more as it is.
     pub fn make_room(&mut self, bytes: usize) {
         let allocator = self.heap.allocator();
-        if bytes <= allocator.limit() && (bytes > allocator.headroom() || allocator.is_overdrawn())
+        if bytes <= allocator.own_limit()
+            && (bytes > allocator.headroom() || allocator.is_overdrawn())
         {
             self.with_roots(&[], State::collect);
         }

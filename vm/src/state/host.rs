@@ -143,6 +143,7 @@ pub struct Host {
     /// Buffers that natives have finished with.
     pub spare_buffers: Vec<Vec<u8>>,
     pub reload: Option<Box<Reload>>,
+    pub journal: Option<Box<super::Journal>>,
     pub compiler: Option<Compiler>,
     pub warning_handler: Option<WarningHandler>,
     pub profiler: Option<Box<Profiler>>,
@@ -172,6 +173,7 @@ impl Host {
             waiting: Waits::default(),
             spare_buffers: Vec::new(),
             reload: None,
+            journal: None,
             compiler: None,
             warning_handler: None,
             profiler: None,

@@ -32,6 +32,7 @@ pub struct Machine {
     pub builtins: Builtins,
     /// How many coroutines are running or waiting for one that they resumed.
     pub resume_depth: usize,
+    pub tenants: super::Tenants,
     pub main_thread: Gc<Thread>,
     pub globals: Gc<Table>,
     pub registry: Gc<Table>,
@@ -61,6 +62,7 @@ impl Machine {
             collector: Collector::new(heap.allocator()),
             builtins,
             resume_depth: 0,
+            tenants: super::Tenants::default(),
             main_thread,
             globals: heap.new_table(globals_layout, 64, 0)?,
             registry: heap.new_table(LayoutId::EMPTY, 0, 0)?,

@@ -5,9 +5,11 @@ mod budget;
 mod collecting;
 mod foreign;
 mod host;
+mod journal;
 mod machine;
 mod schedule;
 mod scope;
+mod tenants;
 mod waiting;
 
 use std::ops::{Deref, DerefMut};
@@ -20,9 +22,11 @@ pub use async_scope::*;
 pub use budget::*;
 pub use foreign::*;
 pub use host::*;
+pub use journal::*;
 pub use machine::*;
 pub use schedule::*;
 pub use scope::*;
+pub use tenants::*;
 pub use waiting::*;
 
 /// Most code wants the machine, so a state derefs to that. It comes first, where offsets are short.
@@ -87,6 +91,7 @@ impl State {
     }
 
     pub fn set_class(&mut self, value: Packed, class: ClassId) {
+        self.before_new_class(value);
         if let Some(table) = value.as_table() {
             self.heap.set_class(table, class);
         } else if let Some(userdata) = value.as_userdata() {

@@ -12,7 +12,19 @@ game.define_block {
   end,
 }
 
-game.on("key", "herding", function(key)
+game.on("key", function(key)
   if key ~= "b" then return end
   for _, sheep in ipairs(flock) do game.say(sheep:bleat()) end
+end)
+
+local mod = require "perilune.mod"
+local rounds = mod.state.rounds or 0
+mod.on_unload(function(state) state.rounds = rounds end)
+
+game.start(function()
+  while true do
+    rounds = rounds + 1
+    game.say("the dog does round " .. rounds)
+    coroutine.yield()
+  end
 end)

@@ -100,6 +100,7 @@ fn scripts_in(root: &Path) -> impl Iterator<Item = File> {
 
 /// Finds modules: beside the files that are checked, and then through `package.path`.
 pub struct Search {
+    mods: perilune::mods::Index,
     templates: String,
     imported: RefCell<SourceFiles>,
 }
@@ -113,12 +114,18 @@ impl Search {
         };
         let imported = RefCell::default();
         Ok(Self {
+            mods: Default::default(),
             templates,
             imported,
         })
     }
 
     pub fn find(&self, from: &File, name: &[u8]) -> Option<File> {
+        let in_mod = from
+            .path
+            .as_deref()
+            .zip(str::from_utf8(name).ok())
+            .and_then(|(script, name)| self.mods.find(script, name));
         let stem = str::from_utf8(name).ok()?.replace('.', "/");
         let endings = [format!("{stem}.lua"), format!("{stem}/init.lua")];
         let near = from.roots.iter();
@@ -126,7 +133,13 @@ impl Search {
         let installed = self.templates.split(';');
         let installed = installed.map(|template| template.replace('?', &stem).into());
         Some(File {
-            path: Some(near.chain(installed).find(|path| path.is_file())?),
+            path: Some(
+                in_mod
+                    .into_iter()
+                    .chain(near)
+                    .chain(installed)
+                    .find(|path| path.is_file())?,
+            ),
             roots: from.roots.clone(),
         })
     }

@@ -43,7 +43,7 @@ impl Start {
     fn of(closure: Gc<Closure>, args: usize) -> Option<Start> {
         let has_extra = closure.proto.is_vararg && args > usize::from(closure.proto.params);
         Some(Start {
-            code: closure.entry()?,
+            code: closure.open_entry()?,
             shift: if has_extra { args + 1 } else { 0 },
         })
     }

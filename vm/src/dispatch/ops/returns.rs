@@ -72,7 +72,7 @@ op! {
             return cx.pop_to_script(0).dispatch_fuelled::<K>(steps);
         }
         let outer = cx.caller().wanted.get();
-        if cx.caller().kind().is_protecting() && (outer.fixed().is_some() || outer == Wanted::ALL) {
+        if wanted == Wanted::NATIVE && cx.caller().kind().is_protecting() && (outer.fixed().is_some() || outer == Wanted::ALL) {
             return return_protected::<K>(cx, values, outer);
         }
         cold_path();
