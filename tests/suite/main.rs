@@ -27,6 +27,7 @@ mod host_types;
 mod import_cycles;
 mod layers;
 mod limits;
+mod links;
 mod manual;
 mod math;
 mod mod_host;
