@@ -15,7 +15,7 @@ pub struct StackFloor(usize);
 
 impl StackFloor {
     pub fn here() -> Self {
-        let left = native_stack::left().unwrap_or(UNKNOWN);
+        let left = native_stack::left_or_assumed().unwrap_or(UNKNOWN);
         Self(native_stack::position().saturating_sub(left) + RESERVE)
     }
 

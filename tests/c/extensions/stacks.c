@@ -58,6 +58,9 @@ static void *run_away(void *state) {
         printf("%s: %s\n", runaways[i], overflows ? "an error" : lua_tostring(L, -1));
         lua_settop(L, 0);
     }
+    run(L, "for _, opening in ipairs {'(', '{', 'f(', 'function() return ', 'not '} do\n"
+           "  assert(select(2, load('return ' .. opening:rep(1000))):find 'too many nested')\n"
+           "end");
     return NULL;
 }
 

@@ -8,6 +8,7 @@ use std::ops::Range;
 
 thread_local! {
     static BOUNDS: Cell<Option<(usize, usize)>> = const { Cell::new(None) };
+    static ASSUMED: Cell<(usize, usize)> = const { Cell::new((0, 0)) };
 }
 
 /// An address within the caller's frame.
@@ -24,6 +25,31 @@ pub fn left() -> Option<usize> {
     let (low, high) = BOUNDS.get().unwrap_or_else(remember_bounds);
     let here = position();
     (low..high).contains(&here).then(|| here - low)
+}
+
+/// Like [`left`], or else what [`assuming`] has been told of this stack.
+pub fn left_or_assumed() -> Option<usize> {
+    let ((low, high), here) = (ASSUMED.get(), position());
+    left().or_else(|| (low..high).contains(&here).then(|| here - low))
+}
+
+/// Has `work` run as if `bytes` were left, should the system not tell.
+pub fn assuming<T>(bytes: usize, work: impl FnOnce() -> T) -> T {
+    // Out of line, since a fiber may be on another thread after the work.
+    #[inline(never)]
+    fn assume(bounds: (usize, usize)) -> (usize, usize) {
+        ASSUMED.replace(bounds)
+    }
+    let here = position();
+    let outer = assume((here.saturating_sub(bytes), here));
+    let result = work();
+    // Other fibers may have had their turn, so only bounds around this frame are known to hold still.
+    assume(
+        Some(outer)
+            .filter(|it| (it.0..it.1).contains(&here))
+            .unwrap_or_default(),
+    );
+    result
 }
 
 /// False if `address` is known to be on another stack than the caller's frame.

@@ -88,7 +88,7 @@ impl State {
 
     #[inline(always)]
     fn has_stack(&self, bytes: usize) -> bool {
-        let assumed = || self.host.foreign.fiber_stack_left(self.host.call_depth);
+        let assumed = || self.host.foreign.fiber_stack_for_call(self.host.call_depth);
         native_stack::left().unwrap_or_else(assumed) >= bytes
     }
 

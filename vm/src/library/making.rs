@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use easy_ext::ext;
-use perilune_bytecode::{Lender, Resolver, Verified};
+use perilune_bytecode::{Lender, Resolver, Verified, native_stack};
 
 use crate::api::value::Rooted;
 use crate::api::{Flow, Function, GcSettings, Native, Scope, Table, Userdata, Value};
@@ -75,7 +75,13 @@ pub impl<'s> Scope<'s> {
                 "this build has no compiler, so it loads only bytecode",
             )
         };
-        compiler.ok_or_else(missing)?(source, chunk_name, resolver, lender)
+        let compile = || compiler.ok_or_else(missing)?(source, chunk_name, resolver, lender);
+        let depth = self.state().host.call_depth;
+        let left = self.state().host.foreign.fiber_stack_left(depth);
+        match left {
+            Some(bytes) => native_stack::assuming(bytes, compile),
+            None => compile(),
+        }
     }
 
     /// The entry function of a module, with fresh upvalues of which the first is `env`.

@@ -71,18 +71,21 @@ pub struct Strand {
 const SURE_DEPTH: usize = 16;
 
 impl Foreign {
-    /// What is taken to be left of a fiber's stack, for a call at this depth.
-    #[inline(never)]
-    pub fn fiber_stack_left(&self, depth: usize) -> usize {
+    /// What is taken to be left of a fiber's stack at this depth of calls, if there is a bound.
+    pub fn fiber_stack_left(&self, depth: usize) -> Option<usize> {
         let here = native_stack::position();
-        let used = self.stack_origin.get().wrapping_sub(here);
         // Beyond the whole size it is another stack, or a larger one.
-        if depth <= 1 || used > self.fiber_stack {
+        if depth <= 1 || self.stack_origin.get().wrapping_sub(here) > self.fiber_stack {
             self.stack_origin.set(here);
-        } else if depth > SURE_DEPTH && self.fiber_stack > 0 {
-            return self.fiber_stack - used;
         }
-        usize::MAX
+        (self.fiber_stack > 0).then(|| self.fiber_stack - (self.stack_origin.get() - here))
+    }
+
+    /// The same, as far as it is a reason to refuse another call.
+    #[inline(never)]
+    pub fn fiber_stack_for_call(&self, depth: usize) -> usize {
+        let left = self.fiber_stack_left(depth).filter(|_| depth > SURE_DEPTH);
+        left.unwrap_or(usize::MAX)
     }
 
     pub fn roots(&self) -> impl Iterator<Item = Packed> {
