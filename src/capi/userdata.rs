@@ -60,11 +60,16 @@ extern "C-unwind" fn lua_newuserdatauv(lua: LuaState, size: usize, values: c_int
 
 #[unsafe(no_mangle)]
 pub extern "C" fn lua_touserdata(lua: LuaState, index: c_int) -> *mut c_void {
-    let value = lua.value(index);
-    match value.as_light() {
-        Some(address) => ptr::with_exposed_provenance_mut(address as usize),
-        None => start_of(lua.block_of(value)),
+    if let Some(block) = lua.peek(index).and_then(Unrooted::block) {
+        return block.as_ptr().cast();
     }
+    in_full!((lua: LuaState, index: c_int) -> *mut c_void {
+        let value = lua.value(index);
+        match value.as_light() {
+            Some(address) => ptr::with_exposed_provenance_mut(address as usize),
+            None => start_of(lua.block_of(value)),
+        }
+    })
 }
 
 #[unsafe(no_mangle)]

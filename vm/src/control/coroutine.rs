@@ -143,6 +143,12 @@ impl State {
         self.yield_from(self.thread.stack.base())
     }
 
+    /// Yields for the handlers, which then leave, since the resumer is no script.
+    #[inline(never)]
+    pub fn leave_yielding(&mut self) {
+        self.host.exit = self.yield_values();
+    }
+
     pub fn finish_coroutine(&mut self) -> Result<Next> {
         self.hand_back(ThreadStatus::Dead, 0)
     }

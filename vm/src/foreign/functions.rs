@@ -211,13 +211,21 @@ fn call_from_script<C: Client>(state: &mut State, native: &'static Native) -> Af
             {
                 After::Returned
             }
-            outcome => return_in_full(stack, outcome),
+            Ok(count) => return_in_full(stack, count),
+            Err(departure) => depart(stack, departure),
         }
     }
 }
 
 #[inline(never)]
-fn return_in_full<C: Client>(stack: ForeignStack<C>, outcome: Result<i32, Departure>) -> After {
-    let flow = stack.finish(outcome);
+fn return_in_full<C: Client>(stack: ForeignStack<C>, count: i32) -> After {
+    let flow = stack.finish(Ok(count));
+    stack.vm(|vm| vm.leave_after(flow))
+}
+
+#[cold]
+#[inline(never)]
+fn depart<C: Client>(stack: ForeignStack<C>, departure: Departure) -> After {
+    let flow = stack.finish(Err(departure));
     stack.vm(|vm| vm.leave_after(flow))
 }

@@ -170,6 +170,13 @@ impl Cx {
         unsafe { self.base.add(live.into()) }
     }
 
+    /// [`Cx::live_end`], for an operation that has the number of live registers in `c`.
+    #[inline(always)]
+    pub fn noted_live_end(&self) -> NonNull<Place> {
+        // SAFETY: the link rule keeps that within the frame, or at its end.
+        unsafe { self.base.add(self.op().c as usize) }
+    }
+
     /// Asks for one result, in register `a`.
     #[inline(always)]
     pub fn wanted_in_place(&self) -> Wanted {

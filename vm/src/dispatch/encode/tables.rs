@@ -48,6 +48,14 @@ impl Encoder {
         })
     }
 
+    fn with_live(&self, operands: Operands) -> Operands {
+        let live = self.proto.function().live[self.pc].min(self.proto.registers);
+        Operands {
+            c: live.into(),
+            ..operands
+        }
+    }
+
     pub(super) fn get_field<H: Holder, const METHOD: bool>(
         &self,
         plan: FieldPlan,
@@ -92,7 +100,9 @@ impl Encoder {
                     ..inheriting(found, operands)
                 })
             }
-            FieldPlan::Metamethod => choose::<ops::GetByMetamethod<H, METHOD>>(named),
+            FieldPlan::Metamethod => {
+                choose::<ops::GetByMetamethod<H, METHOD>>(self.with_live(named))
+            }
             _ => choose::<ops::GetAny<H, METHOD>>(named),
         })
     }
@@ -119,7 +129,7 @@ impl Encoder {
             }
             FieldPlan::UsualSlot(slot) => choose::<ops::SetUsual<H, CONSTANT>>(Operands { c: slot.into(), ..named }),
             FieldPlan::Entry(c) => choose::<ops::SetEntry<H, CONSTANT>>(Operands { c, ..named }),
-            FieldPlan::Metamethod => choose::<ops::SetByMetamethod<H, CONSTANT>>(named),
+            FieldPlan::Metamethod => choose::<ops::SetByMetamethod<H, CONSTANT>>(self.with_live(named)),
             FieldPlan::Event => choose::<ops::SetEvent<H, CONSTANT>>(named),
             _ => choose::<ops::SetAny<H, CONSTANT>>(named),
         }))

@@ -6,7 +6,7 @@ use super::{CallAny, op};
 use crate::control::wrapped_coroutine;
 use crate::dispatch::{A, Cx, Op, Then};
 use crate::object::{
-    Body, Callee, Control, FrameKind, NativeBody, Packed, Place, Stack, ThreadStatus, Wanted,
+    Body, Callee, Control, Exit, FrameKind, NativeBody, Packed, Place, Stack, ThreadStatus, Wanted,
 };
 use crate::steps;
 
@@ -90,6 +90,12 @@ op! {
             give_results(&resumer.stack, results, status, values);
             cx.state_mut().switch_back(ThreadStatus::Suspended);
             return cx.reload::<K>();
+        } else if thread.resumer.get().is_some_and(|resumer| resumer.stack.frame().kind().is_hidden())
+            && costs_only_the_call(cx, values)
+            && cx.push_native(FrameKind::Native, Callee::Native(native), cx.address(A), values.len(), wanted(cx))
+        {
+            cx.state_mut().leave_yielding();
+            return Exit::Leave;
         }
         cx.divert::<CallAny<OPEN>, K>()
     }

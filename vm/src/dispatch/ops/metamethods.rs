@@ -79,7 +79,7 @@ pub(super) fn call_index<K: Then, const METHOD: bool>(
 ) -> Exit {
     match cx.state().metamethod(object, Event::Index) {
         Some(handler) if handler.is_function() && is_object(object) => {
-            call_index_with::<K, METHOD>(cx, handler, object, key)
+            call_index_with::<K, METHOD>(cx, cx.live_end(), handler, object, key)
         }
         _ => cx.step::<K>(),
     }
@@ -88,11 +88,11 @@ pub(super) fn call_index<K: Then, const METHOD: bool>(
 #[inline(always)]
 fn call_index_with<K: Then, const METHOD: bool>(
     cx: &mut Cx,
+    mut func: NonNull<Place>,
     handler: Packed,
     object: Packed,
     key: Packed,
 ) -> Exit {
-    let mut func = cx.live_end();
     if METHOD {
         // The stored instruction would store the same there, should it have to run after all.
         cx.window::<2>(A)[1].set(object);
@@ -151,11 +151,12 @@ op! {
     }
 
     /// Reads the field `x` of an object that is likely to lack it, and to have a function for that.
+    /// `c` is the number of live registers.
     GetByMetamethod<H: Holder>[METHOD](cx, K) {
         let object = H::get(cx);
         match cx.state().metamethod(object, Event::Index) {
             Some(handler) if handler.is_function() && is_object(object) && lacks_name(cx, object) => {
-                call_index_with::<K, METHOD>(cx, handler, object, cx.name().into())
+                call_index_with::<K, METHOD>(cx, cx.noted_live_end(), handler, object, cx.name().into())
             }
             _ => cx.divert::<GetAny<H, METHOD>, K>(),
         }
@@ -166,7 +167,7 @@ op! {
         let object = H::get(cx);
         match cx.state().metamethod(object, Event::NewIndex) {
             handler @ Some(_) if is_object(object) && lacks_name(cx, object) => {
-                call::<K, 3>(cx, handler, cx.live_end(), [object, cx.name().into(), cx.source::<CONSTANT>()], Wanted(0))
+                call::<K, 3>(cx, handler, cx.noted_live_end(), [object, cx.name().into(), cx.source::<CONSTANT>()], Wanted(0))
             }
             _ => cx.divert::<SetAny<H, CONSTANT>, K>(),
         }

@@ -75,7 +75,7 @@ impl Stack {
     }
 
     /// Pops a native's frame whose caller takes one result at most, and puts its result, or nil if
-    /// `count` is 0, in place of the function. False if there is more to do than that.
+    /// `count` is 0, where that wants it. False if there is more to do than that.
     ///
     /// # Safety
     /// The top frame is a native's, so the top is within the values and a function is below the base.
@@ -83,17 +83,24 @@ impl Stack {
     pub unsafe fn pop_with_top_result(&self, count: u32) -> bool {
         let (frame, top) = (self.frame.get(), self.top_address());
         let base = self.frame().base.get();
-        if count > 1 || self.frame().wanted.get().0 > 1 || self.has_closables() {
+        let wanted = self.frame().wanted.get();
+        let register = wanted.register_offset();
+        if count > 1 || (wanted.0 > 1 && register.is_none()) || self.has_closables() {
             return false;
         }
         // SAFETY: the caller's promise, and a result is read only from between the base and the top.
+        // A register's offset was an operand of the caller's instruction.
         unsafe {
             let result = match count {
                 0 => Packed::NIL,
                 _ if top > base.as_ptr() => (*top.sub(1)).get(),
                 _ => return false,
             };
-            base.sub(1).as_ref().set(result);
+            let place = match register {
+                Some(offset) => frame.sub(1).as_ref().base.get().byte_add(offset),
+                None => base.sub(1),
+            };
+            place.as_ref().set(result);
             self.frame.set(frame.sub(1));
         }
         true
