@@ -45,17 +45,10 @@ TEST(yields_cross_c_functions_in_a_profile) {
     SHOW(perilune_stopprofile(L));
 }
 
-static int set_first_local(lua_State *L) {
-    lua_Debug record;
-    lua_getstack(L, 1, &record);
-    lua_pushinteger(L, 2);
-    lua_setlocal(L, &record, 1);
-    return 0;
-}
-
 TEST(levels_of_optimisation) {
-    const char *source = "local constant = 1 change() return constant + 10";
-    lua_register(L, "change", set_first_local);
+    const char *source = "do return debug.getinfo(1, 'L').activelines[2] ~= nil end\n"
+                         "unreachable()\n"
+                         "return";
     TRY(run(L, source));
     TRY(perilune_setoptlevel(L, 0), run(L, source));
     TRY(perilune_setoptlevel(L, 3));
