@@ -1,0 +1,10 @@
+// Runs a WASI program with this process's files, environment and folder: node wasi.mjs PROGRAM ARG...
+import { readFileSync } from "node:fs";
+import process from "node:process";
+import { WASI } from "node:wasi";
+
+const args = process.argv.slice(2);
+const env = { ...process.env, PWD: process.cwd() };
+const wasi = new WASI({ version: "preview1", args, env, preopens: { "/": "/" }, returnOnExit: true });
+const program = new WebAssembly.Module(readFileSync(args[0]));
+process.exitCode = wasi.start(new WebAssembly.Instance(program, { wasi_snapshot_preview1: wasi.wasiImport }));
