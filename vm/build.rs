@@ -6,8 +6,20 @@
 
 use std::env;
 
+fn setting(name: &str) -> String {
+    env::var(name).unwrap_or_default()
+}
+
+/// `.ci/check-tail-calls` reads the machine code for each of these.
+fn has_tail_calls() -> bool {
+    let target = |part: &str| setting(&format!("CARGO_CFG_TARGET_{part}"));
+    matches!(
+        (&*target("ARCH"), &*target("OS"), &*target("ENV")),
+        ("x86_64" | "aarch64", "linux", _) | ("x86_64", "windows", "gnu")
+    )
+}
+
 fn main() {
-    let setting = |name: &str| env::var(name).unwrap_or_default();
     let optimised = matches!(setting("OPT_LEVEL").as_str(), "2" | "3");
     let instrumented = ["instrument", "sanitizer", "profile-generate"]
         .iter()
@@ -22,7 +34,7 @@ fn main() {
     if optimised {
         println!("cargo::rustc-cfg=fused");
     }
-    if optimised && !instrumented && setting("CARGO_CFG_TARGET_ARCH") == "x86_64" {
+    if optimised && !instrumented && has_tail_calls() {
         println!("cargo::rustc-cfg=threaded");
     }
 }

@@ -24,7 +24,7 @@ pub type Compiler = Arc<dyn Fn(&[u8], &[u8], Resolver, Lender) -> Result<Verifie
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Dispatch {
-    /// Each handler jumps to the next. Only optimised x86-64 builds have this.
+    /// Each handler jumps to the next. Optimised builds for some targets have this.
     Threaded,
     /// Each handler returns to a loop.
     Loop,
