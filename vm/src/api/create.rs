@@ -115,11 +115,11 @@ impl<'s> Scope<'s> {
         let thread = self.rooted(|state| state.new_thread())?;
         thread.stack.set(0, body);
         thread.stack.top.set(1);
-        self.state().note_maker(thread, body);
-        let host = &self.state().host;
-        if let Some((hook, mask)) = &host.hook {
-            thread.replace_hook(host.handles.get(hook).map(|hook| (hook, *mask)));
+        let state = self.state();
+        if let Some((hook, mask)) = &state.host.hook {
+            thread.replace_hook(state.host.handles.get(hook).map(|hook| (hook, *mask)));
         }
+        state.note_maker(thread, body);
         Ok(Thread(Rooted::new(thread, self.owner())))
     }
 
