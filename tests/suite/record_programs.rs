@@ -94,6 +94,8 @@ impl Generator {
     }
 
     fn statements(&mut self, root: &str) -> String {
+        // The method is also called on a plain table.
+        let root_type = if root == "self" { "any" } else { "Child" };
         let mut text = String::new();
         for _ in 0..self.random.usize(2..7) {
             let kind = self.fields[self.random.usize(..self.fields.len())].1;
@@ -119,10 +121,10 @@ impl Generator {
                     format!("{target} = «{source}.zxy»‹vec3({source}.z, {source}.x, {source}.y)›\n")
                 }
                 7 | 8 if matches!(annotation, "int" | "float" | "vec3") => {
-                    format!("{target} «-=»‹= {target} -› {value}\n")
+                    format!("{target} «-= {value}»‹= {target} - ({value})›\n")
                 }
                 9 => format!(
-                    "do local function pick()«: Child, {annotation}» return {root}, {value} end local {root}, v = pick() {target} = v end\n"
+                    "do local function pick()«: {root_type}, {annotation}» return {root}, {value} end local {root}, v = pick() {target} = v end\n"
                 ),
                 _ => format!("{target} = {value}\n"),
             };
