@@ -40,4 +40,6 @@ same("3 end", running(2))
 assert(os.remove(path))
 same("nil cannot open " .. path .. ": No such file or directory", loadfile(path))
 fails("cannot open", dofile, path)
-fails(support.is_windows and "cannot open .: Permission denied" or "cannot read .: Is a directory", assert, loadfile("."))
+-- The reason under WASI, which has no shell, is its runtime's.
+local unreadable = "cannot read .: " .. (os.execute() and "Is a directory" or "")
+fails(support.is_windows and "cannot open .: Permission denied" or unreadable, assert, loadfile("."))
