@@ -134,7 +134,8 @@ fn examine(name: &Path, place: &Path) -> io::Result<Kind> {
     match name.metadata() {
         Ok(metadata) if metadata.is_dir() => return Err(io::ErrorKind::IsADirectory.into()),
         Ok(metadata) if !metadata.is_file() => return Ok(Kind::Device),
-        Ok(metadata) if metadata.permissions().readonly() => {
+        // WASI has no permissions, and `std` calls every file there read-only.
+        Ok(metadata) if metadata.permissions().readonly() && !cfg!(target_os = "wasi") => {
             return Err(io::Error::other("it is read-only"));
         }
         Ok(_) => {
