@@ -3,6 +3,7 @@
 //! A `line` is the one that Lua gives to the node's own instruction.
 
 use crate::direct::{Prepared, Run};
+use crate::lexer::Token;
 use crate::literal::Literal;
 use crate::records::{NamedRecord, RecordId, Records};
 use crate::resolve::{Binding, Capture, Label, Names};
@@ -20,6 +21,8 @@ pub struct Tree<'a> {
 pub struct Expr<'a> {
     pub kind: ExprKind<'a>,
     pub line: u32,
+    /// For the checker: where its name, literal or operator starts in the source.
+    pub at: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -65,8 +68,8 @@ pub enum Step<'a> {
 
 #[derive(Clone, Copy)]
 pub struct Call<'a> {
-    /// The name after `:`, and its line.
-    pub method: Option<(Literal, u32)>,
+    /// The name after `:`.
+    pub method: Option<&'a Expr<'a>>,
     pub args: &'a [Expr<'a>],
 }
 
@@ -200,6 +203,9 @@ pub struct Record<'a> {
 #[derive(Clone, Copy)]
 pub struct RecordField<'a> {
     pub record: Option<NamedRecord>,
+    /// Where its name starts, and whether its type is written with `?`.
+    pub at: u32,
+    pub is_marked: bool,
     /// A literal, or a function that gives the default.
     pub default: Option<Expr<'a>>,
 }
@@ -209,6 +215,8 @@ pub struct RecordField<'a> {
 pub struct Import<'a> {
     pub id: RecordId,
     pub binding: Binding,
+    /// Where the name of the module starts.
+    pub module_at: u32,
     /// `_ENV`
     pub environment: Expr<'a>,
     /// The module that is named, and those from which it has the record in turn. The first that is not
@@ -240,6 +248,21 @@ impl<'a> Function<'a> {
 }
 
 impl<'a> Expr<'a> {
+    pub const NOWHERE: u32 = u32::MAX;
+
+    /// What the token `token` is by itself.
+    pub fn of_token(kind: ExprKind<'a>, token: Token) -> Self {
+        Self {
+            kind,
+            line: token.line,
+            at: token.start,
+        }
+    }
+
+    pub fn written_at(&self) -> Option<u32> {
+        Some(self.at).filter(|&at| at != Self::NOWHERE)
+    }
+
     pub fn literal(&self) -> Option<Literal> {
         match self.kind {
             ExprKind::Literal(literal) => Some(literal),

@@ -72,23 +72,6 @@ impl Declarations {
     pub fn exported_names(&self) -> impl Iterator<Item = &[u8]> {
         self.exports.keys().map(|name| &name[..])
     }
-
-    /// Each record's name, its parent's if that is in this file, and those of its own fields.
-    pub fn outlines(
-        &self,
-    ) -> impl Iterator<Item = (&[u8], Option<&[u8]>, impl Iterator<Item = &[u8]>)> {
-        self.records.iter().map(|record| {
-            let parent = match record.parent {
-                Some(Link::Own(position)) => Some(&self.records[position].name[..]),
-                _ => None,
-            };
-            (
-                &record.name[..],
-                parent,
-                record.fields.iter().map(|field| &field.0[..]),
-            )
-        })
-    }
 }
 
 /// The records that a chunk knows: its own, and those that it has taken from other files.

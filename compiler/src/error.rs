@@ -34,6 +34,8 @@ pub(crate) struct Fault {
     pub span: Option<Range<usize>>,
     pub related: Option<(Range<usize>, String)>,
     pub hint: Option<&'static str>,
+    /// Whether it only repeats an error of a module that is imported.
+    pub is_repeated: bool,
 }
 
 impl Fault {
@@ -44,6 +46,7 @@ impl Fault {
             span: None,
             related: None,
             hint: None,
+            is_repeated: false,
         })
     }
 
@@ -61,6 +64,7 @@ impl Fault {
             span: Some(span),
             related: None,
             hint: None,
+            is_repeated: false,
         })
     }
 
@@ -71,6 +75,7 @@ impl Fault {
             span,
             related,
             hint,
+            ..
         } = self;
         SyntaxError {
             message: [

@@ -106,6 +106,7 @@ fn returning_records<'a>(
         results.push(Expr {
             kind: ExprKind::Local(record.binding),
             line,
+            at: Expr::NOWHERE,
         });
     }
     let last = Statement {

@@ -65,6 +65,15 @@ pub struct Destination {
     pub innermost: Option<Binding>,
 }
 
+/// What a name in the source means.
+#[derive(Clone, Copy)]
+pub enum Mentioned {
+    Declared(Binding),
+    Variable(Binding),
+    /// A type or a parent.
+    Record(RecordId),
+}
+
 /// What later stages know of the names in a chunk.
 #[derive(Default)]
 pub struct Names {
@@ -72,6 +81,8 @@ pub struct Names {
     pub labels: PrimaryMap<Label, Destination>,
     /// The prescribed records that the chunk names, in order of first use.
     pub prescribed: Vec<RecordId>,
+    /// Only a survey has these.
+    pub mentions: Vec<(std::ops::Range<usize>, Mentioned)>,
 }
 
 impl Names {
@@ -297,6 +308,10 @@ impl Resolver {
             id,
             binding: Some(binding),
         });
+    }
+
+    pub fn visible(&self, name: Literal) -> Option<Binding> {
+        self.visible[name]
     }
 
     pub fn record_named(&self, name: Literal) -> Option<NamedRecord> {

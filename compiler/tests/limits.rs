@@ -218,11 +218,10 @@ fn any_stack_gives_a_module_or_an_error() {
                     resolver: Some(&resolver),
                     ..Options::default()
                 };
-                let mut definitions = check::Definitions::default();
-                let examined = check::examine(source.as_bytes(), &options, &mut definitions);
-                let found = examined
-                    .conclude(source.as_bytes(), &definitions)
-                    .into_iter();
+                let mut project = check::Project::default();
+                let file = project.add_file(check::Role::Script);
+                project.read(file, source.clone().into_bytes().into(), &options);
+                let found = project.analyse().diagnostics(file, |_| true).into_iter();
                 let mut errors: Vec<_> = found
                     .filter(|it| it.code == check::Code::Syntax)
                     .map(|it| it.message)

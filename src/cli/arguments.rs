@@ -3,7 +3,10 @@
 //! No general parser fits `lua`'s rules: `-e`, `-l` and `-W` act in the order given, and scripts
 //! see every word by its distance from the file name.
 
-use std::{ffi::OsString, path::Path};
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
 
 use perilune::{Dispatch, OptLevel};
 
@@ -36,6 +39,7 @@ pub struct Arguments<'a> {
     pub ignore_environment: bool,
     pub opt_level: OptLevel,
     pub layouts: Option<&'a Path>,
+    pub import_from: Vec<PathBuf>,
     pub checked: bool,
     pub plain: bool,
     pub dispatch: Dispatch,
@@ -57,6 +61,7 @@ impl<'a> Arguments<'a> {
             ignore_environment: false,
             opt_level: OptLevel::O2,
             layouts: None,
+            import_from: Vec::new(),
             checked: false,
             plain: false,
             dispatch: Dispatch::fastest(),
@@ -111,6 +116,11 @@ impl<'a> Arguments<'a> {
         match word {
             [b'-', b'e', attached @ ..] => self.steps.push(Step::Execute(value(attached)?)),
             [b'-', b'l', attached @ ..] => self.steps.push(require(value(attached)?)),
+            [b'-', b'I', attached @ ..] => {
+                let folder =
+                    path_of(value(attached)?).ok_or("the name after '-I' is not valid here")?;
+                self.import_from.push(folder.into());
+            }
             b"-W" => self.steps.push(Step::EnableWarnings),
             b"-i" => (self.interactive, self.show_version) = (true, true),
             b"-v" | b"--version" => self.show_version = true,

@@ -15,7 +15,7 @@ use super::{
     chunk::Chunk,
     environment,
     failure::{Failure, Outcome},
-    prompt, signals, write_text,
+    prompt, signals, tools, write_text,
 };
 
 pub struct Interpreter<'a, 's> {
@@ -49,7 +49,11 @@ impl<'s> Interpreter<'_, 's> {
             has_started.set(true);
             super::mods::run(cx, mods)?;
         } else if arguments.script.is_some() {
-            let script = read_chunk(cx, arguments.script_path())?.load(cx)?;
+            let script = match arguments.script_path() {
+                Some(folder) if folder.is_dir() => tools::compile::bundle(folder, arguments)?,
+                path => read_chunk(cx, path)?,
+            }
+            .load(cx)?;
             has_started.set(true);
             call(cx, script.into(), &self.script_arguments()?[..])?;
         }

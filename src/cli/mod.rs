@@ -5,6 +5,7 @@ mod chunk;
 mod environment;
 mod excerpt;
 mod failure;
+mod imports;
 mod interpreter;
 mod mods;
 mod prompt;
@@ -61,6 +62,12 @@ fn run(arguments: &Arguments) -> Outcome {
 fn prepare(arguments: &Arguments) -> Outcome<Lua> {
     let mut lua = new_vm(arguments)?;
     lua.scope(process::adopt)?;
+    let folder = arguments.script_path().filter(|path| path.is_dir());
+    let mods = folder.and_then(imports::folder_of_mods);
+    imports::extend_path(
+        &mut lua,
+        &[&arguments.import_from, mods.as_slice()].concat(),
+    )?;
     if arguments.sandbox {
         lua.scope(|cx| environment::enter_sandbox(cx, arguments.script_path()))?;
     } else {

@@ -33,4 +33,4 @@ local hook, changes = nil, "text"
 if hook then hook() end
 changes = 1
 count = changes
-print("10" + count, #ship.name, -ship.pos, 2 * ship.pos, ship + 1)
+print("10" + count, #ship.name, -ship.pos, 2 * ship.pos)

@@ -220,3 +220,207 @@ fn any_tokens_end_in_a_report() {
         (Some(300), Some(1))
     );
 }
+
+/// The lines of `main.lua` that end with `--! ` and a part of a message draw that, and nothing else draws any.
+#[track_caller]
+fn reports_the_marked_lines(folder: Folder, main: &str, options: &[&str]) {
+    let found = findings(&folder.with("main.lua", main), options);
+    let marks = main
+        .lines()
+        .zip(1..)
+        .filter_map(|(line, number)| Some((number, line.split_once("--! ")?.1)));
+    assert_eq!(found.len(), marks.clone().count(), "{found:#?}");
+    for (found, (line, part)) in found.iter().zip(marks) {
+        assert!(
+            found.starts_with(&format!("main.lua:{line}: ")) && found.contains(part),
+            "{found}, in place of {part}"
+        );
+    }
+}
+
+#[test]
+fn mistakes_are_found_across_modules() {
+    let library = "record Unit { pos: vec3 }
+        record Item { name: string }
+        function Unit:steer(goal: vec3, dt: float) end
+        local M = { Unit = Unit, LIMIT = 3 }
+        function M.emit(at: vec3) end
+        function M.find(): Unit? end
+        function M.make() return Unit {} end
+        return M";
+    let folder = Folder::new()
+        .with("lib.lua", library)
+        .with(
+            "ai/brain.lua",
+            "return { think = function(depth: int): string return '' end }",
+        )
+        .with(
+            "made.lua",
+            "local M = {} for _, name in ipairs { 'a' } do M[name .. 'b'] = print end return M",
+        )
+        .with("user.lua", "record Item from 'lib'");
+    let main = r#"record Unit from "lib"
+        record Item from "lib"                     --! declares record 'Item', but does not return it
+        local lib, brain = require "lib", require "ai.brain"
+        require "ai.brian"                         --! module 'ai.brian' not found; did you mean 'ai.brain'?
+        require "physics"                          --! module 'physics' not found
+        lib.emmit(vec3(0))                         --! module 'lib' has no function 'emmit'; did you mean 'emit'?
+        lib.explode()                              --! module 'lib' has no function 'explode'
+        lib.emit("x")                              --! parameter 'at' of 'emit' (vec3 expected, got string)
+        local unit = Unit { position = vec3(1) }   --! no field 'position'; did you mean 'pos'?
+        unit:steer(1 / 30, vec3(0))                --! parameter 'goal' of 'steer'
+        local count: int = brain.think(1)          --! (int expected, got string)
+        print(lib.find().pos)                      --! optional Unit
+        print(lib.make().pso)                      --! did you mean 'pos'?
+        print(lib.LIMTI)                           --! did you mean 'LIMIT'?
+        require "made".ab()
+        if lib.hook then lib.hook() end
+        if arg then require "debugger" end
+        print(pcall(require, "lfs"), require "engine", require "string", require "perilune.reflect", lib.optional)"#;
+    reports_the_marked_lines(folder, main, &["--modules", "engine", "."]);
+}
+
+#[test]
+fn an_engines_annotations_give_types() {
+    let definitions = "---@class Entity
+        ---@field hp integer?
+        ---@field pos vec3
+        local members = {}
+
+        ---@param amount number The damage, in points
+        function members:hurt(amount) end
+
+        game = {}
+
+        ---@param at vec3
+        ---@param name string?
+        ---@return Entity
+        function game.spawn(at, name) end
+
+        ---@return Entity|nil
+        function game.player() end
+
+        ---@param what string|table
+        ---@param loud boolean
+        function game.say(what, loud) end
+
+        ---@class game.audio
+        local module = {}
+
+        ---@param volume number
+        function module.set(volume) end";
+    let main = r#"game.spawn("x")                  --! parameter 'at' of 'spawn' (vec3 expected, got string)
+        game.spwan(vec3(0))                        --! did you mean 'spawn'?
+        local entity = game.spawn(vec3(0), 1)
+        print(entity.poss)                         --! class 'Entity' has no field 'poss'; did you mean 'pos'?
+        entity:hurt {}                             --! (number expected, got table)
+        entity.pos = 1                             --! (vec3 expected, got number)
+        print(game.player().hp)                    --! optional Entity
+        require "game.audio".set("loud")           --! (number expected, got string)
+        local size: vec3 = entity.pos:length()     --! (vec3 expected, got number)
+        game.say({}) entity:hurt("1") entity.hp = nil"#;
+    let folder = Folder::new().with("engine/api.lua", definitions);
+    reports_the_marked_lines(folder, main, &["--definitions", "engine", "main.lua"]);
+}
+
+#[test]
+fn an_error_in_a_module_is_not_repeated_for_those_that_import_it() {
+    let folder = Folder::new()
+        .with("a.lua", "record Item from 'items'")
+        .with("b.lua", "record Item, Bag from 'items'")
+        .with("items.lua", "record Item { x: int }\nrecord Bag { = }");
+    let found = findings(&folder, &["."]);
+    assert!(
+        found.len() == 1 && found[0].starts_with("items.lua:2: "),
+        "{found:?}"
+    );
+    let found = findings(&folder, &["b.lua"]);
+    assert!(
+        found.len() == 1 && found[0].starts_with("b.lua:1: cannot import"),
+        "{found:?}"
+    );
+}
+
+#[test]
+fn every_tool_finds_imports_in_the_same_places() {
+    let manifest = |name| format!("name = '{name}'\nversion = '1'");
+    let folder = Folder::new()
+        .with(
+            "shared/kinds.lua",
+            "record Kind { id: int = 2 } return { Kind = Kind }",
+        )
+        .with(
+            "game/main.lua",
+            "record Kind from 'kinds' print(Kind {}.id, ...)",
+        )
+        .with("mods/base/mod.toml", manifest("base"))
+        .with(
+            "mods/base/main.lua",
+            "record Unit { hp: int = 1 } return { Unit = Unit }",
+        )
+        .with(
+            "mods/raid/mod.toml",
+            manifest("raid") + "\ndependencies = ['base']",
+        )
+        .with(
+            "mods/raid/ai/plan.lua",
+            "record Unit from 'base' return Unit {}.hp",
+        )
+        .with(
+            "mods/raid/main.lua",
+            "record Kind from 'kinds' print(Kind {}.id, (require 'ai.plan'), ...)",
+        );
+    for path in [
+        "mods",
+        "mods/raid",
+        "mods/raid/main.lua",
+        "mods/raid/ai/plan.lua",
+    ] {
+        folder.run(&["check", "-I", "shared", path]).prints("");
+    }
+    folder
+        .run(&["-I", "shared", "game", "word"])
+        .prints("2\tword\n");
+    folder
+        .run(&["compile", "-I", "shared", "mods/raid", "-o", "raid.plb"])
+        .prints("");
+    folder
+        .run(&["-Ishared", "-Imods", "raid.plb"])
+        .prints("2\t1\n");
+    assert_eq!(
+        folder.run(&["profile", "-I", "shared", "game"]).status,
+        Some(0)
+    );
+    assert!(
+        folder
+            .run(&["disasm", "-I", "shared", "mods/raid/main.lua"])
+            .output
+            .contains("checkrecord")
+    );
+    folder
+        .run(&["game"])
+        .fails_with(&["cannot import record 'Kind'"]);
+    folder.run(&["shared"]).fails_with(&["main.lua is missing"]);
+}
+
+/// With a search through all names for each, this would take minutes.
+#[test]
+fn many_names_are_checked() {
+    let each = |text: &str| {
+        (0..8000)
+            .map(|n| text.replace('@', &n.to_string()))
+            .collect::<String>()
+    };
+    let source = [
+        "record R { hp: int }\n".into(),
+        each("function R:method_@() self.extra_@ = 1 end\n"),
+        each("defined_name_@ = 1\n"),
+        each("if optional_thing_@ then print(1) end\n"),
+        "print(definde_name_77)".into(),
+    ];
+    let found = findings(&Folder::new().with("a.lua", source.concat()), &["a.lua"]);
+    assert!(
+        found.len() == 1 && found[0].ends_with("'defined_name_77'?"),
+        "{found:?}"
+    );
+}

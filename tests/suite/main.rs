@@ -25,6 +25,7 @@ mod host_safety;
 mod host_serde;
 mod host_types;
 mod import_cycles;
+mod language_server;
 mod layers;
 mod limits;
 mod links;

@@ -1,74 +1,137 @@
-//! The walk over expressions, which gives what is known of each.
+//! The walk over expressions and the places that are assigned, which gives a term for each.
 
-use super::definitions::add;
-use super::doubts::{About, Access, replacement};
-use super::types::{self, Known, Wanted, is_number, is_plain, is_vector, lanes};
-use super::walk::{CallSite, Callee, Site, Walk};
-use crate::ast::{Call, Compound, Expr, ExprKind, Field, For, Link, Step, Table};
+use super::presence::Facts;
+use super::summary::{self, Access, Claim, Form, Given, Site, Span, Store, Symbol, Term};
+use super::unknown::replacement;
+use super::walk::Walk;
+use crate::ast::{Call, Compound, Expr, ExprKind, Field, Link, Step, Table};
 use crate::literal::Literal;
-use crate::records::RecordId;
-use crate::spelling::nearest;
-use perilune_bytecode::{CompareOp, TypeKind, UnaryOp};
+use perilune_bytecode::{CompareOp, TypeKind, UnaryOp, number};
 
-const NUMBER: Known = Known::Kind(TypeKind::Number);
-const NIL: Known = Known::Constant(Literal::NIL);
-const BOOLEAN: Known = Known::Kind(TypeKind::Boolean);
+/// A longer string is taken to be no key and no module's name.
+const MAX_TEXT: usize = 256;
 
-/// A value, and the name that it was read by.
-#[derive(Clone, Copy, Default)]
+/// The standard functions that add nothing to a table that they are given.
+const READERS: [&str; 9] = [
+    "assert",
+    "getmetatable",
+    "ipairs",
+    "next",
+    "pairs",
+    "print",
+    "rawget",
+    "tostring",
+    "type",
+];
+
+/// A value, and what testing it would show.
 struct Read {
-    known: Known,
-    from: Option<(Callee, Site)>,
+    term: Term,
+    span: Span,
+    facts: Facts,
     /// For `and` or `or`, the right operand.
-    last: Known,
+    last: Term,
 }
 
-impl From<Known> for Read {
-    fn from(known: Known) -> Self {
+impl Read {
+    fn new(term: Term, span: Span) -> Self {
         Self {
-            known,
-            ..Self::default()
+            term,
+            span,
+            facts: Facts::default(),
+            last: Term::UNKNOWN,
         }
+    }
+
+    fn of_place(term: Term, span: Span) -> Self {
+        let mut read = Self::new(term, span);
+        read.facts.if_true.push(term);
+        read
     }
 }
 
 impl<'a> Walk<'_, 'a> {
-    pub fn as_name(&self, key: Known) -> Option<Literal> {
-        match key {
-            Known::Constant(name) => self.types.literals.string(name).map(|_| name),
+    pub fn literal(&mut self, literal: Literal) -> Term {
+        let form = match (self.literals.number(literal), self.literals.string(literal)) {
+            (Some(value), _) => Form::Number(number::widen_float(value.to_float()).to_bits()),
+            (_, Some(text)) if text.len() <= MAX_TEXT => Form::Text(self.symbol(literal)),
+            (_, Some(_)) => Form::Kind(TypeKind::String),
+            _ if literal == Literal::NIL => Form::Nil,
+            _ => Form::Kind(TypeKind::Boolean),
+        };
+        self.term(form)
+    }
+
+    fn as_text(&self, term: Term) -> Option<Symbol> {
+        match self.found.terms[term] {
+            Form::Text(name) => Some(name),
             _ => None,
         }
     }
 
-    fn is_global(&self, value: Known, name: &str) -> bool {
-        matches!(value, Known::Global(global) if self.text(global) == name)
-    }
-
-    fn line_error(&mut self, message: String, line: u32) {
-        let name = Literal::NIL;
-        self.type_error(message, self.span(Site { name, line }, false));
-    }
-
-    pub fn condition(&mut self, expr: &'a Expr<'a>) {
-        let read = self.read(expr);
-        self.note_tested(read.known);
-        self.note_tested(read.last);
-    }
-
-    fn note_tested(&mut self, value: Known) {
-        if let Known::Global(name) = value {
-            self.tested.insert(name);
+    /// The global that `term` is, or is a copy of.
+    pub fn global_name(&self, term: Term) -> Option<&str> {
+        match self.found.terms[self.origin(term)] {
+            Form::Field(Term::GLOBALS, name) => Some(&self.symbols[name]),
+            _ => None,
         }
     }
 
-    pub fn value(&mut self, expr: &'a Expr<'a>) -> Known {
-        self.read(expr).known
+    fn note_tested(&mut self, read: &Read) {
+        for term in [read.term, read.last] {
+            self.found.tested.extend([term, self.origin(term)]);
+        }
+    }
+
+    pub fn condition(&mut self, expr: &'a Expr<'a>) -> Facts {
+        let read = self.read(expr, Access::Read);
+        self.note_tested(&read);
+        read.facts
+    }
+
+    pub fn value(&mut self, expr: &'a Expr<'a>) -> Term {
+        self.read(expr, Access::Read).term
+    }
+
+    fn given(&mut self, read: &Read) -> Given {
+        Given {
+            value: read.term,
+            presence: self.presence.of(read.term),
+            span: read.span,
+        }
+    }
+
+    /// Walks a list, and gives its first `count` values.
+    pub fn list(&mut self, values: &'a [Expr<'a>], count: usize) -> Vec<Given> {
+        let mut all = Vec::with_capacity(count);
+        for value in values {
+            let read = self.read(value, Access::Read);
+            all.push(self.given(&read));
+        }
+        let last = all
+            .last()
+            .copied()
+            .filter(|_| values[all.len() - 1].is_open());
+        for index in 1..=count.saturating_sub(all.len()) {
+            let value = match last.map(|last| self.found.terms[last.value]) {
+                Some(Form::Result(callee, _)) => self.term(Form::Result(callee, index as u16)),
+                Some(_) => Term::UNKNOWN,
+                None => Term::NIL,
+            };
+            all.push(Given {
+                value,
+                presence: value,
+                span: last.map_or(Span::default(), |last| last.span),
+            });
+        }
+        all.truncate(count);
+        all
     }
 
     /// Chains have any length, so they are walked from their left end without recursion.
-    fn read(&mut self, expr: &'a Expr<'a>) -> Read {
+    fn read(&mut self, expr: &'a Expr<'a>, access: Access) -> Read {
         if self.is_too_deep(expr.line) {
-            return Read::default();
+            return Read::new(Term::UNKNOWN, Span::default());
         }
         let (mut chain, mut head) = (Vec::new(), expr);
         while let ExprKind::Link(Link { left, .. })
@@ -80,22 +143,22 @@ impl<'a> Walk<'_, 'a> {
             chain.push(std::mem::replace(&mut head, left));
         }
         let mut read = self.operand(head);
-        for expr in chain.into_iter().rev() {
+        while let Some(expr) = chain.pop() {
+            let access = match chain.last() {
+                Some(next)
+                    if next
+                        .as_call()
+                        .is_some_and(|(_, call)| call.method.is_none()) =>
+                {
+                    Access::Call
+                }
+                Some(_) => Access::Read,
+                None => access,
+            };
             read = match expr.kind {
-                ExprKind::Link(link) => self.step(read, &link.step, expr.line),
-                ExprKind::Logical { operands, .. } => {
-                    self.note_tested(read.known);
-                    self.note_tested(read.last);
-                    let last = self.value(&operands[1]);
-                    // As in `table.unpack or unpack`.
-                    if matches!(last, Known::Global(name) if replacement(&self.text(name)).is_some())
-                    {
-                        self.note_tested(last);
-                    }
-                    Read {
-                        last,
-                        ..Read::default()
-                    }
+                ExprKind::Link(link) => self.step(read, &link.step, expr, access),
+                ExprKind::Logical { stops_on, operands } => {
+                    self.logical(read, stops_on, &operands[1])
                 }
                 _ => read,
             };
@@ -103,397 +166,452 @@ impl<'a> Walk<'_, 'a> {
         read
     }
 
-    fn operand(&mut self, expr: &'a Expr<'a>) -> Read {
-        if let Some(binding) = self.variable(expr) {
-            let (known, name) = (self.known[binding], self.names.variables[binding].name);
-            let from = Some((
-                (known, None),
-                Site {
-                    name,
-                    line: expr.line,
-                },
-            ));
-            return Read {
-                from,
-                ..known.into()
-            };
+    #[inline(never)]
+    fn logical(&mut self, left: Read, stops_on: bool, right: &'a Expr<'a>) -> Read {
+        self.note_tested(&left);
+        // `a or b` shows what `not (not a and not b)` does.
+        let turned = |facts: Facts| if stops_on { facts.negated() } else { facts };
+        let (first, mark) = (turned(left.facts), self.presence.mark());
+        self.presence.assume(&first.if_true);
+        self.conditions += 1;
+        let right = self.read(right, Access::Read);
+        self.conditions -= 1;
+        let never_returns = std::mem::take(&mut self.presence.is_dead);
+        self.presence.undo(mark);
+        if never_returns {
+            self.presence.assume(&first.if_false);
         }
-        Read::from(match expr.kind {
-            ExprKind::Literal(literal) => Known::Constant(literal),
-            ExprKind::Paren(inner) => return self.read(inner),
-            ExprKind::Unary(op, operand) => self.unary(op, operand, expr.line),
+        // As in `table.unpack or unpack`.
+        if self
+            .global_name(right.term)
+            .is_some_and(|name| replacement(name).is_some())
+        {
+            self.note_tested(&right);
+        }
+        Read {
+            facts: turned(first.and(turned(right.facts))),
+            last: right.term,
+            ..Read::new(Term::UNKNOWN, right.span)
+        }
+    }
+
+    fn operand(&mut self, expr: &'a Expr<'a>) -> Read {
+        let span = self.span_at(expr.written_at(), expr.line);
+        if let Some(binding) = self.binding(expr) {
+            return Read::of_place(self.variable_term(binding), span);
+        }
+        let term = match expr.kind {
+            ExprKind::Literal(literal) => {
+                let term = self.literal(literal);
+                let text = self.as_text(term);
+                self.found.texts.extend(text);
+                term
+            }
+            ExprKind::Paren(inner) => return self.read(inner, Access::Read),
+            ExprKind::Unary(UnaryOp::Not, operand) => {
+                let facts = self.condition(operand).negated();
+                return Read {
+                    facts,
+                    ..Read::new(self.term(Form::Kind(TypeKind::Boolean)), span)
+                };
+            }
+            ExprKind::Unary(op, operand) => {
+                let operand = self.value(operand);
+                self.operator(Form::Unary(op, operand), span)
+            }
             ExprKind::Reference(place) => {
                 // A store through the reference may be what defines the place.
-                self.store(place, Known::Nothing, None);
-                Known::Kind(TypeKind::Ref)
+                self.store(place, |_, _| Given {
+                    value: Term::UNKNOWN,
+                    presence: Term::UNKNOWN,
+                    span,
+                });
+                self.term(Form::Kind(TypeKind::Ref))
             }
             ExprKind::Concat([left, right]) => {
-                let operands = [self.value(left), self.value(right)];
-                self.concat(operands, expr.line)
+                let form = Form::Concat(self.value(left), self.value(right));
+                self.operator(form, span)
             }
             ExprKind::Function(function) => {
-                self.function(function);
-                Known::Kind(TypeKind::Function)
+                let function = self.function(function, Term::UNKNOWN);
+                self.term(Form::Function(function))
             }
-            ExprKind::Table(table) => {
-                self.constructor(table, None);
-                Known::Constructed
-            }
-            _ => Known::Nothing,
-        })
-    }
-
-    /// The kinds of two operands, if both are known and neither can have metamethods.
-    fn plain_kinds(&self, operands: [Known; 2]) -> Option<[TypeKind; 2]> {
-        let [left, right] =
-            operands.map(|value| self.types.kind(value).filter(|&kind| is_plain(kind)));
-        Some([left?, right?])
-    }
-
-    fn refuse(&mut self, action: &str, operands: [Known; 2], line: u32) -> Known {
-        let [left, right] = operands.map(|value| self.types.describe(value));
-        self.line_error(format!("attempt to {action} {left} and {right}"), line);
-        Known::Nothing
-    }
-
-    fn concat(&mut self, operands: [Known; 2], line: u32) -> Known {
-        let is_text = |kind| is_number(kind) || kind == TypeKind::String;
-        match self.plain_kinds(operands) {
-            Some(kinds) if kinds.into_iter().all(is_text) => Known::Kind(TypeKind::String),
-            // Scripts may give the vector types a `__concat`.
-            Some(kinds) if kinds.into_iter().all(|kind| lanes(kind).is_none()) => {
-                self.refuse("concatenate", operands, line)
-            }
-            _ => Known::Nothing,
-        }
-    }
-
-    pub fn compound(&mut self, compound: &'a Compound<'a>) {
-        self.value(&compound.target);
-        self.value(&compound.value);
-    }
-
-    fn unary(&mut self, op: UnaryOp, operand: &'a Expr<'a>, line: u32) -> Known {
-        let value = self.value(operand);
-        let action = match (op, self.types.kind(value)) {
-            (UnaryOp::Not, _) => {
-                self.note_tested(value);
-                return BOOLEAN;
-            }
-            (UnaryOp::Len, Some(TypeKind::String)) => return NUMBER,
-            (UnaryOp::Len, None) if matches!(value, Known::Array(..)) => return NUMBER,
-            (UnaryOp::Len, Some(kind)) if is_number(kind) || kind == TypeKind::Boolean => {
-                "get the length of"
-            }
-            (_, Some(kind)) if is_number(kind) => return NUMBER,
-            (UnaryOp::Neg, Some(kind)) if is_vector(kind) => return value,
-            (_, Some(TypeKind::Boolean)) => "perform arithmetic on",
-            _ => return Known::Nothing,
+            ExprKind::Table(table) => self.constructor(table, None),
+            _ => Term::UNKNOWN,
         };
-        let given = self.types.describe(value);
-        self.line_error(format!("attempt to {action} a {given} value"), line);
-        Known::Nothing
+        Read::new(term, span)
     }
 
-    fn step(&mut self, left: Read, step: &'a Step<'a>, line: u32) -> Read {
-        Read::from(match step {
+    fn operator(&mut self, form: Form, span: Span) -> Term {
+        let term = self.term(form);
+        self.claim(Claim::Operator(term, span));
+        term
+    }
+
+    #[inline(never)]
+    fn step(&mut self, left: Read, step: &'a Step<'a>, whole: &Expr, access: Access) -> Read {
+        let span = self.span_at(whole.written_at(), whole.line);
+        let term = match step {
             Step::Index(key) => {
-                let (name, line) = (self.value(key), key.line);
-                match (left.known, self.as_name(name)) {
-                    (object, Some(name)) => {
-                        let site = Site { name, line };
-                        let known = self.field(object, site, Access::Read);
-                        let from = Some(((object, Some(name)), site));
-                        return Read {
-                            from,
-                            ..known.into()
-                        };
-                    }
-                    (Known::Array(kind, record), None) if self.may_be_number(name) => {
-                        Wanted::element(kind, record).known()
-                    }
-                    _ => Known::Nothing,
-                }
+                self.index(&left);
+                return match self.key(key) {
+                    Ok(site) => Read::of_place(self.field(&left, site, access), site.span),
+                    Err(key) => Read::new(self.element(left.term, key), left.span),
+                };
             }
-            Step::Referent => Known::Nothing,
-            Step::Call(call) => self.call(left, call, line),
+            Step::Referent => Term::UNKNOWN,
+            Step::Call(call) => return self.call(left, call),
             Step::Binary(op, right) => {
-                let operands = [left.known, self.value(right)];
-                let result = self
-                    .plain_kinds(operands)
-                    .map(|[left, right]| types::arithmetic(*op, left, right));
-                result
-                    .unwrap_or(Ok(Known::Nothing))
-                    .unwrap_or_else(|()| self.refuse("perform arithmetic on", operands, line))
+                let form = Form::Binary(*op, left.term, self.value(right));
+                self.operator(form, span)
             }
             Step::Compare(how, right) => {
-                let operands = [left.known, self.value(right)];
-                let is_ordered = |kinds: [TypeKind; 2]| {
-                    kinds.into_iter().all(is_number)
-                        || kinds == [TypeKind::String; 2]
-                        || kinds.into_iter().any(|kind| lanes(kind).is_some())
-                };
-                if how.op == CompareOp::Eq {
-                    if let [value, NIL] | [NIL, value] = operands {
-                        self.note_tested(value);
+                let right = self.read(right, Access::Read);
+                let mut result = Read::new(self.term(Form::Kind(TypeKind::Boolean)), span);
+                if how.op != CompareOp::Eq {
+                    self.claim(Claim::Ordered(left.term, right.term, span));
+                    return result;
+                }
+                for (side, other) in [(&left, &right), (&right, &left)] {
+                    if other.term == Term::NIL {
+                        self.note_tested(side);
+                        result.facts.if_false.push(side.term);
+                    } else {
+                        // As in `type(x) == "table"`.
+                        result.facts.if_true.extend(&side.facts.if_true);
                     }
-                } else if self
-                    .plain_kinds(operands)
-                    .is_some_and(|kinds| !is_ordered(kinds))
-                {
-                    self.refuse("compare", operands, line);
                 }
-                BOOLEAN
-            }
-        })
-    }
-
-    fn may_be_number(&self, value: Known) -> bool {
-        self.types.kind(value).is_none_or(is_number)
-    }
-
-    /// `object.name`
-    pub fn field(&mut self, object: Known, site: Site, access: Access) -> Known {
-        let name = self.text(site.name);
-        let (library, lanes) = match (object, self.types.kind(object)) {
-            (Known::Globals, _) => return self.global(site),
-            (Known::Instance(record) | Known::Record(record), _) => {
-                match self.types.records.find(record, site.name) {
-                    Some((_, field)) if object == Known::Instance(record) => {
-                        return Wanted::from(field).known();
-                    }
-                    // A record has metamethods that no script gave it.
-                    None if !name.starts_with("__") => self.doubt_field(record, site, access, true),
-                    _ => {}
-                }
-                return Known::Nothing;
-            }
-            (Known::Global(library), _) => (self.text(library), None),
-            (Known::Array(..), _) => ("array".into(), Some(&[][..])),
-            (_, Some(TypeKind::String)) => ("string".into(), Some(&[][..])),
-            (_, Some(kind)) if let Some(lanes) = lanes(kind) => {
-                if lanes.contains(&&*name) {
-                    return Known::Kind(TypeKind::Float);
-                }
-                (kind.name().into(), Some(lanes))
-            }
-            (_, Some(kind)) if is_number(kind) || kind == TypeKind::Boolean => {
-                let message = format!("attempt to index a {} value", self.types.describe(object));
-                self.type_error(message, self.span(site, true));
-                return Known::Nothing;
-            }
-            _ => return Known::Nothing,
-        };
-        if self.definitions.is_library(&library) && !self.definitions.has_member(&library, &name) {
-            let library = library.into();
-            self.doubt(
-                site,
-                self.span(site, true),
-                About::Member { library, lanes },
-            );
-        }
-        Known::Nothing
-    }
-
-    fn global(&mut self, site: Site) -> Known {
-        let name = self.text(site.name);
-        if name == "_G" {
-            return Known::Globals;
-        } else if let Some(record) = self.types.records.prescribed(site.name) {
-            return Known::Record(record);
-        }
-        // `_G.name` is the way to ask for a global that may be missing.
-        if !self.definitions.globals.contains(&*name)
-            && let Some(span) = self.written(site, false)
-        {
-            let literals = self.types.literals;
-            let locals = self.scope.iter().filter_map(|&local| {
-                str::from_utf8(literals.string(self.names.variables[local].name)?).ok()
-            });
-            let about = About::Global {
-                near_local: nearest(&name, locals).map(String::from),
-                is_optional: false,
-                is_local_elsewhere: self.local_names.contains(&site.name),
-            };
-            self.doubt(site, span, about);
-        }
-        Known::Global(site.name)
-    }
-
-    fn doubt_field(&mut self, record: RecordId, site: Site, access: Access, is_field: bool) {
-        let records = self.types.records;
-        let names = || records.lineage(record).map(|record| records[record].name);
-        let about = About::Field {
-            lineage: names().map(|name| self.text(name).into()).collect(),
-            access,
-            is_prescribed: names().any(|name| records.prescribed(name).is_some()),
-        };
-        self.doubt(site, self.span(site, is_field), about);
-    }
-
-    pub fn test_field(&mut self, record: RecordId, site: Site, given: Known, is_field: bool) {
-        let Some((_, field)) = self.types.records.find(record, site.name) else {
-            return self.doubt_field(record, site, Access::Write, is_field);
-        };
-        if self.types.refuses(field.into(), given) {
-            let message = format!(
-                "bad value for field '{}.{}' {}",
-                self.types.describe(Known::Instance(record)),
-                self.text(site.name),
-                self.types.mismatch(field.into(), given)
-            );
-            self.type_error(message, self.span(site, is_field));
-        }
-    }
-
-    /// The first value of a field. Nil leaves it out, and a sequence converts to an array.
-    pub fn initialise(&mut self, record: RecordId, site: Site, given: Known) {
-        let field = self.types.records.find(record, site.name);
-        let converts = field.is_some_and(|(_, field)| field.ty.is_array())
-            && self.types.kind(given) == Some(TypeKind::Table);
-        if !converts && given != NIL {
-            self.test_field(record, site, given, false);
-        }
-    }
-
-    pub fn test_element(&mut self, wanted: Wanted, given: Known, line: u32) {
-        if self.types.refuses(wanted, given) {
-            let why = self.types.mismatch(wanted, given);
-            self.line_error(format!("bad value for an array element {why}"), line);
-        }
-    }
-
-    /// `record` is the one that makes an instance of it.
-    fn constructor(&mut self, table: &'a Table<'a>, record: Option<RecordId>) {
-        for field in table.fields {
-            let [key, value] = match field {
-                Field::Item(item) => {
-                    self.value(item);
-                    continue;
-                }
-                Field::Keyed(pair, _) => pair,
-            };
-            let (name, given) = (self.value(key), self.value(value));
-            if let Some(name) = self.as_name(name) {
-                let (site, text) = (
-                    Site {
-                        name,
-                        line: key.line,
+                return Read {
+                    facts: if how.when {
+                        result.facts
+                    } else {
+                        result.facts.negated()
                     },
-                    self.text(name),
-                );
-                add(&mut self.definitions.keys, &text);
-                self.test_flag(site, given, false);
-                record
-                    .into_iter()
-                    .for_each(|record| self.initialise(record, site, given));
+                    ..result
+                };
+            }
+        };
+        Read::new(term, span)
+    }
+
+    /// The name that a key is, or else its value.
+    fn key(&mut self, key: &'a Expr<'a>) -> Result<Site, Term> {
+        match key.literal().filter(|&name| {
+            self.literals
+                .string(name)
+                .is_some_and(|text| text.len() <= MAX_TEXT)
+        }) {
+            Some(name) => Ok(Site {
+                name: self.symbol(name),
+                span: self.span_at(key.written_at(), key.line),
+            }),
+            None => Err(self.value(key)),
+        }
+    }
+
+    fn element(&mut self, list: Term, key: Term) -> Term {
+        match self.found.terms[self.origin(key)] {
+            Form::Text(_) | Form::Kind(TypeKind::String) | Form::Concat(..) => Term::UNKNOWN,
+            _ => self.term(Form::Element(list)),
+        }
+    }
+
+    /// Notes that a value is indexed. From then on it is not nil, so one slip is reported once.
+    fn index(&mut self, object: &Read) {
+        let presence = self.presence.of(object.term);
+        if !matches!(presence, Term::UNKNOWN | Term::GLOBALS) {
+            self.claim(Claim::Present(presence, object.span));
+            if !matches!(self.found.terms[object.term], Form::Result(..)) {
+                self.presence.assume(&[object.term]);
             }
         }
     }
 
-    fn call(&mut self, left: Read, call: &'a Call<'a>, line: u32) -> Known {
-        let receiver = call.method.map(|_| left.known);
-        let callee = call.method.map_or(left, |(name, line)| {
-            let site = Site { name, line };
-            Read {
-                known: self.field(left.known, site, Access::Method),
-                from: Some(((left.known, Some(name)), site)),
-                last: Known::Nothing,
+    fn field(&mut self, object: &Read, site: Site, access: Access) -> Term {
+        let term = self.term(Form::Field(object.term, site.name));
+        self.mention(site.span, term, false);
+        if object.term == Term::GLOBALS {
+            let mut functions = self.contexts.iter_mut().skip(1).rev();
+            match functions
+                .find_map(|context| context.globals.get_mut(&site.name))
+                .map(Option::take)
+            {
+                Some(Some(span)) => self.claim(Claim::Shared(Site { span, ..site })),
+                Some(None) => {}
+                None => drop(self.found.shared_globals.insert(site.name)),
             }
-        });
-        if let (Known::Record(record), [only]) = (callee.known, call.args)
-            && let ExprKind::Table(table) = only.kind
-        {
-            self.constructor(table, Some(record));
-            return Known::Instance(record);
+        } else if self.global_name(object.term) == Some("_G") {
+            self.found.shared_globals.insert(site.name);
         }
-        let given = self.adjusted(call.args, call.args.len());
-        let result = self.result(callee.known, &given, call);
-        if let (Some(Known::Array(kind, record)), Some((name, _))) = (receiver, call.method)
-            && self.text(name) == "push"
-        {
-            for &given in &given {
-                self.test_element(Wanted::element(kind, record), given, line);
+        self.found.read_names.insert(site.name);
+        self.claim(Claim::Exists(term, site.span, access, self.scope));
+        term
+    }
+
+    /// `callee` is the function whose only argument it is.
+    #[inline(never)]
+    fn constructor(&mut self, table: &'a Table<'a>, callee: Option<Term>) -> Term {
+        let id = self.found.tables.push(self.conditions == 0);
+        let object = self.term(Form::Table(id));
+        for field in table.fields {
+            let (key, value) = match field {
+                Field::Item(item) => (None, item),
+                Field::Keyed([key, value], _) => (Some(self.key(key)), value),
+            };
+            let Given { value, span, .. } = self.member(value, object);
+            if let (None, Some(callee), Form::Field(Term::GLOBALS, _)) =
+                (key, callee, self.found.terms[value])
+            {
+                let result = self.term(Form::Result(callee, 0));
+                self.found.items.push((span, result));
+            }
+            match key {
+                Some(Ok(site)) => {
+                    self.found.stores.push(Store {
+                        object,
+                        site,
+                        value,
+                    });
+                    self.test_flag(site, value);
+                    let owner = callee.map_or(object, |callee| self.term(Form::Result(callee, 0)));
+                    let place = self.term(Form::Field(owner, site.name));
+                    self.mention(site.span, place, callee.is_none());
+                    self.found.claims.extend(callee.map(|object| {
+                        Claim::Initial(Store {
+                            object,
+                            site,
+                            value,
+                        })
+                    }));
+                }
+                Some(Err(_)) => drop(self.found.opened.insert(object)),
+                None => drop(self.found.opened.insert(value)),
             }
         }
-        let Some((place, site)) = callee.from else {
-            return result;
+        object
+    }
+
+    /// A value that is stored in `class`, and so may be a method of it.
+    fn member(&mut self, value: &'a Expr<'a>, class: Term) -> Given {
+        let read = match value.kind {
+            ExprKind::Function(function) => {
+                let function = self.function(function, class);
+                Read::new(self.term(Form::Function(function)), Span::default())
+            }
+            _ => self.read(value, Access::Read),
         };
-        let kind = self.types.kind(callee.known);
-        if kind.is_some_and(|kind| is_plain(kind) && kind != TypeKind::Function) {
-            let (name, given) = (self.text(site.name), self.types.describe(callee.known));
-            let message = format!("attempt to call '{name}', a {given} value");
-            self.type_error(message, self.span(site, place.1.is_some()));
-        } else if place.0 != Known::Nothing {
-            self.calls.push(CallSite {
-                callee: place,
-                site,
-                is_method: receiver.is_some(),
-                arguments: receiver.into_iter().chain(given).collect(),
+        self.given(&read)
+    }
+
+    #[inline(never)]
+    fn call(&mut self, left: Read, call: &'a Call<'a>) -> Read {
+        let (mut arguments, mut facts) = (Vec::new(), Facts::default());
+        let (callee, span) = match call.method {
+            Some(name) if let Ok(site) = self.key(name) => {
+                self.index(&left);
+                arguments.push(self.given(&left));
+                (self.field(&left, site, Access::Method), site.span)
+            }
+            _ => (left.term, left.span),
+        };
+        let builtin = self.global_name(callee).unwrap_or_default().to_owned();
+        for (index, argument) in call.args.iter().enumerate() {
+            let read = match argument.kind {
+                ExprKind::Table(table) if call.args.len() == 1 => {
+                    Read::new(self.constructor(table, Some(callee)), span)
+                }
+                _ => self.read(argument, Access::Read),
+            };
+            arguments.push(self.given(&read));
+            if index == 0 && matches!(&*builtin, "assert" | "type") {
+                self.note_tested(&read);
+            }
+            if index == 0 && builtin == "assert" {
+                self.presence.assume(&read.facts.if_true);
+                self.presence.is_dead |=
+                    matches!(argument.literal(), Some(Literal::FALSE | Literal::NIL));
+            }
+            // A function in a condition may be what tests its argument.
+            facts.if_true.push(read.term);
+        }
+        if !READERS.contains(&&*builtin) {
+            self.found
+                .opened
+                .extend(arguments.iter().map(|given| given.value));
+        }
+        let known = self.library_call(&builtin, &arguments);
+        let name = match self.found.terms[callee] {
+            Form::Variable(id) => Some(self.found.variables[id].name),
+            Form::Field(_, name) => Some(name),
+            _ => None,
+        };
+        if let Some(name) = name {
+            let start = self.found.arguments.len() as u32;
+            self.found.arguments.extend(&arguments);
+            self.claim(Claim::Call(summary::Call {
+                callee,
+                site: Site { name, span },
+                arguments: (start, self.found.arguments.len() as u32),
+                is_method: call.method.is_some(),
                 is_open: call.args.last().is_some_and(Expr::is_open),
-            });
+            }));
         }
-        result
+        let term = known.unwrap_or_else(|| self.term(Form::Result(callee, 0)));
+        facts.if_true.push(term);
+        Read {
+            facts,
+            ..Read::new(term, span)
+        }
     }
 
-    /// The result of a call, and what a call to the library defines or loads.
-    fn result(&mut self, callee: Known, given: &[Known], call: &Call) -> Known {
-        let name = match callee {
-            Known::Record(record) => return Known::Instance(record),
-            Known::Global(name) => self.text(name),
-            _ => return Known::Nothing,
-        };
-        match (&*name, given) {
-            ("require", &[module, ..]) => self.note_required(module),
-            ("pcall", &[function, module]) if self.is_global(function, "require") => {
-                self.note_required(module)
+    /// Notes what a call to the standard library defines or loads, and gives its result if that is known.
+    fn library_call(&mut self, name: &str, arguments: &[Given]) -> Option<Term> {
+        match (name, arguments) {
+            ("require", [module, ..]) => {
+                let site = Site {
+                    name: self.as_text(module.value)?,
+                    span: module.span,
+                };
+                let term = self.term(Form::Module(site.name));
+                self.found.requires.push(site.name);
+                self.mention(site.span, term, false);
+                self.claim(Claim::Module {
+                    site,
+                    is_conditional: self.conditions > 0,
+                });
+                return Some(term);
             }
-            ("type", &[value]) => self.note_tested(value),
-            ("rawset", &[object, key, value]) if let Some(name) = self.as_name(key) => {
-                let line = call.args[1].line;
-                self.store_field(object, Site { name, line }, value);
+            ("pcall", [function, module])
+                if self.global_name(function.value) == Some("require") =>
+            {
+                let name = self.as_text(module.value);
+                self.found.requires.extend(name);
             }
+            ("rawset", &[object, key, value]) => {
+                let site = Site {
+                    name: self.as_text(key.value)?,
+                    span: key.span,
+                };
+                self.store_field(&Read::new(object.value, object.span), site, value);
+            }
+            ("setmetatable", [object, class]) => {
+                let is_new = matches!(self.found.terms[object.value], Form::Table(_));
+                return is_new.then(|| self.term(Form::Object(class.value)));
+            }
+            ("error", _) => self.presence.is_dead = true,
             _ => {}
         }
-        let kind = TypeKind::from_name(name.as_bytes()).filter(|&kind| lanes(kind).is_some());
-        kind.filter(|_| self.definitions.is_library(&name))
-            .map_or(Known::Nothing, Known::Kind)
+        None
     }
 
-    fn note_required(&mut self, module: Known) {
-        let name = self.as_name(module);
-        let text = name.and_then(|name| self.types.literals.string(name));
-        self.found.requires.extend(text.map(Vec::from));
-    }
-
-    /// What is known of the variables of a loop.
-    pub fn loop_values(&mut self, header: &'a For<'a>) -> Vec<Known> {
-        if let [only] = header.values
-            && let Some((
-                callee,
-                Call {
-                    method: None,
-                    args: [list],
-                },
-            )) = only.as_call()
-            && !matches!(list.kind, ExprKind::Table(_))
-            && let Some((globals, _)) = callee.as_index()
-            && self
-                .variable(globals)
-                .is_some_and(|table| self.known[table] == Known::Globals)
-        {
-            let (callee, list) = (self.value(callee), self.value(list));
-            let visits_all = ["ipairs", "pairs"]
-                .iter()
-                .any(|name| self.is_global(callee, name));
-            return match list {
-                Known::Array(kind, record) if visits_all => {
-                    vec![NUMBER, Wanted::element(kind, record).known()]
+    #[inline(never)]
+    pub fn assign(&mut self, targets: &'a [Expr<'a>], values: &'a [Expr<'a>]) {
+        if let ([target], [value]) = (targets, values) {
+            return self.store(target, |walk, class| {
+                let given = walk.member(value, class);
+                Given {
+                    value: walk.annotated(value.line, given.value),
+                    ..given
                 }
-                _ => Vec::new(),
-            };
+            });
         }
-        self.adjusted(header.values, 0);
-        Vec::from_iter(header.is_numeric.then_some(NUMBER))
+        for (target, given) in targets.iter().zip(self.list(values, targets.len())) {
+            self.store(target, |_, _| given);
+        }
+    }
+
+    #[inline(never)]
+    pub fn compound(&mut self, compound: &'a Compound<'a>) {
+        let old = self.read(&compound.target, Access::Read);
+        let right = self.value(&compound.value);
+        let form = compound.op.map_or(Form::Concat(old.term, right), |op| {
+            Form::Binary(op, old.term, right)
+        });
+        let value = self.operator(form, old.span);
+        let given = Given {
+            value,
+            presence: Term::UNKNOWN,
+            span: old.span,
+        };
+        // Reading the target has shown that it exists, and the store defines nothing.
+        match (self.binding(&compound.target), self.found.terms[old.term]) {
+            (Some(binding), _) => self.assign_variable(binding, given, old.span),
+            (_, Form::Field(object, name)) => self.claim(Claim::Store(Store {
+                object,
+                site: Site {
+                    name,
+                    span: old.span,
+                },
+                value,
+            })),
+            (_, Form::Element(list)) => self.claim(Claim::Element(list, value, old.span)),
+            _ => {}
+        }
+    }
+
+    /// Notes a store to `target`. `value` is told the table that it goes to, if any.
+    fn store(&mut self, target: &'a Expr<'a>, value: impl FnOnce(&mut Self, Term) -> Given) {
+        if let Some(binding) = self.binding(target) {
+            let given = value(self, Term::UNKNOWN);
+            return self.assign_variable(
+                binding,
+                given,
+                self.span_at(target.written_at(), target.line),
+            );
+        }
+        let Some((table, key)) = target.as_index() else {
+            self.value(target);
+            let given = value(self, Term::UNKNOWN);
+            self.found.opened.insert(given.value);
+            return;
+        };
+        let (object, key) = (self.read(table, Access::Read), self.key(key));
+        self.index(&object);
+        let given = value(self, object.term);
+        match key {
+            Ok(site) => self.store_field(&object, site, given),
+            Err(key) => {
+                self.found.opened.extend([object.term, given.value]);
+                self.found.redirects_require |= self.is_in_package(object.term);
+                if self.element(object.term, key) != Term::UNKNOWN {
+                    self.claim(Claim::Element(object.term, given.value, object.span));
+                }
+            }
+        }
+    }
+
+    fn is_in_package(&self, object: Term) -> bool {
+        let outer = match self.found.terms[self.origin(object)] {
+            Form::Field(outer, _) if outer != Term::GLOBALS => outer,
+            _ => object,
+        };
+        self.global_name(outer) == Some("package")
+    }
+
+    fn store_field(&mut self, object: &Read, site: Site, given: Given) {
+        let store = Store {
+            object: object.term,
+            site,
+            value: given.value,
+        };
+        let place = self.term(Form::Field(object.term, site.name));
+        self.found.stores.push(store);
+        self.found.redirects_require |= self.is_in_package(object.term);
+        self.mention(site.span, place, true);
+        self.presence.assign(place, given);
+        self.test_flag(site, given.value);
+        self.claim(Claim::Store(store));
+        self.claim(Claim::Exists(place, site.span, Access::Write, None));
+        if object.term == Term::GLOBALS && self.contexts.len() > 1 {
+            if self
+                .contexts
+                .iter()
+                .all(|context| !context.globals.contains_key(&site.name))
+            {
+                self.context().globals.insert(site.name, Some(site.span));
+            }
+        } else if object.term == Term::GLOBALS || self.global_name(object.term) == Some("_G") {
+            self.found.shared_globals.insert(site.name);
+        }
     }
 }

@@ -1,18 +1,33 @@
 //! The checker: all the syntax errors of a file, and warnings about a file that has none.
 //!
-//! Whether a name is a mistake depends on the other files of a program. So each file is examined
-//! alone, which adds to the [`Definitions`], and its doubts are settled once all have been.
+//! Whether a name is a mistake depends on the other files of a program. So each file is examined alone,
+//! which gives its summary. An [`Analysis`] of the [`Project`] works out from those what it is asked:
+//! the warnings of a file, or the answers for an editor.
 
-mod definitions;
-mod doubts;
+mod analysis;
+mod annotations;
+mod claims;
+mod completion;
 mod expressions;
+mod members;
 mod outline;
+mod overview;
+mod presence;
+mod project;
+mod queries;
 mod recover;
 mod repairs;
+mod summary;
 mod types;
+mod unknown;
 mod walk;
 
-pub use definitions::Definitions;
+pub use crate::spelling::nearest;
+pub use analysis::Analysis;
+pub use completion::{Completion, Surroundings};
+pub use project::{FileId, Module, Project, Role};
+pub use queries::{Occurrence, Sort};
+pub use summary::Span;
 
 use crate::error::{Fault, line_span};
 use crate::generate::Generator;
@@ -23,11 +38,11 @@ use crate::parser::{self, Reading};
 use crate::resolve::Resolver;
 use crate::{Options, hints};
 use bumpalo::Bump;
-use doubts::Doubt;
+use hashbrown::HashSet;
+use perilune_bytecode::Instr;
 use std::ops::Range;
-
-/// The comment that silences the warnings of its line.
-const IGNORE: &[u8] = b"-- check: ignore";
+use summary::{Claim, Form, Summary, Symbols};
+use walk::Walk;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Code {
@@ -37,6 +52,24 @@ pub enum Code {
     TypeError,
     UndefinedGlobal,
     LocalRecord,
+    UnknownModule,
+    MissingLocal,
+    MaybeNil,
+}
+
+impl Code {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Syntax => "syntax",
+            Self::UnknownField => "unknown-field",
+            Self::TypeError => "type-error",
+            Self::UndefinedGlobal => "undefined-global",
+            Self::LocalRecord => "local-record",
+            Self::UnknownModule => "unknown-module",
+            Self::MissingLocal => "missing-local",
+            Self::MaybeNil => "maybe-nil",
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -90,80 +123,93 @@ impl Diagnostic {
     }
 }
 
-/// What one file shows by itself.
-#[derive(Default)]
-pub struct Examined {
-    /// The modules that it requires by a literal name.
-    pub requires: Vec<Vec<u8>>,
-    certain: Vec<Diagnostic>,
-    doubts: Vec<Doubt>,
-    /// What stopped the walk.
-    fault: Option<Box<Fault>>,
-}
-
-/// Reads a chunk from which any byte-order mark and `#!` line have been removed, and adds what it
-/// defines to `definitions`.
-pub fn examine(source: &[u8], options: &Options, definitions: &mut Definitions) -> Examined {
+/// Reads a chunk from which any byte-order mark and `#!` line have been removed.
+fn examine(source: &[u8], options: &Options, role: Role, symbols: &mut Symbols) -> Summary {
     let (arena, mut literals) = (Bump::new(), Literals::new());
-    let mut examined = Examined::default();
-    let faults = if source.len() > MAX_SOURCE || hints::for_encoding(source).is_some() {
-        let reading = Reading::new(source, &arena, &mut literals, options);
-        let parsed = parser::parse(reading, &mut Resolver::default());
-        Vec::from_iter(parsed.err().map(|fault| *fault))
-    } else {
-        let (mut tokens, lexical) =
-            match lexer::tokenize_all(source, &arena, &mut literals, options) {
-                Ok(lexed) => lexed,
-                Err(fault) => {
-                    examined.certain.push(Diagnostic::of_fault(*fault, source));
-                    return examined;
-                }
-            };
-        let local_records: Vec<_> = local_records(source, &tokens).collect();
-        let input = recover::Input {
-            source,
-            arena: &arena,
-            options,
+    let lexed = match source.len() > MAX_SOURCE || hints::for_encoding(source).is_some() {
+        true => parser::parse(
+            Reading::new(source, &arena, &mut literals, options),
+            &mut Resolver::default(),
+        )
+        .map(drop),
+        false => Ok(()),
+    };
+    let (mut tokens, lexical) =
+        match lexed.and_then(|()| lexer::tokenize_all(source, &arena, &mut literals, options)) {
+            Ok(lexed) => lexed,
+            Err(fault) => return with_errors(Summary::default(), vec![*fault], source),
         };
-        let (tree, mut faults) = input.parse(&mut tokens, &lexical, &mut literals);
-        if let Some(tree) = tree {
-            examined = walk::examine(&tree, &tokens, &literals, options, definitions);
-            faults.extend(examined.fault.take().map(|fault| *fault));
-            if faults.is_empty() {
-                let generated = Generator::default().generate(&tree, &mut literals, b"", options);
-                faults.extend(generated.err().map(|fault| *fault));
+    let local_records: Vec<_> = local_records(source, &tokens).collect();
+    let input = recover::Input {
+        source,
+        arena: &arena,
+        options,
+    };
+    let (tree, mut faults) = input.parse(&mut tokens, &lexical, &mut literals);
+    let mut summary = Summary::default();
+    if let Some(tree) = tree {
+        let mut walk = Walk::new(&tree, &tokens, &literals, options, symbols);
+        if matches!(role, Role::Definitions | Role::Manual)
+            || source.trim_ascii_start().starts_with(b"---@meta")
+        {
+            walk.read_annotations(source);
+        }
+        walk.chunk();
+        faults.extend(walk.fault.map(|fault| *fault));
+        summary = walk.found;
+        if faults.is_empty() {
+            match Generator::default().generate(&tree, &mut literals, b"", options) {
+                Ok(module) => note_lookups(&mut summary, &module, &tokens, symbols),
+                Err(fault) => faults.push(*fault),
             }
         }
-        // A tree that took repairs is a guess: good for definitions, but not for warnings.
-        if !faults.is_empty() {
-            examined.certain.clear();
-            examined.doubts.clear();
-        }
-        examined.certain.extend(local_records);
-        faults
-    };
-    let errors = faults.into_iter();
-    examined
-        .certain
-        .extend(errors.map(|fault| Diagnostic::of_fault(fault, source)));
-    examined
+    }
+    summary.certain = local_records;
+    with_errors(summary, faults, source)
 }
 
-impl Examined {
-    /// All that is wrong with the file, in order of position.
-    pub fn conclude(self, source: &[u8], definitions: &Definitions) -> Vec<Diagnostic> {
-        let mut all = self.certain;
-        all.extend(doubts::settle(self.doubts, definitions));
-        let mut marks = memchr::memmem::find_iter(source, IGNORE).peekable();
-        all.sort_by_key(|diagnostic| (diagnostic.span.start, diagnostic.code));
-        all.dedup();
-        all.retain(|diagnostic| {
-            let start = diagnostic.span.start;
-            while marks.next_if(|&mark| mark < start).is_some() {}
-            let is_on_its_line = |&mark| lexer::line_end(&source[..mark], start) == mark;
-            diagnostic.code == Code::Syntax || !marks.peek().is_some_and(is_on_its_line)
-        });
-        all
+fn with_errors(mut summary: Summary, faults: Vec<Fault>, source: &[u8]) -> Summary {
+    summary.is_broken = !faults.is_empty();
+    for fault in faults {
+        let list = if fault.is_repeated {
+            &mut summary.repeated
+        } else {
+            &mut summary.certain
+        };
+        list.push(Diagnostic::of_fault(fault, source));
+    }
+    summary
+}
+
+/// Finds the fields for which the code has no slot. A method has two copies, and the one with slots counts.
+fn note_lookups(
+    summary: &mut Summary,
+    module: &perilune_bytecode::Module,
+    tokens: &[Token],
+    symbols: &Symbols,
+) {
+    let mut proved = HashSet::new();
+    for function in &module.functions {
+        for (instr, &line) in function.code.iter().zip(&function.debug.lines) {
+            if let Instr::GetSlot { key, .. }
+            | Instr::SetSlot { key, .. }
+            | Instr::GetUpSlot { key, .. }
+            | Instr::SetUpSlot { key, .. } = *instr
+            {
+                proved.extend(function.string(key).map(|name| (line, name)));
+            }
+        }
+    }
+    for claim in &summary.claims {
+        if let Claim::Exists(term, span, ..) = *claim
+            && let Form::Field(object, name) = summary.terms[term]
+            && object != summary::Term::GLOBALS
+            && let Some(token) =
+                tokens.get(tokens.partition_point(|token| token.start < span.start))
+            && !proved.contains(&(token.line, symbols[name].as_bytes()))
+        {
+            summary.lookups.push((span, term));
+        }
     }
 }
 

@@ -214,7 +214,7 @@ impl Trials<'_, '_> {
         }
         if tokens[at].kind == Kind::Eof {
             // Each of several closers that are missing takes a round.
-            return self.close_innermost();
+            return self.close_innermost().or_else(|| self.finish_line());
         }
         // If the line before was at fault, this one may have an error of its own.
         let rough = match &small {
@@ -237,6 +237,14 @@ impl Trials<'_, '_> {
         let repair =
             closers.find(|repair| self.reach(repair, &arena, &mut literals) == Some(at))?;
         Some((repair, false))
+    }
+
+    /// What the last line lacks before any block can be closed.
+    fn finish_line(&mut self) -> Option<(Repair, bool)> {
+        let (arena, mut literals) = (Bump::new(), self.literals.clone());
+        let repair = repairs::last_line(self.tokens)
+            .find(|repair| self.reach(repair, &arena, &mut literals).is_some())?;
+        Some((repair, true))
     }
 
     /// The first of the repairs that get furthest past the fault, and the token that stops it.

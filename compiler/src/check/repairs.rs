@@ -139,6 +139,20 @@ pub fn small(tokens: &[Token], at: usize) -> Vec<Repair> {
     repairs
 }
 
+/// What may come next in a statement that the end of the file cuts off. None opens anything, so they come to an end.
+pub fn last_line(tokens: &[Token]) -> impl Iterator<Item = Repair> {
+    let end = tokens.len() - 1;
+    let is_written = tokens[..end]
+        .last()
+        .is_some_and(|last| last.start < last.end);
+    let endings: [&[Kind]; 4] = [&[Then], &[Do], &[CloseParen], &[CloseBracket]];
+    let operands: [&[Kind]; 2] = [&[OpenParen, CloseParen], &[Name]];
+    let all = endings
+        .into_iter()
+        .chain(operands.into_iter().filter(move |_| is_written));
+    all.map(move |kinds| Repair::new(end..end, kinds))
+}
+
 /// The rest of the line, or all of it, exchanged for a few tokens.
 pub fn rough(source: &[u8], tokens: &[Token], at: usize) -> Vec<Repair> {
     let Range { start, end } = outline::line_of(tokens, at);

@@ -1,75 +1,9 @@
-//! What is known of a value, and which types and operators would refuse it.
+//! Which types and operators would refuse a value, and how messages put that.
 
-use crate::literal::{Literal, Literals};
-use crate::records::{Annotation, Field, RecordId, Records};
-use crate::resolve::Binding;
-use perilune_bytecode::{BinaryOp, Number, Type, TypeKind};
-
-/// A value that may also be nil is known as what it is otherwise.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub enum Known {
-    #[default]
-    Nothing,
-    Constant(Literal),
-    /// Neither `Any` nor `Record`.
-    Kind(TypeKind),
-    /// A table that a constructor has made, and so no instance.
-    Constructed,
-    /// The function or constructed table that this variable always holds.
-    Held(Binding, TypeKind),
-    Instance(RecordId),
-    Array(TypeKind, Option<RecordId>),
-    /// The record itself.
-    Record(RecordId),
-    /// The value of a global.
-    Global(Literal),
-    /// The table of globals.
-    Globals,
-}
-
-/// The type of a variable, a field or an element.
-#[derive(Clone, Copy)]
-pub struct Wanted {
-    pub ty: Type,
-    pub record: Option<RecordId>,
-}
-
-impl From<Annotation> for Wanted {
-    fn from(Annotation { ty, record }: Annotation) -> Self {
-        let record = record.map(|record| record.id);
-        Self { ty, record }
-    }
-}
-
-impl From<&Field> for Wanted {
-    fn from(&Field { ty, record, .. }: &Field) -> Self {
-        Self { ty, record }
-    }
-}
-
-impl Wanted {
-    pub fn element(kind: TypeKind, record: Option<RecordId>) -> Self {
-        let ty = Type {
-            kind,
-            depth: 0,
-            is_optional: kind.starts_as_nil(),
-        };
-        Self { ty, record }
-    }
-
-    /// What is known of a value that has passed.
-    pub fn known(self) -> Known {
-        match (self.ty.kind, self.record) {
-            (kind, _) if self.ty.depth > 1 || kind == TypeKind::Array => Known::Nothing,
-            (kind, record) if self.ty.is_array() => Known::Array(kind, record),
-            (_, Some(record)) => Known::Instance(record),
-            (TypeKind::Any | TypeKind::Record, _) => Known::Nothing,
-            (kind, _) if kind.integer_range().is_some() => Known::Kind(TypeKind::Int),
-            (TypeKind::F32, _) => Known::Kind(TypeKind::Float),
-            (kind, _) => Known::Kind(kind),
-        }
-    }
-}
+use super::analysis::{Analysis, RecordKey, Value};
+use super::project::FileId;
+use super::summary::Wanted;
+use perilune_bytecode::{BinaryOp, Type, TypeKind, number};
 
 pub fn is_number(kind: TypeKind) -> bool {
     matches!(kind, TypeKind::Int | TypeKind::Float | TypeKind::Number) || kind.is_packed_only()
@@ -91,134 +25,207 @@ pub fn lanes(kind: TypeKind) -> Option<&'static [&'static str]> {
     Some(&["x", "y", "z", "w"][..count])
 }
 
+/// The vector that a name such as `xz` selects from one of `kind`.
+pub fn swizzle(kind: TypeKind, name: &str) -> Option<TypeKind> {
+    let letters = &"xyzw"[..lanes(kind).filter(|_| is_vector(kind))?.len()];
+    let result = [TypeKind::Vec2, TypeKind::Vec3, TypeKind::Vec4].get(name.len().checked_sub(2)?);
+    result
+        .copied()
+        .filter(|_| name.chars().all(|letter| letters.contains(letter)))
+}
+
 /// Whether values of the kind have no metamethods of their own.
 pub fn is_plain(kind: TypeKind) -> bool {
-    !matches!(kind, TypeKind::Table | TypeKind::Userdata)
+    !matches!(kind, TypeKind::Table | TypeKind::Userdata | TypeKind::Array)
 }
 
 /// The result of arithmetic on two values, or `Err` if it must fail.
-pub fn arithmetic(op: BinaryOp, left: TypeKind, right: TypeKind) -> Result<Known, ()> {
+pub fn arithmetic(op: BinaryOp, left: TypeKind, right: TypeKind) -> Result<Value, ()> {
     use BinaryOp::{Add, Div, FloorDiv, Mod, Mul, Sub};
     let is_operand = |kind| is_number(kind) || kind == TypeKind::String || lanes(kind).is_some();
     let by_lane = matches!(op, Add | Sub | Mul | Div | FloorDiv | Mod);
     Ok(match (left, right) {
-        _ if !is_plain(left) || !is_plain(right) => Known::Nothing,
+        _ if !is_plain(left) || !is_plain(right) => Value::Unknown,
         _ if !is_operand(left) || !is_operand(right) => return Err(()),
-        _ if is_number(left) && is_number(right) => Known::Kind(TypeKind::Number),
+        _ if is_number(left) && is_number(right) => Value::Kind(TypeKind::Number),
         _ if by_lane && is_vector(left) && is_vector(right) && left != right => return Err(()),
         (vector, other) | (other, vector)
             if by_lane && is_vector(vector) && (other == vector || is_number(other)) =>
         {
-            Known::Kind(vector)
+            Value::Kind(vector)
         }
-        _ => Known::Nothing,
+        _ => Value::Unknown,
     })
 }
 
-/// Answers questions about types, in the terms of one chunk.
-#[derive(Clone, Copy)]
-pub struct Types<'t, 'a> {
-    pub records: &'t Records,
-    pub literals: &'t Literals<'a>,
+/// What is known of a value that has passed a type.
+pub fn passed(ty: Type, record: Option<RecordKey>) -> Value {
+    match (ty.kind, record) {
+        (TypeKind::Record, None) if ty.is_array() => Value::Kind(TypeKind::Array),
+        _ if ty.is_array() => Value::Array(ty.element(), record),
+        (_, Some(record)) => Value::Instance(record),
+        (TypeKind::Any | TypeKind::Record, _) => Value::Unknown,
+        (TypeKind::F32, _) => Value::Kind(TypeKind::Float),
+        (kind, _) if kind.is_packed_only() => Value::Kind(TypeKind::Int),
+        (kind, _) => Value::Kind(kind),
+    }
 }
 
-impl Types<'_, '_> {
-    /// The built-in type of a value that is neither nil nor an array.
-    pub fn kind(self, value: Known) -> Option<TypeKind> {
-        Some(match value {
-            Known::Nothing | Known::Global(_) | Known::Array(..) => return None,
-            Known::Constant(Literal::NIL) => return None,
-            Known::Constant(Literal::TRUE | Literal::FALSE) => TypeKind::Boolean,
-            Known::Constant(literal) => match self.literals.number(literal) {
-                Some(Number::Int(_)) => TypeKind::Int,
-                Some(Number::Float(_)) => TypeKind::Float,
-                None => TypeKind::String,
-            },
-            Known::Kind(kind) | Known::Held(_, kind) => kind,
-            Known::Constructed | Known::Instance(_) | Known::Record(_) | Known::Globals => {
-                TypeKind::Table
-            }
+impl Value {
+    /// Its built-in type, unless it is nil.
+    pub fn kind(self) -> Option<TypeKind> {
+        Some(match self {
+            Self::Unknown | Self::Nil | Self::Global(_) => return None,
+            Self::Number(_) => TypeKind::Number,
+            Self::Text(_) => TypeKind::String,
+            Self::Kind(kind) => kind,
+            Self::Function(..) => TypeKind::Function,
+            Self::Array(..) => TypeKind::Array,
+            _ => TypeKind::Table,
         })
     }
 
-    /// Whether a store of `value` as `wanted` must fail.
-    pub fn refuses(self, wanted: Wanted, value: Known) -> bool {
-        let Wanted { ty, record } = wanted;
-        let Some(kind) = self.kind(value) else {
-            return match value {
-                Known::Constant(_) => !ty.is_optional,
-                Known::Array(..) => {
-                    ty != Type::ANY
-                        && ty.kind != TypeKind::Array
-                        && record.is_none()
-                        && wanted.known() != value
-                }
-                _ => false,
-            };
-        };
-        let whole = |literal| self.literals.number(literal).and_then(Number::to_int);
-        match (ty.kind, value) {
-            _ if ty.is_array() => true,
-            (TypeKind::Any, _) => false,
-            (TypeKind::Record, Known::Instance(given)) => {
-                // A value that is declared as a parent may be the child.
-                let descends = |child, parent| self.records.lineage(child).any(|id| id == parent);
-                record.is_some_and(|record| !descends(given, record) && !descends(record, given))
-            }
-            (TypeKind::Record, _) => value != Known::Kind(TypeKind::Table),
-            (TypeKind::Int, Known::Constant(literal)) => whole(literal).is_none(),
-            (wanted, Known::Constant(literal)) if let Some(range) = wanted.integer_range() => {
-                !whole(literal).is_some_and(|whole| {
-                    range.contains(&perilune_bytecode::number::widen_int(whole))
+    /// A constant as any value of its type.
+    pub fn widened(self) -> Self {
+        match (self, self.kind()) {
+            (Self::Number(_) | Self::Text(_), Some(kind)) => Self::Kind(kind),
+            _ => self,
+        }
+    }
+}
+
+/// A type with its record worked out.
+#[derive(Clone, Copy)]
+pub struct Target {
+    pub ty: Type,
+    pub record: Option<RecordKey>,
+    pub is_loose: bool,
+}
+
+/// The whole numbers that a kind holds, by how it is spelt, as in `u8`.
+fn range_of(kind: TypeKind) -> Option<(f64, f64)> {
+    let (sign, bits) = kind.name().split_at(1);
+    match (kind, sign, bits.parse().map(|bits| 2_f64.powi(bits))) {
+        (TypeKind::Int, ..) => Some((f64::MIN, f64::MAX)),
+        (_, "u", Ok(count)) => Some((0.0, count - 1.0)),
+        (_, "i", Ok(count)) => Some((-count / 2.0, count / 2.0 - 1.0)),
+        _ => None,
+    }
+}
+
+impl Analysis<'_> {
+    pub(super) fn target(
+        &mut self,
+        file: FileId,
+        Wanted {
+            ty,
+            record,
+            is_loose,
+            ..
+        }: Wanted,
+    ) -> Target {
+        Target {
+            ty,
+            record: self.as_record(file, record),
+            is_loose,
+        }
+    }
+
+    /// Whether one may be the other: a value that is declared as a parent may be the child.
+    fn are_related(&mut self, one: RecordKey, other: RecordKey) -> bool {
+        let [first, second] = [one, other].map(|record| self.record(record));
+        // An engine's definitions repeat its prescribed records.
+        (first.is_class || second.is_class) && first.name == second.name
+            || [(one, other), (other, one)]
+                .into_iter()
+                .any(|(child, parent)| {
+                    let (lineage, is_known) = self.lineage(child);
+                    !is_known
+                        || lineage.into_iter().any(|it| {
+                            it == parent
+                                || self.record(parent).is_class
+                                    && self.record(it).name == self.record(parent).name
+                        })
                 })
+    }
+
+    /// Whether a store of `value` must fail.
+    pub(super) fn refuses(
+        &mut self,
+        Target {
+            ty,
+            record,
+            is_loose,
+        }: Target,
+        value: Value,
+    ) -> bool {
+        use TypeKind::{Any, Array, Boolean, Record, String, Table, Userdata};
+        if ty.kind == Record && record.is_none() || is_loose && ty.kind == Boolean {
+            return false;
+        }
+        let Some(kind) = value.kind() else {
+            return value == Value::Nil && !ty.is_optional;
+        };
+        let is_class = |record: RecordKey| self.record(record).is_class;
+        match (ty.kind, value, record) {
+            (_, Value::Array(given, other), _) if ty.is_array() => match (record, other) {
+                _ if ty.kind == Array || given.kind == Array => false,
+                _ if given.stored() != ty.element() => true,
+                (Some(record), Some(other)) => !self.are_related(record, other),
+                _ => false,
+            },
+            _ if ty.is_array() => kind != Array,
+            (Any, ..) => false,
+            (Record, Value::Instance(given), Some(record)) => !self.are_related(record, given),
+            // The engine may take any table for one of its classes.
+            (Record, _, Some(record)) if is_class(record) => !matches!(kind, Table | Userdata),
+            (Record, ..) => value != Value::Kind(Table),
+            (Userdata, Value::Instance(given), _) => !is_class(given),
+            (wanted, Value::Number(bits), _) if let Some((low, high)) = range_of(wanted) => {
+                let number = f64::from_bits(bits);
+                number.fract() != 0.0 || !(low..=high).contains(&number)
             }
-            (wanted, _) if is_number(wanted) => !is_number(kind),
-            (wanted, _) => wanted != kind,
+            (wanted, Value::Text(text), _) if is_loose && is_number(wanted) => {
+                number::parse(self.text(text).trim().as_bytes()).is_none()
+            }
+            (wanted, ..) if is_number(wanted) => !(is_number(kind) || is_loose && kind == String),
+            (String, ..) if is_loose && is_number(kind) => false,
+            (Table, ..) if is_loose && kind == Array => false,
+            (wanted, ..) => wanted != kind,
         }
     }
 
     /// The type as a script spells it.
-    pub fn spell(self, Wanted { ty, record }: Wanted) -> String {
-        let name = record.map_or(ty.kind.name().into(), |record| {
-            self.literals.name(self.records[record].name)
-        });
-        let shows_mark = ty.is_optional && (ty.is_array() || !ty.kind.starts_as_nil());
-        let mark = if shows_mark { "?" } else { "" };
-        match ty.is_array() {
-            true => format!("[{name}]{mark}"),
-            false => format!("{name}{mark}"),
+    pub(super) fn spell(&self, ty: Type, record: Option<RecordKey>) -> String {
+        let name = record.map_or(ty.kind.name(), |record| self.text(self.record(record).name));
+        String::from_utf8_lossy(&ty.spell(name.as_bytes())).into()
+    }
+
+    pub(super) fn describe(&self, value: Value) -> String {
+        match (value, value.kind()) {
+            (Value::Instance(record), _) => self.text(self.record(record).name).into(),
+            (Value::Record(record), _) => format!(
+                "the record {} itself",
+                self.describe(Value::Instance(record))
+            ),
+            (Value::Array(element, record), _) => format!("[{}]", self.spell(element, record)),
+            (_, Some(kind)) if is_number(kind) => "number".into(),
+            (_, kind) => kind.map_or("nil", TypeKind::name).into(),
         }
     }
 
-    pub fn describe(self, value: Known) -> String {
-        match value {
-            Known::Instance(record) => self.literals.name(self.records[record].name).into(),
-            Known::Record(record) => {
-                format!(
-                    "the record {} itself",
-                    self.describe(Known::Instance(record))
-                )
-            }
-            Known::Array(kind, record) => {
-                format!("[{}]", self.spell(Wanted::element(kind, record)))
-            }
-            _ => match self.kind(value) {
-                Some(kind) if is_number(kind) => "number".into(),
-                kind => kind.map_or("nil", TypeKind::name).into(),
-            },
-        }
-    }
-
-    /// Why `value` is refused: "(int expected, got string)".
-    pub fn mismatch(self, wanted: Wanted, value: Known) -> String {
+    /// Why `value` is refused, if it is: "(int expected, got string)".
+    pub(super) fn mismatch(&mut self, target: Target, value: Value) -> Option<String> {
         let given = match value {
-            Known::Constant(literal) if is_number(wanted.ty.kind) && !wanted.ty.is_array() => self
-                .literals
-                .number(literal)
-                .map(|number| format!("number {}", number.to_float())),
-            _ => None,
+            _ if !self.refuses(target, value) => return None,
+            Value::Number(bits) if is_number(target.ty.kind) && !target.ty.is_array() => {
+                format!("number {}", f64::from_bits(bits))
+            }
+            _ => self.describe(value),
         };
-        let given = given.unwrap_or_else(|| self.describe(value));
-        format!("({} expected, got {given})", self.spell(wanted))
+        Some(format!(
+            "({} expected, got {given})",
+            self.spell(target.ty, target.record)
+        ))
     }
 }

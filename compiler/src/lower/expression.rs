@@ -208,7 +208,10 @@ impl<'a> Lowering<'_, '_, 'a> {
         line: u32,
         call: &'a Call<'a>,
     ) -> (Var, Count) {
-        let func = match call.method {
+        let func = match call
+            .method
+            .and_then(|name| Some((name.literal()?, name.line)))
+        {
             None => self.pin(floor, callee, line),
             Some((key, line)) => {
                 let object = self.in_register(callee, line);

@@ -87,6 +87,7 @@ impl<'a> Lowering<'_, '_, 'a> {
                 Expr {
                     kind: ExprKind::Table(table),
                     line,
+                    ..
                 },
             ] if !later.is_empty() => {
                 let floor = self.top;

@@ -171,7 +171,11 @@ fn read_constructor<'a>(input: &mut Input<'_, '_, 'a>, least: usize) -> Option<E
     }
     let ((run, ..), shape) = read?;
     let kind = ExprKind::Direct(input.arena().alloc((run, shape)));
-    Some(Expr { kind, line })
+    Some(Expr {
+        kind,
+        line,
+        at: Expr::NOWHERE,
+    })
 }
 
 /// The statements from the next token on that the direct route can read, if they are bulk. The block

@@ -7,14 +7,16 @@ use super::{Input, Parsed, Rules, bulk, comma_list, token};
 use crate::ast::{Call, Expr, ExprKind, Field, Step, Table};
 use crate::lexer::{Kind, Token};
 use crate::literal::Literal;
-use crate::resolve::Attribute;
+use crate::resolve::{Attribute, Mentioned};
 use chumsky::prelude::*;
 
 pub(super) fn operand<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Expr<'a>> {
     let kind = match input.kind() {
-        Kind::Number | Kind::String | Kind::Nil => ExprKind::Literal(input.advance().literal),
+        Kind::Number | Kind::String | Kind::Nil => return Ok(literal(input.advance())),
         Kind::True | Kind::False => {
-            ExprKind::Literal(Literal::from_bool(input.advance().kind == Kind::True))
+            let token = input.advance();
+            let value = Literal::from_bool(token.kind == Kind::True);
+            return Ok(Expr::of_token(ExprKind::Literal(value), token));
         }
         Kind::Ellipsis => {
             if !*input.resolver().is_vararg() {
@@ -37,7 +39,13 @@ pub(super) fn operand<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Expr<'a>> {
     Ok(Expr {
         kind,
         line: input.last_line(),
+        at: Expr::NOWHERE,
     })
+}
+
+/// The value of a token, which for a name is its text.
+pub(super) fn literal<'a>(token: Token) -> Expr<'a> {
+    Expr::of_token(ExprKind::Literal(token.literal), token)
 }
 
 /// `'&' place`. What cannot be one, such as the second half of `&&`, gets Lua's error.
@@ -69,6 +77,7 @@ fn reference<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Expr<'a>> {
     Ok(Expr {
         kind: ExprKind::Reference(input.arena().alloc(place)),
         line,
+        at: Expr::NOWHERE,
     })
 }
 
@@ -95,6 +104,9 @@ pub(super) fn expression_list<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<&'a [
 #[inline(never)]
 pub(super) fn variable<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Expr<'a>> {
     let name = input.expect(Kind::Name)?;
+    input.shared().mention(name, |resolver| {
+        resolver.visible(name.literal).map(Mentioned::Variable)
+    });
     resolve(input, name)
 }
 
@@ -104,12 +116,7 @@ pub(super) fn resolve<'a>(input: &mut Input<'_, '_, 'a>, name: Token) -> Parsed<
     let environment = input.shared().environment;
     let mut lookup = |literal| loop {
         match input.resolver().lookup(literal) {
-            Ok(kind) => {
-                break Ok(kind.map(|kind| Expr {
-                    kind,
-                    line: name.line,
-                }));
-            }
+            Ok(kind) => break Ok(kind.map(|kind| Expr::of_token(kind, name))),
             Err(error) => {
                 let at = input.position();
                 input.shared().bad_use(error, at)?;
@@ -133,6 +140,7 @@ fn parenthesised<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Expr<'a>> {
         _ => Expr {
             kind: ExprKind::Paren(input.arena().alloc(inner)),
             line: input.last_line(),
+            at: Expr::NOWHERE,
         },
     })
 }
@@ -178,7 +186,7 @@ fn call<'a>(input: &mut Input<'_, '_, 'a>, mut callee: Expr<'a>) -> Parsed<Expr<
     let mut method = None;
     if input.accept(Kind::Colon) {
         let name = input.expect(Kind::Name)?;
-        method = Some((name.literal, name.line));
+        method = Some(&*input.arena().alloc(literal(name)));
         callee = callee.read_on(name.line);
     }
     let (opener, line) = (input.position(), input.line());
@@ -229,6 +237,7 @@ fn constructor<'t, 'a: 't>(input: &mut Input<'t, '_, 'a>) -> Parsed<Expr<'a>> {
     Ok(Expr {
         kind: ExprKind::Table(input.arena().alloc(table)),
         line,
+        at: Expr::NOWHERE,
     })
 }
 
@@ -239,13 +248,7 @@ fn field<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Field<'a>> {
             input.advance();
             bracketed(input)?
         }
-        Kind::Name if input.ahead(1).kind == Kind::Assign => {
-            let name = input.advance();
-            Expr {
-                kind: ExprKind::Literal(name.literal),
-                line: name.line,
-            }
-        }
+        Kind::Name if input.ahead(1).kind == Kind::Assign => literal(input.advance()),
         _ => {
             return expression_before(input, &[Kind::Comma, Kind::Semicolon, Kind::CloseBrace])
                 .map(Field::Item);

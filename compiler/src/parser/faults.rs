@@ -34,7 +34,6 @@ impl State<'_, '_> {
         excused.extend(self.fault.take().map(|fault| Excused {
             fault,
             is_contextual,
-            is_elsewhere: false,
         }));
         Ok(())
     }

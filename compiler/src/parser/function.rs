@@ -82,6 +82,7 @@ pub(super) fn function_statement<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<St
     let value = Expr {
         kind: ExprKind::Function(function),
         line: function.last_line,
+        at: Expr::NOWHERE,
     };
     let arena = input.arena();
     Ok(StatementKind::Assign {

@@ -49,6 +49,7 @@ pub(super) fn import<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<StatementKind<
             let args = state.arena.alloc([Expr {
                 kind: ExprKind::Literal(name),
                 line,
+                at: Expr::NOWHERE,
             }]);
             let loaded = state.link(require, Step::Call(Call { method: None, args }), line);
             ImportSource {
@@ -65,6 +66,7 @@ pub(super) fn import<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<StatementKind<
         let sources = state.arena.alloc_slice_fill_iter(sources);
         state.resolver.activate_record(binding, id);
         imports.push(Import {
+            module_at: module.start,
             id,
             binding,
             environment,
@@ -99,7 +101,7 @@ impl State<'_, '_> {
                     let text = format!("cannot import record '{name}' from '{module}': {told}");
                     let id = self.missing_record(text, word)?.id;
                     if let Some(last) = self.excused.as_mut().and_then(|all| all.last_mut()) {
-                        last.is_elsewhere = matches!(failure, Failure::Elsewhere(_));
+                        last.fault.is_repeated = matches!(failure, Failure::Elsewhere(_));
                     }
                     id
                 }

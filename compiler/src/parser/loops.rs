@@ -81,6 +81,7 @@ fn for_header<'a>(input: &mut Input<'_, '_, 'a>, line: u32) -> Parsed<&'a mut Fo
                 Expr {
                     kind: ExprKind::Literal(one),
                     line: input.last_line(),
+                    at: Expr::NOWHERE,
                 }
             }
         });

@@ -25,7 +25,7 @@ use crate::imports::Imports;
 use crate::lexer::{Kind, Token, Window};
 use crate::limits::{MAX_NESTING, MAX_SOURCE};
 use crate::literal::{Literal, Literals};
-use crate::resolve::{Binding, Resolver};
+use crate::resolve::{Binding, Mentioned, Resolver};
 use crate::stack::{self, StackFloor};
 use crate::{Options, Route, cost};
 use bumpalo::Bump;
@@ -123,8 +123,6 @@ pub struct Excused {
     pub fault: Box<Fault>,
     /// Whether it comes from something missing in the surrounding code, such as a label.
     pub is_contextual: bool,
-    /// Whether it only repeats an error of a module that is imported.
-    pub is_elsewhere: bool,
 }
 
 /// Parses `tokens`, which end with `Eof`. The tree is only for reading if anything was excused.
@@ -271,16 +269,22 @@ impl<'t, 'a> State<'t, 'a> {
         Expr {
             kind: ExprKind::Link(self.arena.alloc(Link { left, step })),
             line,
+            at: Expr::NOWHERE,
         }
     }
 
     /// `table.name`
     fn field(&self, table: Expr<'a>, name: Token) -> Expr<'a> {
-        let key = Expr {
-            kind: ExprKind::Literal(name.literal),
-            line: name.line,
-        };
-        self.link(table, Step::Index(key), name.line)
+        self.link(table, Step::Index(expression::literal(name)), name.line)
+    }
+
+    /// In a survey, notes what a name means.
+    #[inline]
+    fn mention(&mut self, name: Token, meaning: impl FnOnce(&Resolver) -> Option<Mentioned>) {
+        if self.excused.is_some() {
+            let mention = meaning(self.resolver).map(|it| (name.span(), it));
+            self.resolver.names.mentions.extend(mention);
+        }
     }
 }
 

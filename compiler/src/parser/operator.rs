@@ -21,6 +21,13 @@ enum Infix {
     Binary(BinaryOp),
 }
 
+/// Where an operator is.
+#[derive(Clone, Copy)]
+struct Sign {
+    line: u32,
+    at: u32,
+}
+
 // The precedences of the operators that group to the right.
 const CONCAT: u16 = 8;
 const UNARY: u16 = 11;
@@ -103,8 +110,8 @@ fn operation<'t, 'a: 't>(input: &mut Input<'t, '_, 'a>) -> Parsed<Expr<'a>> {
                 Some(_) => Err(EmptyErr::default()),
             },
         ),
-        |(op, line), operand, extra: &mut Folding<'t, '_, 'a>| {
-            extra.state().unary(op, operand, line)
+        |(op, sign), operand, extra: &mut Folding<'t, '_, 'a>| {
+            extra.state().unary(op, operand, sign)
         },
     );
     let loose = (
@@ -137,20 +144,26 @@ fn level<'t, 'a: 't, const PRECEDENCE: u16>()
     infix(
         binding(PRECEDENCE),
         custom(move |input| operator(input, of_level)),
-        |left, ((op, _), line), right, extra: &mut Folding<'t, '_, 'a>| {
+        |left, ((op, _), sign), right, extra: &mut Folding<'t, '_, 'a>| {
             let end = extra.span().end + extra.state().passed;
-            extra.state().infix(op, [left, right], line, end)
+            extra.state().infix(op, [left, right], sign, end)
         },
     )
 }
 
-/// Reads an operator and its line. It counts as a level of nesting until it has its operand.
+/// Reads an operator. It counts as a level of nesting until it has its operand.
 #[inline]
-fn operator<T>(input: &mut Input, classify: impl Fn(Kind) -> Option<T>) -> Parsed<(T, u32)> {
+fn operator<T>(input: &mut Input, classify: impl Fn(Kind) -> Option<T>) -> Parsed<(T, Sign)> {
     let op = classify(input.kind()).ok_or_else(EmptyErr::default)?;
-    let line = input.advance().line;
+    let token = input.advance();
     input.descend()?;
-    Ok((op, line))
+    Ok((
+        op,
+        Sign {
+            line: token.line,
+            at: token.start,
+        },
+    ))
 }
 
 impl<'a> State<'_, 'a> {
@@ -162,7 +175,7 @@ impl<'a> State<'_, 'a> {
     }
 
     #[inline(never)]
-    fn unary(&mut self, op: UnaryOp, operand: Expr<'a>, line: u32) -> Expr<'a> {
+    fn unary(&mut self, op: UnaryOp, operand: Expr<'a>, Sign { line, at }: Sign) -> Expr<'a> {
         self.depth -= 1;
         let folded = operand.literal().and_then(|literal| match op {
             UnaryOp::Not => Some(Literal::from_bool(!literal.is_truthy())),
@@ -172,7 +185,7 @@ impl<'a> State<'_, 'a> {
             || ExprKind::Unary(op, self.arena.alloc(operand)),
             ExprKind::Literal,
         );
-        Expr { kind, line }
+        Expr { kind, line, at }
     }
 
     fn fold(&mut self, op: Infix, left: Literal, right: Literal) -> Option<Literal> {
@@ -194,7 +207,7 @@ impl<'a> State<'_, 'a> {
         &mut self,
         op: Infix,
         [left, right]: [Expr<'a>; 2],
-        line: u32,
+        Sign { line, at }: Sign,
         end: usize,
     ) -> Expr<'a> {
         self.depth -= 1;
@@ -203,17 +216,23 @@ impl<'a> State<'_, 'a> {
             return Expr {
                 kind: ExprKind::Literal(literal),
                 line: right.line,
+                at: Expr::NOWHERE,
             };
         }
         let left = left.read_on(line);
         let kind = match op {
-            Infix::Binary(op) => return self.link(left, Step::Binary(op, right), line),
+            Infix::Binary(op) => {
+                return Expr {
+                    at,
+                    ..self.link(left, Step::Binary(op, right), line)
+                };
+            }
             Infix::Compare(how) => {
-                return self.link(
-                    left,
-                    Step::Compare(how, right),
-                    self.tokens.before(end).line,
-                );
+                let line = self.tokens.before(end).line;
+                return Expr {
+                    at,
+                    ..self.link(left, Step::Compare(how, right), line)
+                };
             }
             Infix::Concat => ExprKind::Concat(self.arena.alloc([left, right])),
             Infix::Logical { stops_on } => ExprKind::Logical {
@@ -221,6 +240,6 @@ impl<'a> State<'_, 'a> {
                 operands: self.arena.alloc([left, right]),
             },
         };
-        Expr { kind, line }
+        Expr { kind, line, at }
     }
 }

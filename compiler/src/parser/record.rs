@@ -11,7 +11,7 @@ use crate::lexer::Kind;
 use crate::limits::{MAX_ANCESTORS, MAX_FIELDS};
 use crate::literal::Literal;
 use crate::records::{Field, NamedRecord, RecordId, is_flag};
-use crate::resolve::Binding;
+use crate::resolve::{Binding, Mentioned};
 use perilune_bytecode::{FieldDefault, Type};
 use std::collections::BTreeMap;
 
@@ -53,7 +53,11 @@ pub(super) fn record_statement<'a>(input: &mut Input<'_, '_, 'a>) -> Parsed<Stat
     let binding = declare(input, &mut Vec::new())?;
     let mut is_sealed = attribute(input, "sealed")?;
     let parent = if input.accept(Kind::Colon) {
-        Some(parent(input)?)
+        let (token, parent) = (input.ahead(0), parent(input)?);
+        input
+            .shared()
+            .mention(token, |_| Some(Mentioned::Record(parent.id)));
+        Some(parent)
     } else {
         None
     };
@@ -147,7 +151,7 @@ fn field<'a>(
     owner: RecordId,
     holders: &mut Vec<(Binding, RecordId)>,
 ) -> Parsed<(RecordField<'a>, bool)> {
-    let word = input.position();
+    let (word, at) = (input.position(), input.ahead(0).start);
     let (name, inherited) = field_name(input, owner)?;
     let written = annotation(input, |input, word| await_record(input, word, holders))?;
     let is_transient = attribute(input, "transient")?;
@@ -194,7 +198,16 @@ fn field<'a>(
         None => records.add_field(owner, field),
     }
     let record = record.filter(|_| inherited.is_none());
-    Ok((RecordField { record, default }, inherited.is_some()))
+    let is_marked = written.is_some_and(|written| written.ty.is_optional);
+    Ok((
+        RecordField {
+            record,
+            at,
+            is_marked,
+            default,
+        },
+        inherited.is_some(),
+    ))
 }
 
 /// The name, and the field of that name if `owner` inherits one.
@@ -291,9 +304,11 @@ fn default<'a>(input: &mut Input<'_, '_, 'a>, name: Literal) -> Parsed<Expr<'a>>
         });
         result = ExprKind::Local(flag);
     }
-    statements.push(StatementKind::Return(
-        arena.alloc([Expr { kind: result, line }]),
-    ));
+    statements.push(StatementKind::Return(arena.alloc([Expr {
+        kind: result,
+        line,
+        at: Expr::NOWHERE,
+    }])));
     let body = Block {
         statements: arena
             .alloc_slice_fill_iter(statements.into_iter().map(|kind| Statement { kind, line })),
@@ -305,6 +320,7 @@ fn default<'a>(input: &mut Input<'_, '_, 'a>, name: Literal) -> Parsed<Expr<'a>>
         _ => Expr {
             kind: ExprKind::Function(thunk),
             line,
+            at: Expr::NOWHERE,
         },
     })
 }

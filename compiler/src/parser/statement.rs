@@ -13,7 +13,7 @@ use crate::ast::{Block, Conditional, Function, Statement, StatementKind};
 use crate::lexer::Kind;
 use crate::literal::Literal;
 use crate::records::is_flag;
-use crate::resolve::{Attribute, Binding, Scope};
+use crate::resolve::{Attribute, Binding, Mentioned, Scope};
 
 /// Each function that uses an inlined string stores a copy of it.
 const MAX_INLINED_BYTES: usize = 1024;
@@ -145,6 +145,9 @@ pub(super) fn declare(input: &mut Input, bindings: &mut Vec<Binding>) -> Parsed<
         .check_room(bindings.len() + 1)
         .map_err(|limit| input.fail(&limit))?;
     let binding = input.resolver().declare(name.literal);
+    input
+        .shared()
+        .mention(name, |_| Some(Mentioned::Declared(binding)));
     bindings.push(binding);
     Ok(binding)
 }

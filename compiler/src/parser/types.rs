@@ -6,7 +6,7 @@ use crate::imports::Sources;
 use crate::lexer::Kind;
 use crate::literal::Literal;
 use crate::records::{Annotation, NamedRecord, RecordId};
-use crate::resolve::Binding;
+use crate::resolve::{Binding, Mentioned};
 use perilune_bytecode::{Type, TypeKind};
 
 /// `[':' type]`. `undeclared` is asked about a name, by its token, that is no
@@ -67,7 +67,7 @@ fn written_type<'t, 'a>(
         }
         depth += 1;
     }
-    let word = input.position();
+    let (word, token) = (input.position(), input.ahead(0));
     let (kind, record) = if input.accept(Kind::Function) {
         (TypeKind::Function, None)
     } else {
@@ -83,6 +83,9 @@ fn written_type<'t, 'a>(
             (None, None) => (TypeKind::Record, Some(undeclared(input, word)?)),
         }
     };
+    input
+        .shared()
+        .mention(token, |_| Some(Mentioned::Record(record?.id)));
     for _ in 0..depth {
         input.expect(Kind::CloseBracket)?;
     }

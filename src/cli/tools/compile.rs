@@ -6,15 +6,13 @@ use std::{
 };
 
 use clap::Parser;
-use perilune::Module;
 use perilune::mods::Index;
-use perilune::{Builder, CompileError, Lua};
+use perilune::{Builder, CompileError, Compiler, Lua, Module};
 use perilune_compiler::folder::is_script;
 
 use super::output::{self, Output};
 use super::{Chunk, Failure, Outcome, SourceOptions};
-use crate::cli::failure::write_error;
-use crate::cli::mods;
+use crate::cli::{arguments::Arguments, failure::write_error, imports, mods};
 
 /// Compile a script, or a folder of them into one bundle
 #[derive(Parser)]
@@ -31,20 +29,37 @@ pub struct Options {
     /// Where --strip puts the debug file [default: OUT.pld]
     #[arg(long, value_name = "FILE", requires = "strip")]
     debug_file: Option<PathBuf>,
-    /// Also look in DIR for the modules that records are imported from
-    #[arg(short = 'I', long, value_name = "DIR")]
-    import_from: Vec<PathBuf>,
     #[command(flatten)]
     source: SourceOptions,
 }
 
-pub fn run(options: Options) -> Outcome {
-    let mut compiler = options.source.make(Lua::builder(), Builder::compiler)?;
-    // A single script finds what it would if it were run from here.
-    let here = options.input.is_file().then(|| Path::new("."));
-    for folder in options.import_from.iter().map(PathBuf::as_path).chain(here) {
+fn compiler_for(input: &Path, options: &SourceOptions) -> Outcome<Compiler> {
+    let mut compiler = options.make(Lua::builder(), Builder::compiler)?;
+    // Last come the places where it would look if it were run from here.
+    let others = imports::folder_of_mods(input)
+        .into_iter()
+        .chain(imports::installed_folders()?);
+    for folder in options.import_from.iter().cloned().chain(others) {
         compiler = compiler.import_from(folder);
     }
+    Ok(compiler)
+}
+
+/// The bundle of a folder that is to run.
+pub fn bundle(folder: &Path, arguments: &Arguments) -> Outcome<Chunk> {
+    let options = SourceOptions {
+        opt_level: arguments.opt_level,
+        checked: arguments.checked,
+        layouts: arguments.layouts.map(PathBuf::from),
+        import_from: arguments.import_from.clone(),
+    };
+    let name = [b"@", folder.as_os_str().as_encoded_bytes()].concat();
+    let compiled = compiler_for(folder, &options)?.compile_with_sources(folder);
+    Ok(Chunk::new(name, compiled.map_err(report)?.0.to_bytes()))
+}
+
+pub fn run(options: Options) -> Outcome {
+    let compiler = compiler_for(&options.input, &options.source)?;
     let members = Index::mods_in(&options.input);
     if members.is_empty() {
         let compiled = compiler
@@ -137,7 +152,7 @@ fn report(error: CompileError) -> Failure {
     }
     match error.failures().len() {
         1 => Failure::Exit(1),
-        count => Failure::message(format!("{count} files have errors, so nothing was written")),
+        count => Failure::message(format!("{count} files have errors")),
     }
 }
 

@@ -10,6 +10,7 @@ use perilune_stdlib::load;
 use perilune_vm::library::*;
 
 use super::{Chunk, Failure, Outcome, SourceOptions, profile, retrace, write_output};
+use crate::cli::imports;
 
 /// List the bytecode of a script or a compiled file
 #[derive(Parser)]
@@ -31,6 +32,15 @@ pub struct Options {
 
 pub fn run(options: Options) -> Outcome {
     let mut lua = options.source.build(Lua::builder())?;
+    let own = options
+        .file
+        .parent()
+        .map(|folder| Path::new(".").join(folder));
+    let folders = own.into_iter().chain(options.source.import_from.clone());
+    let folders: Vec<_> = folders
+        .chain(imports::folder_of_mods(&options.file))
+        .collect();
+    imports::extend_path(&mut lua, &folders)?;
     let chunk = Chunk::read(Some(&*options.file).filter(|&path| path != "-"))?;
     let debug_file = options
         .debug_file

@@ -1,8 +1,9 @@
 //! The command's tools, each picked by its name in place of a script's.
 
 mod check;
-mod compile;
+pub mod compile;
 mod disasm;
+mod lsp;
 mod output;
 mod profile;
 mod retrace;
@@ -29,6 +30,7 @@ pub fn find(word: &[u8]) -> Option<Tool> {
         b"check" => |_, words| check::run(parse(words)?),
         b"compile" => |_, words| compile::run(parse(words)?),
         b"disasm" => |_, words| disasm::run(parse(words)?),
+        b"lsp" => |_, words| lsp::run(parse(words)?),
         b"profile" => |program, words| profile::run(program, parse(words)?),
         b"retrace" => |_, words| retrace::run(parse(words)?),
         _ => return None,
@@ -69,6 +71,9 @@ struct SourceOptions {
     /// Make the records in FILE globals and types in every script
     #[arg(long, value_name = "FILE")]
     layouts: Option<PathBuf>,
+    /// Also look in DIR for modules
+    #[arg(short = 'I', long, value_name = "DIR")]
+    import_from: Vec<PathBuf>,
 }
 
 impl SourceOptions {

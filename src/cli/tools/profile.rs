@@ -102,6 +102,7 @@ pub fn run(program: &OsStr, options: Options) -> Outcome {
         opt_level: options.source.opt_level,
         layouts: options.source.layouts.as_deref(),
         checked: options.source.checked,
+        import_from: options.source.import_from.clone(),
         plain: options.plain,
         dispatch: options.dispatch.unwrap_or(Dispatch::fastest()),
         gc_stress: options.gc_stress,

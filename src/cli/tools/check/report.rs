@@ -44,13 +44,7 @@ impl Report {
                 _ => ("warning", Level::WARNING, &mut self.warnings),
             };
             *count += 1;
-            let code = match diagnostic.code {
-                Code::Syntax => "syntax",
-                Code::UnknownField => "unknown-field",
-                Code::TypeError => "type-error",
-                Code::UndefinedGlobal => "undefined-global",
-                Code::LocalRecord => "local-record",
-            };
+            let code = diagnostic.code.name();
             if self.format == Format::Json {
                 self.entries
                     .push(entry(file, severity, code, diagnostic, &lines));

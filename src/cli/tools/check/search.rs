@@ -1,0 +1,176 @@
+//! Finding the modules that a file requires.
+
+use std::{
+    collections::HashSet,
+    ffi::OsStr,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use perilune::{Scope, Table, mods::Index};
+use perilune_bytecode::bundle::{ENTRY, paths_of};
+use perilune_compiler::check::nearest;
+
+use super::files::File;
+use crate::cli::imports;
+
+/// Where programs keep modules that their launcher puts on the path.
+const USUAL_FOLDERS: [&str; 3] = ["lib", "libs", "src"];
+/// Systems file many modules that run on any Lua under an older one only.
+const OLDER_VERSIONS: [&str; 3] = ["5.3", "5.2", "5.1"];
+
+/// Looks beside the file, then in the folders of `-I`, and then through `package.path`.
+pub struct Search {
+    mods: Index,
+    folders: Vec<PathBuf>,
+    path: String,
+    binary_path: String,
+    /// The modules that the VM or the engine provides.
+    provided: HashSet<String>,
+}
+
+fn in_templates(templates: &str, name: &str) -> Option<PathBuf> {
+    let stem = name.replace('.', "/");
+    let mut paths = templates
+        .split(';')
+        .map(|template| PathBuf::from(template.replace('?', &stem)));
+    paths.find(|path| path.is_file())
+}
+
+fn in_folder(folder: &Path, name: &str) -> Option<PathBuf> {
+    let paths = paths_of(name.trim_start_matches(['.', '/']));
+    paths
+        .into_iter()
+        .map(|path| folder.join(path))
+        .find(|path| path.is_file())
+}
+
+impl Search {
+    pub fn new(cx: &Scope, folders: &[PathBuf], provided: &[String]) -> perilune::Result<Self> {
+        let package: Table = cx.global("package")?;
+        let mut provided: HashSet<_> = provided.iter().map(|name| name.trim().into()).collect();
+        for list in ["loaded", "preload"] {
+            for pair in package
+                .field::<Table>(cx, list)?
+                .pairs::<String, perilune::Value>(cx)
+            {
+                provided.insert(pair?.0);
+            }
+        }
+        let text = |key| {
+            package
+                .field::<perilune::Str>(cx, key)
+                .map(|text| String::from_utf8_lossy(&text).into_owned())
+        };
+        Ok(Self {
+            mods: Index::default(),
+            folders: folders.into(),
+            path: text("path")?,
+            binary_path: text("cpath")?,
+            provided,
+        })
+    }
+
+    /// The file that records are imported from.
+    pub fn find(&self, from: &File, name: &str) -> Option<File> {
+        let in_mod = from
+            .path
+            .as_deref()
+            .and_then(|script| self.mods.find(script, name));
+        let own = in_mod.or_else(|| from.roots.iter().find_map(|root| in_folder(root, name)));
+        let mods = from
+            .roots
+            .first()
+            .and_then(|root| imports::folder_of_mods(root));
+        let other = || {
+            self.folders.iter().chain(&mods).find_map(|folder| {
+                let entry = folder.join(name).join(ENTRY);
+                in_folder(folder, name).or(entry.is_file().then_some(entry))
+            })
+        };
+        let path = own
+            .or_else(other)
+            .or_else(|| in_templates(&self.path, name))?;
+        Some(File::new(path, from.roots.clone()))
+    }
+
+    /// The file that `require` is likely to get, if the launcher sets the path.
+    pub fn find_likely(&self, from: &File, name: &str) -> Option<File> {
+        let mut usual = from
+            .roots
+            .iter()
+            .flat_map(|root| USUAL_FOLDERS.map(|folder| root.join(folder)));
+        let older = || {
+            OLDER_VERSIONS
+                .iter()
+                .find_map(|version| in_templates(&self.path.replace("5.4", version), name))
+        };
+        let path = usual
+            .find_map(|folder| in_folder(&folder, name))
+            .or_else(older)?;
+        Some(File::new(path, from.roots.clone()))
+    }
+
+    pub fn is_provided(&self, name: &str) -> bool {
+        self.provided.contains(name)
+    }
+
+    /// Whether it is in a shared library, which may hold several under one first name.
+    pub fn is_binary(&self, name: &str) -> bool {
+        let first = name.split('.').next().unwrap_or(name);
+        [name, first]
+            .iter()
+            .any(|name| in_templates(&self.binary_path, name).is_some())
+    }
+
+    /// The parts that can follow the parts `start` in the name of a module, which `start` ends with a dot or is empty.
+    pub fn next_parts(&self, from: &File, start: &str) -> Vec<String> {
+        let folders = from
+            .roots
+            .iter()
+            .chain(&self.folders)
+            .map(|root| Path::new(".").join(root).join(start.replace('.', "/")));
+        let paths = folders
+            .flat_map(fs::read_dir)
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path());
+        let paths = paths.filter(|path| {
+            path.extension().map_or_else(
+                || path.is_dir(),
+                |_| perilune_compiler::folder::is_script(path),
+            )
+        });
+        let written =
+            paths.filter_map(|path| path.file_stem().and_then(OsStr::to_str).map(String::from));
+        let provided = self
+            .provided
+            .iter()
+            .filter_map(|name| name.strip_prefix(start)?.split('.').next());
+        let mut parts: Vec<_> = written
+            .chain(provided.map(String::from))
+            .filter(|part| !part.starts_with(['.', '_']))
+            .collect();
+        parts.sort_unstable();
+        parts.dedup();
+        parts
+    }
+
+    /// The module that a missing one was probably meant to be.
+    pub fn nearest(&self, from: &File, name: &str) -> Option<String> {
+        let mut mended = String::new();
+        for part in name.split(['.', '/']) {
+            let known = self.next_parts(from, &mended);
+            let right = known
+                .iter()
+                .find(|&known| known == part)
+                .map(String::as_str);
+            mended += right.or_else(|| nearest(part, known.iter().map(String::as_str)))?;
+            mended.push('.');
+        }
+        mended.pop();
+        let is_other = |file: File| file.identity() != from.identity();
+        (self.is_provided(&mended) || self.find(from, &mended).is_some_and(is_other))
+            .then_some(mended)
+    }
+}
