@@ -92,7 +92,11 @@ impl Configured {
         lender: Option<Lender>,
     ) -> Result<Verified> {
         let system = SystemLender::default();
-        let lender = |bytes| lender.is_none_or(|lend| lend(bytes)) && system.lend(bytes);
+        let ask_system = |bytes| system.lend(bytes);
+        // The trial is of the system, and would use up a C host's arena.
+        #[cfg(feature = "capi")]
+        let ask_system = |bytes| crate::capi::with_payer(None, || ask_system(bytes));
+        let lender = |bytes| lender.is_none_or(|lend| lend(bytes)) && ask_system(bytes);
         let options = Options {
             opt_level: self.opt_level,
             checked: self.checked,

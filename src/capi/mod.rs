@@ -59,4 +59,6 @@ mod values;
 mod variables;
 mod warnings;
 
+#[cfg(feature = "compiler")]
+pub(crate) use allocator::with_payer;
 pub use linker::enable_binary_modules;

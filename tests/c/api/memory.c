@@ -250,3 +250,20 @@ TEST(a_cap_bounds_working_memory_and_code_too) {
     lua_close(L);
     SHOW(taken);
 }
+
+static void *summing(void *sum, void *block, size_t old, size_t size) {
+    (void)old;
+    *(size_t *)sum += size;
+    if (size == 0) return free(block), NULL;
+    return realloc(block, size);
+}
+
+TEST(loading_suits_an_arena_that_never_frees) {
+    size_t sum = 0;
+    L = lua_newstate(summing, &sum);
+    luaL_openlibs(L);
+    run(L, "local code = ('function f(a, b) if a.x > b.y then return a.x * 2 + g(b) end end '):rep(100)\n"
+           "for _ = 1, 20 do assert(load(code)) end");
+    SHOW(sum < 20 << 20);
+    lua_close(L);
+}

@@ -53,6 +53,8 @@ pub struct Supply {
     /// It has had a source from the start, so each block that needs more alignment than a host
     /// gives has been padded. The byte before such a block says by how much.
     pads: bool,
+    /// The size that the source last had room for when it was asked.
+    covered: Cell<usize>,
 }
 
 impl Supply {
@@ -60,6 +62,7 @@ impl Supply {
         Supply {
             source: Cell::new(source),
             pads: source.is_some(),
+            covered: Cell::new(0),
         }
     }
 
@@ -72,14 +75,16 @@ impl Supply {
         };
         // SAFETY: the promise of `with_debt`, and the block is new and has that size.
         unsafe {
-            let size = bytes.saturating_add(debt.as_ref().get());
-            if size <= UNASKED_BYTES {
+            let debt = debt.as_ref().get();
+            let size = bytes.saturating_add(debt);
+            // Asking costs an allocator that never frees, so one answer holds up to twice its size.
+            if size <= UNASKED_BYTES || (debt <= UNASKED_BYTES && size / 2 <= self.covered.get()) {
                 return true;
             }
             let block = source.resize(ptr::null_mut(), 0, size);
-            block
-                .map(|block| source.resize(block.as_ptr(), size, 0))
-                .is_some()
+            block.inspect(|block| _ = source.resize(block.as_ptr(), size, 0));
+            self.covered.set(block.map_or(0, |_| size));
+            block.is_some()
         }
     }
 
