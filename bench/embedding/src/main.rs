@@ -1,6 +1,8 @@
 //! Times each way across the boundary between Rust and scripts, beside mlua. Both sides run the
 //! same scripts, and the loop around each operation counts as part of it.
 
+mod waiting;
+
 use std::error::Error;
 
 use cpu_time::ProcessTime;
@@ -159,5 +161,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         MACHINES,
         make_perilunes,
         make_luas,
-    )
+    )?;
+    waiting::compare_times()?;
+    waiting::compare_memory()
 }
