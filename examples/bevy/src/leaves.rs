@@ -28,20 +28,17 @@ macro_rules! leaf {
         leaf!($type, $type, |it| it, |it| it)
     };
     ($type:ty, $via:ty, $out:expr, $back:expr) => {{
+        const OUT: fn($type) -> $via = $out;
+        const BACK: fn($via) -> $type = $back;
         let leaf = Leaf {
             read: |cx, from| {
-                let out: fn($type) -> $via = $out;
-                out(Clone::clone(from.try_downcast_ref().ok_or_else(mismatch)?)).into_value(cx)
+                OUT(Clone::clone(from.try_downcast_ref().ok_or_else(mismatch)?)).into_value(cx)
             },
             write: |cx, to, value| {
-                let back: fn($via) -> $type = $back;
-                *to.try_downcast_mut().ok_or_else(mismatch)? = back(<$via>::from_value(value, cx)?);
+                *to.try_downcast_mut().ok_or_else(mismatch)? = BACK(<$via>::from_value(value, cx)?);
                 Ok(())
             },
-            make: |cx, value| {
-                let back: fn($via) -> $type = $back;
-                Ok(Box::new(back(<$via>::from_value(value, cx)?)))
-            },
+            make: |cx, value| Ok(Box::new(BACK(<$via>::from_value(value, cx)?))),
         };
         (TypeId::of::<$type>(), leaf)
     }};
