@@ -100,6 +100,8 @@ fn act(cx: &Scope, frame: u32, mods: &mut Mods, file: &Editable) -> Result<()> {
 
 fn play() -> Result<World> {
     let (mut lua, mut world, mut mods) = (Lua::new()?, World::default(), Mods::new());
+    // Quests that are under way go on through a reload, which would otherwise cancel them.
+    mods.set_retiring(false);
     let file = Editable(Arc::new(Mutex::new(QUESTS.into())));
     mods.add(Manifest::new("quests", "1.0"), file.clone())
         .map_err(Error::external)?;
