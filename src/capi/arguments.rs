@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 
 use perilune_bytecode::number::{widen_float, widen_int};
-use perilune_vm::foreign::{Interned, Unrooted};
+use perilune_vm::foreign::{Terminated, Unrooted};
 use perilune_vm::{Error, Result};
 
 use super::handle::LuaState;
@@ -17,7 +17,7 @@ impl LuaState {
     }
 
     #[inline(always)]
-    fn check_string(self, argument: c_int) -> Result<Interned> {
+    fn check_string(self, argument: c_int) -> Result<Terminated> {
         self.coerce_to_string(argument)?
             .ok_or_else(|| self.type_error(argument, b"string"))
     }
@@ -88,7 +88,7 @@ pub extern "C-unwind" fn luaL_checklstring(
     argument: c_int,
     length: Out<usize>,
 ) -> Text {
-    if let Some(string) = lua.peek(argument).and_then(Unrooted::as_str) {
+    if let Some(string) = lua.peek(argument).and_then(Unrooted::as_terminated) {
         return lend_string(Some(string), length);
     }
     in_full!((lua: LuaState, argument: c_int, length: Out<usize>) -> Text {

@@ -139,5 +139,5 @@ extern "C-unwind" fn luaL_gsub(lua: LuaState, text: Text, from: Text, to: Text) 
     let buffer = unsafe { buffer.assume_init_ref() };
     luaL_addgsub(buffer, text, from, to);
     luaL_pushresult(buffer);
-    lua.value(-1).as_str().map_or(Text::NULL, Text::of)
+    lua.value(-1).as_terminated().map_or(Text::NULL, Text::of)
 }

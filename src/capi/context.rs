@@ -5,7 +5,7 @@ use std::ffi::c_int;
 use std::mem::transmute;
 
 use perilune_vm::foreign::{
-    Client, Continuation, Departure, ForeignStack, HookEvent, Interned, Status,
+    Client, Continuation, Departure, ForeignStack, HookEvent, Status, Terminated,
 };
 use perilune_vm::{Error, Native, Result, Scope};
 
@@ -102,7 +102,7 @@ impl LuaState {
     /// The string with this text. Names are mostly literals, so the address predicts it, which
     /// saves measuring and hashing.
     #[inline(always)]
-    pub fn name(self, text: Text) -> Result<Interned> {
+    pub fn name(self, text: Text) -> Result<Terminated> {
         match self.cached_name(text) {
             Some(name) => Ok(name),
             None => self.cache_name(text),
@@ -111,21 +111,21 @@ impl LuaState {
 
     /// Like [`LuaState::name`], for a quick path.
     #[inline(always)]
-    pub fn short_name(self, text: Text) -> Option<Interned> {
+    pub fn short_name(self, text: Text) -> Option<Terminated> {
         self.remembered(entry_of(text))
             .filter(|&name| text.spells_short(name))
     }
 
     /// Like [`LuaState::name`], if the cache has it.
     #[inline(always)]
-    pub fn cached_name(self, text: Text) -> Option<Interned> {
+    pub fn cached_name(self, text: Text) -> Option<Terminated> {
         self.remembered(entry_of(text))
             .filter(|&name| text.spells(name))
     }
 
     /// `LUA_FILEHANDLE`. Every `lua_setmetatable` needs it, so it has an entry of its own.
     #[inline(always)]
-    pub fn file_type_name(self) -> Result<Interned> {
+    pub fn file_type_name(self) -> Result<Terminated> {
         const NAME: &[u8] = b"FILE*";
         match self.remembered(FILE_ENTRY) {
             Some(name) if name.bytes() == NAME => Ok(name),
@@ -134,7 +134,7 @@ impl LuaState {
     }
 
     #[inline(never)]
-    fn cache_name(self, text: Text) -> Result<Interned> {
+    fn cache_name(self, text: Text) -> Result<Terminated> {
         let bytes = text.bytes();
         let entry = (bytes.len() <= LONGEST_CACHED_NAME).then(|| entry_of(text));
         self.remember(bytes, entry)

@@ -85,7 +85,7 @@ pub extern "C" fn lua_rawlen(lua: LuaState, index: c_int) -> u64 {
     let value = lua.value(index);
     let length = match value.border() {
         Some(border) => border,
-        None if let Some(string) = value.as_str() => string.bytes().len(),
+        None if let Some(bytes) = value.as_bytes() => bytes.len(),
         None => lua.block_of(value).map_or(0, |block| block.len()),
     };
     length as u64

@@ -84,8 +84,8 @@ extern "C" fn lua_newstate(allocator: Reallocate, data: *mut c_void) -> Option<L
 }
 
 extern "C-unwind" fn describe_panic(lua: LuaState) -> c_int {
-    let error = lua.value(-1).as_str();
-    let message = error.map_or(&b"error object is not a string"[..], |text| text.bytes());
+    let error = lua.value(-1).as_bytes();
+    let message = error.unwrap_or(b"error object is not a string");
     let pieces = [
         &b"PANIC: unprotected error in call to Lua API ("[..],
         message,

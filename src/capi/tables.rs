@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use perilune_vm::foreign::{Interned, Unrooted};
+use perilune_vm::foreign::{Terminated, Unrooted};
 use perilune_vm::{Error, Result};
 
 use super::calls::lua_callk;
@@ -28,7 +28,7 @@ impl LuaState {
     }
 
     #[inline(never)]
-    fn search_field(self, object: Unrooted, name: Interned) -> c_int {
+    fn search_field(self, object: Unrooted, name: Terminated) -> c_int {
         self.attempt(|| self.push_typed(self.field(object, name)?))
     }
 
@@ -49,7 +49,7 @@ impl LuaState {
         if self.try_store_field(object, name, self.value(-1)) {
             return self.pop(1);
         }
-        in_full!((lua: LuaState, object: Unrooted, name: Interned) {
+        in_full!((lua: LuaState, object: Unrooted, name: Terminated) {
             lua.pop_into(1, |value| lua.store_field(object, name, value))
         });
     }

@@ -5,7 +5,7 @@ use std::{ptr, slice};
 
 use perilune_bytecode::number::{self, Number};
 use perilune_vm::Float;
-use perilune_vm::foreign::{Interned, Unrooted};
+use perilune_vm::foreign::{Terminated, Unrooted};
 
 use super::handle::LuaState;
 
@@ -42,7 +42,7 @@ pub fn type_code(value: Unrooted) -> c_int {
     match value {
         _ if value.as_number().is_some() => NUMBER,
         _ if value.is_table() => TABLE,
-        _ if value.as_str().is_some() => STRING,
+        _ if value.as_bytes().is_some() => STRING,
         _ if value.is_function() => FUNCTION,
         _ if value.is_nil() => NIL,
         _ if value == Unrooted::bool(value.is_truthy()) => BOOLEAN,
@@ -77,7 +77,7 @@ pub fn integer(wide: i64) -> Unrooted {
 pub fn to_number(value: Unrooted) -> Option<Number> {
     value
         .as_number()
-        .or_else(|| number::parse(value.as_str()?.bytes()))
+        .or_else(|| number::parse(value.as_bytes()?))
 }
 
 /// A C string, or null.
@@ -100,7 +100,7 @@ impl Text {
 
     /// The bytes of a string, which end in a NUL and last for as long as it is rooted.
     #[inline(always)]
-    pub fn of(string: Interned) -> Text {
+    pub fn of(string: Terminated) -> Text {
         Text(string.bytes().as_ptr().cast())
     }
 
@@ -123,7 +123,7 @@ impl Text {
 
     /// Like [`Text::spells`], with no call. It is the faster of the two for a short string.
     #[inline(always)]
-    pub fn spells_short(self, string: Interned) -> bool {
+    pub fn spells_short(self, string: Terminated) -> bool {
         if self.0.is_null() || string.bytes().len() > SHORT_NAME {
             return false;
         }
@@ -142,7 +142,7 @@ impl Text {
 
     /// Whether it has the bytes of `string`, which holds no NUL.
     #[inline(always)]
-    pub fn spells(self, string: Interned) -> bool {
+    pub fn spells(self, string: Terminated) -> bool {
         // SAFETY: the C contract, and strings end in a NUL.
         !self.0.is_null() && unsafe { libc::strcmp(self.0, Text::of(string).0) } == 0
     }

@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_void};
 use std::ptr::{self, NonNull};
 
-use perilune_vm::foreign::{Interned, Unrooted};
+use perilune_vm::foreign::{Terminated, Unrooted};
 use perilune_vm::{Error, Result};
 
 use super::handle::LuaState;
@@ -31,7 +31,7 @@ impl LuaState {
 
     /// The bytes of the userdata at `index`, if its metatable is the one registered as `name`.
     #[inline(always)]
-    fn typed_block(self, index: c_int, name: Interned) -> Option<NonNull<[u8]>> {
+    fn typed_block(self, index: c_int, name: Terminated) -> Option<NonNull<[u8]>> {
         let (wanted, value) = (self.registered(name), self.value(index));
         let metatable = self.metatable(value).filter(|&it| it == wanted);
         metatable.and_then(|_| self.block_of(value))
@@ -110,7 +110,7 @@ extern "C-unwind" fn luaL_setmetatable(lua: LuaState, name: Text) {
 #[unsafe(no_mangle)]
 extern "C-unwind" fn luaL_testudata(lua: LuaState, index: c_int, name: Text) -> *mut c_void {
     let name = lua.cached_name(name).unwrap_or_else(
-        || in_full!((lua: LuaState, name: Text) -> Interned { lua.attempt(|| lua.name(name)) }),
+        || in_full!((lua: LuaState, name: Text) -> Terminated { lua.attempt(|| lua.name(name)) }),
     );
     start_of(lua.typed_block(index, name))
 }

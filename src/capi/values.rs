@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_void};
 use std::ptr;
 
 use perilune_bytecode::number::{self, widen_float, widen_int};
-use perilune_vm::foreign::{Interned, Unrooted};
+use perilune_vm::foreign::{Terminated, Unrooted};
 use perilune_vm::{Float, Result};
 
 use super::handle::LuaState;
@@ -21,15 +21,15 @@ impl LuaState {
 
     /// The string at an index. A number there becomes one.
     #[inline(always)]
-    pub fn coerce_to_string(self, index: c_int) -> Result<Option<Interned>> {
-        match self.value(index).as_str() {
+    pub fn coerce_to_string(self, index: c_int) -> Result<Option<Terminated>> {
+        match self.value(index).as_terminated() {
             None => self.spell_number(index),
             string => Ok(string),
         }
     }
 
     #[inline(never)]
-    fn spell_number(self, index: c_int) -> Result<Option<Interned>> {
+    fn spell_number(self, index: c_int) -> Result<Option<Terminated>> {
         let string = self.spell(self.value(index))?;
         if let Some(string) = string {
             self.set(index, string.into());
@@ -55,7 +55,7 @@ fn answer<T: Default>(number: Option<T>, converted: Out<c_int>) -> T {
 
 /// A string as C takes it, with its length.
 #[inline(always)]
-pub fn lend_string(string: Option<Interned>, length: Out<usize>) -> Text {
+pub fn lend_string(string: Option<Terminated>, length: Out<usize>) -> Text {
     length.set(string.map_or(0, |string| string.bytes().len()));
     string.map_or(Text::NULL, Text::of)
 }
@@ -148,7 +148,7 @@ extern "C" fn lua_isnumber(lua: LuaState, index: c_int) -> c_int {
 #[unsafe(no_mangle)]
 extern "C" fn lua_isstring(lua: LuaState, index: c_int) -> c_int {
     let value = lua.value(index);
-    (value.as_str().is_some() || value.as_number().is_some()).into()
+    (value.as_bytes().is_some() || value.as_number().is_some()).into()
 }
 
 #[unsafe(no_mangle)]
@@ -183,7 +183,7 @@ extern "C" fn lua_tonumberx(lua: LuaState, index: c_int, converted: Out<c_int>) 
 
 #[unsafe(no_mangle)]
 extern "C-unwind" fn lua_tolstring(lua: LuaState, index: c_int, length: Out<usize>) -> Text {
-    if let Some(string) = lua.peek(index).and_then(Unrooted::as_str) {
+    if let Some(string) = lua.peek(index).and_then(Unrooted::as_terminated) {
         return lend_string(Some(string), length);
     }
     in_full!((lua: LuaState, index: c_int, length: Out<usize>) -> Text {
@@ -195,7 +195,10 @@ extern "C-unwind" fn lua_tolstring(lua: LuaState, index: c_int, length: Out<usiz
 extern "C-unwind" fn luaL_tolstring(lua: LuaState, index: c_int, length: Out<usize>) -> Text {
     let value = lua.value(index);
     let make = || lua.push_made(|cx| Ok(cx.to_str(value.root(cx))?.into()));
-    lend_string(lua.attempt(make).as_str(), length)
+    lend_string(
+        lua.attempt(|| make().and_then(|_| lua.coerce_to_string(-1))),
+        length,
+    )
 }
 
 #[unsafe(no_mangle)]

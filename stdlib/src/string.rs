@@ -194,9 +194,6 @@ fn rep<'s>(
 }
 
 fn sub<'s>(cx: &Scope<'s>, (text, first, last): (Str<'s>, Int, Option<Int>)) -> Result<Str<'s>> {
-    let part = slice(&text, first, last.unwrap_or(-1));
-    if part.len() == text.len() {
-        return Ok(text);
-    }
-    cx.str(part)
+    let end = absolute_position(last.unwrap_or(-1), text.len()).min(text.len());
+    cx.substring(text, start_offset(first, text.len()).min(end)..end)
 }

@@ -45,3 +45,38 @@ end
 local long = ("a"):rep(50)
 assert(1 .. long .. 2.5 .. long .. -3 == table.concat { "1", long, "2.5", long, "-3" })
 assert(#(long .. "\0" .. 7 .. "\0") == 53 and (long .. 7 .. "\0" .. 8):sub(-3) == "7\0008")
+
+do -- Strings that share bytes keep their own text, whichever is appended to, cut or dropped.
+  math.randomseed(7)
+  local texts, models = {}, {}
+  local function remember(text, model)
+    local at = math.random(6)
+    texts[at], models[at] = text, model
+  end
+  for at = 1, 6 do texts[at], models[at] = "", "" end
+  for round = 1, 300 do
+    local at, way = math.random(6), math.random(5)
+    local text, model = texts[at], models[at]
+    if way <= 3 and #text < 3000 then
+      for piece = 1, 5 do
+        text, model = text .. ("p"):rep(piece * 9) .. round, table.concat { model, ("p"):rep(piece * 9), round }
+      end
+      remember(text, model)
+      remember(text .. "!", table.concat { model, "!" })
+      remember(text .. "?", table.concat { model, "?" })
+    else
+      local first, last = math.random(1, 30), -math.random(1, 2)
+      remember(text:sub(first, last), string.char(model:byte(first, last)))
+    end
+    for index, kept in ipairs(texts) do assert(kept == models[index] and #kept == #models[index]) end
+    assert(({ [texts[at]] = true })[models[at]])
+  end
+end
+
+do -- A small part of a string does not keep all of it alive.
+  collectgarbage()
+  local before, part = collectgarbage "count", ("z"):rep(1 << 20)
+  while #part > 300 do part = part:sub(#part // 3) end
+  collectgarbage()
+  assert(collectgarbage "count" < before + 100 and part:find "^z+$")
+end

@@ -59,7 +59,7 @@ x = pcall(pass, 1) x = pcall(pass, table.unpack(list)) x = xpcall(pass, pass, 1,
 x = pcall(error, "message") x = pcall(floor, {})
 x = generator(1, 2) x = coroutine.resume(thread, table.unpack(list)) x = coroutine.status(thread)
 x = long .. i .. 0.1 x = long:sub(2) x = long:sub(1) x = long:sub(1, 3) x = long:byte(i) x = long:len() x = string.char(65)
-x = long:byte(1, 40) x = long .. "a" < long .. "b" x = long .. "a" == long .. "a" x = "a" < long
+x = long for _ = 1, 8 do x = x .. "tail" end x = long:byte(1, 40) x = long .. "a" < long .. "b" x = long .. "a" == long .. "a" x = "a" < long
 x = vec3(i, 2, 3) * 2 + v:cross(v) x = v:dot(v) + v:length() + v:normalize().x + vec2(1, 2).y + vec4(i).w
 x = v:lerp(v, 0.5):min(v):max(v):distance(v) + v:length_squared()
 x = q * q * v x = m * m * vec4(1) x = m * 2 x = -q x = m:transform_point3(v) + m:transform_vector3(v) x = m:inverse()

@@ -13,11 +13,11 @@ use crate::heap::Heap;
 use crate::object::{Allocator, Gc, Loan, Packed, Userdata};
 
 /// How much allocation one step pays for.
-const STEP_BYTES: usize = 32 << 10;
+const STEP_BYTES: usize = 16 << 10;
 /// The work, in values visited or cells swept, of one step at the default multiplier.
-const STEP_WORK: usize = 12 << 10;
+const STEP_WORK: usize = 6 << 10;
 /// How many parts a step is cut into when the host gives a time budget.
-const SMALL_STEPS: usize = 16;
+const SMALL_STEPS: usize = 8;
 /// A large allocation pays at this lower rate, which keeps its pause short and still ends a cycle
 /// before the heap has doubled.
 const BULK_BYTES_PER_STEP: usize = 8 * STEP_BYTES;
@@ -27,7 +27,7 @@ const MIN_GROWTH: usize = 256 << 10;
 /// That bounds the collector's work for each byte that is allocated.
 const MIN_GROWTH_SHARE: usize = 8;
 /// How often the last marking step may find too much to do, and go back to stepping.
-const MAX_RESCANS: u32 = 4;
+const MAX_RESCANS: u32 = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
@@ -52,8 +52,8 @@ pub struct Collector {
     is_thorough: bool,
     /// About the bytes that the last cycle found reachable, without what only finalizers need.
     live_bytes: usize,
-    /// What was in use after the last step. Whatever has been allocated since is yet to be paid for.
-    paid_until: usize,
+    /// What `threshold` is while the collector runs.
+    due_at: usize,
 
     /// The objects that have a finalizer, oldest first.
     finalizable: Vec<Packed>,
@@ -83,7 +83,7 @@ impl Collector {
             cycles: 0,
             is_thorough: false,
             live_bytes: 0,
-            paid_until: 0,
+            due_at: MIN_GROWTH,
 
             finalizable: Vec::new(),
             to_finalize: VecDeque::new(),
@@ -96,7 +96,7 @@ impl Collector {
 
     #[inline(always)]
     pub fn is_due(&self, heap: &Heap) -> bool {
-        heap.pages.used() + heap.pages.swept_on_demand > self.threshold
+        heap.pages.paced_use() > self.threshold
     }
 
     /// Whether marking has found the object dead, so that what it refers to may be gone.
@@ -148,19 +148,19 @@ pub struct Collection<'a> {
 }
 
 impl Collection<'_> {
-    /// Pays for what has been allocated since the last step, which is much if the collector is stopped,
-    /// and for `bytes` more. Says whether a cycle ended, and gives the work that it has allowed.
+    /// Works as if `bytes` more had been allocated, or without any does at least one step. That also pays
+    /// for all allocation while it was stopped. Says whether a cycle ended, and how much work it did at most.
     pub fn step(&mut self, bytes: usize) -> (bool, usize) {
-        let pages = &self.heap.pages;
-        let unpaid =
-            (pages.used() + pages.swept_on_demand).saturating_sub(self.collector.paid_until);
-        let unpaid = if self.collector.settings.running {
-            0
-        } else {
-            unpaid
-        };
-        let work = self.step_work(bytes.saturating_add(unpaid) / STEP_BYTES + 1);
-        let most = pages.used() / 4;
+        let (pages, collector) = (&self.heap.pages, &mut *self.collector);
+        let (used, most) = (pages.paced_use().saturating_add(bytes), pages.used() / 4);
+        if bytes > 0 && used <= collector.due_at && !collector.stress {
+            collector.due_at -= bytes;
+            if collector.settings.running {
+                collector.threshold = collector.due_at;
+            }
+            return (false, 0);
+        }
+        let work = self.step_work(used.saturating_sub(self.collector.due_at) / STEP_BYTES + 1);
         (self.work(work), work.min(most))
     }
 
@@ -177,11 +177,20 @@ impl Collection<'_> {
         let debt = self
             .heap
             .pages
-            .used()
+            .paced_use()
+            .min(self.heap.pages.used())
             .saturating_sub(self.collector.threshold);
         // A cycle has to end before the memory limit is reached.
         let urgency = self.collector.live_bytes / 2 / self.heap.allocator().headroom().max(1);
-        self.work(self.step_work(debt / BULK_BYTES_PER_STEP + 1 + urgency.min(MIN_GROWTH_SHARE)));
+        // Marking has to gain on the threads that keep running.
+        let haste = if self.collector.phase == Phase::Mark {
+            self.collector.rescans as usize / 4
+        } else {
+            0
+        };
+        self.work(
+            self.step_work(debt / BULK_BYTES_PER_STEP + 1 + haste + urgency.min(MIN_GROWTH_SHARE)),
+        );
     }
 
     fn step_work(&self, steps: usize) -> usize {
@@ -274,7 +283,7 @@ impl Collection<'_> {
         if ended {
             self.collector.phase = Phase::Idle;
             self.collector.cycles += 1;
-            self.heap.indexes.strings.shrink(self.collector.cycles);
+            self.heap.indexes.strings.shrink_some(self.collector.cycles);
             self.heap.indexes.classes.shrink();
         }
         self.schedule();
@@ -342,8 +351,8 @@ impl Collection<'_> {
             }
             Phase::Mark | Phase::Clear | Phase::Sweep => STEP_BYTES,
         };
-        self.collector.paid_until = used;
-        self.heap.pages.swept_on_demand = 0;
+        self.collector.due_at = used.saturating_add(growth);
+        self.heap.pages.pace_offset = 0;
         self.collector.early_start = used.saturating_add(growth / 2);
         self.collector.threshold = match (settings.running, stress) {
             (false, _) => usize::MAX,

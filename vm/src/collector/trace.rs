@@ -22,17 +22,8 @@ impl Collection<'_> {
     pub(super) fn mark_roots(&mut self) {
         self.roots.mark(self.heap);
         let Heap {
-            marker,
-            characters,
-            event_names,
-            layouts,
-            ..
+            marker, layouts, ..
         } = self.heap;
-        characters
-            .iter()
-            .flatten()
-            .chain(&*event_names)
-            .for_each(|&string| marker.shade_object(string));
         self.collector
             .to_finalize
             .iter()
@@ -154,10 +145,7 @@ impl Collection<'_> {
             }
         }
         self.heap.marker.live_bytes += bytes;
-        table
-            .slots()
-            .iter()
-            .for_each(|slot| self.heap.marker.shade(slot.get()));
+        self.heap.marker.shade_all(table.slots());
         let entries = if table.hash().is_some() {
             self.trace_part(Remainder::Entries(table, 0))
         } else {
@@ -188,10 +176,7 @@ impl Collection<'_> {
         let (left, rest) = match part {
             Remainder::Items(table, from) => {
                 let items = table.items().get(from..).unwrap_or_default();
-                items
-                    .iter()
-                    .take(CHUNK)
-                    .for_each(|item| marker.shade(item.get()));
+                marker.shade_all(&items[..items.len().min(CHUNK)]);
                 (items.len(), Remainder::Items(table, from + CHUNK))
             }
             Remainder::Elements(array, from) => {
@@ -248,9 +233,13 @@ impl Collection<'_> {
         if let Some(hook) = &*thread.hook.borrow() {
             marker.shade(hook.function);
         }
-        let work = stack.values().len();
-        // A thread that runs is scanned again and again, so this may count it more than once.
-        marker.live_bytes += size_of::<Thread>() + size_of_val(live);
+        // Its values and its frames are blocks of their own.
+        let work = stack.values().len() + 2 * OBJECT_WORK;
+        // A thread that runs is scanned again and again, and counts once.
+        if self.collector.rescans == 0 {
+            marker.live_bytes += size_of::<Thread>() + size_of_val(live);
+        }
+
         stack.trim(self.heap.allocator());
         work
     }

@@ -3,6 +3,9 @@
 //! The second keeps its own handler and operands, so a jump can still land on it and either can fall
 //! back alone. Where it reads the register that the first has just written, it is *fed* the value in
 //! a machine register, with no load and no tag test.
+//!
+//! Every game that embeds us compiles each combination, so the lists hold only the kinds that the
+//! profiler's counts of handlers show to be common in `bench` and in real programs.
 
 use std::any::TypeId;
 use std::marker::PhantomData;
@@ -93,35 +96,45 @@ macro_rules! branches {
 }
 
 followers! {
-    fresh_start:
-        0 => [Move, LoadConst, GetUpvalue, Field, Global, GetItem<false>, CallScript<false>, ForByOne<true>, IntAndConst<Add>, IntAndConst<Sub>];
+    loading:
+        0 => [Move, LoadConst, GetUpvalue, Field, Global];
     passing:
         0 => [Move, LoadConst, Field, CallScript<false>];
     calling:
         0 => [CallScript<false>];
+    counting:
+        0 => [IntAndConst<Add>];
+    indexing:
+        0 => [GetItem<false>];
+    looping:
+        0 => [ForByOne<true>];
     ending_pass:
-        0 => [ForByOne<true>, IterItems, ReturnFew<false, false>, Jump<false>, SetField];
+        0 => [ForByOne<true>, ReturnFew<false, false>, Jump<false>, SetField];
     starting_loop:
-        0 => [ForPrep, CallRust<false>, CallKnownRust<false, false>]
-        A => [ReturnFew<true, false>];
-    using_dictionary:
-        B => [GetHinted, GetByString];
+        0 => [ForPrep, CallKnownRust<false, false>];
     repeating:
         A => [Branch<Truthy, true, true>, Branch<Order<IntReg<A>, IntReg<B>, false>, true, true>, Branch<Order<IntReg<A>, IntReg<B>, true>, true, true>];
     constructing:
         0 => [InitSlot<false>, InitSlot<true>];
-    using_value:
-        A => [SetField, SetTyped<InRegister, false>, SetGlobal, SetUpvalue<false>, InitSlot<false>, SetItem<false, false>, ReturnFew<true, false>];
+    returning:
+        A => [ReturnFew<true, false>];
     storing:
         A => [SetField, SetTyped<InRegister, false>];
+    storing_elsewhere:
+        A => [SetGlobal, SetUpvalue<false>, SetItem<false, false>];
     using_object:
         B => [Field, GetItem<false>, Length, Method];
+    using_dictionary:
+        B => [GetHinted, GetByString];
+    stepping:
+        B => [IntAndConst<Add>, IntAndConst<Sub>]
+        C => [Ints<Add>, Ints<Sub>];
     using_int:
-        B => [Ints<Add>, Ints<Sub>, IntAndConst<Add>, IntAndConst<Sub>, IntAndConst<Mul>, IntAndConst<Mod>]
-        C => [Ints<Add>, Ints<Sub>, Ints<Mul>, Ints<Mod>, GetItem<false>, SetItem<false, false>];
+        B => [Ints<Add>, Ints<Sub>, IntAndConst<Mul>, IntAndConst<Mod>]
+        C => [Ints<Mul>, Ints<Mod>, GetItem<false>, SetItem<false, false>];
     using_float:
-        B => [Floats<Add>, Floats<Sub>, Floats<Mul>, FloatAndConst<Add>, FloatAndConst<Mul>]
-        C => [Floats<Add>, Floats<Sub>, Floats<Mul>, Floats<Div>, ConstAndFloat<Sub>, ConstAndFloat<Mul>]
+        B => [Floats<Add>, Floats<Sub>, Floats<Mul>, FloatAndConst<Mul>]
+        C => [Floats<Add>, Floats<Sub>, Floats<Mul>, Floats<Div>, ConstAndFloat<Sub>]
         0 => [Floats<Mul>];
     using_vector:
         B => [Vectors<Add>, Vectors<Sub>, Scaled, ScaledByConst]
@@ -129,7 +142,7 @@ followers! {
     summing:
         C => [Floats<Add>, Floats<Sub>];
     combining:
-        C => [Ints<Add>, Ints<Sub>, Floats<Add>, Floats<Sub>, Floats<Mul>, Vectors<Add>, Vectors<Sub>, GetItem<false>];
+        C => [Ints<Add>, Floats<Add>, Floats<Sub>, Floats<Mul>, Vectors<Sub>];
 }
 
 branches! {
@@ -161,32 +174,40 @@ macro_rules! leaders {
 }
 
 leaders! {
-    [Field, GetUpvalue, GetItem<false>]
-        then [using_object, using_dictionary, repeating, using_int, using_float, using_vector, using_value, testing_value, testing_int, testing_float, fresh_start]
-    [Global, GetUsual<InRegister>]
-        then [using_object, using_int, using_float, using_value, testing_value, testing_int, fresh_start]
+    [Field, GetUpvalue]
+        then [using_object, using_dictionary, repeating, stepping, using_int, using_float, using_vector, storing, returning, testing_value, testing_int, testing_float, loading, calling]
+    [GetItem<false>]
+        then [using_object, stepping, using_float, storing_elsewhere, testing_value, testing_int, passing]
+    [Global]
+        then [using_object, stepping, loading, calling, indexing]
+    [GetUsual<InRegister>]
+        then [stepping, testing_value, loading, calling]
     [GetItem<true>]
-        then [using_object, using_int, using_value, testing_value, fresh_start]
-    [GetHinted, GetAny<InRegister, false>, Get<InRegister, Entry, false>, Get<InRegister, Missing, false>]
-        then [testing_value, repeating, passing]
-    [GetAny<InRegister, true>, Get<InRegister, Slot, true>]
+        then [using_object, stepping, calling]
+    [GetHinted, GetAny<InRegister, false>, Get<InRegister, Missing, false>]
+        then [testing_value, calling]
+    [Method, GetAny<InRegister, true>, Get<InRegister, Slot, true>, Get<InRegister, FromType, true>]
         then [passing]
-    [Ints<Add>, Ints<Sub>, Ints<Mul>, Ints<Mod>, IntAndConst<Add>, IntAndConst<Sub>, IntAndConst<Mul>, IntAndConst<Mod>, Length]
-        then [using_int, using_value, testing_int, repeating, fresh_start]
-    [Floats<Add>, Floats<Sub>, Floats<Mul>, Floats<Div>, FloatAndConst<Add>, FloatAndConst<Sub>, FloatAndConst<Mul>, ConstAndFloat<Sub>, ConstAndFloat<Mul>]
-        then [using_float, using_value, testing_float, fresh_start]
+    [IntAndConst<Mod>, Length]
+        then [stepping, using_int, storing_elsewhere, returning, testing_int, loading, calling]
+    [Ints<Add>, IntAndConst<Add>, IntAndConst<Sub>]
+        then [stepping, using_int, storing, storing_elsewhere, looping, loading, calling]
+    [Ints<Sub>, Ints<Mul>, Ints<Mod>, IntAndConst<Mul>]
+        then [stepping, using_int, returning]
+    [Floats<Add>, Floats<Sub>, Floats<Mul>]
+        then [using_float, storing, returning, looping, passing]
+    [Floats<Div>, FloatAndConst<Mul>, ConstAndFloat<Sub>, ConstAndFloat<Mul>]
+        then [using_float]
     [Vectors<Add>, Vectors<Sub>, Scaled, ScaledByConst]
-        then [using_vector, using_value, fresh_start]
+        then [using_vector, storing, passing]
     [Move, LoadConst]
-        then [starting_loop, fresh_start]
-    [Method, Get<InRegister, FromType, true>]
-        then [fresh_start]
-    [SetField, SetSlot<InRegister, true>, SetTyped<InRegister, false>, SetGlobal, SetUpvalue<false>, SetItem<false, false>, SetItem<false, true>]
-        then [ending_pass, fresh_start]
-    [NewTable<false>, InitSlot<false>, InitSlot<true>]
-        then [constructing, fresh_start]
-    [Branch<Truthy, false, false>, Branch<Truthy, true, false>, Branch<SameBits, false, false>, Branch<Equal<IntReg<A>, IntConst>, false, false>, Branch<Order<IntReg<A>, IntReg<B>, false>, false, false>, Branch<Order<FloatReg<A>, FloatReg<B>, false>, false, false>]
-        then [fresh_start]
+        then [starting_loop, returning, loading, calling, counting, indexing]
+    [SetField, SetTyped<InRegister, false>, SetGlobal, SetUpvalue<false>, SetItem<false, false>, SetItem<false, true>]
+        then [ending_pass, loading, counting]
+    [NewTable<false>, InitSlot<false>]
+        then [constructing, loading]
+    [Branch<Truthy, false, false>, Branch<Truthy, true, false>, Branch<SameBits, false, false>, Branch<Equal<IntReg<A>, IntConst>, false, false>, Branch<Order<IntReg<A>, IntReg<B>, false>, false, false>]
+        then [loading, counting]
 }
 
 /// Declares the pairs that a third instruction can follow, with the field that feeds the second.
@@ -210,15 +231,15 @@ triples! {
         then [summing]
     [LoadConst, 0 => LoadConst]
         then [starting_loop]
-    [Field, B => Field; GetItem<false>, B => Field; GetUpvalue, B => GetItem<false>; Field, B => GetItem<false>; Global, B => Field]
+    [GetUpvalue, B => GetItem<false>; Field, B => GetItem<false>]
         then [using_object, testing_value]
-    [Field, 0 => Field;  Field, 0 => GetUpvalue; Global, 0 => Global]
+    [Field, 0 => Field; Global, 0 => Global]
         then [combining]
     [Field, B => IntAndConst<Add>; Field, B => IntAndConst<Sub>; Field, B => Floats<Add>; Field, B => Floats<Sub>; Field, B => Vectors<Add>; Floats<Mul>, C => Floats<Add>; Scaled, C => Vectors<Add>]
         then [storing]
     [Move, 0 => Move; GetUpvalue, 0 => Move; Global, 0 => Move; Method, 0 => Move; Field, 0 => Move]
         then [passing]
-    [GetUpvalue, 0 => IntAndConst<Sub>; GetUpvalue, 0 => Field; Method, 0 => LoadConst; Method, 0 => Field; Move, 0 => LoadConst; Move, 0 => IntAndConst<Sub>; Move, 0 => IntAndConst<Add>]
+    [GetUpvalue, 0 => IntAndConst<Sub>; Method, 0 => LoadConst; Method, 0 => Field; Move, 0 => LoadConst]
         then [calling]
 }
 

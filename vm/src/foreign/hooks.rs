@@ -32,7 +32,7 @@ pub struct HookSetting {
 pub(super) fn call_hook<C: Client>(cx: &Scope<'_>) -> Result<Flow> {
     let own = ForeignStack::<C>::of_scope(cx);
     let (stack, foreign) = (own.stack(), &own.fields().foreign);
-    let name = own.get(1).and_then(|name| Some(name.as_str()?.bytes()));
+    let name = own.get(1).and_then(|name| name.as_bytes());
     let kind = HookEvent::NAMES.iter().position(|&it| Some(it) == name);
     let caller = stack.frames().iter().nth_back(1);
     let is_hook = caller.is_some_and(|frame| frame.kind() == FrameKind::Hook);

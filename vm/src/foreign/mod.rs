@@ -37,7 +37,7 @@ pub use self::errors::Status;
 pub use self::hooks::{HookEvent, HookSetting};
 pub use self::records::ForeignSlot;
 pub use self::stack::ForeignStack;
-pub use self::values::{Interned, Unrooted};
+pub use self::values::{Terminated, Unrooted};
 pub use crate::object::{Reallocate, Source};
 
 use crate::error::{Error, Result};

@@ -2,7 +2,7 @@
 
 use perilune_bytecode::Int;
 
-use super::{Client, ForeignStack, Interned, Unrooted};
+use super::{Client, ForeignStack, Terminated, Unrooted};
 use crate::error::{Error, Result};
 use crate::exec::Origin;
 use crate::heap::{Heap, Spelling};
@@ -75,7 +75,7 @@ impl<C: Client> ForeignStack<C> {
 
     /// `object.name`, if it is a table and the caches know.
     #[inline(always)]
-    pub fn try_field(self, object: Unrooted, name: Interned) -> Option<Unrooted> {
+    pub fn try_field(self, object: Unrooted, name: Terminated) -> Option<Unrooted> {
         let table = object.0.as_table()?;
         let slot = self.vm(|vm| vm.heap.layouts.cached_slot(table.layout(), name.0))?;
         let value = match table.slots().get(slot) {
@@ -96,7 +96,7 @@ impl<C: Client> ForeignStack<C> {
 
     /// `object.name`.
     #[inline(always)]
-    pub fn field(self, object: Unrooted, name: Interned) -> Result<Unrooted> {
+    pub fn field(self, object: Unrooted, name: Terminated) -> Result<Unrooted> {
         let found = object.0.as_table().and_then(|table| {
             self.vm(|vm| {
                 let found = vm.heap.lookup(table, name.0).get();
@@ -118,7 +118,7 @@ impl<C: Client> ForeignStack<C> {
 
     /// A field of the registry.
     #[inline(always)]
-    pub fn registered(self, name: Interned) -> Unrooted {
+    pub fn registered(self, name: Terminated) -> Unrooted {
         Unrooted(self.vm(|vm| vm.heap.get_name(vm.registry, name.0)))
     }
 
@@ -154,7 +154,7 @@ impl<C: Client> ForeignStack<C> {
 
     /// `object.name = value`, if the caches lead to a slot that can simply take it.
     #[inline(always)]
-    pub fn try_store_field(self, object: Unrooted, name: Interned, value: Unrooted) -> bool {
+    pub fn try_store_field(self, object: Unrooted, name: Terminated, value: Unrooted) -> bool {
         object.0.as_table().is_some_and(|table| {
             let slot = self.vm(|vm| vm.heap.layouts.cached_slot(table.layout(), name.0));
             slot.is_some_and(|slot| self.try_store_slot(table, slot, value.0))
@@ -163,7 +163,7 @@ impl<C: Client> ForeignStack<C> {
 
     /// `object.name = value`.
     #[inline(always)]
-    pub fn store_field(self, object: Unrooted, name: Interned, value: Unrooted) -> Result<()> {
+    pub fn store_field(self, object: Unrooted, name: Terminated, value: Unrooted) -> Result<()> {
         let is_stored = object.0.as_table().is_some_and(|table| {
             self.vm(|vm| {
                 let may_allocate = !vm.collection_is_due();
@@ -219,7 +219,7 @@ impl<C: Client> ForeignStack<C> {
 
     /// A field of the metatable, or nil.
     #[inline]
-    pub fn metafield(self, object: Unrooted, name: Interned) -> Unrooted {
+    pub fn metafield(self, object: Unrooted, name: Terminated) -> Unrooted {
         let field = self.vm(|vm| Some(vm.heap.metafield(vm.metatable(object.0)?, name.0)));
         Unrooted(field.unwrap_or(Packed::NIL))
     }

@@ -21,11 +21,11 @@ pub(super) const REMEMBERED: usize = 257;
 #[repr(transparent)]
 pub struct Unrooted(pub(super) Packed);
 
-/// An [`Unrooted`] string.
+/// An [`Unrooted`] string that has a NUL after it.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Interned(pub(super) Gc<Str>);
+pub struct Terminated(pub(super) Gc<Str>);
 
-impl Interned {
+impl Terminated {
     /// A NUL follows them.
     #[inline(always)]
     pub fn bytes<'a>(self) -> &'a [u8] {
@@ -33,9 +33,9 @@ impl Interned {
     }
 }
 
-impl From<Interned> for Unrooted {
+impl From<Terminated> for Unrooted {
     #[inline(always)]
-    fn from(string: Interned) -> Unrooted {
+    fn from(string: Terminated) -> Unrooted {
         Unrooted(string.0.into())
     }
 }
@@ -93,9 +93,22 @@ impl Unrooted {
         self.0.as_transform_of()
     }
 
+    /// The bytes of a string, which need not have a NUL after them.
     #[inline(always)]
-    pub fn as_str(self) -> Option<Interned> {
-        self.0.as_str().map(Interned)
+    pub fn as_bytes<'a>(self) -> Option<&'a [u8]> {
+        self.0.as_str().map(Gc::bytes)
+    }
+
+    /// A string that C can take as it is. For any other, see [`ForeignStack::spell`].
+    #[inline(always)]
+    pub fn as_terminated(self) -> Option<Terminated> {
+        let string = self.0.as_str()?;
+        if string.is_view() {
+            string.twin()
+        } else {
+            Some(string)
+        }
+        .map(Terminated)
     }
 
     #[inline(always)]
@@ -181,8 +194,8 @@ impl<C: Client> ForeignStack<C> {
     }
 
     #[inline]
-    pub fn new_string(self, bytes: &[u8]) -> Result<Interned> {
-        self.allocate(|heap| heap.intern(bytes)).map(Interned)
+    pub fn new_string(self, bytes: &[u8]) -> Result<Terminated> {
+        self.allocate(|heap| heap.new_string(bytes)).map(Terminated)
     }
 
     /// A quaternion or a matrix, by the number of lanes.
@@ -192,22 +205,25 @@ impl<C: Client> ForeignStack<C> {
     }
 
     /// The text of a number, or of a string.
-    pub fn spell(self, value: Unrooted) -> Result<Option<Interned>> {
+    pub fn spell(self, value: Unrooted) -> Result<Option<Terminated>> {
         let place = Place::new(value.0);
-        let string = self.allocate(|heap| heap.join(slice::from_ref(&place)))?;
-        Ok(string.map(Interned))
+        let string = self.allocate(|heap| match value.0.as_str() {
+            Some(string) => heap.make_name(string).map(Some),
+            None => heap.join(slice::from_ref(&place)),
+        })?;
+        Ok(string.map(Terminated))
     }
 
     /// The string in one of the [`REMEMBERED`] entries that keep theirs alive. Each starts with some string.
     #[inline(always)]
-    pub fn remembered(self, entry: usize) -> Option<Interned> {
+    pub fn remembered(self, entry: usize) -> Option<Terminated> {
         self.vm(|vm| vm.host.foreign.names.get(entry).copied())
-            .map(Interned)
+            .map(Terminated)
     }
 
     /// Makes a string that is not to be pushed, and puts it in `entry`.
-    pub fn remember(self, bytes: &[u8], entry: Option<usize>) -> Result<Interned> {
-        let name = self.new_string(bytes)?;
+    pub fn remember(self, bytes: &[u8], entry: Option<usize>) -> Result<Terminated> {
+        let name = self.allocate(|heap| heap.intern(bytes)).map(Terminated)?;
         self.vm(|vm| {
             if let Some(entry) = entry {
                 vm.host.foreign.names[entry] = name.0;

@@ -3,7 +3,7 @@
 use perilune_bytecode::number;
 
 use super::Heap;
-use crate::object::{Gc, OutOfMemory, Packed, Place, Str};
+use crate::object::{Gc, MAX_CELL, OutOfMemory, Packed, Place, Str};
 use crate::steps;
 
 /// The longest text of a number.
@@ -60,8 +60,7 @@ impl Heap {
                     .map(Gc::bytes)
                     .or_else(|| numerals.next())
             });
-            self.prepare(Str::size(length))
-                .and_then(|pages| pages.new_long_string(length, pieces))
+            self.join_long(parts[0].get().as_str(), length, pieces)
         } else {
             self.new_string(&text)
         };
@@ -69,5 +68,34 @@ impl Heap {
         let joined = joined?;
         self.owe(cost + steps::string(joined.bytes().len()));
         Ok(Some(joined))
+    }
+
+    /// A long string of the pieces, of which the first is `first` if that is a string.
+    #[inline(always)]
+    fn join_long<'p>(
+        &mut self,
+        first: Option<Gc<Str>>,
+        length: usize,
+        pieces: impl Iterator<Item = &'p [u8]>,
+    ) -> Result<Gc<Str>, OutOfMemory> {
+        let grown = first.filter(|first| first.is_long() && first.bytes().len() >= length / 2);
+        if let Some(first) = grown.filter(|first| first.appends() == Str::MOST_APPENDS) {
+            let (extra, room) = (
+                length - first.bytes().len(),
+                length.saturating_add(length / 2).max(MAX_CELL),
+            );
+            if first.has_room_for(extra) {
+                return self
+                    .prepare(Str::VIEW_SIZE)?
+                    .append_in_place(first, extra, pieces.skip(1));
+            } else if length > MAX_CELL / 2 && room < self.allocator().headroom() / 4 {
+                return self
+                    .prepare(Str::VIEW_SIZE)?
+                    .new_growing_string(length, room, pieces);
+            }
+        }
+        let appends = grown.map_or(0, |first| first.appends() + 1);
+        self.prepare(Str::size(length))?
+            .new_long_string(length, appends, pieces)
     }
 }

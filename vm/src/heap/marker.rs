@@ -11,7 +11,7 @@ pub use self::weak::Weakness;
 use self::waiting::AWAITED;
 use self::weak::WeakTables;
 use crate::heap::{FIRST_LISTED, Layouts};
-use crate::object::{Array, Gc, Header, LayoutId, Packed, Str, Table, Thread, Transform};
+use crate::object::{Array, Gc, Header, LayoutId, Packed, Place, Table, Thread, Transform};
 
 const NO_MARK: u8 = u8::MAX;
 
@@ -132,6 +132,22 @@ impl Marker {
         }
     }
 
+    /// Shades each value. Runs that have no object, as in a library or a list of numbers, pass quickly.
+    #[inline(always)]
+    pub fn shade_all(&mut self, places: &[Place]) {
+        let (groups, rest) = places.as_chunks::<4>();
+        for group in groups {
+            if !Packed::are_scalars(group.each_ref().map(Place::get)) {
+                for place in group {
+                    self.shade(place.get());
+                }
+            }
+        }
+        for place in rest {
+            self.shade(place.get());
+        }
+    }
+
     #[inline(always)]
     pub fn shade_object<T>(&mut self, object: Gc<T>) {
         let object = object.erase();
@@ -140,10 +156,7 @@ impl Marker {
         if mark != self.current {
             object.mark.set(self.current);
             if let Some(string) = object.as_str() {
-                self.live_bytes += Str::size(string.bytes().len());
-                if let Some(twin) = string.twin() {
-                    self.revive(twin.erase());
-                }
+                self.live_bytes += string.mark_parts(self.current);
             } else if let Some(transform) = object.as_transform() {
                 self.live_bytes += Transform::size(transform.lanes().len());
             } else {

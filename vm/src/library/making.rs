@@ -1,18 +1,28 @@
 //! Making libraries, natives and chunks, and steering the collector.
 
 use std::any::Any;
+use std::ops::Range;
 use std::sync::Arc;
 
 use easy_ext::ext;
 use perilune_bytecode::{Lender, Resolver, Verified, native_stack};
 
 use crate::api::value::Rooted;
-use crate::api::{Flow, Function, GcSettings, Native, Scope, Table, Userdata, Value};
+use crate::api::{Flow, Function, GcSettings, Native, Scope, Str, Table, Userdata, Value};
 use crate::error::{Error, ErrorKind, Result};
 use crate::object::Packed;
 
 #[ext(Making)]
 pub impl<'s> Scope<'s> {
+    /// The bytes of a string in a range, which must lie within it.
+    #[inline]
+    fn substring(&self, text: Str<'s>, range: Range<usize>) -> Result<Str<'s>> {
+        let text = text.0.within(self)?;
+        let part =
+            self.rooted(|state| state.allocating(&[], |heap| heap.substring(text, range.clone())))?;
+        Ok(Str(Rooted::new(part, self.owner())))
+    }
+
     /// A table that has each function under its short name.
     fn library(&self, functions: &'static [Native]) -> Result<Table<'s>> {
         self.library_of(&[functions])

@@ -18,7 +18,9 @@ impl Selector<'_> {
         };
         let usual_slot = self.usual_slot(object, name).filter(|_| !is_method);
         let guess = match object.as_table() {
-            _ if self.has_function(object, name, Event::Index) => Some(FieldPlan::Metamethod),
+            _ if self.has_function(self.end_of_chain(object, name), name, Event::Index) => {
+                Some(FieldPlan::Metamethod)
+            }
             _ if self.is_settled => usual_slot.map(FieldPlan::UsualSlot),
             Some(table) => self.get_from_table(table, name),
             None => self.get_from_other(object, name, is_method),
@@ -37,6 +39,13 @@ impl Selector<'_> {
             .metamethod(object, event)
             .is_some_and(Packed::is_function)
             && lacks_it
+    }
+
+    fn end_of_chain(&self, object: Packed, name: Gc<Str>) -> Packed {
+        let end = object
+            .as_table()
+            .and_then(|table| self.state.heap.end_of_chain(table, name.into()));
+        end.map_or(object, Packed::from)
     }
 
     /// Notes the slot that `object` has for the name, and gives the only one so far, if there is one.

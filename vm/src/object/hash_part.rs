@@ -12,6 +12,8 @@ mod index;
 use std::cell::Cell;
 use std::ops::Range;
 
+use perilune_bytecode::Int;
+
 use self::index::{Index, Migration};
 use super::name_filter::NameFilter;
 use crate::object::{Allocator, HeapVec, OutOfMemory, Packed, Place};
@@ -21,6 +23,8 @@ const MAX_UNINDEXED: usize = 8;
 const MIN_CAPACITY: usize = 4;
 /// A part with more entries than this is rebuilt a little at a time, and freed once it is empty.
 const LARGE: usize = 1 << 12;
+/// With its part of the index.
+const ENTRY_BYTES: usize = size_of::<Entry>() + 2 * size_of::<u32>();
 /// As `first_live`, plus the mark of the living: past every entry, so the quick way finds none.
 const CONDEMNED: u32 = u32::MAX - 1;
 
@@ -65,10 +69,16 @@ pub struct HashPart {
     is_pinned: Cell<bool>,
     /// It has dropped its entries since then, though a traversal may be at one of their keys.
     has_forgotten: bool,
+    /// Integer keys that came in a row are at their value plus this, if `is_descending` with the value's bits flipped.
+    offset: u32,
+    is_descending: bool,
     names: NameFilter,
 }
 
 impl HashPart {
+    /// The memory that one call of [`HashPart::migrate`] goes through.
+    pub const MIGRATED_BYTES: usize = Migration::ENTRIES_AT_ONCE * ENTRY_BYTES;
+
     pub fn new(allocator: &Allocator) -> HashPart {
         HashPart {
             entries: HeapVec::new_in(allocator.clone()),
@@ -81,6 +91,8 @@ impl HashPart {
             traversals: Cell::new(0),
             is_pinned: Cell::new(false),
             has_forgotten: false,
+            offset: 0,
+            is_descending: false,
             names: NameFilter::default(),
         }
     }
@@ -96,7 +108,7 @@ impl HashPart {
 
     /// About the bytes that its live entries need.
     pub fn live_bytes(&self) -> usize {
-        size_of::<HashPart>() + self.live as usize * 2 * size_of::<Entry>()
+        size_of::<HashPart>() + self.live as usize * ENTRY_BYTES
     }
 
     pub fn names(&self) -> NameFilter {
@@ -181,6 +193,8 @@ impl HashPart {
                 }
             }
             return None;
+        } else if let Some(found) = key.as_int().and_then(|key| self.guess(key)) {
+            return Some(found);
         }
         let hash = key.hash(seed);
         match &self.migration {
@@ -198,6 +212,35 @@ impl HashPart {
         match self.find(key, seed) {
             Some((_, entry)) => entry.value.get(),
             None => Packed::NIL,
+        }
+    }
+
+    #[inline(always)]
+    fn along_run(&self, key: Int) -> u32 {
+        key as u32 ^ u32::from(self.is_descending).wrapping_neg()
+    }
+
+    /// The live entry of an integer key, if it is where a run of such keys would have it.
+    #[inline(always)]
+    pub fn guess(&self, key: Int) -> Option<(usize, &Entry)> {
+        let at = self.along_run(key).wrapping_add(self.offset) as usize;
+        Some((
+            at,
+            self.entries
+                .get(at)
+                .filter(|entry| entry.key == Packed::int(key) && entry.is_live())?,
+        ))
+    }
+
+    /// Expects the other integer keys in a row with the last entry's, if the one before is.
+    #[inline(always)]
+    fn note_run(&mut self) {
+        if let [.., before, last] = &self.entries[..]
+            && let (Some(before), Some(last)) = (before.key.as_int(), last.key.as_int())
+            && before.abs_diff(last) == 1
+        {
+            self.is_descending = last < before;
+            self.offset = (self.entries.len() as u32 - 1).wrapping_sub(self.along_run(last));
         }
     }
 
@@ -292,6 +335,7 @@ impl HashPart {
         self.traversals.set(0);
         self.is_pinned.set(false);
         self.has_forgotten = false;
+        self.note_run();
     }
 
     /// Whether it is large and mostly empty, and no traversal minds its being rebuilt.
@@ -305,7 +349,12 @@ impl HashPart {
     fn capacity_for(&self, extra: usize) -> Result<u32, OutOfMemory> {
         // Room for half as many again keeps rebuilding rare while keys come and go.
         let live = self.live as usize;
-        let wanted = live.saturating_add(extra.max(live / 2)).max(MIN_CAPACITY);
+        let least = if self.entries.len() > live {
+            MAX_UNINDEXED
+        } else {
+            MIN_CAPACITY
+        };
+        let wanted = live.saturating_add(extra.max(live / 2)).max(least);
         let capacity = wanted
             .checked_next_power_of_two()
             .filter(|&capacity| capacity <= 1 << 31);
@@ -319,7 +368,7 @@ impl HashPart {
         let (room, allocator) = (capacity as usize, self.entries.allocator().clone());
         let is_indexed = room > MAX_UNINDEXED;
         let index = match is_indexed {
-            true if self.index.has_capacity(room) => None,
+            _ if self.index.has_capacity(if is_indexed { room } else { 0 }) => None,
             true => Some(Index::new(&allocator, room)?),
             false => Some(Index::none(&allocator)),
         };
@@ -339,6 +388,7 @@ impl HashPart {
         }
         (self.migration, self.capacity) = (None, capacity);
         self.has_forgotten |= self.is_pinned.get();
+        self.note_run();
         self.first_live.set(0);
         self.names = NameFilter::default();
         let mut entries = self.entries.iter().enumerate();
@@ -378,10 +428,21 @@ impl HashPart {
         self.migration.is_some()
     }
 
+    /// Whether a new key needs nothing but [`HashPart::insert`].
+    #[inline(always)]
+    pub fn takes_quickly(&self, key: Packed) -> bool {
+        let may_gather =
+            self.entries.len() < MAX_UNINDEXED && (self.list_keys > 0 || is_list_key(key));
+        self.room() > 0
+            && !may_gather
+            && !self.is_migrating()
+            && (self.entries.len() <= LARGE || !self.is_pinned.get())
+    }
+
     /// Does a little of a rebuild, enough to end it before the room is used up, and reports each
-    /// entry that this moves.
+    /// entry that this moves, with its new position.
     #[inline(never)]
-    pub fn migrate(&mut self, seed: u64, mut moved: impl FnMut(&Entry)) {
+    pub fn migrate(&mut self, seed: u64, mut moved: impl FnMut(usize, &Entry)) {
         let live_mark = self.live_mark();
         let Some(mut migration) = self.migration.take() else {
             return;
@@ -396,7 +457,7 @@ impl HashPart {
                     migration.index.push(self.entries[at].key.hash(seed));
                     if at != migration.written {
                         self.entries.swap(at, migration.written);
-                        moved(&self.entries[migration.written]);
+                        moved(migration.written, &self.entries[migration.written]);
                     }
                     migration.written += 1;
                 }
@@ -412,6 +473,7 @@ impl HashPart {
             self.entries.truncate(migration.written);
             self.capacity = migration.index.capacity() as u32;
             self.index = migration.index;
+            self.note_run();
         }
     }
 }

@@ -67,9 +67,9 @@ pub struct Pages {
     live_mark: u8,
     /// Makes every allocation a refill, so that a collection can come before each.
     pub one_at_a_time: bool,
-    /// The bytes that allocations have swept up since the collector last cleared this. They hide
-    /// as much allocation from [`Pages::used`].
-    pub swept_on_demand: usize,
+    /// What to add to [`Pages::used`] for the allocation since the collector last cleared this: what
+    /// allocations have swept up, and less the room that large tables have yet to fill.
+    pub pace_offset: isize,
     /// The bytes of pages that are not in use as cells.
     idle_bytes: usize,
     pools: Vec<Pool>,
@@ -93,7 +93,7 @@ impl Pages {
             new_mark: 0,
             live_mark: 0,
             one_at_a_time: false,
-            swept_on_demand: 0,
+            pace_offset: 0,
             idle_bytes: 0,
             pools: vec![Pool::new(allocator, None)],
             pool: 0,
@@ -111,6 +111,12 @@ impl Pages {
     #[inline(always)]
     pub fn used(&self) -> usize {
         self.allocator.reserved() - self.idle_bytes
+    }
+
+    /// What the collector is paced by.
+    #[inline(always)]
+    pub fn paced_use(&self) -> usize {
+        self.used().saturating_add_signed(self.pace_offset)
     }
 
     pub fn used_exactly(&self) -> usize {
@@ -204,7 +210,7 @@ impl Pages {
                 sweeps += 1;
                 let used = self.used();
                 self.sweep_page(self.pool, class, remains);
-                self.swept_on_demand += used - self.used();
+                self.pace_offset += (used - self.used()) as isize;
             } else {
                 self.add_page(class)?;
             }

@@ -103,7 +103,7 @@ pub enum FieldPlan {
     Lane(u8),
     /// Several lanes of a vector, by their code, as long as its class lacks the name.
     Swizzle(Inherited, u16),
-    /// The object lacks it, and has a function for `__index` or `__newindex`.
+    /// The object lacks it, and an `__index` or `__newindex` function is called.
     Metamethod,
     /// A store under a name that may be a metamethod's.
     Event,

@@ -3,52 +3,60 @@
 //! A long string is *loose* until it is needed as a key, so making it costs only a copy. It is then
 //! interned itself, or else remembers the equal string that is: its *twin*. Tables and layouts hold
 //! only interned strings.
+//!
+//! A loose string may be a *view* of bytes in another, its owner. That makes a large part of a string
+//! without a copy, and where the owner has room to spare, a longer string by copying only the end.
+//! Bytes that any string has never change. A view has no NUL after it, and is never interned.
 
 use std::cell::Cell;
-use std::hash::{BuildHasher, Hasher};
+use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::ptr::NonNull;
 use std::slice;
 
-use foldhash::fast::RandomState;
-use hashbrown::HashTable;
 use perilune_bytecode::Int;
 
 use super::{Allocator, Gc, HeapVec, Kind, Object, Pages};
 use crate::object::OutOfMemory;
 
-/// Growing the interner rehashes one shard, which keeps that pause short.
-const SHARDS: usize = 128;
-/// Up to this many strings share one shard, which makes a small VM quicker to set up.
-const MAX_UNSHARDED: usize = 3500;
-/// The libraries alone have about half as many.
-const INITIAL_STRINGS: usize = 800;
-
-type Shard = HashTable<Gc<Str>, Allocator>;
-
-/// Followed by the bytes and a NUL, and if it is long, by the address of any twin.
+/// Followed by [`Long`] if it is long, and then by the bytes and a NUL unless it is a view.
 #[repr(C)]
 pub struct Str {
     object: Object<Str>,
-    /// Where it was last found among the entries of a hash part, or `LOOSE` or `TWINNED`.
+    /// Where it was last found among the entries of a hash part. From `LOOSE` up, it is loose, and
+    /// this counts the appends that led to it.
     hint: Cell<u16>,
     /// Zero until it is needed.
-    hash: Cell<u32>,
+    pub(super) hash: Cell<u32>,
     length: usize,
 }
 
-const LOOSE: u16 = u16::MAX - 1;
-const TWINNED: u16 = u16::MAX;
+#[repr(C)]
+struct Long {
+    start: NonNull<u8>,
+    twin: Cell<Option<Gc<Str>>>,
+    owner: Option<Gc<Str>>,
+    /// How much of its room has been written. Only an owner that no script sees has more.
+    written: Cell<usize>,
+}
+
+const LOOSE: u16 = u16::MAX - Str::MOST_APPENDS;
 
 impl Str {
     pub const MAX_SHORT: usize = 40;
+    /// The count of appends stops here.
+    pub const MOST_APPENDS: u16 = 3;
+    pub const VIEW_SIZE: usize = size_of::<Str>() + size_of::<Long>();
 
     #[inline(always)]
     pub fn size(length: usize) -> usize {
-        let twin = if length > Str::MAX_SHORT {
-            size_of::<usize>()
-        } else {
-            0
-        };
-        length.saturating_add(size_of::<Str>() + 1 + twin)
+        length.saturating_add(
+            if length > Str::MAX_SHORT {
+                Str::VIEW_SIZE
+            } else {
+                size_of::<Str>()
+            } + 1,
+        )
     }
 
     #[inline(always)]
@@ -59,6 +67,12 @@ impl Str {
     #[inline(always)]
     pub fn is_interned(&self) -> bool {
         self.hint.get() < LOOSE
+    }
+
+    /// How many times in a row something was appended to make it.
+    #[inline(always)]
+    pub fn appends(&self) -> u16 {
+        self.hint.get().saturating_sub(LOOSE)
     }
 
     /// Where to look first among the entries of a hash part.
@@ -73,37 +87,91 @@ impl Str {
             self.hint.set((position as u16).min(LOOSE - 1));
         }
     }
+
+    #[inline(always)]
+    fn loose(mark: u8, length: usize, appends: u16) -> Str {
+        let hint = Cell::new(LOOSE + appends.min(Str::MOST_APPENDS));
+        Str {
+            object: Object::new(Kind::Str, mark),
+            hint,
+            hash: Cell::new(0),
+            length,
+        }
+    }
 }
 
 impl Gc<Str> {
-    /// The bytes, which last as long as the string is rooted.
     #[inline(always)]
-    pub fn bytes<'a>(self) -> &'a [u8] {
-        // SAFETY: `write_string` wrote `length` bytes there, and they never change.
-        unsafe { slice::from_raw_parts(self.tail().as_ptr(), self.length) }
+    fn long<'a>(self) -> Option<&'a Long> {
+        // SAFETY: every long string is made with that part, which lasts as long as it is rooted.
+        self.is_long().then(|| unsafe { self.tail().as_ref() })
     }
 
     #[inline(always)]
-    fn twin_address(self) -> *mut Gc<Str> {
-        self.tail::<u8>()
-            .as_ptr()
-            .wrapping_add(self.length + 1)
-            .cast()
+    fn start(self) -> NonNull<u8> {
+        self.long().map_or(self.tail(), |long| long.start)
+    }
+
+    /// The bytes, which last as long as the string is rooted.
+    #[inline(always)]
+    pub fn bytes<'a>(self) -> &'a [u8] {
+        // SAFETY: they have been written and never change, and a view keeps its owner alive. An
+        // owner with room to spare is never handed out.
+        unsafe { slice::from_raw_parts(self.start().as_ptr(), self.length) }
+    }
+
+    #[inline(always)]
+    fn owner(self) -> Option<Gc<Str>> {
+        self.long()?.owner
+    }
+
+    #[inline(always)]
+    pub fn is_view(self) -> bool {
+        self.owner().is_some()
+    }
+
+    /// The length of the string that has its bytes.
+    pub fn owned_length(self) -> usize {
+        self.owner().unwrap_or(self).length
     }
 
     /// The interned string that it has been found to equal, and keeps alive.
     #[inline(always)]
     pub fn twin(self) -> Option<Gc<Str>> {
-        // SAFETY: only `set_twin` sets that state, and it has written the address.
-        (self.hint.get() == TWINNED).then(|| unsafe { self.twin_address().read_unaligned() })
+        self.long()?.twin.get()
     }
 
     /// The caller sees to it that the twin outlives the collection that may be under way.
     pub fn set_twin(self, twin: Gc<Str>) {
-        assert!(!self.is_interned() && twin.is_interned());
-        // SAFETY: only a long string is not interned, and that has room for the address.
-        unsafe { self.twin_address().write_unaligned(twin) };
-        self.hint.set(TWINNED);
+        if let Some(long) = self.long() {
+            long.twin.set(Some(twin));
+        }
+    }
+
+    pub(super) fn set_interned(self, hash: u32) {
+        assert!(!self.is_view());
+        self.hint.set(0);
+        self.hash.set(hash);
+    }
+
+    /// Marks the strings that it keeps alive, and returns the bytes of itself and of those.
+    #[inline(always)]
+    pub fn mark_parts(self, mark: u8) -> usize {
+        let Some(long) = self.long() else {
+            return Str::size(self.length);
+        };
+        // An owner has no owner, but may have been given a twin. A twin has neither.
+        let parts = [long.twin.get(), long.owner, long.owner.and_then(Gc::twin)];
+        let unmarked = parts
+            .into_iter()
+            .flatten()
+            .filter(|part| part.erase().mark.replace(mark) != mark);
+        let own = if long.owner.is_some() {
+            Str::VIEW_SIZE
+        } else {
+            Str::size(self.length)
+        };
+        own + unmarked.map(|part| Str::size(part.length)).sum::<usize>()
     }
 
     /// The interned string with its text, as far as it knows.
@@ -124,41 +192,99 @@ impl Gc<Str> {
                 _ => self.bytes() == other.bytes(),
             }
     }
+
+    /// Whether it is a view that ends where its owner's spare room starts, and that has `bytes` or more.
+    #[inline(always)]
+    pub fn has_room_for(self, bytes: usize) -> bool {
+        self.owner()
+            .and_then(|owner| Some((owner, owner.long()?.written.get())))
+            .is_some_and(|(owner, written)| {
+                let is_at_end =
+                    owner.start().addr().get() + written == self.start().addr().get() + self.length;
+                is_at_end && bytes <= owner.length - written
+            })
+    }
+}
+
+/// Copies the pieces to `to`, and zeroes whatever of `length` bytes they leave.
+///
+/// # Safety
+/// That many bytes may be written there, and no piece overlaps them.
+#[inline(always)]
+unsafe fn write_pieces<'p>(
+    mut to: NonNull<u8>,
+    mut length: usize,
+    pieces: impl Iterator<Item = &'p [u8]>,
+) {
+    // SAFETY: the caller's promise, and no more than `length` bytes are written.
+    unsafe {
+        for piece in pieces {
+            let count = piece.len().min(length);
+            to.as_ptr().copy_from_nonoverlapping(piece.as_ptr(), count);
+            (to, length) = (to.add(count), length - count);
+        }
+        if length > 0 {
+            to.write_bytes(0, length);
+        }
+    }
+}
+
+/// Makes a string that has its own room, of which the pieces fill `written` bytes.
+///
+/// # Safety
+/// `cell` is fresh, with room for [`Str::size`] of the string's length. That is `written`, or the
+/// string is long and is only used as an owner.
+#[inline(always)]
+unsafe fn write_string<'p>(
+    cell: NonNull<u8>,
+    string: Str,
+    written: usize,
+    pieces: impl Iterator<Item = &'p [u8]>,
+) -> Gc<Str> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let string = Gc::initialise(cell, string);
+        if string.is_long() {
+            let (start, twin) = (cell.add(Str::VIEW_SIZE), Cell::new(None));
+            string.tail().write(Long {
+                start,
+                twin,
+                owner: None,
+                written: Cell::new(written),
+            });
+        }
+        write_pieces(string.start(), written, pieces);
+        string.start().add(string.length).write(0);
+        string
+    }
 }
 
 impl Pages {
-    /// A loose string of `length` bytes, which the pieces add up to.
     #[inline(always)]
-    fn write_string<'p>(
-        &mut self,
-        length: usize,
-        pieces: impl Iterator<Item = &'p [u8]>,
-    ) -> Result<Gc<Str>, OutOfMemory> {
+    fn take_for_string(&mut self, length: usize) -> Result<NonNull<u8>, OutOfMemory> {
         // `#` must be able to tell the length, also with 32-bit integers.
         Int::try_from(length)?;
-        let cell = self.take(Kind::Str, Str::size(length))?;
-        let string = Str {
-            object: Object::new(Kind::Str, self.new_mark),
-            hint: Cell::new(LOOSE),
-            hash: Cell::new(0),
-            length,
-        };
-        // SAFETY: the cell is fresh, with room for the header, the bytes and the NUL. No more than
-        // that is copied, and whatever the pieces leave is zeroed.
-        unsafe {
-            let string = Gc::initialise(cell, string);
-            let (mut to, mut left) = (string.tail::<u8>().as_ptr(), length);
-            for piece in pieces {
-                let count = piece.len().min(left);
-                to.copy_from_nonoverlapping(piece.as_ptr(), count);
-                (to, left) = (to.add(count), left - count);
-            }
-            if left > 0 {
-                to.write_bytes(0, left);
-            }
-            to.add(left).write(0);
-            Ok(string)
-        }
+        self.take(Kind::Str, Str::size(length))
+    }
+
+    /// A string of `length` bytes, which the pieces add up to. A short one has yet to be interned.
+    #[inline(always)]
+    pub(super) fn new_string<'p>(
+        &mut self,
+        length: usize,
+        appends: u16,
+        pieces: impl Iterator<Item = &'p [u8]>,
+    ) -> Result<Gc<Str>, OutOfMemory> {
+        let cell = self.take_for_string(length)?;
+        // SAFETY: the cell is fresh and large enough.
+        Ok(unsafe {
+            write_string(
+                cell,
+                Str::loose(self.new_mark, length, appends),
+                length,
+                pieces,
+            )
+        })
     }
 
     /// A string of `length` bytes, more than [`Str::MAX_SHORT`], which the pieces add up to.
@@ -166,171 +292,138 @@ impl Pages {
     pub fn new_long_string<'p>(
         &mut self,
         length: usize,
+        appends: u16,
         pieces: impl Iterator<Item = &'p [u8]>,
     ) -> Result<Gc<Str>, OutOfMemory> {
         assert!(length > Str::MAX_SHORT);
-        self.write_string(length, pieces)
+        self.new_string(length, appends, pieces)
+    }
+
+    /// # Safety
+    /// `length` bytes from `start` have been written, and lie in `owner`, which is no view.
+    #[inline(always)]
+    unsafe fn write_view(
+        &mut self,
+        owner: Gc<Str>,
+        start: NonNull<u8>,
+        length: usize,
+        appends: u16,
+    ) -> Result<Gc<Str>, OutOfMemory> {
+        assert!(length > Str::MAX_SHORT);
+        let cell = self.take(Kind::Str, Str::VIEW_SIZE)?;
+        // SAFETY: the cell is fresh, with room for both parts.
+        unsafe {
+            let view = Gc::initialise(cell, Str::loose(self.new_mark, length, appends));
+            view.tail().write(Long {
+                start,
+                twin: Cell::new(None),
+                owner: Some(owner),
+                written: Cell::new(length),
+            });
+            Ok(view)
+        }
+    }
+
+    /// A long part of a string. It needs a cell of [`Str::VIEW_SIZE`] prepared, as do the next two.
+    pub fn new_view(
+        &mut self,
+        string: Gc<Str>,
+        range: Range<usize>,
+    ) -> Result<Gc<Str>, OutOfMemory> {
+        let (owner, length) = (
+            string.owner().unwrap_or(string),
+            string.bytes()[range.clone()].len(),
+        );
+        // SAFETY: the range has just been checked against the string's bytes.
+        unsafe { self.write_view(owner, string.start().add(range.start), length, 0) }
+    }
+
+    /// Like [`Pages::new_long_string`], in an owner of `room` bytes that is too large for a cell.
+    pub fn new_growing_string<'p>(
+        &mut self,
+        length: usize,
+        room: usize,
+        pieces: impl Iterator<Item = &'p [u8]>,
+    ) -> Result<Gc<Str>, OutOfMemory> {
+        assert!(room >= length.max(super::MAX_CELL));
+        let cell = self.take_for_string(room)?;
+        // SAFETY: the cell is fresh and large enough, and only a view of what is written is handed out.
+        unsafe {
+            let owner = write_string(cell, Str::loose(self.new_mark, room, 0), length, pieces);
+            self.write_view(owner, owner.start(), length, Str::MOST_APPENDS)
+        }
+    }
+
+    /// `string` followed by `extra` bytes, which the pieces add up to. It must have room for them.
+    pub fn append_in_place<'p>(
+        &mut self,
+        string: Gc<Str>,
+        extra: usize,
+        pieces: impl Iterator<Item = &'p [u8]>,
+    ) -> Result<Gc<Str>, OutOfMemory> {
+        let owner = string.owner().filter(|_| string.has_room_for(extra));
+        let (owner, long) = owner
+            .and_then(|owner| Some((owner, owner.long()?)))
+            .ok_or(OutOfMemory)?;
+        // SAFETY: the bytes after the string are spare room of its owner, which no string has yet.
+        unsafe {
+            write_pieces(string.start().add(string.length), extra, pieces);
+            let view = self.write_view(
+                owner,
+                string.start(),
+                string.length + extra,
+                Str::MOST_APPENDS,
+            )?;
+            long.written.update(|written| written + extra);
+            Ok(view)
+        }
     }
 }
 
-pub struct Interner {
-    /// One, or `SHARDS`.
-    shards: HeapVec<Shard>,
-    hasher: RandomState,
-}
+/// Short strings that are never freed, such as the names in the libraries. No collection has to mark
+/// or sweep them, which is most of the work of a small one.
+pub struct PermanentStrings(HeapVec<HeapVec<MaybeUninit<u64>>>);
 
-/// hashbrown wants good bits at both ends of a `usize`, and the lowest of `hash` pick the shard.
-#[inline(always)]
-fn widen(hash: u32) -> u64 {
-    let index = hash / SHARDS as u32;
-    match usize::BITS {
-        64 => u64::from(index) | u64::from(hash) << 32,
-        _ => u64::from(index | hash & !(u32::MAX / SHARDS as u32)),
+impl PermanentStrings {
+    const BLOCK_WORDS: usize = 512;
+
+    pub fn new(allocator: &Allocator) -> PermanentStrings {
+        PermanentStrings(HeapVec::new_in(allocator.clone()))
     }
-}
 
-#[inline(always)]
-fn rehash(string: &Gc<Str>) -> u64 {
-    widen(string.hash.get())
-}
-
-fn empty_shards(
-    allocator: &Allocator,
-    count: usize,
-    room: usize,
-) -> Result<HeapVec<Shard>, OutOfMemory> {
-    let mut shards = allocator.vec(count)?;
-    for _ in 0..count {
-        let mut shard = HashTable::new_in(allocator.clone());
-        shard.try_reserve(room, rehash)?;
-        shards.push(shard);
-    }
-    Ok(shards)
-}
-
-impl Interner {
-    pub fn new(allocator: &Allocator) -> Result<Interner, OutOfMemory> {
-        Ok(Interner {
-            shards: empty_shards(allocator, 1, INITIAL_STRINGS)?,
-            hasher: RandomState::default(),
+    pub fn contains(&self, string: Gc<Str>) -> bool {
+        self.0.iter().rev().any(|block| {
+            block
+                .as_ptr_range()
+                .contains(&string.as_ptr().as_ptr().cast_const().cast())
         })
     }
 
-    #[inline(always)]
-    fn shard_of(&self, hash: u32) -> usize {
-        hash as usize & (self.shards.len() - 1)
-    }
-
-    /// Makes room for a string with this hash.
-    #[cold]
-    fn grow(&mut self, hash: u32) -> Result<(), OutOfMemory> {
-        if let [only] = &self.shards[..]
-            && only.len() >= MAX_UNSHARDED
+    /// The string has yet to be interned.
+    pub(super) fn add(&mut self, bytes: &[u8]) -> Result<Gc<Str>, OutOfMemory> {
+        assert!(bytes.len() <= Str::MAX_SHORT);
+        let words = Str::size(bytes.len()).div_ceil(size_of::<u64>());
+        if self
+            .0
+            .last()
+            .is_none_or(|block| block.capacity() - block.len() < words)
         {
-            let mut shards = empty_shards(only.allocator(), SHARDS, 0)?;
-            for &string in only {
-                let shard = &mut shards[string.hash.get() as usize % SHARDS];
-                shard.try_reserve(1, rehash)?;
-                shard.insert_unique(rehash(&string), string, rehash);
-            }
-            self.shards = shards;
+            let block = self.0.allocator().vec(PermanentStrings::BLOCK_WORDS)?;
+            super::try_push(&mut self.0, block)?;
         }
-        let shard = self.shard_of(hash);
-        Ok(self.shards[shard].try_reserve(1, rehash)?)
-    }
-
-    #[inline(always)]
-    pub fn hash(&self, bytes: &[u8]) -> u32 {
-        let mut hasher = self.hasher.build_hasher();
-        hasher.write(bytes);
-        let hash = hasher.finish();
-        ((hash ^ hash >> 32) as u32).max(1)
-    }
-
-    /// The hash of a loose string, which is worked out only once.
-    pub fn hash_of(&self, string: Gc<Str>) -> u32 {
-        if string.hash.get() == 0 {
-            string.hash.set(self.hash(string.bytes()));
+        let block = self.0.last_mut().ok_or(OutOfMemory)?;
+        let used = block.len();
+        // SAFETY: the block has room for that many more words, which need no initialising. It never
+        // grows, so they stay where they are.
+        unsafe {
+            block.set_len(used + words);
+            let cell = NonNull::new_unchecked(block.as_mut_ptr().add(used)).cast();
+            Ok(write_string(
+                cell,
+                Str::loose(0, bytes.len(), 0),
+                bytes.len(),
+                std::iter::once(bytes),
+            ))
         }
-        string.hash.get()
-    }
-
-    /// May find a string that is dead but not yet swept.
-    #[inline(always)]
-    pub fn find(&self, bytes: &[u8], hash: u32) -> Option<Gc<Str>> {
-        let shard = &self.shards[self.shard_of(hash)];
-        shard
-            .find(widen(hash), |string| {
-                string.hash.get() == hash && string.bytes() == bytes
-            })
-            .copied()
-    }
-
-    #[inline(always)]
-    fn reserve(&mut self, hash: u32) -> Result<(), OutOfMemory> {
-        let shard = &self.shards[self.shard_of(hash)];
-        if shard.len() == shard.capacity() {
-            self.grow(hash)
-        } else {
-            Ok(())
-        }
-    }
-
-    #[inline(always)]
-    fn add(&mut self, string: Gc<Str>, hash: u32) {
-        string.hint.set(0);
-        string.hash.set(hash);
-        let shard = self.shard_of(hash);
-        self.shards[shard].insert_unique(widen(hash), string, rehash);
-    }
-
-    /// Adds a string that [`Interner::find`] did not find.
-    #[inline(always)]
-    pub fn insert(
-        &mut self,
-        pages: &mut Pages,
-        bytes: &[u8],
-        hash: u32,
-    ) -> Result<Gc<Str>, OutOfMemory> {
-        self.reserve(hash)?;
-        let string = pages.write_string(bytes.len(), std::iter::once(bytes))?;
-        self.add(string, hash);
-        Ok(string)
-    }
-
-    /// Interns a loose string whose text [`Interner::find`] did not find.
-    pub fn adopt(&mut self, string: Gc<Str>) -> Result<(), OutOfMemory> {
-        let hash = self.hash_of(string);
-        self.reserve(hash).map(|()| self.add(string, hash))
-    }
-
-    #[inline(never)]
-    pub fn remove(&mut self, string: Gc<Str>) {
-        let shard = self.shard_of(string.hash.get());
-        if let Ok(entry) =
-            self.shards[shard].find_entry(widen(string.hash.get()), |other| *other == string)
-        {
-            entry.remove();
-        }
-    }
-
-    /// Rebuilds one shard if most of it is empty. `turn` picks the shard.
-    pub fn shrink(&mut self, turn: usize) {
-        let Some(shard) = self.shards.get_mut(turn % SHARDS) else {
-            return;
-        };
-        if shard.num_buckets() > 256 && shard.len() < shard.num_buckets() / 16 {
-            let mut smaller = HashTable::new_in(shard.allocator().clone());
-            if smaller.try_reserve(shard.len() * 2, rehash).is_ok() {
-                for string in shard.drain() {
-                    smaller.insert_unique(rehash(&string), string, rehash);
-                }
-                *shard = smaller;
-            }
-        }
-    }
-
-    pub fn shrink_all(&mut self) {
-        (0..SHARDS).for_each(|turn| self.shrink(turn));
     }
 }

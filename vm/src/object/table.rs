@@ -12,6 +12,8 @@ use std::cell::{Cell, RefCell};
 use std::ptr::NonNull;
 use std::slice;
 
+use perilune_bytecode::Int;
+
 use super::{
     Allocator, ClassId, Entry, Gc, HashPart, Header, Kind, LayoutId, MAX_CELL, Object, Packed,
     Pages, Place, Remains, Str,
@@ -181,6 +183,13 @@ impl Table {
     pub fn entry_at(&self, position: usize, name: Gc<Str>) -> Option<&Place> {
         let entry = self.entries().get(position)?;
         (entry.key == name.into()).then_some(&entry.value)
+    }
+
+    /// The value of an integer key, if the hash part has one where it expects it.
+    #[inline(always)]
+    pub fn guessed_entry(&self, key: Int) -> Option<&Place> {
+        // SAFETY: as for `entries`.
+        Some(&unsafe { &*self.hash()?.as_ptr() }.guess(key)?.1.value)
     }
 
     pub fn ensure_hash(&self, allocator: &Allocator) -> Result<&RefCell<HashPart>, OutOfMemory> {

@@ -458,6 +458,17 @@ impl Packed {
             .then(|| unsafe { Gc::from_address(self.low as usize) })
     }
 
+    /// A quick test, which passes only values that refer to no object.
+    #[inline(always)]
+    pub fn are_scalars(values: [Packed; 4]) -> bool {
+        const { assert!(STR == -16) };
+        values
+            .iter()
+            .fold(-1, |all, value| all & value.high.wrapping_sub(1))
+            | 15
+            == -1
+    }
+
     #[inline(always)]
     pub fn unpack(self) -> Unpacked {
         let known = match self.high {

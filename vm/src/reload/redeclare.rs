@@ -107,7 +107,7 @@ impl Heap {
             values,
         }: Move,
     ) {
-        self.invalidate(instance);
+        self.slots_change(instance);
         instance.set_layout(layout, values.len());
         for (index, slot) in instance.slots().iter().enumerate() {
             slot.set(values.get(index).copied().unwrap_or(Packed::NIL));

@@ -4,14 +4,14 @@ use super::{Host, Schedule, State};
 use crate::collector::{Collection, Roots};
 use crate::error::{Error, Result};
 use crate::heap::Heap;
-use crate::object::{ClassId, Gc, OutOfMemory, Packed, Str, Thread, Userdata};
+use crate::object::{ClassId, Gc, OutOfMemory, Packed, Thread, Userdata};
 use crate::steps;
 
 /// What a machine and its host refer to.
 struct VmRoots<'a> {
     running: Gc<Thread>,
     fixed: [Packed; 5],
-    names: [&'a [Gc<Str>]; 2],
+
     type_classes: &'a [ClassId],
     schedule: &'a Schedule,
     host: &'a mut Host,
@@ -22,8 +22,7 @@ impl Roots for VmRoots<'_> {
         let (marker, host) = (&mut heap.marker, &mut *self.host);
         marker.shade_object(self.running);
         marker.touch(self.running);
-        let names = self.names.into_iter().flatten();
-        names.for_each(|&name| marker.shade_object(name));
+
         host.foreign.roots().for_each(|root| marker.shade(root));
         self.fixed
             .iter()
@@ -71,7 +70,7 @@ impl State {
                 machine.main_thread.into(),
                 machine.memory_message.into(),
             ],
-            names: [&machine.type_names, &machine.status_names],
+
             type_classes: &machine.type_classes,
             schedule: &machine.schedule,
             host: &mut self.host,

@@ -155,7 +155,11 @@ guesses! {
 
 /// Stores a field in `R[a]`, and for a method its object after that.
 #[inline(always)]
-fn deliver<K: Then, const METHOD: bool>(cx: &mut Cx, object: Packed, value: Packed) -> Exit {
+pub(super) fn deliver<K: Then, const METHOD: bool>(
+    cx: &mut Cx,
+    object: Packed,
+    value: Packed,
+) -> Exit {
     if METHOD {
         cx.window::<2>(A)[1].set(object);
     }
@@ -242,6 +246,7 @@ op! {
         });
         match cached {
             Some(value) => deliver::<K, METHOD>(cx, object, value),
+            None if object.as_table().is_none() => cx.divert::<LookUp<H, METHOD>, K>(),
             None => cx.divert::<GetRecalled<H, METHOD>, K>(),
         }
     }

@@ -9,7 +9,8 @@ use super::{Argument, Inlined, Returned};
 use crate::dispatch::{A, Cx};
 use crate::exec::order;
 use crate::heap::{Event, Spelling, item_index};
-use crate::object::{ClassId, Gc, Packed, Table};
+use crate::object::{ClassId, Gc, Packed, Str, Table};
+use crate::state::State;
 use crate::steps::{self, Intrinsic};
 
 macro_rules! inlined {
@@ -71,19 +72,13 @@ fn position(place: &impl Argument, length: usize) -> Option<Int> {
     })
 }
 
-#[inline(always)]
-fn make_string(cx: &mut Cx, bytes: &[u8]) -> Option<Packed> {
-    if let &[byte] = bytes
-        && let Some(string) = cx.heap().characters[usize::from(byte)]
-    {
-        return Some(string.into());
+#[inline(never)]
+fn try_substring(state: &mut State, string: Gc<Str>, start: usize, end: usize) -> Option<Gc<Str>> {
+    if state.collection_is_due() {
+        None
+    } else {
+        state.heap.substring(string, start..end).ok()
     }
-    if cx.state().collection_is_due() {
-        return None;
-    }
-    let string = cx.heap_mut().new_string(bytes).ok()?;
-    cx.heap().owe(steps::string(bytes.len()));
-    Some(string.into())
 }
 
 /// The greater of two numbers if `MAX`, or else the lesser; in a tie, the first.
@@ -207,15 +202,15 @@ inlined! {
     }
 
     Substring of 3, costs StringSub, owes true, |cx, [string, from, rest @ ..]| {
-        let bytes = string.get().as_str()?.bytes();
+        let string = string.get().as_str()?;
+        let bytes = string.bytes();
         let last = rest.first().map_or(Some(bytes.len() as Int), |to| position(to, bytes.len()))?;
         let (start, end) = (item_index(position(from, bytes.len())?.max(1)), last.clamp(0, bytes.len() as Int) as usize);
-        match bytes.get(start..end).unwrap_or_default() {
-            part if part.len() == bytes.len() => string.get(),
-            part => make_string(cx, part)?,
+        match bytes.get(start..end) {
+            Some(&[byte]) if let Some(character) = cx.heap().characters[usize::from(byte)] => Packed::from(character),
+            _ => try_substring(cx.state_mut(), string, start.min(end), end)?.into(),
         }
     }
-
     Len |_, [string]| { Packed::int(string.get().as_str()?.bytes().len() as Int) }
     Char |cx, [code]| { Packed::from(cx.heap().characters[usize::from(u8::try_from(code.get().as_int()?).ok()?)]?) }
 

@@ -89,6 +89,7 @@ op! {
         let Some(table) = cx.get(B).as_table() else { return cx.divert::<GetAnyElement<KEY>, K>() };
         let value = match key::<KEY>(cx).as_int() {
             Some(key) if table.hash().is_none() => table.items().get(item_index(key)).map_or(Packed::NIL, Place::get),
+            Some(key) if let Some(entry) = table.guessed_entry(key) => entry.get(),
             _ => cx.heap().get(table, key::<KEY>(cx)),
         };
         if value.is_nil() && !lacks(cx, table, Event::Index) {
@@ -101,10 +102,7 @@ op! {
     /// `R[a]` = what a table inherits for a key that it lacks.
     GetInherited[KEY](cx, K) {
         let Some(table) = cx.get(B).as_table() else { return cx.step::<K>() };
-        match cx.heap().inherited_value(table, key::<KEY>(cx)).get() {
-            Some(value) => cx.produce::<K>(value),
-            None => call_index::<K, false>(cx, table.into(), key::<KEY>(cx)),
-        }
+        call_index::<K, false>(cx, table.into(), key::<KEY>(cx))
     }
 
     /// Stores an item.
@@ -114,7 +112,11 @@ op! {
             if cx.is_careful && index == table.items().len() && !value.is_nil() && lacks(cx, table, Event::NewIndex) {
                 table.try_extend();
             }
-            if let Some(item) = table.items().get(index)
+            let place = match table.items().get(index) {
+                None if cx.is_careful && !value.is_nil() => table.guessed_entry(key::<KEY>(cx).assume_int()),
+                item => item,
+            };
+            if let Some(item) = place
                 && (table.class.get().is_none() || !item.get().is_nil() && !table.is_read_only() || cx.is_careful && lacks(cx, table, Event::NewIndex))
                 && cx.may_store(table, value)
             {
@@ -144,7 +146,16 @@ op! {
     /// Stores under any key.
     SetByKey[KEY, CONSTANT](cx, K) {
         let Some(table) = cx.get(B).as_table() else { return cx.divert::<SetAnyElement<KEY, CONSTANT>, K>() };
-        store_slowly::<K>(cx, table, key::<KEY>(cx), cx.source::<CONSTANT>(), Spelling::Computed)
+        let (key, value) = (key::<KEY>(cx), cx.source::<CONSTANT>());
+        let is_entry = match key.as_int() {
+            Some(key) => item_index(key) > table.span(),
+            None if let Some(name) = key.as_str() => name.is_interned() && table.layout() == LayoutId::EMPTY,
+            None => key.as_container().is_some(),
+        };
+        if is_entry && table.is_unguarded() && lacks(cx, table, Event::NewIndex) && cx.heap_mut().try_set_entry(table, key, value) {
+            return cx.next_owing::<K>();
+        }
+        store_slowly::<K>(cx, table, key, value, Spelling::Computed)
     }
 
     /// Stores the run at `R[a]` in `R[c]`, a table under construction, after `x` items.

@@ -2,6 +2,7 @@
 
 use std::ptr::NonNull;
 
+use super::fields::deliver;
 use super::rust_calls::call_rust;
 use super::{GetAny, Holder, Operand, Operator, SetAny, call_script, op};
 use crate::dispatch::{A, B, Cx, Op, Then};
@@ -77,9 +78,30 @@ pub(super) fn call_index<K: Then, const METHOD: bool>(
     object: Packed,
     key: Packed,
 ) -> Exit {
-    match cx.state().metamethod(object, Event::Index) {
-        Some(handler) if handler.is_function() && is_object(object) => {
-            call_index_with::<K, METHOD>(cx, cx.live_end(), handler, object, key)
+    let mut holder = object;
+    if let Some(table) = object.as_table()
+        && cx
+            .heap()
+            .metamethod(table.class.get(), Event::Index)
+            .is_none_or(|it| it.as_table().is_some())
+    {
+        let Some(end) = cx.heap().end_of_chain(table, key) else {
+            return cx.step::<K>();
+        };
+        let value = cx.heap().get(end, key);
+        if !value.is_nil()
+            || cx
+                .heap()
+                .metamethod(end.class.get(), Event::Index)
+                .is_none()
+        {
+            return deliver::<K, METHOD>(cx, object, value);
+        }
+        holder = end.into();
+    }
+    match cx.state().metamethod(holder, Event::Index) {
+        Some(handler) if handler.is_function() && is_object(holder) => {
+            call_index_with::<K, METHOD>(cx, cx.live_end(), handler, object, [holder, key])
         }
         _ => cx.step::<K>(),
     }
@@ -91,14 +113,14 @@ fn call_index_with<K: Then, const METHOD: bool>(
     mut func: NonNull<Place>,
     handler: Packed,
     object: Packed,
-    key: Packed,
+    args: [Packed; 2],
 ) -> Exit {
     if METHOD {
         // The stored instruction would store the same there, should it have to run after all.
         cx.window::<2>(A)[1].set(object);
         func = func.max(cx.address_after(A, 2));
     }
-    call::<K, 2>(cx, Some(handler), func, [object, key], cx.wanted_in_place())
+    call::<K, 2>(cx, Some(handler), func, args, cx.wanted_in_place())
 }
 
 /// Calls the `__newindex` of `object`, which lacks the key.
@@ -156,8 +178,9 @@ op! {
         let object = H::get(cx);
         match cx.state().metamethod(object, Event::Index) {
             Some(handler) if handler.is_function() && is_object(object) && lacks_name(cx, object) => {
-                call_index_with::<K, METHOD>(cx, cx.noted_live_end(), handler, object, cx.name().into())
+                call_index_with::<K, METHOD>(cx, cx.noted_live_end(), handler, object, [object, cx.name().into()])
             }
+            Some(parent) if parent.as_table().is_some() && object.as_table().is_some() => call_index::<K, METHOD>(cx, object, cx.name().into()),
             _ => cx.divert::<GetAny<H, METHOD>, K>(),
         }
     }

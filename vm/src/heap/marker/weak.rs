@@ -138,6 +138,33 @@ impl Marker {
         true
     }
 
+    /// Scans an entry of a table that has been reached, since it may have moved to where the scan has been.
+    pub fn entry_moved(
+        &mut self,
+        table: Gc<Table>,
+        weakness: Option<Weakness>,
+        position: usize,
+        entry: &Entry,
+    ) {
+        let Some(weakness) = weakness else {
+            self.shade(entry.key);
+            return self.shade(entry.value.get());
+        };
+        let (key_is_lost, value_is_lost) = self.scan_entry(entry, weakness);
+        if value_is_lost {
+            self.weak.positioned.insert(table.address(), weakness);
+            let stretch = Stretch {
+                table,
+                part: Part::Entries,
+                from: position as u32,
+            };
+            self.weak.suspects.push(Suspects { stretch, places: 1 });
+        }
+        if key_is_lost && self.weak.with_lost_keys.last() != Some(&table) {
+            self.weak.with_lost_keys.push(table);
+        }
+    }
+
     /// Does a little of what weak tables need, and returns the work; `None` if they need nothing.
     #[inline(never)]
     pub fn advance_weak(&mut self) -> Option<usize> {

@@ -12,9 +12,7 @@ use perilune_bytecode::BinaryOp;
 use super::dependents::Watch;
 use crate::heap::slab::Slab;
 use crate::heap::{Declaration, Heap};
-use crate::object::{
-    Allocator, ClassId, Gc, MaybePacked, OutOfMemory, Packed, Place, Stamp, Str, Table,
-};
+use crate::object::{Allocator, ClassId, Gc, MaybePacked, OutOfMemory, Packed, Stamp, Str, Table};
 
 macro_rules! events {
     ($($event:ident $name:literal)*) => {
@@ -61,12 +59,27 @@ impl Event {
     }
 }
 
+const EVENT_PLACES: usize = 6;
+const SLOT_BITS: u32 = 11;
+const NO_EVENT: u16 = u16::MAX;
+
+/// `__index` and `__newindex` each have a place to themselves.
+#[inline(always)]
+fn place_of(event: Event) -> usize {
+    match event as usize {
+        own @ ..2 => own,
+        other => 2 + other % (EVENT_PLACES - 2),
+    }
+}
+
 pub(super) struct Class {
     pub metatable: Option<Gc<Table>>,
     /// A bit for each event that the metatable is known to lack.
     pub absent: Cell<u32>,
     /// A read-only table has had this class, so `__newindex` is never known to be absent.
     guards_stores: bool,
+    /// Where the metatable was last found to have some events: the event above [`SLOT_BITS`] bits of its slot.
+    event_slots: [Cell<u16>; EVENT_PLACES],
     pub watch: Watch,
     /// If the metatable is a record.
     pub declaration: Option<Box<Declaration>>,
@@ -78,6 +91,7 @@ impl Class {
             metatable,
             absent: Cell::new(absent),
             guards_stores: false,
+            event_slots: [const { Cell::new(NO_EVENT) }; EVENT_PLACES],
             watch: Watch::new(stamp),
             declaration: None,
         }
@@ -172,12 +186,23 @@ impl Classes {
 
 impl Heap {
     #[inline(always)]
-    pub fn metamethod(&self, class: ClassId, event: Event) -> Option<Packed> {
-        if self.indexes.classes.lacks(class, event) {
-            None
-        } else {
-            self.find_metamethod(class, event).get()
+    pub fn metamethod(&self, id: ClassId, event: Event) -> Option<Packed> {
+        let class = self
+            .indexes
+            .classes
+            .all
+            .get(id.0 as usize)
+            .filter(|class| class.absent.get() & 1 << event as u32 == 0)?;
+        let slot = class.event_slots[place_of(event)].get() ^ (event as u16) << SLOT_BITS;
+        if slot >> SLOT_BITS == 0
+            && let Some(metatable) = class.metatable
+            && let Some(place) = metatable.slots().get(usize::from(slot))
+            && !place.get().is_nil()
+            && (event != Event::Index || place.get().is_function() || class.declaration.is_none())
+        {
+            return Some(place.get());
         }
+        self.find_metamethod(id, event).get()
     }
 
     /// The class of a new metatable that has `__index` and nothing else; otherwise none.
@@ -233,6 +258,13 @@ impl Heap {
         }
     }
 
+    /// Tells the caches that the names of a table's slots are about to change.
+    pub fn slots_change(&self, table: Gc<Table>) {
+        self.invalidate(table);
+        let class = &self.indexes.classes.all[table.own_class().0 as usize];
+        class.event_slots.iter().for_each(|slot| slot.set(NO_EVENT));
+    }
+
     /// Whether a record's value for a name is one that a script gave. Every record starts as its
     /// own `__index`, which must not hide an ancestor's.
     fn is_given(&self, record: Gc<Table>, name: Gc<Str>, value: Packed) -> bool {
@@ -259,21 +291,19 @@ impl Heap {
     }
 
     #[inline(never)]
-    fn find_metamethod(&self, class: ClassId, event: Event) -> MaybePacked {
-        let own = self.indexes.classes.metatable(class).and_then(|metatable| {
-            let name = self.event_names[event as usize];
-            metatable
-                .slots()
-                .get(self.layouts.cached_slot(metatable.layout(), name)?)
-                .map(Place::get)
+    fn find_metamethod(&self, id: ClassId, event: Event) -> MaybePacked {
+        let class = &self.indexes.classes.all[id.0 as usize];
+        let slot = class.metatable.and_then(|metatable| {
+            self.layouts
+                .slot(metatable.layout(), self.event_names[event as usize])
         });
-        Packed::or_none(
-            own.filter(|own| own.is_function())
-                .or_else(|| self.search_metamethod(class, event)),
-        )
+        if let Some(slot) = slot.filter(|slot| slot >> SLOT_BITS == 0) {
+            class.event_slots[place_of(event)].set((event as u16) << SLOT_BITS | slot as u16);
+        }
+        Packed::or_none(self.search_metamethod(id, event))
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn search_metamethod(&self, id: ClassId, event: Event) -> Option<Packed> {
         let class = &self.indexes.classes.all[id.0 as usize];
         let (metatable, name) = (class.metatable?, self.event_names[event as usize]);

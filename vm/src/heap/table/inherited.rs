@@ -30,16 +30,24 @@ const NO_ENTRY: Entry = Entry {
 };
 
 /// What tables of one layout and class inherit under a name that the layout lacks.
-pub struct InheritedCache(Cache<Entry, ENTRIES>);
+pub struct InheritedCache {
+    entries: Cache<Entry, ENTRIES>,
+    is_empty: bool,
+}
 
 impl InheritedCache {
     pub fn new() -> InheritedCache {
-        InheritedCache(Cache::new(NO_ENTRY))
+        InheritedCache {
+            entries: Cache::new(NO_ENTRY),
+            is_empty: true,
+        }
     }
 
     /// It keeps no layout or name alive, so it must be emptied before any is freed.
-    pub fn clear(&self) {
-        self.0.fill(NO_ENTRY);
+    pub fn clear(&mut self) {
+        if !std::mem::replace(&mut self.is_empty, true) {
+            self.entries.fill(NO_ENTRY);
+        }
     }
 }
 
@@ -66,7 +74,7 @@ impl Heap {
     ) -> Option<(Packed, usize)> {
         let entry = self
             .inherited
-            .0
+            .entries
             .get(name.address(), folded(identity), |entry| {
                 entry.is_for(identity, name)
             })?;
@@ -105,11 +113,8 @@ impl Heap {
     /// The table that is the `__index` of a class, unless it is the metatable itself.
     #[inline(always)]
     pub(super) fn separate_parent(&self, class: ClassId) -> Option<Gc<Table>> {
-        let metatable = self.indexes.classes.metatable(class)?;
-        let name = *self.event_names.get(Event::Index as usize)?;
-        let slot = self.layouts.cached_slot(metatable.layout(), name)?;
-        let parent = metatable.slots().get(slot)?.get().as_table();
-        parent.filter(|&parent| parent != metatable)
+        let parent = self.metamethod(class, Event::Index)?.as_table()?;
+        (parent.own_class() != class).then_some(parent)
     }
 
     /// What a value of `first` inherits under an interned name, unless the chain has something
@@ -199,7 +204,12 @@ impl Heap {
     /// What a value of `class` that is no table gives for an interned name. It may owe steps.
     #[inline(never)]
     pub fn lookup_by_class(&mut self, class: ClassId, name: Gc<Str>) -> MaybePacked {
-        let found = self.inherited_by(class, class.bare_identity(), name);
+        let near = self
+            .separate_parent(class)
+            .map(|parent| (self.get_name(parent, name), 1));
+        let found = near
+            .filter(|(value, _)| !value.is_nil())
+            .or_else(|| self.inherited_by(class, class.bare_identity(), name));
         // Without an `__index` it is an error, and a getter has to be called.
         let found = found.filter(|&(value, hops)| hops > 0 && value.as_getter().is_none());
         Packed::or_none(found.map(|(value, hops)| {
@@ -219,21 +229,24 @@ impl Heap {
         ))
     }
 
-    /// What a table inherits under any key, if that takes no call and costs no steps.
+    /// The first table, from `table` along its chain, that has the key or leads to no further table;
+    /// unless getting there costs steps.
     #[inline(never)]
-    pub fn inherited_value(&self, mut table: Gc<Table>, key: Packed) -> MaybePacked {
-        for _ in 0..FREE_HOPS {
-            let Some(next) = self.metamethod(table.class.get(), Event::Index) else {
-                return Packed::or_none(Some(Packed::NIL));
+    pub fn end_of_chain(&self, mut table: Gc<Table>, key: Packed) -> Option<Gc<Table>> {
+        for _ in 0..=FREE_HOPS {
+            let value = match key.as_str() {
+                Some(name) => self.get_name(table, name),
+                None => self.get(table, key),
             };
-            let Some(next) = next.as_table() else { break };
-            let value = self.get(next, key);
-            if !value.is_nil() {
-                return Packed::or_none(Some(value));
+            match self
+                .metamethod(table.class.get(), Event::Index)
+                .and_then(Packed::as_table)
+            {
+                Some(next) if value.is_nil() => table = next,
+                _ => return Some(table),
             }
-            table = next;
         }
-        Packed::or_none(None)
+        None
     }
 
     /// What a table inherits, if that takes at most `most_hops`. It may owe steps.
@@ -275,7 +288,8 @@ impl Heap {
             stamp: stamp.0 | u64::from(hops),
             place,
         };
-        self.inherited.0.set(
+        self.inherited.is_empty = false;
+        self.inherited.entries.set(
             entry,
             |entry| (entry.name, folded(entry.identity)),
             |old| old.is_for(identity, name),

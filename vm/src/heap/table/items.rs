@@ -75,7 +75,14 @@ impl Heap {
         let count = used
             .max(table.items().len())
             .next_multiple_of(OPENED_AT_ONCE);
-        self.reshape_list(table, count.min(span), span)
+        let spare = || (table.extent().room - table.items().len()) * size_of::<Place>();
+        let before = spare();
+        self.reshape_list(table, count.min(span), span)?;
+        if span > OPENED_AT_ONCE {
+            // The collector is paid as the room is filled, so that it makes no pause either.
+            self.pages.pace_offset += before as isize - spare() as isize;
+        }
+        Ok(())
     }
 
     /// Widens a list that gets the key after its span, if PUC Lua's length would then lie beyond a
@@ -269,9 +276,11 @@ impl Heap {
         };
         count(new_key);
         if let Some(hash) = table.hash().filter(|_| list_keys(table) > 0) {
-            hash.borrow()
-                .live_entries()
-                .for_each(|entry| count(entry.key));
+            for entry in hash.borrow().entries() {
+                if entry.is_live() {
+                    count(entry.key);
+                }
+            }
         }
         let widest = |mut total: usize| {
             let mut best = None;

@@ -26,6 +26,11 @@ struct Layout {
     index: Option<Box<Map<usize, u32>>>,
     /// The layout that this one extends, in the shared tree.
     parent: Option<LayoutId>,
+    /// One layout that extends it, with the name that it adds. Any others are in the map of transitions.
+    child: Option<(Gc<Str>, LayoutId)>,
+    has_other_children: bool,
+    /// This many of its first names need no marking.
+    permanent_names: u16,
     /// The record whose instances have this layout.
     record: Option<Gc<Table>>,
     /// It is outside the shared tree.
@@ -196,6 +201,9 @@ impl Layouts {
             names,
             index: None,
             parent: None,
+            child: None,
+            has_other_children: false,
+            permanent_names: 0,
             record: None,
             is_standalone: false,
             is_private: false,
@@ -207,7 +215,8 @@ impl Layouts {
 
     fn joined(&self, names: &[Gc<Str>], more: &[Gc<Str>]) -> Result<HeapVec<Gc<Str>>, OutOfMemory> {
         let mut joined = self.all.allocator().vec(names.len() + more.len())?;
-        joined.extend(names.iter().chain(more).copied());
+        joined.extend_from_slice(names);
+        joined.extend_from_slice(more);
         Ok(joined)
     }
 
@@ -237,6 +246,11 @@ impl Layouts {
         Ok(id)
     }
 
+    /// Says that so many of the first names of a private layout are never freed.
+    pub fn note_permanent(&mut self, id: LayoutId, count: usize) {
+        self.all[id.0 as usize].permanent_names = count.min(Layouts::MAX_NAMES) as u16;
+    }
+
     /// An empty private layout, with room for so many names.
     pub fn private(&mut self, room: usize, mark: u8) -> Result<LayoutId, OutOfMemory> {
         let id = self.standalone(&[], true, mark)?;
@@ -247,7 +261,16 @@ impl Layouts {
     /// The shared layout that is known to follow `from` by `name`.
     #[inline]
     pub fn known_transition(&self, from: LayoutId, name: Gc<Str>) -> Option<LayoutId> {
-        self.transitions.get(&(from, name.address())).copied()
+        match self.get(from) {
+            &Layout {
+                child: Some((added, child)),
+                ..
+            } if added == name => Some(child),
+            layout if layout.has_other_children => {
+                self.transitions.get(&(from, name.address())).copied()
+            }
+            _ => None,
+        }
     }
 
     /// The shared layout that follows `from` by `name`, unless the tree cannot take it.
@@ -269,7 +292,13 @@ impl Layouts {
         let id = self.add(names, mark)?;
         self.all[id.0 as usize].parent = Some(from);
         self.all[id.0 as usize].record = self.record(from);
-        self.transitions.insert((from, name.address()), id);
+        let parent = &mut self.all[from.0 as usize];
+        if parent.child.is_none() {
+            parent.child = Some((name, id));
+        } else {
+            parent.has_other_children = true;
+            self.transitions.insert((from, name.address()), id);
+        }
         Ok(Some(id))
     }
 
@@ -389,11 +418,13 @@ impl Layouts {
         let (mut next, mut bytes) = (Some(self.get(id)), 0);
         while let Some(layout) = next.filter(|layout| layout.mark.replace(mark) != mark) {
             next = layout.parent.map(|parent| self.get(parent));
-            let inherited = next.map_or(0, |parent| parent.names.len());
-            let names = layout.names[inherited..].iter().map(|name| name.erase());
-            names
-                .chain(layout.record.map(Gc::erase))
-                .for_each(&mut reach);
+            let inherited = next.map_or(layout.permanent_names.into(), |parent| parent.names.len());
+            for &name in &layout.names[inherited..] {
+                reach(name.erase());
+            }
+            if let Some(record) = layout.record {
+                reach(record.erase());
+            }
             bytes += size_of::<Layout>() + size_of_val(&layout.names[..]);
         }
         bytes
@@ -404,10 +435,16 @@ impl Layouts {
         let mut has_freed = false;
         for id in 1..self.all.len() {
             if self.all[id].mark.get() != mark && !self.all.is_free(id) {
-                let layout = &mut self.all[id];
-                if let (Some(parent), Some(name)) = (layout.parent, layout.names.last()) {
+                if let (Some(parent), Some(&name)) =
+                    (self.all[id].parent, self.all[id].names.last())
+                    && self.all[parent.0 as usize]
+                        .child
+                        .take_if(|(_, child)| child.0 as usize == id)
+                        .is_none()
+                {
                     self.transitions.remove(&(parent, name.address()));
                 }
+                let layout = &mut self.all[id];
                 (layout.names, layout.index) =
                     (HeapVec::new_in(layout.names.allocator().clone()), None);
                 self.all.release(id);

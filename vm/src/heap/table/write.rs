@@ -1,7 +1,9 @@
 //! Raw writes.
 
+use std::cell::RefCell;
+
 use super::{Layouts, item_index};
-use crate::heap::Heap;
+use crate::heap::{Heap, Weakness};
 use crate::object::{Gc, HashPart, LayoutId, Native, OutOfMemory, Packed, Str, Table};
 use crate::steps;
 
@@ -65,34 +67,54 @@ impl Heap {
                 return Ok(());
             }
         }
-        if let Some(hash) = table.hash() {
-            let mut hash = hash.borrow_mut();
-            match hash.find(key, self.seed) {
-                Some((at, entry)) if entry.is_live() && value.is_nil() => {
-                    hash.remove(at);
-                    if hash.is_worth_shrinking() {
-                        drop(hash);
-                        self.shrink_hash(table);
-                    }
-                    return Ok(());
-                }
-                Some((_, entry)) if entry.is_live() => {
-                    entry.value.set(value);
-                    return Ok(());
-                }
-                Some((at, _)) if hash.is_being_traversed() && !value.is_nil() => {
-                    hash.revive(at, value);
-                    self.note_entry(table, key);
-                    return Ok(());
-                }
-                _ => {}
-            }
-        }
-        if value.is_nil() {
+        if self.set_in_hash(table, key, value, spelling) {
             Ok(())
         } else {
             self.insert(table, key, value, spelling)
         }
+    }
+
+    /// A store under a computed key that is neither an item nor a slot, to a table that no cache or
+    /// type concerns. False if it would have to allocate. It may owe steps.
+    #[inline(never)]
+    pub fn try_set_entry(&mut self, table: Gc<Table>, key: Packed, value: Packed) -> bool {
+        self.marker.barrier(table, value);
+        self.set_in_hash(table, key, value, Spelling::Computed)
+    }
+
+    /// Says whether that was all there was to do.
+    #[inline(always)]
+    fn set_in_hash(
+        &mut self,
+        table: Gc<Table>,
+        key: Packed,
+        value: Packed,
+        spelling: Spelling,
+    ) -> bool {
+        let Some(mut hash) = table.hash().map(RefCell::borrow_mut) else {
+            return value.is_nil();
+        };
+        match hash.find(key, self.seed) {
+            Some((at, entry)) if entry.is_live() && value.is_nil() => {
+                hash.remove(at);
+                if hash.is_worth_shrinking() {
+                    drop(hash);
+                    self.shrink_hash(table);
+                }
+            }
+            Some((_, entry)) if entry.is_live() => entry.value.set(value),
+            _ if value.is_nil() => {}
+            Some((at, _)) if hash.is_being_traversed() => {
+                hash.revive(at, value);
+                self.note_entry(table, key);
+            }
+            _ if spelling == Spelling::Computed && hash.takes_quickly(key) => {
+                hash.insert(key, value, self.seed);
+                self.note_entry(table, key);
+            }
+            _ => return false,
+        }
+        true
     }
 
     #[inline(always)]
@@ -142,10 +164,15 @@ impl Heap {
         self.note_entry(table, key);
         if hash.is_migrating() {
             self.invalidate(table);
-            // The collector may have scanned the place that an entry moves to, and not its old one.
-            hash.migrate(self.seed, |entry| {
-                self.marker.barrier(table, entry.key);
-                self.marker.barrier(table, entry.value.get());
+            self.pages.pace_offset += HashPart::MIGRATED_BYTES as isize;
+            let weakness = self
+                .marker
+                .has_reached(table)
+                .then(|| Weakness::of(self, table));
+            hash.migrate(self.seed, |position, entry| {
+                if let Some(weakness) = weakness {
+                    self.marker.entry_moved(table, weakness, position, entry);
+                }
             });
         } else if hash.is_worth_shrinking() {
             drop(hash);
@@ -174,7 +201,16 @@ impl Heap {
         if table.hash().is_some_and(|hash| hash.borrow().room() > 0) {
             return Ok(());
         }
-        self.rearrange_hash(table, HashPart::grow)
+        let before = self.pages.used();
+        self.rearrange_hash(table, HashPart::grow)?;
+        if table
+            .hash()
+            .is_some_and(|hash| hash.borrow().is_migrating())
+        {
+            // The collector is paid as the entries move, so that it makes no pause either.
+            self.pages.pace_offset -= self.pages.used().saturating_sub(before) as isize;
+        }
+        Ok(())
     }
 
     /// Makes room for `count` more keys in the hash part.
@@ -218,13 +254,18 @@ impl Heap {
         let table = self.new_table(LayoutId::EMPTY, count + SPARE_LIBRARY_SLOTS, 0)?;
         for &list in lists {
             for (native, slot) in list.iter().zip(&table.slots()[names.len()..]) {
-                let name = self.intern(native.short_name().as_bytes())?;
+                let name = self.intern_for_good(native.short_name().as_bytes())?;
                 debug_assert!(!names.contains(&name));
                 names.push(name);
                 slot.set(Packed::native(native));
             }
         }
+        let permanent = names
+            .iter()
+            .take_while(|&&name| self.indexes.strings.permanent.contains(name))
+            .count();
         let layout = self.layouts.adopt(names, true, self.pages.new_mark)?;
+        self.layouts.note_permanent(layout, permanent);
         table.set_layout(layout, count);
         Ok(table)
     }
@@ -240,7 +281,7 @@ impl Heap {
         let known = self.layouts.names(table.layout()).len();
         for native in functions {
             let (name, value) = (
-                self.intern(native.short_name().as_bytes())?,
+                self.intern_for_good(native.short_name().as_bytes())?,
                 Packed::native(native),
             );
             let names = self.layouts.names(table.layout());
