@@ -11,6 +11,7 @@ pub(crate) mod letter_case;
 mod manifest;
 mod order;
 mod require;
+mod running;
 mod sandbox;
 mod script_module;
 mod version;

@@ -8,10 +8,11 @@ use perilune_bytecode::bundle::{self, ENTRY, paths_of};
 use perilune_bytecode::{ModuleSource, Verified};
 use perilune_stdlib::{load, rival_paths, sandbox};
 use perilune_vm::library::*;
-use perilune_vm::{Native, native};
+use perilune_vm::{Flow, Native, native};
 
 use super::files::{self, Files};
 use super::letter_case;
+use super::running::Stage;
 use crate::{Error, ErrorKind, Function, Result, Scope, Str, Table, Userdata, Value};
 
 /// What looking for a file costs, since it may take calls to the system.
@@ -19,7 +20,7 @@ const SEARCH_STEPS: usize = 1000;
 
 static REQUIRE: Native = native!("require", require);
 
-/// The user values of a [`Home`]. All but the last are tables.
+/// The user values of a [`Home`]. All but the last two are tables.
 #[derive(Clone, Copy)]
 pub enum Part {
     Globals,
@@ -39,11 +40,15 @@ pub enum Part {
     Late,
     /// The list of the functions given to `on_unload`.
     Hooks,
+    /// By path, the thread and the function of each file that has been called and has not returned.
+    Calls,
+    /// The script that runs the entry file, if that has waited.
+    Starter,
     Exports,
 }
 
 /// The parts that start as empty tables.
-pub const TABLES: [Part; 8] = {
+pub const TABLES: [Part; 9] = {
     use Part::*;
     [
         Loaded,
@@ -54,6 +59,7 @@ pub const TABLES: [Part; 8] = {
         Locals,
         Late,
         Hooks,
+        Calls,
     ]
 };
 
@@ -285,23 +291,16 @@ impl<'s> Home<'s> {
             .transpose()
     }
 
-    /// What a file returns, if there is such a file. It runs unless it has run before.
-    pub fn run_once(
-        self,
-        cx: &Scope<'s>,
-        path: &str,
-        is_for_host: bool,
-    ) -> Result<Option<Value<'s>>> {
+    /// Loads a file and notes that it is running, unless it has run before.
+    pub fn prepare(self, cx: &Scope<'s>, path: &str) -> Result<Stage<'s>> {
         let loaded = self.table(cx, Part::Loaded)?;
         match loaded.get(cx, path)? {
-            Value::Nil => {}
-            Value::Bool(false) => {
-                return Err(cx.error(format!("'{path}' is required while it is loading")));
-            }
-            module => return Ok(Some(module)),
+            Value::Bool(false) if self.is_busy(cx, path)? => return Ok(Stage::Busy),
+            Value::Nil | Value::Bool(false) => {}
+            module => return Ok(Stage::Done(module)),
         }
         let Some(file) = self.load_file(cx, path)? else {
-            return Ok(None);
+            return Ok(Stage::Missing);
         };
         let records = self.table(cx, Part::Records)?;
         let known = match records.get(cx, path)? {
@@ -315,20 +314,34 @@ impl<'s> Home<'s> {
             .trim_end_matches(".lua")
             .trim_end_matches("/init")
             .replace('/', ".");
-        let results = if is_for_host {
-            cx.protected_call(file.into(), name, true)
-        } else {
-            cx.call(file.into(), name)
+        Ok(Stage::Ready(file, name))
+    }
+
+    /// Runs a file for the host, unless it has run before. It cannot wait.
+    pub fn run_once(self, cx: &Scope<'s>, path: &str) -> Result<()> {
+        let Stage::Ready(file, name) = self.prepare(cx, path)? else {
+            return Ok(());
         };
-        let module = results.map(|results| {
-            results
-                .first()
-                .copied()
-                .filter(|module| module.is_truthy())
-                .unwrap_or(Value::Bool(true))
-        });
-        loaded.set(cx, path, module.as_ref().ok().copied())?;
-        let module = module?;
+        self.table(cx, Part::Calls)?.set(cx, path, Value::Nil)?;
+        let result: Option<Value> = file.call(cx, name)?;
+        self.conclude(cx, path, file, result.unwrap_or_default())
+            .map(drop)
+    }
+
+    /// Takes the result of a file, and gives what `require` is to.
+    pub fn conclude(
+        self,
+        cx: &Scope<'s>,
+        path: &str,
+        file: Function<'s>,
+        result: Value<'s>,
+    ) -> Result<Value<'s>> {
+        let module = if result.is_truthy() {
+            result
+        } else {
+            Value::Bool(true)
+        };
+        self.table(cx, Part::Loaded)?.set(cx, path, module)?;
         let locals = cx.take_locals(file)?;
         self.table(cx, Part::Locals)?.set(cx, path, locals)?;
         // A reload needs them all until it has compared them with the old ones.
@@ -338,7 +351,7 @@ impl<'s> Home<'s> {
         if !self.origin()?.is_loading {
             self.table(cx, Part::Late)?.set(cx, path, true)?;
         }
-        Ok(Some(module))
+        Ok(module)
     }
 }
 
@@ -359,29 +372,33 @@ fn module_name(name: &[u8]) -> Option<&str> {
         .filter(|name| files::is_inside(name))
 }
 
-fn require<'s>(cx: &Scope<'s>, name: Str<'s>) -> Result<Value<'s>> {
+fn require<'s>(cx: &Scope<'s>, name: Str<'s>) -> Result<Flow> {
     let home = Home::of(cx.upvalue(0))?;
     cx.charge(8 + name.len() / 4)?;
     let name =
         module_name(&name).ok_or_else(|| cx.arg_error(1, "no name of a module inside the mod"))?;
     if let Some(other) = home.dependency(cx, name)? {
-        return Ok(other.get(cx, Part::Exports));
+        return cx.finish(other.get(cx, Part::Exports));
     }
     let modules = home.table(cx, Part::Modules)?;
     if modules.get(cx, name)?.is_nil() {
         modules.set(cx, name, sandbox::module(cx, name)?)?;
     }
-    let mut module = Some(modules.get(cx, name)?).filter(|module| !module.is_nil());
+    if let Some(module) = Some(modules.get(cx, name)?).filter(|module| !module.is_nil()) {
+        return cx.finish(module);
+    }
     let [file, folder] = paths_of(name);
     // Asking the cache for the second path first saves searching for the first every time.
     let is_folder = !home.table(cx, Part::Loaded)?.get(cx, &*folder)?.is_nil();
     for path in [&file, &folder].into_iter().skip(is_folder.into()) {
-        if module.is_none() {
-            module = home.run_once(cx, path, false)?;
-        }
-    }
-    if let Some(module) = module {
-        return Ok(module);
+        return match home.prepare(cx, path)? {
+            Stage::Missing => continue,
+            Stage::Done(module) => cx.finish(module),
+            Stage::Busy => home.await_file(cx, path.to_string(), |cx| require(cx, cx.check(1)?)),
+            Stage::Ready(file, name) => home.call_file(cx, path, (file, name), |cx| {
+                cx.finish(Home::of(cx.upvalue(0))?.finish_call(cx)?)
+            }),
+        };
     }
     let hint = home.case_hint(cx, name, &paths_of(name))?;
     Err(cx.error(format!("module '{name}' not found: no dependency or shared module of that name, and no file '{file}' or '{folder}'{hint}")))

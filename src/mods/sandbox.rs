@@ -7,7 +7,7 @@ use perilune_vm::library::*;
 use super::require::{Home, Part, TABLES, weaken};
 use super::script_module;
 use super::{Files, Usage};
-use crate::{Error, Function, Handle, Result, Scope, Table, Value};
+use crate::{Function, Handle, Result, Scope, Table, Value};
 
 /// Globals of its own, read-only libraries, and a `require` that sees only its files.
 ///
@@ -65,6 +65,11 @@ impl Sandbox {
         Ok(self.home(cx)?.get(cx, Part::Exports))
     }
 
+    /// Whether its entry script is waiting, for a host function or for a dependency that is.
+    pub fn is_starting(&self, cx: &Scope<'_>) -> bool {
+        cx.nested(|cx| self.home(cx).is_ok_and(|home| home.is_starting(cx)))
+    }
+
     /// Turns source text or bytecode into a function over its globals. `name` is as for [`load`](crate::load).
     pub fn load<'s>(
         &self,
@@ -98,7 +103,7 @@ impl Sandbox {
         self.set_dependencies(cx, dependencies)?;
         let outcome = while_loading(home, || {
             self.1.enter(cx, || {
-                cx.with_step_budget(steps, || run_entry(cx, home, entry))
+                cx.with_step_budget(steps, || home.start_entry(cx, entry))
             })
         });
         outcome.and_then(|()| home.set_entry(entry))
@@ -137,7 +142,10 @@ impl Sandbox {
             .1
             .enter(cx, || script_module::run_hooks(cx, home, steps));
         self.1.unload(cx)?;
-        for part in TABLES.into_iter().chain([Part::Globals, Part::Exports]) {
+        for part in TABLES
+            .into_iter()
+            .chain([Part::Globals, Part::Starter, Part::Exports])
+        {
             home.set(cx, part, Value::Nil);
         }
         Ok(())
@@ -179,15 +187,6 @@ fn while_loading(home: Home<'_>, load: impl FnOnce() -> Result<()>) -> Result<()
         .and(outcome)
 }
 
-fn run_entry<'s>(cx: &Scope<'s>, home: Home<'s>, entry: &str) -> Result<()> {
-    let Some(exports) = home.run_once(cx, entry, true)? else {
-        let hint = home.case_hint(cx, entry, &[entry.into()])?;
-        return Err(Error::runtime(format!("there is no file '{entry}'{hint}")));
-    };
-    home.set(cx, Part::Exports, exports);
-    Ok(())
-}
-
 /// Runs the files of a reload, and gives what they had and have under the same names.
 fn run_again<'s>(cx: &Scope<'s>, home: Home<'s>, entry: &str) -> Result<Vec<Namesakes<'s>>> {
     let renewed = |part| -> Result<Table<'s>> {
@@ -205,7 +204,8 @@ fn run_again<'s>(cx: &Scope<'s>, home: Home<'s>, entry: &str) -> Result<Vec<Name
         .map(|pair| pair.map(|(path, _)| path));
     let paths = paths.collect::<Result<Vec<_>>>()?;
     let exports = home.get(cx, Part::Exports);
-    run_entry(cx, home, entry)?;
+    home.clear(cx, Part::Calls)?;
+    home.start_entry(cx, entry)?;
     let mut named = vec![(exports, home.get(cx, Part::Exports), true)];
     let old_entry = home.origin()?.entry;
     for path in paths {
@@ -218,7 +218,7 @@ fn run_again<'s>(cx: &Scope<'s>, home: Home<'s>, entry: &str) -> Result<Vec<Name
         let is_left_out = !has_run && *old_entry != *path;
         if is_left_out && (was_late || has_records) {
             // Live instances must not wait for a callback to require it.
-            home.run_once(cx, path, true)?;
+            home.run_once(cx, path)?;
             home.table(cx, Part::Late)?
                 .set(cx, path, was_late.then_some(true))?;
         } else if is_left_out && bundled.get(cx, path)?.is_nil() {

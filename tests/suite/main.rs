@@ -37,6 +37,7 @@ mod mod_manifests;
 mod mod_ownership;
 mod mod_tools;
 mod mods;
+mod mods_waiting;
 mod mutation;
 mod process;
 mod profile;

@@ -4,7 +4,7 @@ use easy_ext::ext;
 use perilune_bytecode::Int;
 
 use crate::api::{FrameInfo, Function, Scope, Thread, Value};
-use crate::object::HookMask;
+use crate::object::{self, Frame, FrameKind, Gc, HookMask, ThreadStatus};
 
 #[ext(ThreadParts)]
 pub impl<'s> Thread<'s> {
@@ -13,6 +13,33 @@ pub impl<'s> Thread<'s> {
         let thread = self.0.within(cx).ok()?;
         let index = thread.stack.closing.borrow_mut().pop()?;
         Some(cx.root(thread.stack.get(index as usize)))
+    }
+
+    /// Whether it is alive and in a native that waits for a call, and whose last argument is `marker`.
+    fn continues_with(self, cx: &Scope<'s>, marker: Value<'s>) -> bool {
+        let (Ok(thread), Ok(marker)) = (self.0.within(cx), marker.within(cx)) else {
+            return false;
+        };
+        let stack = &thread.stack;
+        cx.state().budget.spend(stack.frames().len() / 8);
+        let has_marker = |frame: &Frame| {
+            let last = stack.base_of(frame) + frame.extra.get() as usize - 1;
+            frame.kind() == FrameKind::Continuing && stack.get(last) == marker
+        };
+        let mut natives = stack.frames().iter().filter(|frame| frame.extra.get() > 0);
+        self.status() != ThreadStatus::Dead && natives.any(has_marker)
+    }
+
+    /// Whether it is the running thread, or has resumed that within the same task.
+    fn is_in_running_task(&self, cx: &Scope<'s>) -> bool {
+        let starts_task = |thread: &Gc<object::Thread>| {
+            let first = thread.stack.frames().get(1);
+            first.is_some_and(|frame| frame.kind().is_hidden())
+        };
+        let resumer =
+            |thread: &Gc<object::Thread>| (!starts_task(thread)).then(|| thread.resumer.get())?;
+        let running = cx.state().thread;
+        std::iter::successors(Some(running), resumer).any(|thread| thread == self.0.raw)
     }
 
     /// Level 0 is the innermost.
