@@ -391,7 +391,10 @@ impl<'s> Scheduler<'_, 's> {
                 .scripts
                 .iter()
                 .filter_map(|script| Some(script.threads?.0));
-            let retired: Vec<_> = threads.filter(|thread| thread.is_retired()).collect();
+            let mut retired: Vec<_> = threads.filter(|thread| thread.is_retired()).collect();
+            // The order of their places depends on which scripts have come and gone.
+            let scripts = &state.schedule.scripts;
+            retired.sort_by_key(|thread| scripts[thread.script.get() as usize - 1].turn);
             drop(state);
             let retired: Vec<_> = retired
                 .into_iter()
