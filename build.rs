@@ -29,6 +29,9 @@ mod capi {
         };
         compile(exits, "perilune_exits");
 
+        if env::var_os("CARGO_CFG_WINDOWS").is_some() {
+            return;
+        }
         if env::var("CARGO_CFG_TARGET_VENDOR").is_ok_and(|vendor| vendor == "apple") {
             println!("cargo::rustc-link-arg-bins=-Wl,-export_dynamic");
             return;

@@ -8,8 +8,8 @@ use perilune_vm::library::*;
 use perilune_vm::{Flow, Native, Result, Scope, Str, Value, native};
 
 use super::handle::LuaState;
-use super::streams;
-use super::types::{CFunction, Text};
+use super::types::CFunction;
+use super::{streams, system};
 
 static LINK: Native = native!("package.link", link);
 
@@ -21,24 +21,18 @@ impl Drop for Libraries {
     fn drop(&mut self) {
         for library in self.0.drain(..).rev() {
             // SAFETY: `open` opened it, and the VM that could call it is gone.
-            unsafe { libc::dlclose(library.as_ptr()) };
+            unsafe { system::close_library(library) };
         }
     }
 }
 
 impl Libraries {
     fn open(&mut self, path: Str<'_>, is_global: bool) -> Option<NonNull<c_void>> {
-        let scope = if is_global {
-            libc::RTLD_GLOBAL
-        } else {
-            libc::RTLD_LOCAL
-        };
-        // SAFETY: strings end in a NUL. Whoever enabled binary modules trusts their code.
-        let library =
-            NonNull::new(unsafe { libc::dlopen(path.as_ptr().cast(), libc::RTLD_NOW | scope) })?;
+        // SAFETY: whoever enabled binary modules trusts their code.
+        let library = unsafe { system::open_library(path, is_global) }?;
         if self.0.contains(&library) {
             // SAFETY: it has just been opened a second time.
-            unsafe { libc::dlclose(library.as_ptr()) };
+            unsafe { system::close_library(library) };
         } else {
             self.0.push(library);
         }
@@ -59,9 +53,7 @@ pub fn install(cx: &Scope<'_>) -> Result<()> {
 }
 
 fn failure(cx: &Scope<'_>, stage: &str) -> Result<Flow> {
-    // SAFETY: the text is null or a C string, and is copied before the next call of the linker.
-    let reason = unsafe { Text::new(libc::dlerror()) }.bytes().to_vec();
-    cx.finish((Value::Nil, reason, stage))
+    cx.finish((Value::Nil, system::last_link_error(), stage))
 }
 
 fn link<'s>(cx: &Scope<'s>, (path, symbol): (Str<'s>, Str<'s>)) -> Result<Flow> {
@@ -74,12 +66,9 @@ fn link<'s>(cx: &Scope<'s>, (path, symbol): (Str<'s>, Str<'s>)) -> Result<Flow> 
     if only_links {
         return cx.finish(true);
     }
-    // SAFETY: strings end in a NUL, and the script has said that the symbol is a `lua_CFunction`.
+    // SAFETY: the library is open, and the script has said that the symbol is a `lua_CFunction`.
     let function = unsafe {
-        transmute::<*mut c_void, Option<CFunction>>(libc::dlsym(
-            library.as_ptr(),
-            symbol.as_ptr().cast(),
-        ))
+        transmute::<*mut c_void, Option<CFunction>>(system::find_symbol(library, symbol))
     };
     match function {
         Some(function) => cx.finish(lua.function_value(function).root(cx)),

@@ -16,8 +16,8 @@
 //! can fail are `extern "C-unwind"` only for C++ exceptions.
 #![allow(unsafe_code)]
 
-#[cfg(not(unix))]
-compile_error!("the feature `capi` needs a Unix-like system");
+#[cfg(not(any(unix, windows)))]
+compile_error!("the feature `capi` needs Windows or a Unix-like system");
 
 /// Goes on with `$body` in a function of its own, so that the quick path before it needs no frame.
 macro_rules! in_full {
@@ -51,6 +51,7 @@ mod stack;
 mod stand_ins;
 mod states;
 mod streams;
+mod system;
 mod tables;
 mod threads;
 mod types;

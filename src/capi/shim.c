@@ -8,7 +8,11 @@
 #include "lauxlib.h"
 #include "lua.h"
 
+#ifdef _WIN32
+#define HIDDEN
+#else
 #define HIDDEN __attribute__((visibility("hidden")))
+#endif
 
 /* The original UTF-8, which goes up to 2^31 - 1. */
 static void add_utf8(luaL_Buffer *buffer, unsigned long code) {

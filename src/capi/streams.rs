@@ -3,10 +3,8 @@
 //! A file of the library's turns into a C stream when C code first asks for its block. A userdata of
 //! C's turns into a file when it gets the files' metatable.
 
-use std::ffi::{CStr, c_int};
+use std::ffi::c_int;
 use std::io::{self, Seek, SeekFrom, Write};
-use std::os::fd::{AsRawFd, IntoRawFd, OwnedFd};
-use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, ExitStatus};
 use std::ptr::{self, NonNull};
 
@@ -18,6 +16,7 @@ use perilune_vm::{Native, Result, Scope, Userdata, Value, native};
 
 use super::handle::LuaState;
 use super::shim::perilune_shim_standard_stream as standard_stream;
+use super::system::{self, c_error, last_c_error, open_stream};
 use super::types::{CFunction, Text};
 use super::userdata::lua_touserdata;
 use super::values::{lua_pushboolean, lua_pushinteger, lua_pushnil, lua_pushstring};
@@ -67,14 +66,12 @@ impl Shared {
         // SAFETY: the stream is alive, and the C contract has it initialised.
         let Stream { file, closer } = unsafe { self.stream.read() };
         let is_open = closer.is_some() && !file.is_null();
-        is_open
-            .then_some(file)
-            .ok_or(io::Error::from_raw_os_error(libc::EBADF))
+        is_open.then_some(file).ok_or_else(|| c_error(libc::EBADF))
     }
 }
 
 fn check(succeeded: bool) -> io::Result<()> {
-    succeeded.then_some(()).ok_or_else(io::Error::last_os_error)
+    succeeded.then_some(()).ok_or_else(last_c_error)
 }
 
 impl Write for Shared {
@@ -102,12 +99,9 @@ impl Seek for Shared {
             SeekFrom::Current(offset) => (offset, libc::SEEK_CUR),
             SeekFrom::End(offset) => (offset, libc::SEEK_END),
         };
-        let file = self.file()?;
         // SAFETY: the file is open.
-        unsafe {
-            check(libc::fseeko(file, offset as libc::off_t, origin) == 0)?;
-            u64::try_from(libc::ftello(file)).map_err(|_| io::Error::last_os_error())
-        }
+        let position = unsafe { system::seek(self.file()?, offset, origin) };
+        u64::try_from(position).map_err(|_| last_c_error())
     }
 }
 
@@ -167,44 +161,26 @@ impl ForeignFile for Shared {
     }
 }
 
-/// Null if the C library has no memory for it, and then the descriptor is closed.
-fn open_descriptor(descriptor: OwnedFd, mode: &CStr) -> *mut FILE {
-    // SAFETY: the descriptor is open, and is given up if the stream takes it.
-    let file = unsafe { libc::fdopen(descriptor.as_raw_fd(), mode.as_ptr()) };
-    if !file.is_null() {
-        let _ = descriptor.into_raw_fd();
-    }
-    file
-}
-
 fn convert(handover: Handover, follows: Option<c_int>) -> Box<dyn ForeignFile> {
     let (file, closer, child): (_, CFunction, _) = match handover {
         Handover::Closed => (ptr::null_mut(), close_converted, None),
         Handover::Input => (standard_stream(0), refuse_to_close, None),
         Handover::Output => (standard_stream(1), refuse_to_close, None),
         Handover::Errors => (standard_stream(2), refuse_to_close, None),
-        Handover::File(file, access) => {
-            // SAFETY: the descriptor is open.
-            let appends =
-                unsafe { libc::fcntl(file.as_raw_fd(), libc::F_GETFL) } & libc::O_APPEND != 0;
-            let mode = match access {
-                Access::Read => c"r",
-                Access::Write if appends => c"a",
-                Access::Both if appends => c"a+",
-                Access::Write => c"w",
-                Access::Both => c"r+",
-            };
-            (open_descriptor(file.into(), mode), close_converted, None)
-        }
-        Handover::Process(mut child) => {
+        Handover::File {
+            file,
+            access,
+            is_text,
+        } => (open_stream(file, access, is_text), close_converted, None),
+        Handover::Process { mut child, is_text } => {
             let reader = child
                 .stdout
                 .take()
-                .map(|pipe| open_descriptor(pipe.into(), c"r"));
+                .map(|pipe| open_stream(pipe, Access::Read, is_text));
             let writer = child
                 .stdin
                 .take()
-                .map(|pipe| open_descriptor(pipe.into(), c"w"));
+                .map(|pipe| open_stream(pipe, Access::Write, is_text));
             (
                 reader.or(writer).unwrap_or(ptr::null_mut()),
                 close_converted,
@@ -313,14 +289,14 @@ impl LuaState {
 
 #[unsafe(no_mangle)]
 extern "C-unwind" fn luaL_fileresult(lua: LuaState, succeeded: c_int, path: Text) -> c_int {
-    let number = io::Error::last_os_error().raw_os_error().unwrap_or(0);
+    let number = library::error_number(&last_c_error());
     if succeeded != 0 {
         lua_pushboolean(lua, 1);
         return 1;
     }
     lua_pushnil(lua);
     lua.attempt(|| {
-        let reason = library::error_text(&io::Error::from_raw_os_error(number));
+        let reason = library::error_text(&c_error(number));
         let prefix = path.get().map_or(Vec::new(), |path| [path, b": "].concat());
         lua.push_bytes(&[&prefix, reason.as_bytes()].concat())
     });
@@ -329,9 +305,9 @@ extern "C-unwind" fn luaL_fileresult(lua: LuaState, succeeded: c_int, path: Text
 }
 
 fn push_exit(lua: LuaState, status: ExitStatus) -> c_int {
-    let (cause, number) = match status.signal() {
-        Some(signal) => (c"signal", signal),
-        None => (c"exit", status.code().unwrap_or(status.into_raw())),
+    let (cause, number) = match system::ending(status) {
+        (Some(signal), _) => (c"signal", signal),
+        (None, code) => (c"exit", code),
     };
     if status.success() {
         lua_pushboolean(lua, 1);
@@ -348,5 +324,5 @@ extern "C-unwind" fn luaL_execresult(lua: LuaState, status: c_int) -> c_int {
     if status == -1 {
         return luaL_fileresult(lua, 0, Text::NULL);
     }
-    push_exit(lua, ExitStatus::from_raw(status))
+    push_exit(lua, system::exit_status(status))
 }

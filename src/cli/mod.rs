@@ -71,7 +71,8 @@ fn prepare(arguments: &Arguments) -> Outcome<Lua> {
     if arguments.sandbox {
         lua.scope(|cx| environment::enter_sandbox(cx, arguments.script_path()))?;
     } else {
-        #[cfg(feature = "capi")]
+        // A module for Windows names the DLL that it takes the API from, which the command is not.
+        #[cfg(all(feature = "capi", unix))]
         perilune::enable_binary_modules(&mut lua)?;
     }
     lua.set_memory_limit(arguments.max_memory);

@@ -42,7 +42,7 @@ pub mod foreign {
     pub use crate::os::CLOSE_ON_EXIT;
     pub use crate::package::binary::set_linker;
     #[cfg(windows)]
-    pub use crate::system::last_c_error;
+    pub use crate::system::{c_error, last_c_error, system_text};
     pub use crate::system::{error_number, error_text};
 }
 

@@ -57,12 +57,17 @@ pub(crate) fn os_str(bytes: &[u8]) -> io::Result<&std::ffi::OsStr> {
         .ok_or_else(|| Errno::Invalid.into())
 }
 
-/// The system's own words for an error, like `strerror`.
+/// C's words for an error, as from `strerror`.
 pub fn error_text(error: &io::Error) -> String {
     #[cfg(windows)]
     if let Some(text) = c_error_text(error) {
         return text;
     }
+    system_text(error)
+}
+
+/// The system's own words, which only on Windows are not C's.
+pub fn system_text(error: &io::Error) -> String {
     let mut text = error.to_string();
     text.truncate(text.rfind(" (os error ").unwrap_or(text.len()));
     text

@@ -3,7 +3,11 @@
 
 #include "lua.h"
 
+#ifdef _WIN32
+#define HIDDEN extern "C"
+#else
 #define HIDDEN extern "C" __attribute__((visibility("hidden")))
+#endif
 
 namespace {
 

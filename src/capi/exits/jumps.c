@@ -7,7 +7,11 @@
 
 #include "lua.h"
 
+#ifdef _WIN32
+#define HIDDEN
+#else
 #define HIDDEN __attribute__((visibility("hidden")))
+#endif
 
 /* Every call of a C function sets a landing, so it is the three stores of the built-in where that
  * works. The sanitizers have to see the jump, and follow only the C library's. */
@@ -15,6 +19,10 @@
 typedef void *Landing[5];
 #define SET_LANDING(landing) __builtin_setjmp(landing)
 #define JUMP_TO(landing) __builtin_longjmp(landing, 1)
+#elif defined(_WIN32)
+typedef jmp_buf Landing;
+#define SET_LANDING(landing) setjmp(landing)
+#define JUMP_TO(landing) longjmp(landing, 1)
 #else
 typedef sigjmp_buf Landing;
 #define SET_LANDING(landing) sigsetjmp(landing, 0)

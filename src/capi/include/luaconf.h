@@ -12,7 +12,13 @@
 /* ---- Linkage ---- */
 
 #ifndef LUA_API
+#if !defined(LUA_BUILD_AS_DLL)
 #define LUA_API extern
+#elif defined(LUA_LIB)
+#define LUA_API __declspec(dllexport)
+#else
+#define LUA_API __declspec(dllimport)
+#endif
 #endif
 #define LUALIB_API LUA_API
 #define LUAMOD_API LUA_API
@@ -101,7 +107,11 @@
 
 /* ---- Search paths: the characters of `package.config` ---- */
 
+#ifdef _WIN32
+#define LUA_DIRSEP "\\"
+#else
 #define LUA_DIRSEP "/"
+#endif
 #define LUA_PATH_SEP ";"
 #define LUA_PATH_MARK "?"
 #define LUA_EXEC_DIR "!"

@@ -34,8 +34,15 @@ pub enum Handover {
     Input,
     Output,
     Errors,
-    File(File, Access),
-    Process(Child),
+    File {
+        file: File,
+        access: Access,
+        is_text: bool,
+    },
+    Process {
+        child: Child,
+        is_text: bool,
+    },
 }
 
 /// The file as a `luaL_Stream`, which `convert` makes of it the first time. `None` if it is no
@@ -46,10 +53,14 @@ pub fn share_file(
 ) -> Option<usize> {
     file::try_with(file, |stream| {
         if !matches!(stream.device(), Device::Foreign(_) | Device::Host(_)) {
-            stream.replace_device(|device, access| {
+            stream.replace_device(|device, access, is_text| {
                 Device::Foreign(convert(match device {
-                    Device::File(file) => Handover::File(file, access),
-                    Device::Process(child) => Handover::Process(child),
+                    Device::File(file) => Handover::File {
+                        file,
+                        access,
+                        is_text,
+                    },
+                    Device::Process(child) => Handover::Process { child, is_text },
                     Device::Input | Device::SharedInput => Handover::Input,
                     Device::Output | Device::SharedOutput => Handover::Output,
                     Device::Errors => Handover::Errors,

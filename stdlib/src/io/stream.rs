@@ -96,11 +96,12 @@ impl Stream {
     }
 
     /// Changes the device for another on the same file, after settling with it as far as it allows.
-    pub(super) fn replace_device(&mut self, replace: impl FnOnce(Device, Access) -> Device) {
+    /// `replace` is also told whether the file is in text mode.
+    pub(super) fn replace_device(&mut self, replace: impl FnOnce(Device, Access, bool) -> Device) {
         let _ = self.flush(None);
         self.unread_ahead();
         let old = std::mem::replace(&mut self.device, Device::Closed);
-        self.device = replace(old, self.access);
+        self.device = replace(old, self.access, self.translation.is_text());
         // C does that for its own files.
         self.translation = Translation::default();
     }

@@ -34,7 +34,7 @@ fn describe(number: c_int) -> String {
     text.to_string_lossy().into()
 }
 
-fn c_error(number: c_int) -> io::Error {
+pub fn c_error(number: c_int) -> io::Error {
     let kind = match number {
         libc::EPIPE => ErrorKind::BrokenPipe,
         _ => ErrorKind::Other,
