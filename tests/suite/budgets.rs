@@ -227,3 +227,40 @@ fn each_allocation_may_fail() {
         assert!(tried.count() > 100);
     }
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn holes_between_blocks_count_against_the_memory_limit() {
+    // Each round leaves holes that are too small for the next.
+    let source = "local function resident(key)
+          return tonumber(io.open('/proc/self/status'):read 'a':match(key .. ':%s*(%d+)')) >> 10
+        end
+        local start, keep, length, held = resident 'VmRSS', {}, 64, 0
+        local function round()
+          local batch, size = {}, length * 16 + 80
+          for i = 1, ((52 << 20) - held) // size do batch[i] = array.new('any', length) end
+          for i = 8, #batch, 8 do keep[#keep + 1], held = batch[i], held + size end
+        end
+        for _ = 1, 6 do pcall(round) length *= 8 end
+        local peak = resident 'VmHWM' - start
+        assert(peak > 40 and peak < 102, peak)";
+    run(&["--max-memory", "64M", "-e", source]).prints("");
+}
+
+#[test]
+fn what_a_script_has_hoarded_and_dropped_is_free_again() {
+    let source = "local function room()
+          local blocks = {}
+          pcall(function() while true do blocks[#blocks + 1] = array.new('u8', 1 << 16) end end)
+          return #blocks
+        end
+        local function hoard(make)
+          local kept, owner = {}, {}
+          assert(not pcall(function() for i = 1, 1e7 do kept[i] = make(owner, i) end end))
+        end
+        local before = room()
+        hoard(function(owner, i) return &owner[-i] end)
+        hoard(function(_, i) return 'text' .. i end)
+        assert(before > 200 and room() >= before * 0.95)";
+    run(&["--sandbox", "--max-memory", "16M", "-e", source]).prints("");
+}

@@ -241,3 +241,15 @@ fn long_chains_of_operators_and_suffixes() {
         7,
     );
 }
+
+#[test]
+fn many_children_of_one_record() {
+    let source = format!(
+        "record Parent {{ size: int }}
+        local children = {{}}
+        for i = 1, {COUNT} do record Child : Parent {{ more: int }} children[i] = Child end
+        function Parent:kind() return 'child' end
+        assert(children[1] {{}}:kind() == 'child' and children[#children] {{}}:kind() == 'child')"
+    );
+    Lua::new().unwrap().exec(source, "=children").unwrap();
+}

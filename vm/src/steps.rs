@@ -28,6 +28,8 @@ pub const NEW_ENTRY: usize = 1;
 pub const LANE_REMAINDERS: usize = 16;
 /// Making and catching an error, apart from its message and its search for names.
 pub const ERROR: usize = 32;
+/// Making a thread and its stacks, and freeing them.
+pub const THREAD: usize = 16;
 /// Listing, resurrecting and calling for one finalizer.
 pub const FINALIZER: usize = 16;
 /// How many instructions a count hook takes a step for, when it does not count each.

@@ -9,7 +9,7 @@ use perilune_bytecode::Upvalue;
 
 /// Somewhere to read or write, whose table and key have been evaluated.
 #[derive(Clone, Copy)]
-pub(super) enum Place {
+pub(super) enum Lvalue {
     Local(Var),
     Upvalue(Upvalue),
     UpField(Upvalue, Literal),
@@ -26,20 +26,20 @@ impl<'a> Lowering<'_, '_, 'a> {
             .filter(|&literal| self.literals.string(literal).is_some())
     }
 
-    pub(super) fn key_place(&mut self, table: Var, key: &'a Expr<'a>) -> Place {
+    pub(super) fn key_place(&mut self, table: Var, key: &'a Expr<'a>) -> Lvalue {
         match self.field_name(key) {
-            Some(name) => Place::Field(table, name),
-            None => Place::Index(table, self.value(key)),
+            Some(name) => Lvalue::Field(table, name),
+            None => Lvalue::Index(table, self.value(key)),
         }
     }
 
-    pub(super) fn index_place(&mut self, table: &'a Expr<'a>, key: &'a Expr<'a>) -> Place {
+    pub(super) fn index_place(&mut self, table: &'a Expr<'a>, key: &'a Expr<'a>) -> Lvalue {
         match (table.kind, self.field_name(key)) {
-            (ExprKind::Upvalue(upvalue), Some(name)) => Place::UpField(upvalue, name),
+            (ExprKind::Upvalue(upvalue), Some(name)) => Lvalue::UpField(upvalue, name),
             (ExprKind::Upvalue(_), None) => {
                 // Lua reads an indexed upvalue after the key.
                 let key = self.value(key);
-                Place::Index(self.register(table), key)
+                Lvalue::Index(self.register(table), key)
             }
             _ => {
                 let table = self.register(table);
@@ -48,12 +48,12 @@ impl<'a> Lowering<'_, '_, 'a> {
         }
     }
 
-    pub(super) fn place(&mut self, target: &'a Expr<'a>) -> Place {
+    pub(super) fn place(&mut self, target: &'a Expr<'a>) -> Lvalue {
         match (target.kind, target.as_index(), target.as_referent()) {
             (_, Some((table, key)), _) => self.index_place(table, key),
-            (_, _, Some(reference)) => Place::Referent(self.register(reference)),
-            (ExprKind::Upvalue(upvalue), ..) => Place::Upvalue(upvalue),
-            _ => Place::Local(self.register(target)),
+            (_, _, Some(reference)) => Lvalue::Referent(self.register(reference)),
+            (ExprKind::Upvalue(upvalue), ..) => Lvalue::Upvalue(upvalue),
+            _ => Lvalue::Local(self.register(target)),
         }
     }
 
@@ -86,55 +86,55 @@ impl<'a> Lowering<'_, '_, 'a> {
         })
     }
 
-    pub(super) fn load(&mut self, floor: Top, place: Place, line: u32) -> Var {
+    pub(super) fn load(&mut self, floor: Top, place: Lvalue, line: u32) -> Var {
         let (slot, layout) = self.locate(place);
         let var = self.define(floor, line, |dst| match (place, slot) {
-            (Place::Local(var), _) => Op::Move {
+            (Lvalue::Local(var), _) => Op::Move {
                 dst,
                 src: Operand::Var(var),
             },
-            (Place::Upvalue(upvalue), _) => Op::GetUpvalue { dst, upvalue },
-            (Place::UpField(table, key), None) => Op::GetUpField { dst, table, key },
-            (Place::UpField(table, key), Some(slot)) => Op::GetUpSlot {
+            (Lvalue::Upvalue(upvalue), _) => Op::GetUpvalue { dst, upvalue },
+            (Lvalue::UpField(table, key), None) => Op::GetUpField { dst, table, key },
+            (Lvalue::UpField(table, key), Some(slot)) => Op::GetUpSlot {
                 dst,
                 table,
                 slot,
                 key,
             },
-            (Place::Field(table, key), None) => Op::GetField { dst, table, key },
-            (Place::Field(table, key), Some(slot)) => Op::GetSlot {
+            (Lvalue::Field(table, key), None) => Op::GetField { dst, table, key },
+            (Lvalue::Field(table, key), Some(slot)) => Op::GetSlot {
                 dst,
                 table,
                 slot,
                 key,
             },
-            (Place::Index(table, key), _) => Op::GetIndex { dst, table, key },
-            (Place::Referent(reference), _) => Op::GetRef { dst, reference },
+            (Lvalue::Index(table, key), _) => Op::GetIndex { dst, table, key },
+            (Lvalue::Referent(reference), _) => Op::GetRef { dst, reference },
         });
         self.set_layout(var, layout);
         var
     }
 
-    pub(super) fn store(&mut self, place: Place, src: Operand, line: u32) {
+    pub(super) fn store(&mut self, place: Lvalue, src: Operand, line: u32) {
         let op = match (place, self.locate(place).0) {
-            (Place::Local(var), _) => return self.copy(var, src, line),
-            (Place::Upvalue(upvalue), _) => Op::SetUpvalue { upvalue, src },
-            (Place::UpField(table, key), None) => Op::SetUpField { table, key, src },
-            (Place::UpField(table, key), Some(slot)) => Op::SetUpSlot {
+            (Lvalue::Local(var), _) => return self.copy(var, src, line),
+            (Lvalue::Upvalue(upvalue), _) => Op::SetUpvalue { upvalue, src },
+            (Lvalue::UpField(table, key), None) => Op::SetUpField { table, key, src },
+            (Lvalue::UpField(table, key), Some(slot)) => Op::SetUpSlot {
                 table,
                 slot,
                 key,
                 src,
             },
-            (Place::Field(table, key), None) => Op::SetField { table, key, src },
-            (Place::Field(table, key), Some(slot)) => Op::SetSlot {
+            (Lvalue::Field(table, key), None) => Op::SetField { table, key, src },
+            (Lvalue::Field(table, key), Some(slot)) => Op::SetSlot {
                 table,
                 slot,
                 key,
                 src,
             },
-            (Place::Index(table, key), _) => Op::SetIndex { table, key, src },
-            (Place::Referent(reference), _) => Op::SetRef { reference, src },
+            (Lvalue::Index(table, key), _) => Op::SetIndex { table, key, src },
+            (Lvalue::Referent(reference), _) => Op::SetRef { reference, src },
         };
         self.emit(op, line);
     }
@@ -151,12 +151,12 @@ impl<'a> Lowering<'_, '_, 'a> {
         self.top = floor;
     }
 
-    fn assign_one(&mut self, target: &Expr, place: Place, mut value: &'a Expr<'a>, line: u32) {
+    fn assign_one(&mut self, target: &Expr, place: Lvalue, mut value: &'a Expr<'a>, line: u32) {
         let floor = self.top;
         // `x = x or default` leaves `x` alone on one path.
         let mut end = None;
         if let (
-            Place::Local(var),
+            Lvalue::Local(var),
             ExprKind::Logical {
                 stops_on,
                 operands: [left, right],
@@ -184,10 +184,18 @@ impl<'a> Lowering<'_, '_, 'a> {
             self.push_adjusted(&[], targets.len(), line);
             return;
         }
-        let mut places = Vec::with_capacity(targets.len());
+        let (mut places, mut passed) =
+            (Vec::with_capacity(targets.len()), hashbrown::HashMap::new());
         for target in targets {
             let place = self.place(target);
-            self.preserve(place, &mut places, target.line);
+            // In a long list, what has been passed over for a variable once needs no second look.
+            let start = match place {
+                _ if targets.len() < 16 => None,
+                Lvalue::Local(var) => passed.insert(Ok(var.as_u32()), places.len()),
+                Lvalue::Upvalue(upvalue) => passed.insert(Err(upvalue), places.len()),
+                _ => None,
+            };
+            self.preserve(place, &mut places[start.unwrap_or(0)..], target.line);
             places.push(place);
         }
         let vars = match (values, places.last()) {
@@ -206,8 +214,8 @@ impl<'a> Lowering<'_, '_, 'a> {
     }
 
     /// The variable `assigned` is stored before the `earlier` places: gives them a copy of its old value.
-    fn preserve(&mut self, assigned: Place, earlier: &mut [Place], line: u32) {
-        if !matches!(assigned, Place::Local(_) | Place::Upvalue(_)) {
+    fn preserve(&mut self, assigned: Lvalue, earlier: &mut [Lvalue], line: u32) {
+        if !matches!(assigned, Lvalue::Local(_) | Lvalue::Upvalue(_)) {
             return;
         }
         let mut saved = None;
@@ -220,15 +228,17 @@ impl<'a> Lowering<'_, '_, 'a> {
         };
         for place in earlier {
             match (assigned, &mut *place) {
-                (Place::Upvalue(upvalue), &mut Place::UpField(table, key)) if table == upvalue => {
-                    *place = Place::Field(copy(), key);
+                (Lvalue::Upvalue(upvalue), &mut Lvalue::UpField(table, key))
+                    if table == upvalue =>
+                {
+                    *place = Lvalue::Field(copy(), key);
                 }
-                (Place::Local(var), Place::Field(table, _) | Place::Referent(table))
+                (Lvalue::Local(var), Lvalue::Field(table, _) | Lvalue::Referent(table))
                     if *table == var =>
                 {
                     *table = copy()
                 }
-                (Place::Local(var), Place::Index(table, key)) => {
+                (Lvalue::Local(var), Lvalue::Index(table, key)) => {
                     if *table == var {
                         *table = copy();
                     }

@@ -1,7 +1,7 @@
 //! Compound assignment, such as `unit.pos += step`.
 
 use super::Lowering;
-use super::assignment::Place;
+use super::assignment::Lvalue;
 use crate::ast::{Compound, Expr, ExprKind, Step};
 use crate::ir::{Operand, Var};
 
@@ -35,7 +35,7 @@ impl<'a> Lowering<'_, '_, 'a> {
         };
         let above = self.top;
         let old = match place {
-            Place::Local(var) => var,
+            Lvalue::Local(var) => var,
             _ => self.load(above, place, target.line),
         };
         let new = match compound.op {
@@ -54,9 +54,9 @@ impl<'a> Lowering<'_, '_, 'a> {
     }
 
     /// The place of `target`, whose table and key stay the same whatever a call then assigns.
-    fn lasting_place(&mut self, target: &'a Expr<'a>) -> Place {
+    fn lasting_place(&mut self, target: &'a Expr<'a>) -> Lvalue {
         if let Some(reference) = target.as_referent() {
-            return Place::Referent(self.lasting(reference));
+            return Lvalue::Referent(self.lasting(reference));
         }
         let Some((table, key)) = target.as_index() else {
             return self.place(target);
@@ -66,7 +66,7 @@ impl<'a> Lowering<'_, '_, 'a> {
         }
         let table = self.lasting(table);
         match self.may_change(key) {
-            true => Place::Index(table, Operand::Var(self.lasting(key))),
+            true => Lvalue::Index(table, Operand::Var(self.lasting(key))),
             false => self.key_place(table, key),
         }
     }

@@ -1,6 +1,6 @@
 //! Expressions. Each leaves at most one variable on the stack: its value, if that is a temporary.
 
-use super::assignment::Place;
+use super::assignment::Lvalue;
 use super::{Lowering, run_length};
 use crate::ast::{Call, Comparison, Expr, ExprKind, Function, Step};
 use crate::ir::{Op, Operand, Role, Top, Var};
@@ -28,7 +28,7 @@ impl<'a> Lowering<'_, '_, 'a> {
             ExprKind::Paren(inner) => return self.value(inner),
             ExprKind::Link(_) => return self.chain(expr),
             ExprKind::Local(binding) => self.local(binding),
-            ExprKind::Upvalue(upvalue) => self.load(floor, Place::Upvalue(upvalue), line),
+            ExprKind::Upvalue(upvalue) => self.load(floor, Lvalue::Upvalue(upvalue), line),
             ExprKind::Vararg => self.define(floor, line, |dst| Op::Vararg {
                 dst,
                 count: Count::Fixed(1),
@@ -162,7 +162,7 @@ impl<'a> Lowering<'_, '_, 'a> {
                 }
                 Step::Referent => {
                     let reference = self.in_register(value, link.left.line);
-                    self.load(floor, Place::Referent(reference), line)
+                    self.load(floor, Lvalue::Referent(reference), line)
                 }
                 Step::Call(call) => {
                     let (func, args) = self.arguments(floor, value, link.left.line, call);

@@ -307,7 +307,7 @@ impl Lowering<'_, '_, '_> {
     fn pin(&mut self, floor: Top, operand: Operand, line: u32) -> Var {
         let var = match operand {
             Operand::Var(var) if self.top != floor => var,
-            Operand::Var(local) => self.load(floor, assignment::Place::Local(local), line),
+            Operand::Var(local) => self.load(floor, assignment::Lvalue::Local(local), line),
             src => self.define(floor, line, |dst| Op::Move { dst, src }),
         };
         if let role @ Role::Temporary = &mut self.body.vars[var].role {

@@ -1,7 +1,7 @@
 //! Defining and importing records, and checking that they are what the compiler saw.
 
 use super::Lowering;
-use super::assignment::Place;
+use super::assignment::Lvalue;
 use crate::ast::{Import, Record};
 use crate::cost;
 use crate::ir::{Declaration, Op, Operand, Purpose, Role, Var};
@@ -45,7 +45,7 @@ impl<'a> Lowering<'_, '_, 'a> {
                 .collect()
         });
         match upvalues.get(&binding) {
-            Some(&upvalue) => self.load(self.top, Place::Upvalue(upvalue), line),
+            Some(&upvalue) => self.load(self.top, Lvalue::Upvalue(upvalue), line),
             None => self.local(binding),
         }
     }

@@ -4,7 +4,7 @@
 //! so a proof lasts as long as the value stays in its variable.
 
 use super::Lowering;
-use super::assignment::Place;
+use super::assignment::Lvalue;
 use crate::ir::{Op, Var};
 use crate::records::{NamedRecord, RecordId};
 use crate::resolve::Binding;
@@ -51,21 +51,21 @@ impl Layout {
 
 impl Lowering<'_, '_, '_> {
     /// The slot of `place` if it is proved, and the layout of the value there.
-    pub(super) fn locate(&self, place: Place) -> (Option<u16>, Layout) {
+    pub(super) fn locate(&self, place: Lvalue) -> (Option<u16>, Layout) {
         let of_upvalue = |upvalue| self.chunk.layouts[self.captured(upvalue)];
         let (table, name) = match place {
-            Place::Local(var) => return (None, self.layouts[var]),
-            Place::Upvalue(upvalue) => return (None, of_upvalue(upvalue)),
-            Place::Field(table, name) => (self.layouts[table], name),
-            Place::UpField(table, name) => (of_upvalue(table), name),
+            Lvalue::Local(var) => return (None, self.layouts[var]),
+            Lvalue::Upvalue(upvalue) => return (None, of_upvalue(upvalue)),
+            Lvalue::Field(table, name) => (self.layouts[table], name),
+            Lvalue::UpField(table, name) => (of_upvalue(table), name),
             // Any other key of an array reaches the library's table, which may hold anything.
-            Place::Index(table, key)
+            Lvalue::Index(table, key)
                 if let Layout::ArrayOf(id, is_tested) = self.layouts[table]
                     && self.layout(key).is_number() =>
             {
                 return (None, Layout::Instance(id, is_tested));
             }
-            Place::Index(..) | Place::Referent(_) => return (None, Layout::Unknown),
+            Lvalue::Index(..) | Lvalue::Referent(_) => return (None, Layout::Unknown),
         };
         match table {
             Layout::Instance(id, is_tested)

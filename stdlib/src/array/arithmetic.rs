@@ -134,7 +134,14 @@ pub(super) fn run<'s>(cx: &Scope<'s>, array: Array<'s>, operation: Operation) ->
     } else {
         Number::Int(1)
     };
-    charge(cx, array, array.len())?;
+    // Each lane of such a product takes several, which some processors are slow at if it is denormal.
+    let is_composed =
+        operation == Operation::Mul && matches!(kind, Kind::Quat | Kind::Mat3 | Kind::Mat4);
+    charge(
+        cx,
+        array,
+        array.len().saturating_mul(if is_composed { 3 } else { 1 }),
+    )?;
     if kind == Kind::Number {
         return on_numbers(cx, array, other, (operation, factor)).map(|()| array);
     }

@@ -61,7 +61,8 @@ pub(super) fn transform<'s, const POINTS: bool>(
         Some(TypeKind::Vec4) => "mat4",
         _ => return Err(unsuitable(cx, array, "transform", "vectors")),
     };
-    charge(cx, array, array.len())?;
+    // Each lane takes several products, which some processors are slow at if it is denormal.
+    charge(cx, array, array.len().saturating_mul(3))?;
     let Some(Elements::Lanes(mut lanes)) = array.elements() else {
         return Err(borrowed(cx));
     };

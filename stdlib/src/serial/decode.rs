@@ -15,7 +15,7 @@ use self::late::{Late, Role};
 use super::format::{Reader, tag};
 use super::migrations::{Migrations, as_record, qualified};
 use super::namesakes::Origin;
-use super::queue::{Place, Queue, shown};
+use super::queue::{Queue, Route, shown};
 use crate::support::charge_bytes;
 
 struct Decoder<'s> {
@@ -85,7 +85,7 @@ pub(super) fn decode<'s>(
         metatables: cx.table()?,
         late: Late::new(cx)?,
     };
-    let root = decoder.value(cx, Place::Root)?;
+    let root = decoder.value(cx, Route::Root)?;
     let mut position = 0;
     while position < decoder.queue.len() {
         decoder.late.start_contents(position);
@@ -104,7 +104,7 @@ pub(super) fn decode<'s>(
 
 /// Reading single values. None of these calls itself, whatever the input.
 impl<'s: 'n, 'n> Decoder<'s> {
-    fn value(&mut self, cx: &Scope<'n>, place: Place<'n>) -> Result<Read<'n>> {
+    fn value(&mut self, cx: &Scope<'n>, place: Route<'n>) -> Result<Read<'n>> {
         cx.charge(1)?;
         let input = &mut self.input;
         let value = match input.byte()? {
@@ -142,7 +142,8 @@ impl<'s: 'n, 'n> Decoder<'s> {
     }
 
     /// Gives the number of a value that has one.
-    fn object(&mut self, cx: &Scope<'n>, tag: u8, place: Place<'n>) -> Result<usize> {
+    fn object(&mut self, cx: &Scope<'n>, tag: u8, place: Route<'n>) -> Result<usize> {
+        cx.charge(4)?;
         let (container, role, kind) = match tag {
             tag::TABLE => (cx.table()?.into(), Role::Itself, None),
             tag::INSTANCE => match self.record(cx, place)? {
@@ -220,7 +221,7 @@ impl<'s: 'n, 'n> Decoder<'s> {
         &mut self,
         cx: &Scope<'n>,
         tag: u8,
-        place: Place<'n>,
+        place: Route<'n>,
         is_record: bool,
     ) -> Result<usize> {
         let origin = match tag {
@@ -278,7 +279,7 @@ impl<'s: 'n, 'n> Decoder<'s> {
     }
 
     /// The number of a record, and the record unless it is gone.
-    fn record(&mut self, cx: &Scope<'n>, place: Place<'n>) -> Result<(usize, Option<Record<'n>>)> {
+    fn record(&mut self, cx: &Scope<'n>, place: Route<'n>) -> Result<(usize, Option<Record<'n>>)> {
         let tag = self.input.byte()?;
         let number = self.existing(cx, tag, place, true)?;
         let value = self.numbered.get(cx, number + 1)?;
@@ -289,7 +290,7 @@ impl<'s: 'n, 'n> Decoder<'s> {
         }
     }
 
-    fn metatable(&mut self, cx: &Scope<'n>, place: Place<'n>) -> Result<Option<Table<'n>>> {
+    fn metatable(&mut self, cx: &Scope<'n>, place: Route<'n>) -> Result<Option<Table<'n>>> {
         let tag = self.input.byte()?;
         if tag == tag::NIL {
             return Ok(None);
@@ -331,19 +332,19 @@ impl Decoder<'_> {
                 };
                 self.metatables.set(cx, container, Value::Nil)?;
                 cx.set_metatable(container, metatable)
-                    .map_err(|error| self.queue.blame(cx, Place::Metatable(position), error))
+                    .map_err(|error| self.queue.blame(cx, Route::Metatable(position), error))
             })
         })
     }
 
     #[cold]
-    fn mismatch(&self, cx: &Scope, place: Place, wanted: &str, given: Value) -> Error {
+    fn mismatch(&self, cx: &Scope, place: Route, wanted: &str, given: Value) -> Error {
         let problem = format!("{wanted} expected, got {}", given.type_name());
         self.queue.error(cx, place, &problem)
     }
 
     #[cold]
-    fn out_of_range(&self, cx: &Scope, place: Place, number: &str, kind: &str) -> Error {
+    fn out_of_range(&self, cx: &Scope, place: Route, number: &str, kind: &str) -> Error {
         let problem = format!("{number} does not fit this build's {NUMBER_BITS}-bit {kind}");
         self.queue.error(cx, place, &problem)
     }

@@ -6,7 +6,7 @@ use perilune_vm::library::*;
 use perilune_vm::{Array, EntryCursor, Int, Record, Result, Scope, Str, Table, TableSizes, Value};
 
 use super::format::{Preface, Writer, bare_size, tag};
-use super::queue::{Place, Queue, has_identity, shown};
+use super::queue::{Queue, Route, has_identity, shown};
 use super::{check_options, namesakes};
 use crate::support::charge_bytes;
 
@@ -46,7 +46,7 @@ pub(super) fn encode<'s>(
         records: Vec::new(),
         known_records: HashSet::new(),
     };
-    encoder.value(cx, value, Place::Root)?;
+    encoder.value(cx, value, Route::Root)?;
     let mut position = 0;
     while position < encoder.queue.len() {
         cx.nested(|cx| match encoder.queue.get(cx, position)? {
@@ -83,7 +83,7 @@ fn names_by_value<'s>(cx: &Scope<'s>, named: Option<Table<'s>>) -> Result<Table<
 }
 
 impl Encoder<'_> {
-    fn value(&mut self, cx: &Scope, value: Value, place: Place) -> Result<()> {
+    fn value(&mut self, cx: &Scope, value: Value, place: Route) -> Result<()> {
         cx.charge(1)?;
         match value {
             Value::Nil | Value::Int(_) | Value::Float(_) => self.out.number_or_nil(value),
@@ -105,7 +105,7 @@ impl Encoder<'_> {
     }
 
     /// A string or an object, which is written once and then repeated by its number.
-    fn numbered(&mut self, cx: &Scope, value: Value, place: Place) -> Result<()> {
+    fn numbered(&mut self, cx: &Scope, value: Value, place: Route) -> Result<()> {
         if let Value::Int(number) = self.numbers.get(cx, value)? {
             self.out.byte(tag::REPEAT)?;
             return self.out.count(number as usize);
@@ -117,7 +117,7 @@ impl Encoder<'_> {
     }
 
     /// This nests at most three deep: an instance, its record, and the record's name.
-    fn introduce(&mut self, cx: &Scope, value: Value, place: Place) -> Result<()> {
+    fn introduce(&mut self, cx: &Scope, value: Value, place: Route) -> Result<()> {
         if let name @ Value::Str(_) = self.names.get(cx, value)? {
             self.out.byte(tag::NAMED)?;
             return self.numbered(cx, name, place);
@@ -174,7 +174,7 @@ impl Encoder<'_> {
         self.queue.push(cx, value, place)
     }
 
-    fn record(&mut self, cx: &Scope, record: Record, place: Place) -> Result<()> {
+    fn record(&mut self, cx: &Scope, record: Record, place: Route) -> Result<()> {
         let name = record.name(cx);
         cx.charge(32 + name.len() / 4)?;
         let described = (name.to_vec(), record.source(cx));
@@ -191,18 +191,18 @@ impl Encoder<'_> {
     }
 
     fn contents(&mut self, cx: &Scope, table: Table, position: usize) -> Result<()> {
-        self.metatable(cx, table, Place::Metatable(position))?;
+        self.metatable(cx, table, Route::Metatable(position))?;
         let sizes = table.sizes(cx)?;
         self.out.count(sizes.items)?;
         for key in 1..=sizes.items {
-            cx.nested(|cx| self.value(cx, table.get(cx, key)?, Place::item(position, key)))?;
+            cx.nested(|cx| self.value(cx, table.get(cx, key)?, Route::item(position, key)))?;
         }
         self.slots(cx, table, sizes.slots, position)?;
         self.entries(cx, table, sizes, position)
     }
 
     /// A metatable is behaviour, which a save may name but never define.
-    fn metatable(&mut self, cx: &Scope, table: Table, place: Place) -> Result<()> {
+    fn metatable(&mut self, cx: &Scope, table: Table, place: Route) -> Result<()> {
         let Some(metatable) = cx.metatable(table.into()) else {
             return self.out.byte(tag::NIL);
         };
@@ -253,8 +253,8 @@ impl Encoder<'_> {
     }
 
     fn pair(&mut self, cx: &Scope, key: Value, value: Value, position: usize) -> Result<()> {
-        self.value(cx, key, Place::Key(position))?;
-        self.value(cx, value, Place::Field(position, key))
+        self.value(cx, key, Route::Key(position))?;
+        self.value(cx, value, Route::Field(position, key))
     }
 
     fn elements(&mut self, cx: &Scope, array: Array, position: usize) -> Result<()> {
@@ -267,7 +267,7 @@ impl Encoder<'_> {
             return self.out.packed_elements(cx, array).map_err(blame);
         }
         (0..array.len()).try_for_each(|index| {
-            cx.nested(|cx| self.value(cx, array.get(cx, index)?, Place::item(position, index + 1)))
+            cx.nested(|cx| self.value(cx, array.get(cx, index)?, Route::item(position, index + 1)))
         })
     }
 }

@@ -14,22 +14,22 @@ const SHOWN_BYTES: usize = 60;
 
 /// Where a value is. The numbers are positions in the queue.
 #[derive(Clone, Copy)]
-pub(super) enum Place<'s> {
+pub(super) enum Route<'s> {
     Root,
     Field(usize, Value<'s>),
     Key(usize),
     Metatable(usize),
 }
 
-impl Place<'_> {
+impl Route<'_> {
     pub fn item(holder: usize, key: usize) -> Self {
-        Place::Field(holder, Value::Int(to_int(key)))
+        Route::Field(holder, Value::Int(to_int(key)))
     }
 
     fn holder(self) -> Option<usize> {
         match self {
-            Place::Root => None,
-            Place::Field(holder, _) | Place::Key(holder) | Place::Metatable(holder) => Some(holder),
+            Route::Root => None,
+            Route::Field(holder, _) | Route::Key(holder) | Route::Metatable(holder) => Some(holder),
         }
     }
 }
@@ -63,9 +63,9 @@ impl<'s> Queue<'s> {
         self.origins.len()
     }
 
-    pub fn push(&mut self, cx: &Scope<'_>, container: Value<'_>, place: Place<'_>) -> Result<()> {
+    pub fn push(&mut self, cx: &Scope<'_>, container: Value<'_>, place: Route<'_>) -> Result<()> {
         let (key, is_field) = match place {
-            Place::Field(_, key) => (key, true),
+            Route::Field(_, key) => (key, true),
             _ => (Value::Bool(false), false),
         };
         self.origins.try_reserve(1)?;
@@ -85,21 +85,21 @@ impl<'s> Queue<'s> {
     }
 
     /// Where the container at a position first appeared.
-    pub fn place_of<'n>(&self, cx: &Scope<'n>, position: usize) -> Result<Place<'n>>
+    pub fn place_of<'n>(&self, cx: &Scope<'n>, position: usize) -> Result<Route<'n>>
     where
         's: 'n,
     {
         let Origin { holder, is_field } = self.origins[position];
         Ok(match holder {
-            None => Place::Root,
-            Some(holder) if is_field => Place::Field(holder, self.keys.get(cx, position + 1)?),
-            Some(holder) => Place::Key(holder),
+            None => Route::Root,
+            Some(holder) if is_field => Route::Field(holder, self.keys.get(cx, position + 1)?),
+            Some(holder) => Route::Key(holder),
         })
     }
 
     /// "cannot save units[3].on_hit: problem".
     #[cold]
-    pub fn error(&self, cx: &Scope<'_>, place: Place<'_>, problem: &str) -> Error {
+    pub fn error(&self, cx: &Scope<'_>, place: Route<'_>, problem: &str) -> Error {
         match self.path(cx, place) {
             Ok(path) => cx.error(format!("cannot {} {path}: {problem}", self.verb)),
             Err(error) => error,
@@ -108,7 +108,7 @@ impl<'s> Queue<'s> {
 
     /// Adds the path to the error of a store, or of a function that was called for the place.
     #[cold]
-    pub fn blame(&self, cx: &Scope<'_>, place: Place<'_>, error: Error) -> Error {
+    pub fn blame(&self, cx: &Scope<'_>, place: Route<'_>, error: Error) -> Error {
         let is_text = matches!(error.to_value(cx), Ok(Value::Str(_)));
         if !is_text || !matches!(error.kind(), ErrorKind::Runtime | ErrorKind::Conversion) {
             return error;
@@ -118,7 +118,7 @@ impl<'s> Queue<'s> {
         self.error(cx, place, &String::from_utf8_lossy(problem))
     }
 
-    fn path(&self, cx: &Scope<'_>, place: Place<'_>) -> Result<String> {
+    fn path(&self, cx: &Scope<'_>, place: Route<'_>) -> Result<String> {
         let holders = || successors(place.holder(), |&position| self.origins[position].holder);
         // The outermost holder is the root, which adds no step, and `place` adds one.
         let step_count = holders().count();
@@ -140,16 +140,16 @@ impl<'s> Queue<'s> {
     }
 }
 
-fn step(cx: &Scope<'_>, place: Place<'_>) -> Result<String> {
+fn step(cx: &Scope<'_>, place: Route<'_>) -> Result<String> {
     Ok(match place {
-        Place::Root => String::new(),
-        Place::Key(_) => ".<key>".into(),
-        Place::Metatable(_) => ".<metatable>".into(),
-        Place::Field(_, Value::Str(name)) if is_name(&name) => format!(".{}", shown(&name)),
-        Place::Field(_, Value::Str(text)) => format!("[\"{}\"]", shown(&text)),
+        Route::Root => String::new(),
+        Route::Key(_) => ".<key>".into(),
+        Route::Metatable(_) => ".<metatable>".into(),
+        Route::Field(_, Value::Str(name)) if is_name(&name) => format!(".{}", shown(&name)),
+        Route::Field(_, Value::Str(text)) => format!("[\"{}\"]", shown(&text)),
         // Its text would hold an address, or come from a metamethod.
-        Place::Field(_, key) if has_identity(key) => format!("[<{}>]", key.type_name()),
-        Place::Field(_, key) => format!("[{}]", shown(&cx.to_str(key)?)),
+        Route::Field(_, key) if has_identity(key) => format!("[<{}>]", key.type_name()),
+        Route::Field(_, key) => format!("[{}]", shown(&cx.to_str(key)?)),
     })
 }
 

@@ -115,7 +115,8 @@ impl<'s> Scope<'s> {
         let thread = self.rooted(|state| state.new_thread())?;
         thread.stack.set(0, body);
         thread.stack.top.set(1);
-        let state = self.state();
+        let mut state = self.state();
+        state.budget.spend(steps::THREAD);
         if let Some((hook, mask)) = &state.host.hook {
             thread.replace_hook(state.host.handles.get(hook).map(|hook| (hook, *mask)));
         }

@@ -147,6 +147,7 @@ impl<'s> Record<'s> {
             .enumerate()
             .filter(|&(index, _)| !is_given(index))
         {
+            cx.state().budget.spend(1);
             let value = match field.initial {
                 Initial::Zero => cx.state().allocating(&[], |heap| heap.zero(field.ty))?,
                 Initial::Value(value) => value,

@@ -7,7 +7,7 @@ use super::late::{Store, Stored};
 use super::{Decoder, RULES, Read};
 use crate::serial::format::bare_size;
 use crate::serial::migrations::Rules;
-use crate::serial::queue::Place;
+use crate::serial::queue::Route;
 
 /// The table that is being filled.
 struct Filling<'s> {
@@ -27,7 +27,7 @@ struct Filling<'s> {
 impl Decoder<'_> {
     pub(super) fn contents(&mut self, cx: &Scope, table: Table, position: usize) -> Result<()> {
         let record = table.record(cx);
-        let metatable = self.metatable(cx, Place::Metatable(position))?;
+        let metatable = self.metatable(cx, Route::Metatable(position))?;
         if metatable != record.map(Record::table) {
             let metatable = metatable.map_or(Value::Bool(false), Value::Table);
             self.metatables.set(cx, table, metatable)?;
@@ -56,7 +56,7 @@ impl Decoder<'_> {
         table.reserve_entries(cx, entries)?;
         for _ in 0..entries {
             cx.nested(|cx| {
-                let key = self.value(cx, Place::Key(position))?;
+                let key = self.value(cx, Route::Key(position))?;
                 self.field(cx, &mut filling, key, Stored::Entry)
             })?;
         }
@@ -70,7 +70,7 @@ impl Decoder<'_> {
         table.reserve_items(cx, count)?;
         (1..=count).try_for_each(|key| {
             cx.nested(|cx| {
-                let read = self.value(cx, Place::item(position, key))?;
+                let read = self.value(cx, Route::item(position, key))?;
                 if self.late.is_made_late(read) {
                     self.late.put_off(cx, position, Store::element(key, read))?;
                 }
@@ -88,7 +88,7 @@ impl Decoder<'_> {
         stored: Stored,
     ) -> Result<()> {
         let (table, position, mut key) = (filling.table, filling.position, key);
-        let place = Place::Field(position, key.value);
+        let place = Route::Field(position, key.value);
         let value = self.value(cx, place)?;
         if value.value.is_nil() && stored == Stored::Entry {
             return match key.value {
@@ -164,7 +164,7 @@ impl Decoder<'_> {
         value: Value,
         stored: Stored,
     ) -> Result<()> {
-        let place = Place::Field(position, key);
+        let place = Route::Field(position, key);
         let outcome = match (key, stored) {
             (Value::Str(name), Stored::Slot | Stored::Widened) => table.set_slot(cx, name, value),
             // Floats that are rounded to 32 bits can become one key, and so can named values.
@@ -192,7 +192,7 @@ impl Decoder<'_> {
         }
         (1..=count).try_for_each(|key| {
             cx.nested(|cx| {
-                let place = Place::item(position, key);
+                let place = Route::item(position, key);
                 let mut read = self.value(cx, place)?;
                 if self.late.is_made_late(read) {
                     self.late.put_off(cx, position, Store::element(key, read))?;

@@ -11,7 +11,7 @@ use perilune_vm::{Array, Result, Scope, Table, Value};
 
 use super::{Decoder, MOD, NAME, Read};
 use crate::random;
-use crate::serial::queue::{Place, shown};
+use crate::serial::queue::{Route, shown};
 use crate::support::to_int;
 use crate::table::append_range;
 
@@ -285,7 +285,7 @@ impl<'s: 'n, 'n> Decoder<'s> {
         else {
             return Ok(false);
         };
-        let blame = |error| self.queue.blame(cx, Place::Field(position, key), error);
+        let blame = |error| self.queue.blame(cx, Route::Field(position, key), error);
         match self.queue.get(cx, position)? {
             // An entry whose key is gone goes with it.
             _ if stored == Stored::Already || key.is_nil() => {}
