@@ -103,3 +103,38 @@ fn a_dead_coroutine_keeps_the_frames_above_a_host_function() -> Result<()> {
         )
     })
 }
+
+#[test]
+fn a_script_s_error_keeps_its_frames_when_it_is_thrown_again() {
+    let trace = |ending: &str| {
+        let source = format!(
+            "local function inner(value) error(value) end
+            local function outer(value) inner(value) end
+            local function again(...) local _, problem = pcall(...) error(problem, 0) end
+            {ending}"
+        );
+        let error = perilune::Lua::new()
+            .unwrap()
+            .exec(source, "=main")
+            .unwrap_err();
+        String::from_utf8_lossy(error.traceback().unwrap()).into_owned()
+    };
+    for ending in [
+        "again(outer, 'x')",
+        "again(again, outer, {})",
+        "assert(pcall(outer, 'x'))",
+    ] {
+        let text = trace(ending);
+        assert!(
+            text.starts_with("stack traceback:\n\tmain:1: in upvalue 'inner'\n\tmain:2: in"),
+            "{text}"
+        );
+        assert!(
+            text.contains("passed on by") && text.contains("main:4: in main chunk"),
+            "{text}"
+        );
+    }
+    for ending in ["pcall(outer, 'x') inner 'x'", "pcall(outer, 'x') error 'y'"] {
+        assert!(!trace(ending).contains("main:2:"), "{ending}");
+    }
+}

@@ -10,14 +10,24 @@ const INNER_LEVELS: usize = 10;
 
 const OUTER_LEVELS: usize = 11;
 
-const HEADING: &[u8] = b"stack traceback:";
+pub(super) const HEADING: &[u8] = b"stack traceback:";
 
 /// A traceback stops growing here, however many coroutines its error ends.
 const MAX_EXTENDED: usize = 8 << 10;
 
+pub(super) fn unnamed_function(source: &[u8], first_line: u32) -> Vec<u8> {
+    match first_line {
+        0 => b"main chunk".to_vec(),
+        line => [b"function <", source, format!(":{line}>").as_bytes()].concat(),
+    }
+}
+
 impl State {
     /// Adds the running thread's frames to an error's traceback, unless it has them.
     pub fn extend_traceback(&mut self, error: &mut Error) {
+        if error.0.traceback.is_none() {
+            error.0.traceback = self.follow_trail(error);
+        }
         let (thread, details) = (self.thread, &mut *error.0);
         if std::mem::replace(&mut details.traced_thread, thread.address()) == thread.address() {
             return;
@@ -46,20 +56,12 @@ impl State {
         if let Some((kind, name)) = name {
             return [kind.as_bytes(), b" '", &name, b"'"].concat();
         }
-        match frame
+        frame
             .function()
             .as_closure()
-            .map(|closure| closure.proto.function().first_line)
-        {
-            None => b"?".to_vec(),
-            Some(0) => b"main chunk".to_vec(),
-            Some(line) => [
-                b"function <",
-                &frame.short_source()[..],
-                format!(":{line}>").as_bytes(),
-            ]
-            .concat(),
-        }
+            .map_or(b"?".to_vec(), |closure| {
+                unnamed_function(&frame.short_source(), closure.proto.function().first_line)
+            })
     }
 
     pub fn traceback(&mut self, thread: Gc<Thread>, level: usize) -> Vec<u8> {

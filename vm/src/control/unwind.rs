@@ -173,10 +173,11 @@ impl State {
 
     fn catch(&mut self, catcher: usize, kind: FrameKind, mut error: Error) -> Result<Next> {
         let thread = self.thread;
-        // A script's own errors go without their frames, as in Lua, since some programs throw millions.
+
         if error.0.cause.0.is_some() {
             self.extend_traceback(&mut error);
         }
+        self.leave_trail(&error, catcher);
         let has_handler = matches!(kind, FrameKind::Xpcall | FrameKind::XpcallClosing);
         thread.stack.unwind_to(catcher);
         thread.stack.frame().set_kind(if has_handler {

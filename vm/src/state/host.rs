@@ -120,6 +120,27 @@ pub struct Caught {
     pub object: Option<usize>,
 }
 
+/// Where the last error that `pcall` caught came from. Some programs throw millions, so it is put into
+/// words only if it is thrown again, and it keeps nothing alive.
+#[derive(Default)]
+pub struct Trail {
+    pub message: std::borrow::Cow<'static, [u8]>,
+    /// As in [`Caught`].
+    pub object: Option<usize>,
+    /// The step at which it was caught.
+    pub time: u64,
+    /// Innermost first.
+    pub frames: Vec<TrailFrame>,
+}
+
+pub struct TrailFrame {
+    pub module: std::sync::Weak<perilune_bytecode::Verified>,
+    pub function: u32,
+    pub pc: usize,
+    /// The next one made the call, so its instruction has the name.
+    pub has_caller: bool,
+}
+
 /// What a snapshot leaves out, and restoring one leaves as it is. It is dropped after the machine,
 /// whose objects may need what it owns.
 pub struct Host {
@@ -134,6 +155,7 @@ pub struct Host {
     pub running_handlers: usize,
     /// The latest first.
     pub caught: VecDeque<Caught>,
+    pub trail: Trail,
     pub types: HostTypes,
     pub app_data: Vec<AppData>,
     pub copying: Copying,
@@ -166,6 +188,7 @@ impl Host {
             call_depth: 0,
             running_handlers: 0,
             caught: VecDeque::new(),
+            trail: Trail::default(),
             types: HostTypes::default(),
             app_data: Vec::new(),
             copying: Copying::default(),
