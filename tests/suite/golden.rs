@@ -4,7 +4,7 @@ use std::{collections::HashSet, fs, path::Path};
 
 use perilune::mods::{Bundle, Manifest, Mods};
 use perilune::{Int, Lua};
-use perilune_bytecode::{Instr, OperandMut, format};
+use perilune_bytecode::{Instr, OperandMut, TypeKind, format};
 
 use crate::support::{Folder, run};
 
@@ -82,4 +82,33 @@ fn a_debug_file_of_format_1_gives_lines() {
         .with("log", log)
         .run(&retrace)
         .prints(&expected("bundle"));
+}
+
+#[test]
+fn a_bundle_of_format_2_runs_and_has_all_that_the_format_adds() {
+    let file = path("format2/additions-BITS.plb");
+    let expected = fs::read_to_string(path("format2/additions.expected")).unwrap();
+    run(&[&file]).prints(&expected);
+    run(&["--gc-stress", "--sandbox", &file]).prints(&expected);
+
+    let bundle = perilune_bytecode::bundle::Bundle::decode(&fs::read(file).unwrap()).unwrap();
+    let functions = || bundle.modules.values().flat_map(|module| &module.functions);
+    let mnemonics: HashSet<_> = functions()
+        .flat_map(|it| &it.code)
+        .map(|it| it.mnemonic())
+        .collect();
+    for definition in &Instr::DEFINITIONS[format::FORMAT_1_OPCODES.into()..] {
+        assert!(
+            mnemonics.contains(definition.mnemonic),
+            "{}",
+            definition.mnemonic
+        );
+    }
+    let records = || functions().flat_map(|function| &function.records);
+    let fields = || records().flat_map(|decl| &decl.fields);
+    for kind in &TypeKind::ALL[format::FORMAT_1_KINDS.into()..] {
+        assert!(fields().any(|field| field.ty.kind == *kind), "{kind:?}");
+    }
+    assert!(records().any(|decl| decl.is_sealed));
+    assert!(fields().any(|field| field.is_override) && fields().any(|field| field.ty.depth > 1));
 }
