@@ -46,7 +46,6 @@ struct Tutorial;
 
 pub use builder::Builder;
 #[cfg(feature = "capi")]
-#[doc(hidden)]
 pub use capi::enable_binary_modules;
 pub use layout::{FieldDefault, RecordLayout, RecordType};
 pub use lua::{Lua, load, set_clock};

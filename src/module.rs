@@ -124,7 +124,7 @@ impl fmt::Debug for Module {
 
 /// What [`Module::strip`] removed, for reading the errors of the stripped code.
 #[derive(Clone)]
-pub struct DebugFile(perilune_bytecode::DebugFile);
+pub struct DebugFile(pub(crate) perilune_bytecode::DebugFile);
 
 impl DebugFile {
     /// Reads a file from [`DebugFile::to_bytes`] or from `perilune compile --strip`.

@@ -56,7 +56,13 @@ impl Compiler {
         &self,
         path: impl AsRef<Path>,
     ) -> Result<(Module, Vec<PathBuf>), CompileError> {
-        let (path, sources) = (path.as_ref(), Sources::default());
+        let path = path.as_ref();
+        let sources = Sources {
+            #[cfg(feature = "manifest")]
+            mods: crate::mods::Index::with_folders(&self.import_folders),
+            paths: RefCell::default(),
+            imported: RefCell::default(),
+        };
         let code = if path.is_dir() {
             Code::Bundle(Arc::new(self.folder(path, &sources)?))
         } else {
@@ -124,7 +130,9 @@ impl Compiler {
         root: &Path,
         sources: &Sources,
     ) -> Result<Arc<Verified>> {
-        let ModuleSource { chunk_name, source } = read_source(path, sources)?;
+        let ModuleSource {
+            chunk_name, source, ..
+        } = read_source(path, sources)?;
         let resolver = |name: &[u8]| self.import(name, root, sources);
         let mut chunk = self
             .configured
@@ -135,21 +143,35 @@ impl Compiler {
 
     fn import(&self, name: &[u8], root: &Path, sources: &Sources) -> Result<ModuleSource, String> {
         let name = String::from_utf8_lossy(name);
-        let [file, folder] = bundle::paths_of(name.trim_start_matches(['.', '/']));
-        let mut candidates = vec![root.join(&file), root.join(&folder)];
+        let read = |path: &Path| {
+            let source = sources
+                .imported
+                .borrow_mut()
+                .get(path, || read_source(path, sources));
+            source.map_err(|error| error.to_string())
+        };
         #[cfg(feature = "manifest")]
-        candidates.splice(..0, crate::mods::Index::default().find(root, &name));
+        if let Some(crate::mods::Found { path, owner }) = sources.mods.find(root, &name) {
+            return read(&path).map(|source| ModuleSource { owner, ..source });
+        }
+        // What a dependency lacks is the game's, and so among the other folders.
+        let of_dependency = name.split_once(':').map(|(_, name)| name);
+        let [file, folder] = bundle::paths_of(
+            of_dependency
+                .unwrap_or(&name)
+                .trim_start_matches(['.', '/']),
+        );
+        let mut candidates = match of_dependency {
+            Some(_) => Vec::new(),
+            None => vec![root.join(&file), root.join(&folder)],
+        };
         for other in &self.import_folders {
             let folder = other.join(&folder);
             let entry = folder.with_file_name(ENTRY);
             candidates.extend([other.join(&file), folder, entry]);
         }
         match candidates.iter().find(|path| path.is_file()) {
-            Some(path) => sources
-                .imported
-                .borrow_mut()
-                .get(path, || read_source(path, sources))
-                .map_err(|error| error.to_string()),
+            Some(path) => read(path),
             None => Err(candidates
                 .iter()
                 .fold("module not found:".into(), |text, path| {
@@ -172,8 +194,9 @@ fn name_within(root: &Path, path: &Path) -> Result<String> {
 }
 
 /// The files that have been read.
-#[derive(Default)]
 struct Sources {
+    #[cfg(feature = "manifest")]
+    mods: crate::mods::Index,
     paths: RefCell<BTreeSet<PathBuf>>,
     imported: RefCell<SourceFiles>,
 }
@@ -193,7 +216,11 @@ fn read_source(path: &Path, sources: &Sources) -> Result<ModuleSource> {
     }
     let chunk_name = [b"@", path.as_os_str().as_encoded_bytes()].concat();
     let source = source.into();
-    Ok(ModuleSource { chunk_name, source })
+    Ok(ModuleSource {
+        chunk_name,
+        source,
+        owner: None,
+    })
 }
 
 /// Gives the path of the mod's entry script, if this build can read manifests.

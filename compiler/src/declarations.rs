@@ -93,6 +93,13 @@ impl Known {
         id
     }
 
+    /// Has the modules that an outline imports looked for in the mod `owner`.
+    pub fn qualify_imports(&mut self, owner: &str) {
+        for (module, _) in self.imported.values_mut() {
+            *module = [owner.as_bytes(), b":", module].concat().into();
+        }
+    }
+
     /// Takes a record, with its ancestors and every record that its fields lead to.
     pub fn take<'a>(
         &mut self,

@@ -48,6 +48,7 @@ pub type Export = (Box<[u8]>, Box<[u8]>);
 
 struct Parsed {
     source: Arc<Vec<u8>>,
+    owner: Option<Arc<str>>,
     outcome: Outcome,
 }
 
@@ -183,7 +184,8 @@ impl Sources<'_> {
             .cloned()
             .or_else(cached);
         let known = known.filter(|known| {
-            Arc::ptr_eq(&known.source, &found.source) || known.source == found.source
+            known.owner == found.owner
+                && (Arc::ptr_eq(&known.source, &found.source) || known.source == found.source)
         });
         let parsed = known.unwrap_or_else(|| parse(&found, options));
         let outcome = parsed.outcome.clone();
@@ -216,6 +218,10 @@ fn parse(found: &ModuleSource, options: &Options) -> Arc<Parsed> {
     let outcome = match parser::parse_in(&mut reading, &mut resolver, &mut Imports::default()) {
         Ok(main) => {
             let exports = exports(main, &resolver.names);
+            found
+                .owner
+                .iter()
+                .for_each(|owner| reading.known.qualify_imports(owner));
             Ok(Arc::new(reading.known.declare(exports, reading.literals)))
         }
         Err(fault) => Err(Failure::Elsewhere(
@@ -224,6 +230,7 @@ fn parse(found: &ModuleSource, options: &Options) -> Arc<Parsed> {
     };
     Arc::new(Parsed {
         source: found.source.clone(),
+        owner: found.owner.clone(),
         outcome,
     })
 }

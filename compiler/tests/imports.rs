@@ -34,6 +34,7 @@ fn a_change_to_any_module_shows_at_once() {
     let resolver = |name: &[u8]| {
         let source: &String = &files.borrow().get(name).cloned().ok_or("not found")?;
         Ok(ModuleSource {
+            owner: None,
             chunk_name: name.into(),
             source: source.clone().into_bytes().into(),
         })
@@ -79,6 +80,7 @@ fn a_later_importer_pays_only_for_what_it_reaches() {
     let options = Options {
         resolver: Some(&|name| {
             Ok(ModuleSource {
+                owner: None,
                 chunk_name: name.into(),
                 source: types.clone(),
             })

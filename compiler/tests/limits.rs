@@ -197,6 +197,7 @@ fn any_stack_gives_a_module_or_an_error() {
             .into_bytes()
             .into();
         Ok(ModuleSource {
+            owner: None,
             chunk_name: name.into(),
             source,
         })

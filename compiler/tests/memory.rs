@@ -73,7 +73,11 @@ fn measure(source: &str, limit: usize) -> (usize, usize, bool) {
     let options = Options {
         resolver: Some(&|_| {
             let (chunk_name, source) = (b"=wide".into(), wide.clone().into_bytes().into());
-            Ok(ModuleSource { chunk_name, source })
+            Ok(ModuleSource {
+                owner: None,
+                chunk_name,
+                source,
+            })
         }),
         lender: Some(&|bytes| asked.replace(asked.get() + bytes) + bytes <= limit),
         ..Options::default()

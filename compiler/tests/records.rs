@@ -25,6 +25,7 @@ fn module_source(name: &[u8]) -> Result<ModuleSource, String> {
         _ => return Err("not found".into()),
     };
     Ok(ModuleSource {
+        owner: None,
         chunk_name: format!("={name}").into(),
         source: source.into_bytes().into(),
     })

@@ -43,7 +43,6 @@ impl Libraries {
 /// Lets the scripts of `lua` load binary modules, which can do anything that the process can.
 ///
 /// The program must export the C API's symbols, as the command does.
-#[doc(hidden)]
 pub fn enable_binary_modules(lua: &mut crate::Lua) -> Result<()> {
     lua.scope(install)
 }

@@ -1,23 +1,10 @@
 //! Where the command looks for modules besides a program's own folder. Every tool looks in these places.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use perilune::{Lua, Str, Table};
 
 use super::failure::Outcome;
-
-const MANIFEST: &str = "mod.toml";
-
-/// The mod's folder, if `path` is one or is inside one.
-pub fn enclosing_mod(path: &Path) -> Option<&Path> {
-    path.ancestors()
-        .find(|folder| folder.join(MANIFEST).is_file())
-}
-
-/// The folder that a mod shares with those that it depends on, if `path` belongs to a mod.
-pub fn folder_of_mods(path: &Path) -> Option<PathBuf> {
-    enclosing_mod(path).map(|folder| folder.join(".."))
-}
 
 /// Has `require`, and so each import, look in `folders` too.
 pub fn extend_path(lua: &mut Lua, folders: &[PathBuf]) -> Outcome {

@@ -44,7 +44,7 @@ impl<'s> Interpreter<'_, 's> {
         }
         if let Some(mods) = arguments
             .script_path()
-            .and_then(|path| super::mods::at(path, arguments.sandbox))
+            .and_then(|path| super::mods::at(path, arguments.sandbox, &arguments.import_from))
         {
             has_started.set(true);
             super::mods::run(cx, mods)?;

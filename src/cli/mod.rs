@@ -62,12 +62,7 @@ fn run(arguments: &Arguments) -> Outcome {
 fn prepare(arguments: &Arguments) -> Outcome<Lua> {
     let mut lua = new_vm(arguments)?;
     lua.scope(process::adopt)?;
-    let folder = arguments.script_path().filter(|path| path.is_dir());
-    let mods = folder.and_then(imports::folder_of_mods);
-    imports::extend_path(
-        &mut lua,
-        &[&arguments.import_from, mods.as_slice()].concat(),
-    )?;
+    imports::extend_path(&mut lua, &arguments.import_from)?;
     if arguments.sandbox {
         lua.scope(|cx| environment::enter_sandbox(cx, arguments.script_path()))?;
     } else {

@@ -1,6 +1,6 @@
 //! The command and its tools on a folder of mods, or on one mod and those that it depends on.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use perilune::Scope;
 use perilune::mods::{Folder, Index, Manifest, ModError, Mods, Problem};
@@ -8,10 +8,10 @@ use perilune::mods::{Folder, Index, Manifest, ModError, Mods, Problem};
 use super::failure::{Failure, Outcome, write_error};
 
 /// The mods that a path stands for, and the errors of adding them. It is a folder of mods or a mod's
-/// folder, or with `is_sandboxed` the entry script of a mod that has dependencies.
-pub fn at(path: &Path, is_sandboxed: bool) -> Option<(Mods, Vec<ModError>)> {
-    let mut mods = Mods::new();
-    let errors = if Index::mods_in(path).is_empty() {
+/// folder, or with `is_sandboxed` the entry script of a mod that has dependencies. Those may be in `others`.
+pub fn at(path: &Path, is_sandboxed: bool, others: &[PathBuf]) -> Option<(Mods, Vec<ModError>)> {
+    let (mut mods, mut members) = (Mods::new(), Index::mods_in(path));
+    let mut errors = if members.is_empty() {
         let folder = Index::mod_of(path)?;
         if folder != path {
             let manifest = Manifest::read(&Folder::new(folder.join("."))).ok()??;
@@ -19,10 +19,15 @@ pub fn at(path: &Path, is_sandboxed: bool) -> Option<(Mods, Vec<ModError>)> {
                 manifest.dependencies.is_empty() && manifest.optional_dependencies.is_empty();
             (is_sandboxed && !is_alone && folder.join(manifest.entry) == path).then_some(())?;
         }
-        mods.add_with_dependencies(folder)
+        members.push(Path::new(".").join(folder));
+        Vec::from_iter(mods.add_folder(&members[0]).err())
     } else {
         mods.add_folders(path).ok()?
     };
+    let index = Index::with_folders(others);
+    for member in members {
+        errors.extend(mods.add_dependencies_of(member, &index));
+    }
     Some((mods, errors))
 }
 

@@ -10,6 +10,7 @@ mod index;
 pub(crate) mod letter_case;
 mod manifest;
 mod order;
+mod reload;
 mod require;
 mod running;
 mod sandbox;
@@ -27,7 +28,7 @@ pub use bundle::Bundle;
 pub use error::{Disagreement, ModError, Problem};
 pub use files::{Files, Folder};
 #[cfg(feature = "manifest")]
-pub use index::Index;
+pub use index::{Found, Index};
 pub use manifest::Manifest;
 #[cfg(feature = "compiler")]
 pub(crate) use manifest::{FILE as MANIFEST_FILE, entry_of};

@@ -2,7 +2,7 @@
 //!
 //! The state is a userdata that `require` holds, so the collector frees a sandbox that nobody uses.
 
-use std::{cell::RefCell, sync::Arc};
+use std::{cell::RefCell, collections::HashMap, sync::Arc};
 
 use perilune_bytecode::bundle::{self, ENTRY, paths_of};
 use perilune_bytecode::{ModuleSource, Verified};
@@ -42,13 +42,15 @@ pub enum Part {
     Hooks,
     /// By path, the thread and the function of each file that has been called and has not returned.
     Calls,
+    /// By path, what a reload has yet to find the successors of.
+    Former,
     /// The script that runs the entry file, if that has waited.
     Starter,
     Exports,
 }
 
 /// The parts that start as empty tables.
-pub const TABLES: [Part; 9] = {
+pub const TABLES: [Part; 10] = {
     use Part::*;
     [
         Loaded,
@@ -60,6 +62,7 @@ pub const TABLES: [Part; 9] = {
         Late,
         Hooks,
         Calls,
+        Former,
     ]
 };
 
@@ -134,6 +137,13 @@ impl<'s> Home<'s> {
 
     pub fn set_entry(self, entry: &str) -> Result<()> {
         self.change_origin(|origin| origin.entry = entry.into())
+    }
+
+    pub fn while_loading(self, load: impl FnOnce() -> Result<()>) -> Result<()> {
+        self.change_origin(|origin| origin.is_loading = true)?;
+        let outcome = load();
+        self.change_origin(|origin| origin.is_loading = false)
+            .and(outcome)
     }
 
     pub fn get(self, cx: &Scope<'s>, part: Part) -> Value<'s> {
@@ -244,24 +254,30 @@ impl<'s> Home<'s> {
 
     fn module(self, cx: &Scope<'s>, chunk: &[u8], name: &[u8]) -> Result<Verified> {
         // A dependency's source imports from its own files in turn.
-        let visited = RefCell::new(vec![self]);
+        let visited = RefCell::new(HashMap::new());
         let resolver = |name: &[u8]| {
             let missing = |hint: &str| {
                 Error::runtime(format!(
                     "module not found in the mod or its dependencies{hint}"
                 ))
             };
-            let name = module_name(name).ok_or_else(|| missing(""))?;
-            let homes = visited.borrow().clone();
-            for home in homes {
-                if let Some((owner, source)) = home.source(cx, name)? {
-                    visited
-                        .borrow_mut()
-                        .extend(Some(owner).filter(|owner| owner.0 != home.0));
-                    return Ok(source);
-                }
+            let (home, name) = match name.iter().position(|&byte| byte == b':') {
+                Some(colon) => (
+                    visited.borrow().get(&name[..colon]).copied(),
+                    &name[colon + 1..],
+                ),
+                None => (Some(self), name),
+            };
+            let (home, name) = home.zip(module_name(name)).ok_or_else(|| missing(""))?;
+            let Some((owner, mut source)) = home.source(cx, name)? else {
+                return Err(missing(&home.case_hint(cx, name, &paths_of(name))?));
+            };
+            if owner.0 != self.0 {
+                let name: Arc<str> = owner.origin()?.lease.name().into();
+                visited.borrow_mut().insert(name.as_bytes().to_vec(), owner);
+                source.owner = Some(name);
             }
-            Err(missing(&self.case_hint(cx, name, &paths_of(name))?))
+            Ok(source)
         };
         load::untrusted(cx, chunk, name, b"bt", &resolver)
     }
@@ -315,17 +331,6 @@ impl<'s> Home<'s> {
             .trim_end_matches("/init")
             .replace('/', ".");
         Ok(Stage::Ready(file, name))
-    }
-
-    /// Runs a file for the host, unless it has run before. It cannot wait.
-    pub fn run_once(self, cx: &Scope<'s>, path: &str) -> Result<()> {
-        let Stage::Ready(file, name) = self.prepare(cx, path)? else {
-            return Ok(());
-        };
-        self.table(cx, Part::Calls)?.set(cx, path, Value::Nil)?;
-        let result: Option<Value> = file.call(cx, name)?;
-        self.conclude(cx, path, file, result.unwrap_or_default())
-            .map(drop)
     }
 
     /// Takes the result of a file, and gives what `require` is to.

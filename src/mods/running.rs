@@ -7,10 +7,13 @@ use perilune_vm::library::*;
 use perilune_vm::{Flow, Native, NativeFn, native};
 
 use super::require::{Home, Part};
-use crate::{FromValue, Function, Result, Scope, Table, Thread, Value, Wait};
+use crate::{FromValue, Function, Result, Scope, Table, Task, Thread, Value, Wait};
 
 /// Its arguments are a home and the path of its entry file.
 static START: Native = native!("start", start);
+
+/// Likewise for any other file.
+static RUN: Native = native!("start", run);
 
 /// How far a file is.
 pub enum Stage<'s> {
@@ -101,6 +104,18 @@ impl<'s> Home<'s> {
         Ok(())
     }
 
+    /// The same as a task, which has not started.
+    pub fn entry_task(self, cx: &Scope<'s>, entry: &str) -> Result<Task> {
+        Task::new(cx, cx.convert(&START)?, (self.value(), entry))
+    }
+
+    /// Runs a file that nothing has required, if it is there, until it ends or first waits.
+    pub fn start_file(self, cx: &Scope<'s>, path: &str) -> Result<()> {
+        cx.scheduler()
+            .spawn(cx.convert(&RUN)?, (self.value(), path))
+            .map(drop)
+    }
+
     /// Whether its entry file is waiting.
     pub fn is_starting(self, cx: &Scope<'s>) -> bool {
         let script = self.get(cx, Part::Starter).as_thread();
@@ -147,5 +162,15 @@ fn start<'s>(cx: &Scope<'s>, (home, entry): (Value<'s>, &'s str)) -> Result<Flow
         let home = Home::of(cx.arg(1))?;
         home.set(cx, Part::Exports, home.finish_call(cx)?);
         cx.finish(())
+    })
+}
+
+fn run<'s>(cx: &Scope<'s>, (home, path): (Value<'s>, &'s str)) -> Result<Flow> {
+    let home = Home::of(home)?;
+    let Stage::Ready(file, name) = home.prepare(cx, path)? else {
+        return cx.finish(());
+    };
+    home.call_file(cx, path, (file, name), |cx| {
+        cx.finish(Home::of(cx.arg(1))?.finish_call(cx)?)
     })
 }

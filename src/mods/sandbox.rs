@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use perilune_vm::library::*;
 
-use super::require::{Home, Part, TABLES, weaken};
-use super::script_module;
+use super::require::{Home, Part, TABLES};
 use super::{Files, Usage};
+use super::{reload, script_module};
 use crate::{Function, Handle, Result, Scope, Table, Value};
 
 /// Globals of its own, read-only libraries, and a `require` that sees only its files.
@@ -101,7 +101,7 @@ impl Sandbox {
     ) -> Result<()> {
         let home = self.home(cx)?;
         self.set_dependencies(cx, dependencies)?;
-        let outcome = while_loading(home, || {
+        let outcome = home.while_loading(|| {
             self.1.enter(cx, || {
                 cx.with_step_budget(steps, || home.start_entry(cx, entry))
             })
@@ -121,16 +121,14 @@ impl Sandbox {
             origin.loads += 1;
             origin.loads
         })?;
-        while_loading(home, || {
+        home.while_loading(|| {
             self.1.reload(cx, (number, steps, retires), || {
                 script_module::run_hooks(cx, home, steps / 2)?;
                 self.set_dependencies(cx, dependencies)?;
-                run_again(cx, home, entry)
+                reload::start(cx, home, entry, steps)
             })
         })?;
-        for pair in home.table(cx, Part::Locals)?.pairs::<Value, Table>(cx) {
-            weaken(cx, pair?.1)?;
-        }
+        reload::weaken_locals(cx, home)?;
         home.set_entry(entry)
     }
 
@@ -178,67 +176,4 @@ impl Sandbox {
             .collect();
         self.1.set_dependencies(cx, &leases)
     }
-}
-
-fn while_loading(home: Home<'_>, load: impl FnOnce() -> Result<()>) -> Result<()> {
-    home.change_origin(|origin| origin.is_loading = true)?;
-    let outcome = load();
-    home.change_origin(|origin| origin.is_loading = false)
-        .and(outcome)
-}
-
-/// Runs the files of a reload, and gives what they had and have under the same names.
-fn run_again<'s>(cx: &Scope<'s>, home: Home<'s>, entry: &str) -> Result<Vec<Namesakes<'s>>> {
-    let renewed = |part| -> Result<Table<'s>> {
-        let old = home.table(cx, part)?;
-        home.clear(cx, part).map(|()| old)
-    };
-    let (results, bundled, locals, late) = (
-        renewed(Part::Loaded)?,
-        renewed(Part::Bundled)?,
-        renewed(Part::Locals)?,
-        renewed(Part::Late)?,
-    );
-    let paths = results
-        .pairs::<&str, Value>(cx)
-        .map(|pair| pair.map(|(path, _)| path));
-    let paths = paths.collect::<Result<Vec<_>>>()?;
-    let exports = home.get(cx, Part::Exports);
-    home.clear(cx, Part::Calls)?;
-    home.start_entry(cx, entry)?;
-    let mut named = vec![(exports, home.get(cx, Part::Exports), true)];
-    let old_entry = home.origin()?.entry;
-    for path in paths {
-        let has_run = !home.table(cx, Part::Loaded)?.get(cx, path)?.is_nil();
-        let has_records = match home.table(cx, Part::Records)?.get(cx, path)? {
-            Value::Table(known) => known.next(cx, Value::Nil)?.is_some(),
-            _ => false,
-        };
-        let was_late = late.get(cx, path)?.is_truthy();
-        let is_left_out = !has_run && *old_entry != *path;
-        if is_left_out && (was_late || has_records) {
-            // Live instances must not wait for a callback to require it.
-            home.run_once(cx, path)?;
-            home.table(cx, Part::Late)?
-                .set(cx, path, was_late.then_some(true))?;
-        } else if is_left_out && bundled.get(cx, path)?.is_nil() {
-            // It would otherwise fail too late, should a callback require it now.
-            cx.nested(|cx| home.load_file(cx, path).map(drop))?;
-        }
-        named.push((
-            results.get(cx, path)?,
-            home.table(cx, Part::Loaded)?.get(cx, path)?,
-            true,
-        ));
-        if let (Value::Table(old), Value::Table(new)) = (
-            locals.get(cx, path)?,
-            home.table(cx, Part::Locals)?.get(cx, path)?,
-        ) {
-            for pair in new.pairs::<Value, Value>(cx) {
-                let (name, value) = pair?;
-                named.push((old.get(cx, name)?, value, false));
-            }
-        }
-    }
-    Ok(named)
 }

@@ -1,14 +1,16 @@
 //! Listings of functions with what their instructions were linked to, and how often they ran.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
-use perilune_bytecode::{Module, disassemble_decorated, list_function, source_lines};
+use perilune_bytecode::{Module, Verified, disassemble_decorated, list_function, source_lines};
 use perilune_vm::recording::{Miss, Origin, Routine, Site};
 
 use super::counts::{lookup_count, misses, run_count, sum};
 use super::names::Name;
 use super::text::percent;
 use super::{Profile, advice};
+use crate::module::{Code, DebugFile};
 
 /// `file` may leave out leading folders.
 fn is_in(name: &Name, file: &str) -> bool {
@@ -169,10 +171,26 @@ pub fn write(
 }
 
 impl Profile {
-    /// The disassembly of `shown`, which is `module` with or without its debug information, and the
-    /// form of each instruction that ran.
-    #[doc(hidden)]
-    pub fn linked_listing(&self, module: &Module, shown: &Module, source: &[u8]) -> String {
+    /// What `perilune disasm --linked` prints: the instructions of a module, each with the form in
+    /// which it ran. `source`, which may be empty, is shown among them. Its wording may change.
+    pub fn linked_listing(
+        &self,
+        module: &crate::Module,
+        debug_file: Option<&DebugFile>,
+        source: &[u8],
+    ) -> String {
+        let list = |chunk: &Arc<Verified>| {
+            let restored = debug_file.and_then(|file| file.0.restore(chunk));
+            self.list_linked(chunk, restored.as_ref().unwrap_or(chunk), source)
+        };
+        match &module.0 {
+            Code::Chunk(chunk) => list(chunk),
+            Code::Bundle(bundle) => bundle.modules.values().map(list).collect(),
+        }
+    }
+
+    /// `shown` is `module` with or without its debug information.
+    fn list_linked(&self, module: &Module, shown: &Module, source: &[u8]) -> String {
         let is_its = |of: &Module, index: usize| {
             let code = module.functions.get(index).map(|function| &function.code);
             (&of.source, of.stamp, Some(&of.functions[index].code))

@@ -7,7 +7,7 @@ use perilune_bytecode::Instr;
 use perilune_vm::recording::{Amount, ByType, FieldSite, Link, Miss, Sequence, Site, TYPE_NAMES};
 
 use super::names::lossy;
-use super::{Place, Profile};
+use super::{Located, Profile};
 
 pub struct FormCount<'p> {
     pub name: &'p str,
@@ -56,7 +56,7 @@ pub fn sum(amounts: &ByType) -> Amount {
     sum
 }
 
-impl Place<'_> {
+impl Located<'_> {
     /// The field that the instruction names, and whether it stores to it.
     pub fn field(&self) -> (String, bool) {
         let (key, is_store) = match self.function.code[self.pc] {
@@ -168,7 +168,7 @@ impl Profile {
         })
     }
 
-    pub(super) fn field_sites(&self) -> Vec<(Place<'_>, &FieldSite)> {
+    pub(super) fn field_sites(&self) -> Vec<(Located<'_>, &FieldSite)> {
         let mut sites: Vec<_> = self
             .sites()
             .filter_map(|place| Some((place, place.site.field.as_deref()?)))
@@ -178,7 +178,7 @@ impl Profile {
     }
 
     /// One row for each type that an instruction has allocated.
-    pub(super) fn allocation_sites(&self) -> Vec<(Place<'_>, &'static str, Amount)> {
+    pub(super) fn allocation_sites(&self) -> Vec<(Located<'_>, &'static str, Amount)> {
         let rows = self.sites().flat_map(|place| {
             let types = place
                 .site

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::counts::{by_type, lookup_count, misses, run_count, sum};
 use super::names::{Kind, Name};
 use super::times::Time;
-use super::{Place, Profile, advice};
+use super::{Located, Profile, advice};
 
 /// Changes only if a key is removed or gets another meaning.
 const FORMAT: u64 = 1;
@@ -47,7 +47,7 @@ fn position(name: &Name, line: u32) -> Value {
     json!({ "file": name.file, "line": line, "function": name.name })
 }
 
-fn site(place: Place, rest: Value) -> Value {
+fn site(place: Located, rest: Value) -> Value {
     let mut site = position(place.name, place.line);
     site["pc"] = place.pc.into();
     merged(site, rest)

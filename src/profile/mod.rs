@@ -101,7 +101,7 @@ impl Profile {
     }
 
     /// Every instruction of every script function.
-    fn sites(&self) -> impl Iterator<Item = Place<'_>> {
+    fn sites(&self) -> impl Iterator<Item = Located<'_>> {
         let routines = self.recording.routines.iter().zip(&self.names);
         let scripts = routines.filter_map(|(routine, name)| match &routine.origin {
             Origin::Script(module, index) => {
@@ -114,7 +114,7 @@ impl Profile {
                 .sites
                 .iter()
                 .enumerate()
-                .map(move |(pc, site)| Place {
+                .map(move |(pc, site)| Located {
                     name,
                     function,
                     pc,
@@ -133,7 +133,7 @@ impl fmt::Debug for Profile {
 
 /// An instruction, with where it is.
 #[derive(Clone, Copy)]
-struct Place<'p> {
+struct Located<'p> {
     name: &'p Name,
     function: &'p perilune_bytecode::Function,
     pc: usize,

@@ -30,21 +30,21 @@ pub(super) enum Doubt {
 }
 
 /// The nearest field's name and the depth. The items of a list share a place, and so a guess.
-pub(super) type Place<'s> = (&'s [u8], usize);
+pub(super) type Spot<'s> = (&'s [u8], usize);
 
 /// Reverses a guess in one place, or everywhere. The two together cancel out.
-type Reversal<'s> = (Doubt, Option<Place<'s>>);
+type Reversal<'s> = (Doubt, Option<Spot<'s>>);
 
 #[derive(Default)]
 pub(super) struct Guesses<'s> {
     reversed: BTreeSet<Reversal<'s>>,
     /// Newest first.
-    latest: RefCell<VecDeque<(Doubt, Place<'s>)>>,
+    latest: RefCell<VecDeque<(Doubt, Spot<'s>)>>,
     values_read: Cell<usize>,
 }
 
 impl<'s> Guesses<'s> {
-    pub fn is_reversed(&self, doubt: Doubt, place: Place<'s>) -> bool {
+    pub fn is_reversed(&self, doubt: Doubt, place: Spot<'s>) -> bool {
         let mut latest = self.latest.borrow_mut();
         latest.retain(|&other| other != (doubt, place));
         latest.truncate(SUSPECTS - 1);

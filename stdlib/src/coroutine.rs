@@ -46,7 +46,7 @@ fn is_yieldable(cx: &Scope<'_>, (): ()) -> Result<bool> {
 
 fn running<'s>(cx: &Scope<'s>, (): ()) -> Result<(Thread<'s>, bool)> {
     let thread = cx.current_thread();
-    Ok((thread, thread == cx.main_thread()))
+    Ok((thread, thread.is_outermost()))
 }
 
 fn status<'s>(_: &Scope<'s>, thread: Thread<'s>) -> Result<&'static str> {

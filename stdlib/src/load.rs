@@ -195,6 +195,7 @@ pub fn importable(cx: &Scope<'_>, path: &[u8], bytes: &[u8]) -> Result<ModuleSou
     copy.try_reserve_exact(source.len())?;
     copy.extend_from_slice(source);
     Ok(ModuleSource {
+        owner: None,
         chunk_name: [b"@", path].concat(),
         source: copy.into(),
     })

@@ -88,7 +88,11 @@ impl SourceFiles {
             && stamp == known.stamp
         {
             let (chunk_name, source) = (known.chunk_name.clone(), source.clone());
-            return Ok(ModuleSource { chunk_name, source });
+            return Ok(ModuleSource {
+                owner: None,
+                chunk_name,
+                source,
+            });
         }
         let mut module = read()?;
         if let Some(earlier) = earlier.filter(|earlier| *earlier == module.source) {

@@ -59,14 +59,14 @@ fn batches(cx: &Scope, first: Int, last: Int) -> impl Iterator<Item = Result<Ran
 }
 
 /// One end of a copy: a list, and the index at which the items start.
-type Place<'s> = (Value<'s>, Int);
+type End<'s> = (Value<'s>, Int);
 
 /// Copies `count` items, from the last to the first if `backwards`.
 #[inline]
 fn copy<'s>(
     cx: &Scope<'s>,
-    (source, from): Place<'s>,
-    (target, to): Place<'s>,
+    (source, from): End<'s>,
+    (target, to): End<'s>,
     count: Int,
     backwards: bool,
 ) -> Result<()> {

@@ -376,7 +376,9 @@ fn every_tool_finds_imports_in_the_same_places() {
         "mods/raid/main.lua",
         "mods/raid/ai/plan.lua",
     ] {
-        folder.run(&["check", "-I", "shared", path]).prints("");
+        folder
+            .run(&["check", "-I", "shared", "--modules", "kinds", path])
+            .prints("");
     }
     folder
         .run(&["-I", "shared", "game", "word"])
@@ -423,4 +425,17 @@ fn many_names_are_checked() {
         found.len() == 1 && found[0].ends_with("'defined_name_77'?"),
         "{found:?}"
     );
+}
+
+#[test]
+fn a_value_of_a_module_without_source_may_have_any_metamethod() {
+    let uses = "local escapes = { n = 1 } return function(pattern) return pattern / escapes end";
+    let report = |start: &str| {
+        let folder = Folder::new().with("main.lua", format!("{start} {uses}"));
+        folder
+            .run(&["check", "--modules", "patterns", "main.lua"])
+            .output
+    };
+    assert!(report("require 'string'").contains("arithmetic on a table"));
+    assert_eq!(report("require 'patterns'"), "");
 }

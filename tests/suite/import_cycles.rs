@@ -118,3 +118,30 @@ fn a_chunk_in_another_environment_cannot_reach_a_module_that_is_loading() {
     let folder = Folder::new().with("secret.lua", secret);
     folder.run(&["-e", "require 'secret'"]).prints("false\n");
 }
+
+#[test]
+fn a_record_that_is_declared_later_is_checked_then() {
+    let world = |gold, size| {
+        format!(
+            "record Creep from 'creep' record World {{ gold: {gold}, map: Map }}
+            record Map {{ size: {size} }} return {{ World = World }}"
+        )
+    };
+    let creep = "record World from 'world' record Creep {} return { Creep = Creep }";
+    let folder = Folder::new()
+        .with("creep.lua", creep)
+        .with("world.lua", world("int", "int"));
+    folder
+        .run(&["compile", "creep.lua", "-o", "creep.plb"])
+        .prints("");
+    let code = "package.preload.creep = loadfile 'creep.plb' require 'world'";
+    folder.run(&["--gc-stress", "-e", code]).prints("");
+    let folder = folder.with("world.lua", world("float", "int"));
+    folder
+        .run(&["-e", code])
+        .fails_with(&["record 'World' has changed at field 'gold' since creep.lua was compiled"]);
+    let folder = folder.with("world.lua", world("int", "string"));
+    folder
+        .run(&["--gc-stress", "-e", code])
+        .fails_with(&["record 'Map' has changed at field 'size' since creep.lua"]);
+}

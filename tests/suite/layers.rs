@@ -34,6 +34,7 @@ const EXCEPTIONS: &[(&str, &[&str])] = &[
             "note_record",
             "record_to_reload",
             "redefine",
+            "stand_in_for",
             "step_profiled",
         ],
     ),

@@ -1,7 +1,7 @@
 //! Mods whose top levels and files wait.
 
 use perilune::mods::Mods;
-use perilune::{Result, Scope};
+use perilune::{Callback, Result, Scope};
 
 use crate::host_functions::stressed;
 use crate::mods::{add, check, load};
@@ -80,6 +80,132 @@ fn a_reload_replaces_a_top_level_that_never_ends() -> Result<()> {
         mods.reload(cx, "base").unwrap();
         assert_eq!(frames(cx, 2), [""; 0]);
         check(cx, mods, "base", "assert(log == 'aabb', log)");
+        Ok(())
+    })
+}
+
+#[test]
+fn a_reload_that_waits_still_reaches_what_others_hold() -> Result<()> {
+    with_scheduler(|cx, mods| {
+        let version = |field, n| {
+            format!(
+                "local M = {{ calls = 0 }} function M.early() return {n} end
+                task.wait()
+                record Unit {{ hp: int = 1, {field} }}
+                M.Unit, M.lib = Unit, require 'lib'
+                function M.late() M.calls += 1 return {n} end
+                return M"
+            )
+        };
+        let files = add(mods, "base", &[], &version("", 1));
+        files.write(
+            "lib.lua",
+            "task.wait() return { get = function() return 1 end }",
+        );
+        let user = "base = require 'base' early, late, get, unit = base.early, base.late, base.lib.get, base.Unit {}";
+        add(mods, "user", &["base"], user);
+        assert_eq!((load(cx, mods), frames(cx, 4)), (vec![], vec![]));
+        let late: Callback = cx.convert(cx.get(mods.get("base").unwrap().exports(cx)?, "late")?)?;
+
+        files.write("main.lua", &version("mana: int = 5", 2));
+        files.write(
+            "lib.lua",
+            "task.wait() return { get = function() return 2 end }",
+        );
+        mods.reload(cx, "base").unwrap();
+        assert!(mods.get("base").unwrap().is_starting(cx));
+        assert_eq!(late.call::<i32>(cx, ())?, 1);
+        assert_eq!(frames(cx, 4), [""; 0]);
+        assert!(!mods.get("base").unwrap().is_starting(cx));
+        assert_eq!(late.call::<i32>(cx, ())?, 2);
+        let all = "assert(early() + late() + get() == 6 and unit.mana == 5)
+            assert(base == require 'base' and base.calls == 2)";
+        check(cx, mods, "user", all);
+
+        files.write("main.lua", "task.wait() spoilt = true error 'late'");
+        mods.reload(cx, "base").unwrap();
+        assert_eq!(frames(cx, 3), ["base/main.lua:1: late"]);
+        check(cx, mods, "base", "assert(not spoilt)");
+        assert_eq!(late.call::<i32>(cx, ())?, 2);
+        Ok(())
+    })
+}
+
+#[test]
+fn a_failed_reload_ends_no_old_script_and_leaves_nothing_of_its_own() -> Result<()> {
+    with_scheduler(|cx, mods| {
+        let base = "local M = { locks = 0, turns = 0 }
+            function M.lock()
+              M.locks += 1
+              return setmetatable({}, { __close = function() M.locks -= 1 end })
+            end
+            M.patrol = task.spawn(function() local _ <close> = M.lock() while task.wait() do M.turns += 1 end end)
+            return M";
+        add(mods, "base", &[], base);
+        let files = add(mods, "user", &["base"], "base = require 'base'");
+        assert_eq!(load(cx, mods), [""; 0]);
+        let change = "assert(task.cancel(base.patrol)) base.extra = 1
+            task.spawn(function() local _ <close> = base.lock() task.wait(100) end)";
+        files.write("main.lua", &format!("{change} error 'no'"));
+        assert!(mods.reload(cx, "user").is_err());
+        assert_eq!(frames(cx, 2), [""; 0]);
+        let as_before = "assert(base.locks == 1 and base.turns == 2)
+            assert(require 'perilune.reflect'.slot(base, 'extra') == nil)";
+        check(cx, mods, "user", as_before);
+
+        files.write("main.lua", change);
+        mods.reload(cx, "user").unwrap();
+        assert_eq!(frames(cx, 2), [""; 0]);
+        check(
+            cx,
+            mods,
+            "user",
+            "assert(base.locks == 1 and base.turns == 2 and base.extra == 1)",
+        );
+        Ok(())
+    })
+}
+
+#[test]
+fn a_reload_changes_records_that_are_imported_before_they_are_declared() -> Result<()> {
+    with_scheduler(|cx, mods| {
+        let world = |fields| {
+            format!(
+                "record Creep from 'creep' record World {{ {fields} }} return {{ World = World }}"
+            )
+        };
+        let files = add(
+            mods,
+            "base",
+            &[],
+            "record World from 'world' world = world or World {}",
+        );
+        files.write("world.lua", &world("gold: int"));
+        files.write(
+            "creep.lua",
+            "record World from 'world' record Creep {} return { Creep = Creep }",
+        );
+        assert_eq!(load(cx, mods), [""; 0]);
+        files.write("world.lua", &world("gold: float, wave: int = 4"));
+        mods.reload(cx, "base").unwrap();
+        check(
+            cx,
+            mods,
+            "base",
+            "assert(world.wave == 4 and math.type(world.gold) == 'float')",
+        );
+        Ok(())
+    })
+}
+
+#[test]
+fn a_script_of_the_scheduler_is_no_coroutine() -> Result<()> {
+    with_scheduler(|cx, mods| {
+        let main = "assert(select(2, coroutine.running()) and not coroutine.isyieldable())
+            assert(select(2, pcall(coroutine.yield)):find 'outside a coroutine')
+            assert(not select(2, coroutine.wrap(coroutine.running)()))";
+        add(mods, "base", &[], main);
+        assert_eq!(load(cx, mods), [""; 0]);
         Ok(())
     })
 }

@@ -4,7 +4,6 @@
 //! it. `spec/architecture.md` tells what each is for, and the few exceptions.
 #![deny(unsafe_code)]
 
-#[doc(hidden)]
 pub mod steps;
 
 pub mod geometry;

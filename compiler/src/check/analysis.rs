@@ -44,7 +44,8 @@ pub enum Value {
     Array(Type, Option<RecordKey>),
     /// What a global holds, where nothing else is known of that.
     Global(Symbol),
-    Globals,
+    /// Those of one mod, or else those that all files have.
+    Globals(Option<FileId>),
 }
 
 pub struct Analysis<'p> {
@@ -70,6 +71,8 @@ pub struct Analysis<'p> {
     /// The records that were reported as not returned by their modules.
     pub(super) told_exports: HashSet<(FileId, Symbol)>,
     pub(super) redirects_require: bool,
+    /// Whether a module without source may make values that have any metamethods.
+    pub(super) has_foreign_values: bool,
     values: SecondaryMap<FileId, Vec<Option<Value>>>,
     depth: u32,
     floor: StackFloor,
@@ -97,6 +100,13 @@ impl<'p> Analysis<'p> {
                 .files
                 .values()
                 .any(|file| file.summary.redirects_require),
+            has_foreign_values: project.files.values().flat_map(|file| &file.modules).any(
+                |(name, module)| {
+                    let is_ours = project.libraries.contains_key(name)
+                        || project.symbols[*name].starts_with("perilune.");
+                    !is_ours && !matches!(module, Module::File(_))
+                },
+            ),
             values: SecondaryMap::new(),
             depth: 0,
             floor: StackFloor::here(),
@@ -138,6 +148,10 @@ impl<'p> Analysis<'p> {
         &self.project.files[file].summary
     }
 
+    pub(super) fn globals(&self, file: FileId) -> Value {
+        Value::Globals(self.project.files[file].realm)
+    }
+
     pub(super) fn text(&self, symbol: Symbol) -> &'p str {
         &self.project.symbols[symbol]
     }
@@ -168,7 +182,7 @@ impl<'p> Analysis<'p> {
         match form {
             Form::Unknown => Value::Unknown,
             Form::Nil => Value::Nil,
-            Form::Globals => Value::Globals,
+            Form::Globals => self.globals(file),
             Form::Number(bits) => Value::Number(bits),
             Form::Text(text) => Value::Text(text),
             Form::Kind(kind) => Value::Kind(kind),

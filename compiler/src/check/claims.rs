@@ -346,10 +346,13 @@ impl Analysis<'_> {
             .symbols
             .find(event)
             .is_some_and(|event| self.is_key(event));
-        // Of an unknown operand, only the engine could have given it one that no script names.
+        // Of an unknown operand, only the engine or a binary module could have given it one that no script names.
         let fails = culprit == Value::Nil
             || operands.iter().all(|&value| {
-                value.kind().map_or(!is_written, is_plain) || self.lacks(value, event)
+                value
+                    .kind()
+                    .map_or(!is_written && !self.has_foreign_values, is_plain)
+                    || self.lacks(value, event)
             });
         fails.then(|| format!("attempt to {action} a {} value", self.describe(culprit)))
     }

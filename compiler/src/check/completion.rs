@@ -120,7 +120,7 @@ impl Analysis<'_> {
                     .map(|&(_, instance)| self.fields_of(file, instance))
                     .unwrap_or_default();
                 all.extend(self.variables_at(file, mention));
-                all.extend(self.members_of(Value::Globals));
+                all.extend(self.members_of(self.globals(file)));
                 all
             }
             Form::Field(object, _) => {
@@ -198,7 +198,7 @@ impl Analysis<'_> {
                 detail: "float".into(),
             })
             .collect();
-        let is_provided = object == Value::Globals || self.library_of(object).is_some();
+        let is_provided = matches!(object, Value::Globals(_)) || self.library_of(object).is_some();
         for owner in self.owners(object) {
             // The manual also has what this VM leaves out.
             if is_provided && matches!(owner, Value::Record(_)) {
@@ -211,7 +211,7 @@ impl Analysis<'_> {
                 all.push(self.completion(
                     name,
                     value,
-                    if object == Value::Globals {
+                    if matches!(object, Value::Globals(_)) {
                         Sort::Variable
                     } else {
                         Sort::Field

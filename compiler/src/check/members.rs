@@ -101,16 +101,20 @@ impl<'p> Analysis<'p> {
                     .map(|&class| Value::Record(class));
                 [Value::Global(library)].into_iter().chain(class).collect()
             }
-            Value::Globals
-                if let Some(&manual) = self
+            Value::Globals(realm) => {
+                let manual = self
                     .project
                     .symbols
                     .find("_G")
-                    .and_then(|name| self.classes.get(&name)) =>
-            {
-                vec![object, Value::Record(manual)]
+                    .and_then(|name| self.classes.get(&name));
+                let common = realm.map(|_| Value::Globals(None));
+                [object]
+                    .into_iter()
+                    .chain(common)
+                    .chain(manual.map(|&it| Value::Record(it)))
+                    .collect()
             }
-            Value::Table(..) | Value::Global(_) | Value::Globals => vec![object],
+            Value::Table(..) | Value::Global(_) => vec![object],
             _ => Vec::new(),
         }
     }
@@ -133,7 +137,7 @@ impl<'p> Analysis<'p> {
         match self.library_of(object) {
             Some(library) => self.project.libraries[&library].contains(&name),
             None => {
-                object == Value::Globals
+                matches!(object, Value::Globals(_))
                     && (self.project.globals.contains(&name) || self.prescribed.contains_key(&name))
             }
         }
@@ -144,11 +148,11 @@ impl<'p> Analysis<'p> {
         let text = self.text(name);
         match (object, object.kind().and_then(lanes)) {
             (Value::Unknown | Value::Nil, _) => return Value::Unknown,
-            (Value::Globals, _) if text == "_G" => return Value::Globals,
-            (Value::Globals, _) if let Some(&record) = self.prescribed.get(&name) => {
+            (Value::Globals(_), _) if text == "_G" => return object,
+            (Value::Globals(_), _) if let Some(&record) = self.prescribed.get(&name) => {
                 return Value::Record(record);
             }
-            (Value::Globals, _)
+            (Value::Globals(_), _)
                 if self.is_built_in(object, name) && self.project.libraries.contains_key(&name) =>
             {
                 return Value::Global(name);
@@ -162,7 +166,7 @@ impl<'p> Analysis<'p> {
             (Value::Object(..), _) if !self.is_guessing => return Value::Unknown,
             _ => {}
         }
-        let unknown = if object == Value::Globals {
+        let unknown = if matches!(object, Value::Globals(_)) {
             Value::Global(name)
         } else {
             Value::Unknown
@@ -186,12 +190,12 @@ impl<'p> Analysis<'p> {
             (Value::Unknown | Value::Nil, _) => unknown,
             _ if self.is_guessing => value,
             (_, Value::Instance(record)) if members.inherited_from.contains(&record) => unknown,
-            _ if self.is_built_in(object, name) && object != Value::Globals => unknown,
+            _ if self.is_built_in(object, name) && !matches!(object, Value::Globals(_)) => unknown,
             (Value::Function(..) | Value::Record(_), _) => value,
             // A store of unknown type can't be to the globals, which are named.
-            (Value::Table(..) | Value::Instance(_), Value::Globals) => value,
+            (Value::Table(..) | Value::Instance(_), Value::Globals(_)) => value,
             // The engine may set a global, and a boolean is a switch.
-            (Value::Kind(TypeKind::Boolean), _) | (_, Value::Globals) => unknown,
+            (Value::Kind(TypeKind::Boolean), _) | (_, Value::Globals(_)) => unknown,
             _ if members.is_untyped => unknown,
             (Value::Table(..) | Value::Instance(_), _) => value,
             _ if members.count == 1 => value.widened(),
@@ -224,7 +228,7 @@ impl<'p> Analysis<'p> {
             Value::Global(library) => {
                 names.extend(self.project.libraries.get(&library).into_iter().flatten())
             }
-            Value::Globals => {
+            Value::Globals(None) => {
                 names.extend(self.project.globals.iter().chain(self.prescribed.keys()))
             }
             _ => {}

@@ -35,6 +35,8 @@ pub enum Module {
 pub(super) struct File {
     pub source: Arc<Vec<u8>>,
     pub role: Role,
+    /// For a file of a mod, the one by which that mod is known.
+    pub realm: Option<FileId>,
     pub summary: Summary,
     pub modules: HashMap<Symbol, Module>,
 }
@@ -63,9 +65,15 @@ impl Project {
         self.files.push(File {
             source: Arc::default(),
             role,
+            realm: None,
             summary: Summary::default(),
             modules: HashMap::new(),
         })
+    }
+
+    /// Makes a file part of the mod that `first` stands for. Only that mod sees the globals that it sets.
+    pub fn share_globals(&mut self, file: FileId, first: FileId) {
+        self.files[file].realm = Some(first);
     }
 
     /// Gives a file its text, from which any byte-order mark and `#!` line have been removed. Returns

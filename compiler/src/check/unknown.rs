@@ -78,7 +78,7 @@ impl Analysis<'_> {
                 return None;
             }
             // `_G.name` is the way to ask for a global that may be missing.
-            Value::Globals if holder == Term::GLOBALS => {
+            Value::Globals(_) if holder == Term::GLOBALS => {
                 return self.unknown_global(file, site, is_tested, scope);
             }
             _ if self.members(name).is_untyped => return None,
@@ -114,7 +114,7 @@ impl Analysis<'_> {
         let (summary, text) = (self.summary(file), self.text(name));
         let instead = replacement(text);
         let variables = std::iter::successors(scope, |&id| summary.variables[id].outer);
-        let near_global = self.nearest_member(Value::Globals, text);
+        let near_global = self.nearest_member(self.globals(file), text);
         let locals = variables
             .take(MAX_LOCALS)
             .map(|id| self.text(summary.variables[id].name));
@@ -362,7 +362,10 @@ impl Analysis<'_> {
                 .copied()
                 .collect()
         });
-        if shared.contains(&name) || self.is_built_in(Value::Globals, name) || self.is_text(name) {
+        if shared.contains(&name)
+            || self.is_built_in(Value::Globals(None), name)
+            || self.is_text(name)
+        {
             return None;
         }
         let message = format!(

@@ -59,7 +59,12 @@ pub fn run(mut options: Options) -> Outcome {
     let mods: Vec<_> = options
         .paths
         .iter()
-        .filter_map(|path| Some((path, crate::cli::mods::at(path, false)?)))
+        .filter_map(|path| {
+            Some((
+                path,
+                crate::cli::mods::at(path, false, options.project.folders())?,
+            ))
+        })
         .collect();
     options.project.sandbox |= mods.len() == options.paths.len();
     let files = files::list(&options.paths)?;

@@ -33,12 +33,10 @@ pub struct Options {
     source: SourceOptions,
 }
 
-fn compiler_for(input: &Path, options: &SourceOptions) -> Outcome<Compiler> {
+pub(super) fn compiler_for(options: &SourceOptions) -> Outcome<Compiler> {
     let mut compiler = options.make(Lua::builder(), Builder::compiler)?;
     // Last come the places where it would look if it were run from here.
-    let others = imports::folder_of_mods(input)
-        .into_iter()
-        .chain(imports::installed_folders()?);
+    let others = imports::installed_folders()?;
     for folder in options.import_from.iter().cloned().chain(others) {
         compiler = compiler.import_from(folder);
     }
@@ -54,12 +52,12 @@ pub fn bundle(folder: &Path, arguments: &Arguments) -> Outcome<Chunk> {
         import_from: arguments.import_from.clone(),
     };
     let name = [b"@", folder.as_os_str().as_encoded_bytes()].concat();
-    let compiled = compiler_for(folder, &options)?.compile_with_sources(folder);
+    let compiled = compiler_for(&options)?.compile_with_sources(folder);
     Ok(Chunk::new(name, compiled.map_err(report)?.0.to_bytes()))
 }
 
 pub fn run(options: Options) -> Outcome {
-    let compiler = compiler_for(&options.input, &options.source)?;
+    let compiler = compiler_for(&options.source)?;
     let members = Index::mods_in(&options.input);
     if members.is_empty() {
         let compiled = compiler
@@ -73,7 +71,7 @@ pub fn run(options: Options) -> Outcome {
     } else if options.debug_file.is_some() {
         return Err(Failure::message("--debug-file takes one mod at a time"));
     }
-    if let Some((mods, mut errors)) = mods::at(&options.input, false) {
+    if let Some((mods, mut errors)) = mods::at(&options.input, false, &options.source.import_from) {
         errors.extend(mods.check());
         mods::report(&errors)?;
     }
@@ -143,7 +141,7 @@ fn files(
     ])
 }
 
-fn report(error: CompileError) -> Failure {
+pub(super) fn report(error: CompileError) -> Failure {
     for (path, error) in error.failures() {
         let chunk = error.source().and_then(|_| Chunk::read(Some(path)).ok());
         let excerpt = chunk.and_then(|chunk| chunk.excerpt(error));

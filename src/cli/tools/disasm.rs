@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use clap::Parser;
-use perilune::Lua;
+use perilune::{Lua, mods::Index};
 use perilune_bytecode::bundle::{self, Bundle};
 use perilune_bytecode::{DebugFile, Module, disassemble_with_source, format};
 use perilune_stdlib::load;
 use perilune_vm::library::*;
 
-use super::{Chunk, Failure, Outcome, SourceOptions, profile, retrace, write_output};
+use super::{Chunk, Failure, Outcome, SourceOptions, compile, profile, retrace, write_output};
 use crate::cli::imports;
 
 /// List the bytecode of a script or a compiled file
@@ -36,9 +36,9 @@ pub fn run(options: Options) -> Outcome {
         .file
         .parent()
         .map(|folder| Path::new(".").join(folder));
-    let folders = own.into_iter().chain(options.source.import_from.clone());
-    let folders: Vec<_> = folders
-        .chain(imports::folder_of_mods(&options.file))
+    let folders: Vec<_> = own
+        .into_iter()
+        .chain(options.source.import_from.clone())
         .collect();
     imports::extend_path(&mut lua, &folders)?;
     let chunk = Chunk::read(Some(&*options.file).filter(|&path| path != "-"))?;
@@ -56,7 +56,13 @@ pub fn run(options: Options) -> Outcome {
         let text = source.map_or(&[][..], Chunk::bytes);
         let shown = restored.as_ref().unwrap_or(module);
         write_output(match &warmed {
-            Some((profile, note)) => note.clone() + &profile.linked_listing(module, shown, text),
+            Some((profile, note)) => {
+                let module = perilune::Module::from_bytes(&format::encode(module))?;
+                let file = debug_file
+                    .as_ref()
+                    .map(|file| perilune::DebugFile::from_bytes(&file.encode()));
+                note.clone() + &profile.linked_listing(&module, file.transpose()?.as_ref(), text)
+            }
             None => disassemble_with_source(shown, text),
         })
     };
@@ -75,7 +81,24 @@ pub fn run(options: Options) -> Outcome {
         }
         return Ok(());
     }
-    let code = lua.scope(|cx| chunk.load(cx).map(|function| function.code()))?;
+    let is_in_mod = Index::mod_of(&options.file).is_some() && options.file != Path::new("-");
+    // Only the compiler of folders follows imports into a mod's dependencies.
+    let compiled = if is_in_mod && !options.linked && !format::is_binary(chunk.bytes()) {
+        let module = compile::compiler_for(&options.source)?.compile(&options.file);
+        Some(Chunk::new(
+            chunk.name(),
+            module.map_err(compile::report)?.to_bytes(),
+        ))
+    } else {
+        None
+    };
+    let code = lua.scope(|cx| {
+        compiled
+            .as_ref()
+            .unwrap_or(&chunk)
+            .load(cx)
+            .map(|function| function.code())
+    })?;
     let (module, _) = code.ok_or_else(|| Failure::message("the chunk has no bytecode"))?;
     let given = options.sources.map(read).transpose()?;
     let own = Some(&chunk).filter(|chunk| !format::is_binary(chunk.bytes()));

@@ -51,7 +51,9 @@ impl DebugFile {
     pub fn translate(&self, mut text: &[u8]) -> (Vec<u8>, usize) {
         let (mut out, mut unknown) = (Vec::new(), 0);
         while let Some(byte) = text.split_off_first() {
-            let place = Some(text).filter(|_| *byte == b'?').and_then(Place::parse);
+            let place = Some(text)
+                .filter(|_| *byte == b'?')
+                .and_then(Citation::parse);
             match place
                 .as_ref()
                 .and_then(|place| Some((self.describe(place)?, place.rest)))
@@ -69,7 +71,7 @@ impl DebugFile {
         (out, unknown)
     }
 
-    fn describe(&self, place: &Place) -> Option<Vec<u8>> {
+    fn describe(&self, place: &Citation) -> Option<Vec<u8>> {
         let (source, functions) = self.modules.get(&place.stamp)?;
         let lines = &functions.get(place.function)?.lines;
         let mut text = crate::chunk_id(source.as_deref().unwrap_or(b"=?"));
@@ -102,21 +104,21 @@ impl DebugFile {
 }
 
 /// `STAMP.FUNCTION`, and perhaps `:INSTRUCTION`.
-struct Place<'t> {
+struct Citation<'t> {
     stamp: u32,
     function: usize,
     pc: Option<usize>,
     rest: &'t [u8],
 }
 
-impl Place<'_> {
-    fn parse(text: &[u8]) -> Option<Place<'_>> {
+impl Citation<'_> {
+    fn parse(text: &[u8]) -> Option<Citation<'_>> {
         let (stamp, rest) = text.split_at_checked(8)?;
         let stamp = u32::from_str_radix(str::from_utf8(stamp).ok()?, 16).ok()?;
         let (function, rest) = number_after(b'.', rest)?;
         // In `function <?STAMP.FUNCTION:LINE>`, the last number is a true line.
         let pc = number_after(b':', rest).filter(|(_, rest)| !rest.starts_with(b">"));
-        Some(Place {
+        Some(Citation {
             stamp,
             function,
             pc: pc.map(|(pc, _)| pc),

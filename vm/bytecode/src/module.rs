@@ -21,6 +21,8 @@ pub struct ModuleSource {
     pub chunk_name: Vec<u8>,
     /// A resolver that gives the very same bytes again spares the compiler comparing them.
     pub source: Arc<Vec<u8>>,
+    /// The name of its mod, if that is not the chunk's. The resolver is asked for its imports as `owner:name`.
+    pub owner: Option<Arc<str>>,
 }
 
 /// Finds a module for the compiler, by the name that `require` takes, or says why it cannot.

@@ -12,7 +12,7 @@ use perilune_bytecode::TypeKind;
 use super::{Function, IntoValue, IntoValues, Scope, ScriptError, Thread, Value};
 use crate::error::{Error, ErrorKind, Result};
 use crate::object::{self, Gc, Packed, Suspend, contain, try_push};
-use crate::state::{Line, Measure, Patron, Runner};
+use crate::state::{Line, Measure, Patron, Reprieve, Runner, State};
 
 /// No paused script gets a shorter slice, since switching costs too.
 const MIN_SLICE: u64 = 1024;
@@ -327,8 +327,19 @@ impl<'s> Scheduler<'_, 's> {
     fn cancel_at(self, index: u32) -> Result<Option<ScriptError>> {
         let mut state = self.0.state();
         state.check_nesting()?;
-        let script = &mut state.schedule.scripts[index as usize];
-        if script.is_running {
+        let State { machine, host, .. } = &mut *state;
+        let script = &mut machine.schedule.scripts[index as usize];
+        if let Some(reprieve) = host
+            .waiting
+            .reprieve
+            .as_mut()
+            .filter(|it| script.turn <= it.turn)
+        {
+            if !std::mem::replace(&mut script.is_cancelled, true) {
+                reprieve.cancelled.push(index);
+            }
+            return Ok(None);
+        } else if script.is_running {
             script.is_cancelled = true;
             return Ok(None);
         }
@@ -381,26 +392,54 @@ impl<'s> Scheduler<'_, 's> {
         })
     }
 
-    /// Cancels the scripts of the mods' loads that have been retired. The next update reports their
-    /// closers' errors.
+    /// Puts off the cancelling of the scripts that are alive, and gives the last of their turns.
+    pub(crate) fn start_reprieve(self) -> u64 {
+        let mut state = self.0.state();
+        let (turn, cancelled) = (state.schedule.turns, Vec::new());
+        state.host.waiting.reprieve = Some(Reprieve { turn, cancelled });
+        turn
+    }
+
+    /// Ends the scripts that were cancelled meanwhile, or else lets them go on.
+    pub(crate) fn end_reprieve(self, cancels: bool) -> Result<()> {
+        let reprieve = self.0.state().host.waiting.reprieve.take();
+        for index in reprieve.map_or(Vec::new(), |it| it.cancelled) {
+            let mut state = self.0.state();
+            let is_due = std::mem::take(&mut state.schedule.scripts[index as usize].is_cancelled);
+            drop(state);
+            if is_due && cancels {
+                self.report(self.cancel_at(index)?);
+            }
+        }
+        Ok(())
+    }
+
+    /// Cancels the scripts of the mods' loads that have been retired.
     pub(crate) fn cancel_retired(self) -> Result<()> {
+        self.cancel_where(|thread, _| thread.is_retired())
+    }
+
+    /// Cancels the scripts that are picked by their threads and last turns. The next update reports
+    /// their closers' errors.
+    pub(crate) fn cancel_where(
+        self,
+        is_due: impl Fn(Gc<object::Thread>, u64) -> bool,
+    ) -> Result<()> {
         self.0.nested(|cx| {
             let (scheduler, state) = (cx.scheduler(), cx.state());
-            let threads = state
-                .schedule
-                .scripts
-                .iter()
-                .filter_map(|script| Some(script.threads?.0));
-            let mut retired: Vec<_> = threads.filter(|thread| thread.is_retired()).collect();
-            // The order of their places depends on which scripts have come and gone.
-            let scripts = &state.schedule.scripts;
-            retired.sort_by_key(|thread| scripts[thread.script.get() as usize - 1].turn);
-            drop(state);
-            let retired: Vec<_> = retired
-                .into_iter()
-                .map(|thread| Thread(cx.root_object(thread)))
+            let scripts = state.schedule.scripts.iter();
+            let alive = scripts.filter_map(|script| Some((script.threads?.0, script.turn)));
+            let mut due: Vec<_> = alive
+                .filter(|&(thread, turn)| is_due(thread, turn))
                 .collect();
-            for script in retired {
+            // The order of their places depends on which scripts have come and gone.
+            due.sort_by_key(|&(_, turn)| turn);
+            drop(state);
+            let due: Vec<_> = due
+                .into_iter()
+                .map(|(thread, _)| Thread(cx.root_object(thread)))
+                .collect();
+            for script in due {
                 if let Some(index) = scheduler.index_of(script)? {
                     scheduler.report(scheduler.cancel_at(index)?);
                 }

@@ -69,7 +69,8 @@ impl State {
         let thread = self.thread;
         if thread.is_yieldable() {
             Ok(())
-        } else if thread.is_main.get() && thread.resumer.get().is_none() {
+        } else if thread.is_outermost() && !(thread.is_main.get() && thread.resumer.get().is_some())
+        {
             Err(self.runtime_error("attempt to yield from outside a coroutine"))
         } else {
             Err(self.runtime_error("attempt to yield across a C-call boundary"))

@@ -170,9 +170,27 @@ impl State {
         &mut self,
         frame: Activation,
         record: Reg,
-        Decl(decl): Decl,
+        decl: Decl,
         first: Reg,
     ) -> Result<()> {
+        let (demands, roots) = (self.demands_on(frame.get(record)), self.host.roots.len());
+        self.host.roots.extend(demands.map(Packed::from));
+        let outcome = self
+            .declare_record(frame, record, decl, first)
+            .and_then(|record| {
+                demands.map_or(Ok(()), |demands| self.meet_demands(record, demands))
+            });
+        self.host.roots.truncate(roots);
+        outcome
+    }
+
+    fn declare_record(
+        &mut self,
+        frame: Activation,
+        record: Reg,
+        Decl(decl): Decl,
+        first: Reg,
+    ) -> Result<Gc<Table>> {
         let proto = frame.closure.proto;
         let decl = &proto.function().records[decl as usize];
         let name = frame.text(decl.name);
@@ -239,9 +257,9 @@ impl State {
         }
         self.check_declaration(name, parent, &fields)?;
         if earlier.is_some() {
-            return self
-                .redefine(record, parent, fields, decl.is_sealed)
-                .map(|()| self.note_source(record, frame));
+            self.redefine(record, parent, fields, decl.is_sealed)?;
+            self.note_source(record, frame);
+            return Ok(record);
         }
         let construct = self.builtins.construct;
         let meta_class = self.allocating(&roots, |heap| {
@@ -251,7 +269,7 @@ impl State {
         self.heap.set_sealed(record, decl.is_sealed);
         self.note_record(record);
         self.note_source(record, frame);
-        Ok(())
+        Ok(record)
     }
 
     fn note_source(&mut self, record: Gc<Table>, frame: Activation) {
@@ -345,7 +363,16 @@ impl State {
         record: Packed,
         decl: Decl,
     ) -> Result<Packed> {
-        self.check_fields(frame, record, decl).map(|()| record)
+        let proto = frame.closure.proto;
+        let compiled = &proto.function().records[decl.0 as usize];
+        let Some(demands) = self.demands_on(record).filter(|_| !compiled.has_parent) else {
+            return self.check_fields(frame, record, decl).map(|()| record);
+        };
+        for field in &compiled.fields {
+            let ty = super::imports::type_code(field.ty);
+            self.add_demand(demands, [frame.name(field.name), ty, frame.closure.into()])?;
+        }
+        Ok(record)
     }
 
     /// An error if a field is missing or has another type.
@@ -353,15 +380,7 @@ impl State {
         let proto = frame.closure.proto;
         let decl = &proto.function().records[decl as usize];
         let name = frame.text(decl.name);
-        if record
-            .as_table()
-            .is_some_and(|table| self.is_stand_in(table))
-        {
-            return self.refuse_stand_in(
-                record.as_table().filter(|_| decl.has_parent),
-                "used as a parent",
-            );
-        }
+        self.refuse_stand_in(record.as_table(), "used as a parent")?;
         let Some(actual) = record
             .as_table()
             .and_then(|record| self.heap.declaration(record))
@@ -397,7 +416,11 @@ impl State {
         Ok(())
     }
 
-    fn field_named<'d>(&self, record: &'d Declaration, name: Gc<Str>) -> Option<&'d Field> {
+    pub(super) fn field_named<'d>(
+        &self,
+        record: &'d Declaration,
+        name: Gc<Str>,
+    ) -> Option<&'d Field> {
         record
             .fields
             .get(self.heap.layouts.slot(record.layout, name)?)
@@ -405,11 +428,7 @@ impl State {
 
     /// The record that the type of a record's field names.
     pub fn field_record(&self, record: Packed, name: Packed) -> Option<Gc<Table>> {
-        let record = record.as_table()?;
-        if self.is_stand_in(record) {
-            return Some(record);
-        }
-        let record = self.heap.declaration(record)?;
+        let record = self.heap.declaration(record.as_table()?)?;
         self.field_named(record, name.as_str()?)?.ty.record
     }
 

@@ -222,10 +222,9 @@ impl State {
                     Ok(frame.upvalue(upvalue))
                 })?)
             }
-            Instr::FieldRecord { record, key, .. } => Outcome::Value(
-                self.field_record(frame.get(record), frame.name(key))
-                    .map_or(Packed::NIL, Packed::from),
-            ),
+            Instr::FieldRecord { record, key, .. } => {
+                Outcome::Value(self.record_to_check(frame, frame.get(record), key)?)
+            }
             Instr::GetPrescribed { decl, .. } => {
                 Outcome::Value(self.check_record(frame, self.find_prescribed(frame, decl), decl)?)
             }

@@ -31,6 +31,13 @@ pub struct Usage {
 /// What an old and a new run had under one name, and whether that is a file's result.
 pub type Namesakes<'s> = (Value<'s>, Value<'s>, bool);
 
+/// What one stage of a reload has got through.
+pub struct Renewal<'s> {
+    pub named: Vec<Namesakes<'s>>,
+    /// False if the files are waiting, and another stage is to follow.
+    pub is_last: bool,
+}
+
 impl Lease {
     /// With `is_mod`, saves go by the name.
     pub fn new(cx: &Scope<'_>, name: &str, is_mod: bool) -> Lease {
@@ -51,6 +58,7 @@ impl Lease {
             load: RefCell::new(load.clone()),
             dependencies: RefCell::default(),
             is_unloaded: Cell::new(false),
+            is_unsettled: Cell::new(false),
             steps: Cell::default(),
             time: Cell::default(),
             payer: Rc::default(),
@@ -167,7 +175,7 @@ impl Lease {
         &self,
         cx: &Scope<'s>,
         (number, steps, retires): (u32, u64, bool),
-        body: impl FnOnce() -> Result<Vec<Namesakes<'s>>>,
+        body: impl FnOnce() -> Result<Renewal<'s>>,
     ) -> Result<()> {
         if cx.state().host.reload.is_some() {
             return Err(cx.error("another reload is under way"));
@@ -176,38 +184,84 @@ impl Lease {
         let old = self.edition(cx)?;
         let new = Edition::new(old.tenant.clone(), ModLoad::new(self.0.clone(), number));
         let dependencies = old.tenant.dependencies.borrow().clone();
-        let signals = cx.state().schedule.signals.len();
         self.set_edition(cx, &new);
+        self.run_stage(cx, (steps, false), body, |has_succeeded| {
+            if has_succeeded {
+                old.is_superseded.set(true);
+                if retires {
+                    self.0.retire_below(number);
+                }
+            } else {
+                new.load.fail();
+                old.tenant.dependencies.replace(dependencies);
+                self.set_edition(cx, &old);
+            }
+        })
+    }
+
+    /// Runs more of the latest reload, whose files have waited. A failure undoes only this stage.
+    pub fn continue_reload<'s>(
+        &self,
+        cx: &Scope<'s>,
+        steps: u64,
+        body: impl FnOnce() -> Result<Renewal<'s>>,
+    ) -> Result<()> {
+        if cx.state().host.reload.is_some() {
+            return Err(cx.error("another reload is under way"));
+        }
+        self.run_stage(cx, (steps, true), body, |_| {})
+    }
+
+    /// `conclude` is told whether it has succeeded, before anything is retired.
+    fn run_stage<'s>(
+        &self,
+        cx: &Scope<'s>,
+        (steps, is_late): (u64, bool),
+        body: impl FnOnce() -> Result<Renewal<'s>>,
+        conclude: impl FnOnce(bool),
+    ) -> Result<()> {
+        let (edition, scheduler) = (self.edition(cx)?, cx.scheduler());
+        let signals = cx.state().schedule.signals.len();
+        let last_turn = scheduler.start_reprieve();
         let outcome = self.enter(cx, || {
-            cx.state().start_reload(new.clone());
+            cx.state().start_reload(edition.clone());
             let run = || {
-                let named = cx.with_step_budget(steps, || {
-                    body().and_then(|named| super::reload::fill_late_defaults(cx).map(|()| named))
+                let Renewal { named, is_last } = cx.with_step_budget(steps, || {
+                    body()
+                        .and_then(|renewal| super::reload::fill_late_defaults(cx).map(|()| renewal))
                 })?;
                 let named = named
                     .into_iter()
                     .map(|(old, new, is_module)| Ok((old.within(cx)?, new.within(cx)?, is_module)));
                 let named = named.collect::<Result<Vec<_>>>()?;
-                cx.state().succeed(&new, &named)
+                cx.state().succeed(&edition, &named, is_late)?;
+                edition.tenant.is_unsettled.set(!is_last);
+                Ok(())
             };
             // The host's own `Files` may panic.
             let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(run));
-            let undone = cx.state().end_reload(matches!(outcome, Ok(Ok(()))));
-            Ok(outcome.map(|outcome| undone.and(outcome)))
-        });
-        if matches!(outcome, Ok(Ok(Ok(())))) {
-            old.is_superseded.set(true);
-            if retires {
-                self.0.retire_below(number);
+            let has_succeeded = matches!(outcome, Ok(Ok(())));
+            if !has_succeeded && !is_late {
+                edition.load.fail();
+                cx.state().tenants.close_editions();
             }
-        } else {
-            new.load.fail();
+            // What the closers of its new scripts do is undone with the rest.
+            let closed = scheduler.cancel_where(|thread, turn| {
+                !has_succeeded
+                    && turn > last_turn
+                    && thread.made_by().is_some_and(|it| it == edition.load)
+            });
+            let undone = cx.state().end_reload(has_succeeded);
+            Ok(outcome.map(|outcome| undone.and(outcome).and(closed)))
+        });
+        let has_succeeded = matches!(outcome, Ok(Ok(Ok(()))));
+        if !has_succeeded {
             cx.state().schedule.signals.truncate(signals);
-            old.tenant.dependencies.replace(dependencies);
-            self.set_edition(cx, &old);
         }
+        conclude(has_succeeded);
+        let cancelled = scheduler.end_reprieve(has_succeeded);
         cx.state().retire_handles();
-        let cancelled = cx.scheduler().cancel_retired();
+        let cancelled = cancelled.and(scheduler.cancel_retired());
         outcome?
             .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
             .and(cancelled)

@@ -30,14 +30,15 @@ pub impl<'s> Thread<'s> {
         self.status() != ThreadStatus::Dead && natives.any(has_marker)
     }
 
+    /// Whether it is no coroutine: the main thread, or that of a task.
+    fn is_outermost(&self) -> bool {
+        self.0.raw.is_outermost()
+    }
+
     /// Whether it is the running thread, or has resumed that within the same task.
     fn is_in_running_task(&self, cx: &Scope<'s>) -> bool {
-        let starts_task = |thread: &Gc<object::Thread>| {
-            let first = thread.stack.frames().get(1);
-            first.is_some_and(|frame| frame.kind().is_hidden())
-        };
         let resumer =
-            |thread: &Gc<object::Thread>| (!starts_task(thread)).then(|| thread.resumer.get())?;
+            |thread: &Gc<object::Thread>| (!thread.is_outermost()).then(|| thread.resumer.get())?;
         let running = cx.state().thread;
         std::iter::successors(Some(running), resumer).any(|thread| thread == self.0.raw)
     }

@@ -117,6 +117,8 @@ pub struct Tenant {
     /// The keys of the mods that it depends on, also through others.
     pub dependencies: RefCell<HashSet<u32>>,
     pub is_unloaded: Cell<bool>,
+    /// Its latest reload has not run to the end, so its old functions may yet get successors.
+    pub is_unsettled: Cell<bool>,
     pub steps: Cell<u64>,
     pub time: Cell<Duration>,
     pub payer: Rc<Payer>,

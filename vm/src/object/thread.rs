@@ -182,6 +182,12 @@ impl Thread {
             && self.host_calls.get() == self.foreign.yieldable_calls.get().into()
     }
 
+    /// Whether the host's call is at its bottom, as in the main thread and the thread of a task.
+    pub fn is_outermost(&self) -> bool {
+        let first = self.stack.frames().get(1);
+        self.is_main.get() || first.is_some_and(|frame| frame.kind() == super::FrameKind::Traced)
+    }
+
     /// A thread with no call under way can be resumed if it holds something to call.
     pub fn refresh_status(&self) {
         let is_idle = self.stack.frames().len() == 1 && !self.failed.get();

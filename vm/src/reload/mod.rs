@@ -33,6 +33,8 @@ pub struct Reload {
     adopted: HashSet<(usize, usize)>,
     /// Fields that name a record still to be declared, and the table that stands for it meanwhile.
     awaited: Vec<(Gc<Table>, Field, Gc<Table>)>,
+    /// Records that have been imported ahead of their new declarations, each with its stand-in.
+    forthcoming: Vec<(Gc<Table>, Gc<Table>)>,
     /// Records that have been sealed or unsealed, each with what it was.
     seals: Vec<(Gc<Table>, bool)>,
 }
@@ -55,6 +57,7 @@ impl State {
             declarations: Vec::new(),
             adopted: HashSet::new(),
             awaited: Vec::new(),
+            forthcoming: Vec::new(),
             seals: Vec::new(),
         }));
         records
@@ -72,9 +75,11 @@ impl State {
             let (limit, payer) = (allocator.limit(), allocator.bills().set_payer(None));
             allocator.set_limit(usize::MAX);
             self.host.roots.extend(&journal.roots);
+            let new_names = journal.new_names();
             outcome = self
                 .undo(*journal)
-                .and_then(|()| self.restore_declarations(&reload));
+                .and_then(|()| self.restore_declarations(&reload))
+                .and_then(|()| self.drop_new_slots(new_names));
             self.host.roots.truncate(roots);
             allocator.set_limit(limit);
             allocator.bills().set_payer(payer);
@@ -137,6 +142,7 @@ impl State {
             }
         }
         self.update_reload(&[earlier.into()], |reload| {
+            reload.forthcoming.retain(|&(record, _)| record != earlier);
             reload.awaited.retain(|&(_, field, stand_in)| {
                 stand_in != fresh || field.ty.record != Some(earlier)
             });
@@ -169,6 +175,7 @@ impl State {
         &mut self,
         chunk: Gc<Closure>,
         name: Gc<Str>,
+        stand_in: Packed,
     ) -> Result<Option<Gc<Table>>> {
         let counts = chunk
             .proto
@@ -183,11 +190,26 @@ impl State {
         };
         let key =
             self.declaration_key(name, self.heap.get_name(counts, name).as_int().unwrap_or(0))?;
-        Ok(self
+        let record = self
             .heap
             .get_name(known, key)
             .as_table()
-            .filter(|&record| self.heap.is_record(record)))
+            .filter(|&record| self.heap.is_record(record));
+        if let Some(pair) = record
+            .zip(stand_in.as_table())
+            .filter(|pair| self.stand_in_for(pair.0).is_none())
+        {
+            self.update_reload(&[pair.0.into(), stand_in], |reload| {
+                reload.forthcoming.push(pair)
+            });
+        }
+        Ok(record)
+    }
+
+    /// What takes the demands on a record from [`State::record_to_reload`], until it is declared again.
+    pub fn stand_in_for(&self, record: Gc<Table>) -> Option<Gc<Table>> {
+        let mut pairs = self.host.reload.as_ref()?.forthcoming.iter();
+        pairs.find(|pair| pair.0 == record).map(|pair| pair.1)
     }
 
     /// What a chunk's declaration of `name` is known by, after `count` others of that name.

@@ -27,7 +27,11 @@ impl State {
                 (_, Some(closure)) if !handle.is_registered() => {
                     let current = self.successor(closure).unwrap_or(closure);
                     match current.proto.edition.get() {
-                        Some(edition) if edition.is_void() || edition.load.is_retired() => {
+                        Some(edition)
+                            if edition.is_void()
+                                || edition.load.is_retired()
+                                    && !edition.tenant.is_unsettled.get() =>
+                        {
                             (Packed::native(&RETIRED), true)
                         }
                         _ => (current.into(), false),
@@ -43,7 +47,7 @@ impl State {
     }
 
     /// The objects in a mod's pages, without those that the collector has found dead.
-    fn objects_of(&self, tenant: &Tenant) -> Vec<Gc<Header>> {
+    pub(super) fn objects_of(&self, tenant: &Tenant) -> Vec<Gc<Header>> {
         let is_dead = |object: &Gc<Header>| {
             object.is_freed() || self.collector.has_condemned(&self.heap, *object)
         };

@@ -83,6 +83,8 @@ struct Pairing<'a> {
     own_pages: Vec<Range<usize>>,
     /// Old tables and functions that the new code has stored. It may be wrapping or extending them.
     kept: HashSet<usize>,
+    /// What is paired may be from an earlier stage of the reload, and so not on a new page.
+    is_late: bool,
     /// By the address of a module.
     names: HashMap<usize, Vec<Option<Vec<u8>>>>,
     /// The addresses of what has been paired or looked into.
@@ -151,7 +153,8 @@ impl Pairing<'_> {
             else {
                 continue;
             };
-            if pages.is_new(old) || !pages.is_new(new) || !self.seen.insert(new.address()) {
+            let is_fresh = pages.is_new(new) || self.is_late && old != new && self.is_own(new);
+            if pages.is_new(old) || !is_fresh || !self.seen.insert(new.address()) {
                 continue;
             }
             let contents = entries(self.heap, new);
@@ -250,19 +253,22 @@ impl State {
         &mut self,
         edition: &Rc<Edition>,
         named: &[(Packed, Packed, bool)],
+        is_late: bool,
     ) -> Result<()> {
-        let (objects, changed) = (self.new_objects(), self.changed_fields());
+        let (mut objects, changed) = (self.new_objects(), self.changed_fields());
         let mut pairing = Pairing {
             heap: &self.heap,
             edition,
             own_pages: self.heap.pages.pages_of(&edition.tenant.payer),
             kept: self.kept_by_new_code(&objects, &changed),
+            is_late,
             names: HashMap::new(),
             seen: HashSet::new(),
             tables: Vec::new(),
             functions: Vec::new(),
         };
         pairing.pair(named.iter().copied().collect());
+        pairing.is_late = false;
         let named_fields = changed.iter().filter(|(_, key, _)| key.as_str().is_some());
         pairing.pair(
             named_fields
@@ -274,6 +280,9 @@ impl State {
         } = pairing;
 
         if !tables.is_empty() {
+            if is_late {
+                objects.extend(self.objects_of(&edition.tenant));
+            }
             let olds = tables
                 .iter()
                 .map(|&(old, new)| (new.address(), old))

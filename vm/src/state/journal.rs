@@ -8,7 +8,7 @@ use hashbrown::HashSet;
 use super::{Scope, State};
 use crate::error::Result;
 use crate::object::{
-    Array, ClassId, Gc, Header, Loan, Packed, Place, StackCopy, Table, Tenancy, Thread,
+    Array, ClassId, Gc, Header, Loan, Packed, Place, StackCopy, Str, Table, Tenancy, Thread,
     ThreadStatus, View,
 };
 
@@ -29,6 +29,8 @@ pub type Undo = Box<dyn FnOnce(&Scope<'_>)>;
 pub enum Former {
     /// The value at a key.
     Field(Gc<Table>, Packed, Packed),
+    /// The table had no slot of this name.
+    Slot(Gc<Table>, Gc<Str>),
     /// The keys of the hash part in their order, from before one was removed.
     Order(Gc<Table>, Vec<Packed>),
     Class(Packed, ClassId),
@@ -102,6 +104,11 @@ impl State {
         let old = self.heap.get(table, key);
         if self.is_first_change(table.into(), Aspect::Key(key.to_bits())) {
             self.note(Former::Field(table, key, old), [table.into(), key, old]);
+            let lacks_slot =
+                |&name: &Gc<Str>| self.heap.layouts.slot(table.layout(), name).is_none();
+            if let Some(name) = key.as_str().filter(lacks_slot) {
+                self.note(Former::Slot(table, name), []);
+            }
         }
         if let Some(hash) = table
             .hash()

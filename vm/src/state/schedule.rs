@@ -77,7 +77,7 @@ pub struct Schedule {
     pub scripts: HeapVec<Script>,
     pub script_count: usize,
     queues: [Queue; 4],
-    turns: u64,
+    pub turns: u64,
     /// Nil, or a table that has an audience for each event that is awaited.
     pub audiences: Packed,
     /// An array for each signal, of its event and values, from `first_signal` on.

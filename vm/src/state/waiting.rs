@@ -78,6 +78,14 @@ pub struct ScriptError {
     pub owner: Handle,
 }
 
+/// No script that was there before a reload ends during it, since that could not be undone.
+pub struct Reprieve {
+    /// The last turn of those scripts.
+    pub turn: u64,
+    /// The ones that end if the reload succeeds.
+    pub cancelled: Vec<u32>,
+}
+
 pub struct Waits {
     pub runner: Option<Runner>,
     /// Its owner is rooted by whoever set it.
@@ -88,6 +96,7 @@ pub struct Waits {
     /// A future has the VM to itself, so nobody can update the scheduler.
     pub is_monopolised: bool,
     pub is_updating: bool,
+    pub reprieve: Option<Reprieve>,
     pub frame_budget: u64,
     pub errors: Vec<ScriptError>,
     /// Made when the host first asks for it.
@@ -103,6 +112,7 @@ impl Default for Waits {
             sleepers: Vec::new(),
             is_monopolised: false,
             is_updating: false,
+            reprieve: None,
             frame_budget: u64::MAX,
             errors: Vec::new(),
             async_scope: None,

@@ -5,14 +5,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use perilune::mods::Index;
 use perilune_bytecode::format;
 use perilune_compiler::folder::{self, Found, Problem};
 use perilune_stdlib::{error_text, source};
 
-use crate::cli::{
-    failure::{Failure, Outcome},
-    imports,
-};
+use crate::cli::failure::{Failure, Outcome};
 
 #[derive(Clone)]
 pub struct File {
@@ -25,8 +23,8 @@ pub struct File {
 impl File {
     /// A mod's file has the mod's folder as its first root.
     pub fn new(path: PathBuf, mut roots: Vec<PathBuf>) -> Self {
-        if let Some(own) = imports::enclosing_mod(&path)
-            .filter(|&own| roots.first().is_none_or(|first| first != own))
+        if let Some(own) =
+            Index::mod_of(&path).filter(|&own| roots.first().is_none_or(|first| first != own))
         {
             roots.insert(0, own.into());
         }
@@ -52,6 +50,11 @@ impl File {
 
     pub fn path(&self) -> Option<&Path> {
         self.path.as_deref()
+    }
+
+    /// The folder of the mod that it is part of.
+    pub fn own_mod(&self) -> Option<&Path> {
+        Index::mod_of(self.path()?)
     }
 
     pub fn name(&self) -> String {

@@ -5,6 +5,7 @@ use std::{
     ffi::OsStr,
     fs,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use perilune::{Scope, Table, mods::Index};
@@ -12,16 +13,17 @@ use perilune_bytecode::bundle::{ENTRY, paths_of};
 use perilune_compiler::check::nearest;
 
 use super::files::File;
-use crate::cli::imports;
 
 /// Where programs keep modules that their launcher puts on the path.
 const USUAL_FOLDERS: [&str; 3] = ["lib", "libs", "src"];
 /// Systems file many modules that run on any Lua under an older one only.
 const OLDER_VERSIONS: [&str; 3] = ["5.3", "5.2", "5.1"];
 
-/// Looks beside the file, then in the folders of `-I`, and then through `package.path`.
+/// Looks beside the file, then in the folders of `-I`, and then through `package.path`. A mod
+/// gets only what it would when it runs.
 pub struct Search {
     mods: Index,
+    is_sandboxed: bool,
     folders: Vec<PathBuf>,
     path: String,
     binary_path: String,
@@ -46,7 +48,12 @@ fn in_folder(folder: &Path, name: &str) -> Option<PathBuf> {
 }
 
 impl Search {
-    pub fn new(cx: &Scope, folders: &[PathBuf], provided: &[String]) -> perilune::Result<Self> {
+    pub fn new(
+        cx: &Scope,
+        folders: &[PathBuf],
+        provided: &[String],
+        is_sandboxed: bool,
+    ) -> perilune::Result<Self> {
         let package: Table = cx.global("package")?;
         let mut provided: HashSet<_> = provided.iter().map(|name| name.trim().into()).collect();
         for list in ["loaded", "preload"] {
@@ -63,7 +70,8 @@ impl Search {
                 .map(|text| String::from_utf8_lossy(&text).into_owned())
         };
         Ok(Self {
-            mods: Index::default(),
+            mods: Index::with_folders(folders),
+            is_sandboxed,
             folders: folders.into(),
             path: text("path")?,
             binary_path: text("cpath")?,
@@ -71,27 +79,51 @@ impl Search {
         })
     }
 
-    /// The file that records are imported from.
-    pub fn find(&self, from: &File, name: &str) -> Option<File> {
-        let in_mod = from
-            .path
-            .as_deref()
-            .and_then(|script| self.mods.find(script, name));
-        let own = in_mod.or_else(|| from.roots.iter().find_map(|root| in_folder(root, name)));
-        let mods = from
-            .roots
-            .first()
-            .and_then(|root| imports::folder_of_mods(root));
-        let other = || {
-            self.folders.iter().chain(&mods).find_map(|folder| {
-                let entry = folder.join(name).join(ENTRY);
-                in_folder(folder, name).or(entry.is_file().then_some(entry))
-            })
+    fn is_confined(&self, from: &File) -> bool {
+        self.is_sandboxed || from.own_mod().is_some()
+    }
+
+    /// The file that records are imported from, and its mod if that is a dependency.
+    pub fn find_import(&self, from: &File, name: &str) -> Option<(File, Option<Arc<str>>)> {
+        let (path, owner) = match (from.path(), from.own_mod()) {
+            (Some(script), Some(_)) => match self.mods.find(script, name) {
+                Some(found) => (found.path, found.owner),
+                // Such a mod runs only once it is compiled.
+                None => (
+                    self.in_folders(name).filter(|_| self.is_provided(name))?,
+                    None,
+                ),
+            },
+            _ => {
+                let own = from.roots.iter().find_map(|root| in_folder(root, name));
+                let other = || {
+                    self.in_folders(name)
+                        .or_else(|| in_templates(&self.path, name))
+                };
+                (
+                    own.or_else(|| other().filter(|_| !self.is_sandboxed))?,
+                    None,
+                )
+            }
         };
-        let path = own
-            .or_else(other)
-            .or_else(|| in_templates(&self.path, name))?;
-        Some(File::new(path, from.roots.clone()))
+        Some((File::new(path, from.roots.clone()), owner))
+    }
+
+    /// The file that `require` gets. For a mod, one from `-I` stands for a module that the game shares.
+    pub fn find(&self, from: &File, name: &str) -> Option<File> {
+        self.find_import(from, name)
+            .map(|(file, _)| file)
+            .or_else(|| {
+                let shared = File::new(self.in_folders(name)?, from.roots.clone());
+                shared.own_mod().is_none().then_some(shared)
+            })
+    }
+
+    fn in_folders(&self, name: &str) -> Option<PathBuf> {
+        self.folders.iter().find_map(|folder| {
+            let entry = folder.join(name).join(ENTRY);
+            in_folder(folder, name).or(entry.is_file().then_some(entry))
+        })
     }
 
     /// The file that `require` is likely to get, if the launcher sets the path.
@@ -107,7 +139,8 @@ impl Search {
         };
         let path = usual
             .find_map(|folder| in_folder(&folder, name))
-            .or_else(older)?;
+            .or_else(older)
+            .filter(|_| !self.is_confined(from))?;
         Some(File::new(path, from.roots.clone()))
     }
 
@@ -115,8 +148,14 @@ impl Search {
         self.provided.contains(name)
     }
 
-    /// Whether it is in a shared library, which may hold several under one first name.
-    pub fn is_binary(&self, name: &str) -> bool {
+    /// Whether it is a dependency that has no source here, or is in a shared library, which may hold
+    /// several under one first name.
+    pub fn is_opaque(&self, from: &File, name: &str) -> bool {
+        if self.is_confined(from) {
+            return from
+                .path()
+                .is_some_and(|script| self.mods.is_dependency(script, name));
+        }
         let first = name.split('.').next().unwrap_or(name);
         [name, first]
             .iter()

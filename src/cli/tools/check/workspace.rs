@@ -46,11 +46,20 @@ pub struct ProjectOptions {
     source: SourceOptions,
 }
 
+impl ProjectOptions {
+    /// Those of `-I`.
+    pub fn folders(&self) -> &[PathBuf] {
+        &self.source.import_from
+    }
+}
+
 pub struct Workspace {
     pub project: Project,
     reader: Reader,
     ids: HashMap<Option<PathBuf>, FileId>,
     files: HashMap<FileId, File>,
+    /// By the folder of each mod, its first file.
+    mods: HashMap<PathBuf, FileId>,
     /// Why files could not be read. Such a file counts as empty.
     problems: HashMap<FileId, String>,
     /// Those that have to be read, or read again.
@@ -78,13 +87,18 @@ impl Reader {
     fn with_options<T>(&self, file: &File, work: impl FnOnce(&Options) -> T) -> T {
         let system = SystemLender::default();
         let resolver = |name: &[u8]| {
-            let found = self
+            let (found, owner) = self
                 .search
-                .find(file, &String::from_utf8_lossy(name))
-                .ok_or("module not found")?;
+                .find_import(file, &String::from_utf8_lossy(name))
+                .ok_or(if file.own_mod().is_some() {
+                    "module not found in the mod or its dependencies"
+                } else {
+                    "module not found"
+                })?;
             Ok(ModuleSource {
                 chunk_name: format!("@{}", found.name()).into(),
                 source: self.source(&found)?,
+                owner,
             })
         };
         work(&Options {
@@ -100,7 +114,7 @@ impl Workspace {
     pub fn new(options: &ProjectOptions) -> Outcome<Self> {
         let mut lua = options.source.build(Lua::builder().plain(options.plain))?;
         let search =
-            lua.scope(|cx| Search::new(cx, &options.source.import_from, &options.modules))?;
+            lua.scope(|cx| Search::new(cx, options.folders(), &options.modules, options.sandbox))?;
         let settings = Options {
             opt_level: options.source.opt_level,
             checked: options.source.checked,
@@ -116,6 +130,7 @@ impl Workspace {
             },
             ids: HashMap::new(),
             files: HashMap::new(),
+            mods: HashMap::new(),
             problems: HashMap::new(),
             stale: Vec::new(),
         };
@@ -151,6 +166,14 @@ impl Workspace {
     pub fn add(&mut self, file: File, role: Role) -> FileId {
         *self.ids.entry(file.identity()).or_insert_with(|| {
             let id = self.project.add_file(role);
+            if let Some(folder) = file.own_mod().filter(|_| role == Role::Script) {
+                let folder = folder
+                    .join(".")
+                    .canonicalize()
+                    .unwrap_or_else(|_| folder.into());
+                self.project
+                    .share_globals(id, *self.mods.entry(folder).or_insert(id));
+            }
             self.files.insert(id, file);
             self.stale.push(id);
             id
@@ -190,7 +213,7 @@ impl Workspace {
                 Module::File(self.add(file, Role::Script))
             }
             Some(_) => Module::Opaque,
-            None if search.is_binary(name) => Module::Opaque,
+            None if search.is_opaque(from, name) => Module::Opaque,
             None => Module::Missing(search.nearest(from, name)),
         }
     }

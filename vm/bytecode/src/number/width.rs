@@ -67,11 +67,6 @@ pub fn float_to_lane(float: Float) -> f32 {
     float as _
 }
 
-#[inline(always)]
-pub fn lane_to_float(lane: f32) -> Float {
-    lane as Float
-}
-
 /// The float's bits, with zeros above them.
 #[inline(always)]
 pub fn float_to_bits(float: Float) -> u64 {
