@@ -4,7 +4,9 @@ use perilune_vm::Vm;
 
 #[cfg(feature = "compiler")]
 use crate::{Compiler, OptLevel, compiler::Settings};
-use crate::{Dispatch, Libraries, Lua, RecordLayout, RecordType, Result, Scope, UserData, layout};
+use crate::{
+    Dispatch, Libraries, Lua, NativeCode, RecordLayout, RecordType, Result, Scope, UserData, layout,
+};
 
 type Register = fn(&Scope<'_>) -> Result<()>;
 
@@ -20,7 +22,9 @@ pub struct Builder {
     host_types: Vec<(&'static str, Register)>,
     plain: bool,
     dispatch: Dispatch,
+    native_code: NativeCode,
     gc_stress: bool,
+
     ignore_environment: bool,
 }
 
@@ -34,7 +38,9 @@ impl Default for Builder {
             host_types: Vec::new(),
             plain: false,
             dispatch: Dispatch::fastest(),
+            native_code: NativeCode::default(),
             gc_stress: false,
+
             ignore_environment: false,
         }
     }
@@ -126,6 +132,13 @@ impl Builder {
         self
     }
 
+    /// Whether scripts are compiled to machine code. The default is [`NativeCode::Hot`]. A build
+    /// without the feature `native`, or for a target that has no machine code, only interprets.
+    pub fn native_code(mut self, mode: NativeCode) -> Self {
+        self.native_code = mode;
+        self
+    }
+
     /// Runs a full collection before every allocation, to find faults. Very slow.
     pub fn gc_stress(mut self, on: bool) -> Self {
         self.gc_stress = on;
@@ -152,6 +165,7 @@ impl Builder {
     /// Makes the VM and opens its libraries. Fails for lack of memory, or a fault in the layouts.
     pub fn build(self) -> Result<Lua> {
         let mut vm = Vm::new(self.dispatch)?;
+        vm.set_native_code(self.native_code);
         vm.set_gc_stress(self.gc_stress);
         let options = perilune_stdlib::Options {
             ignore_environment: self.ignore_environment,

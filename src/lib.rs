@@ -56,13 +56,13 @@ pub use perilune_compiler::{OptLevel, SyntaxError};
 pub use perilune_derive::{FromValue, IntoValue, Record, UserData, methods};
 pub use perilune_stdlib::Libraries;
 pub use perilune_vm::{
-    Array, AsyncScope, Buffer, Callback, Dispatch, Either, Element, Elements, Error, ErrorKind,
-    Field, Float, FromItem, FromValue, FromValues, Function, FunctionInfo, Handle, HandleVisitor,
-    HoldsHandles, HookEvent, HookMask, Inline, Int, Interrupter, IntoItem, IntoValue, IntoValues,
-    Number, Opaque, Progress, Promise, Record, RecordField, Ref, Result, Scheduler, Scope,
-    ScriptError, Slot, StackFrame, Str, Table, TableSizes, Task, Thread, ThreadStatus, Transform,
-    Tuple, Type, TypeKind, UserData, UserDataRef, UserDataRefMut, UserDataRegistry, Userdata,
-    Value, Variadic, Wait, glam,
+    Array, AsyncScope, Buffer, Callback, CompiledFunction, Dispatch, Either, Element, Elements,
+    Error, ErrorKind, Field, Float, FromItem, FromValue, FromValues, Function, FunctionInfo,
+    Handle, HandleVisitor, HoldsHandles, HookEvent, HookMask, Inline, Int, Interrupter, IntoItem,
+    IntoValue, IntoValues, NativeCode, NativeExit, Number, Opaque, Progress, Promise, Record,
+    RecordField, Ref, Result, Scheduler, Scope, ScriptError, Slot, StackFrame, Str, Table,
+    TableSizes, Task, Thread, ThreadStatus, Transform, Tuple, Type, TypeKind, UserData,
+    UserDataRef, UserDataRefMut, UserDataRegistry, Userdata, Value, Variadic, Wait, glam,
 };
 #[cfg(feature = "compiler")]
 pub use precompile::{CompileError, Compiler};

@@ -8,7 +8,8 @@ use perilune_vm::library::*;
 use perilune_vm::{GcSettings, Vm};
 
 use crate::{
-    Builder, Dispatch, FromValues, Function, Interrupter, IntoValues, Result, Scope, Task,
+    Builder, CompiledFunction, Dispatch, FromValues, Function, Interrupter, IntoValues, NativeCode,
+    Result, Scope, Task,
 };
 
 /// A virtual machine with its own heap and globals.
@@ -178,6 +179,27 @@ impl Lua {
     /// The way of dispatching instructions that is in use.
     pub fn dispatch(&self) -> Dispatch {
         self.vm.dispatch()
+    }
+
+    /// The setting for machine code that is in use. It is [`NativeCode::Off`] if the build has none,
+    /// or once the system has refused a thread or executable memory.
+    pub fn native_code(&self) -> NativeCode {
+        self.vm.native_code()
+    }
+
+    /// Changes that setting, and drops all machine code that there is.
+    pub fn set_native_code(&mut self, mode: NativeCode) {
+        self.vm.set_native_code(mode);
+    }
+
+    /// The functions that have run as machine code since the last reload, and where it has had to leave them.
+    pub fn compiled_functions(&self) -> Vec<CompiledFunction> {
+        self.vm.compiled_functions()
+    }
+
+    /// From now on, names machine code in `/tmp/perf-PID.map`, where Linux's `perf` looks for that.
+    pub fn write_perf_map(&mut self) -> std::io::Result<()> {
+        self.vm.write_perf_map()
     }
 }
 

@@ -19,13 +19,27 @@ fn has_tail_calls() -> bool {
     )
 }
 
+/// Machine code has 64-bit numbers, and is run by our tests on these targets.
+fn has_machine_code() -> bool {
+    let target = |part: &str| setting(&format!("CARGO_CFG_TARGET_{part}"));
+    let is_supported = matches!(
+        (&*target("ARCH"), &*target("OS"), &*target("POINTER_WIDTH")),
+        ("x86_64", "linux" | "windows", "64") | ("aarch64", "linux", "64")
+    );
+    let has = |feature: &str| !setting(&format!("CARGO_FEATURE_{feature}")).is_empty();
+    is_supported && has("NATIVE") && !has("NUMBERS32")
+}
+
 fn main() {
     let optimised = matches!(setting("OPT_LEVEL").as_str(), "2" | "3");
     let instrumented = ["instrument", "sanitizer", "profile-generate"]
         .iter()
         .any(|flag| setting("CARGO_ENCODED_RUSTFLAGS").contains(flag));
     println!("cargo::rerun-if-changed=build.rs");
-    println!("cargo::rustc-check-cfg=cfg(fused, threaded)");
+    println!("cargo::rustc-check-cfg=cfg(fused, threaded, jit)");
+    if has_machine_code() {
+        println!("cargo::rustc-cfg=jit");
+    }
     // Unoptimised code needs more native stack.
     println!("cargo::rustc-check-cfg=cfg(unoptimised)");
     if setting("OPT_LEVEL") == "0" {

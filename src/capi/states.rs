@@ -6,8 +6,8 @@ use std::io::Write;
 use std::ptr;
 
 use perilune_stdlib::foreign::install_warning_handler;
-use perilune_vm::Result;
 use perilune_vm::foreign::{ForeignStack, Reallocate, Source};
+use perilune_vm::{NativeCode, Result};
 
 use super::allocator::{Payer, with_payer};
 use super::context::Context;
@@ -79,6 +79,8 @@ extern "C" fn lua_newstate(allocator: Reallocate, data: *mut c_void) -> Option<L
     let source = unsafe { Source::new(allocator, data) };
     new_state(source, Some(Payer::new(source)?), |lua| {
         lua_setwarnf(lua, None, ptr::null_mut());
+        lua.set_native_code(NativeCode::Off, false);
+
         Ok(())
     })
 }
@@ -140,7 +142,11 @@ extern "C" fn lua_setallocf(lua: LuaState, allocator: Reallocate, data: *mut c_v
     let context = lua.client();
     match context.payer.get() {
         Some(payer) => payer.set_source(source),
-        None if context.is_owner => context.payer.set(Payer::new(source)),
+        None if context.is_owner => {
+            lua.set_native_code(NativeCode::Off, false);
+            context.payer.set(Payer::new(source));
+        }
+
         None => {}
     }
     lua.set_source(context.payer.get().map_or(source, Payer::heap_source));

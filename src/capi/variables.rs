@@ -64,7 +64,7 @@ extern "C-unwind" fn lua_getlocal(lua: LuaState, record: *const Record, number: 
 #[unsafe(no_mangle)]
 extern "C" fn lua_setlocal(lua: LuaState, record: *const Record, number: c_int) -> Text {
     let set = lua.frame_of(record).and_then(|frame| {
-        let name = lua.paying(|| frame.set_local(number as Int, lua.value(-1)))?;
+        let name = lua.paying(|| lua.set_local(frame, number as Int, lua.value(-1)))?;
         lua.pop(1);
         Some(lua.lasting_name(frame.function(), &name))
     });

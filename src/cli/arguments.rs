@@ -8,7 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use perilune::{Dispatch, OptLevel};
+use perilune::{Dispatch, NativeCode, OptLevel};
 
 use super::tools::{self, Tool};
 
@@ -43,7 +43,11 @@ pub struct Arguments<'a> {
     pub checked: bool,
     pub plain: bool,
     pub dispatch: Dispatch,
+    pub native_code: NativeCode,
+    pub perf_map: bool,
+
     pub gc_stress: bool,
+
     pub sandbox: bool,
     pub max_memory: Option<usize>,
     pub max_steps: Option<u64>,
@@ -65,7 +69,11 @@ impl<'a> Arguments<'a> {
             checked: false,
             plain: false,
             dispatch: Dispatch::fastest(),
+            native_code: NativeCode::default(),
+            perf_map: false,
+
             gc_stress: false,
+
             sandbox: false,
             max_memory: None,
             max_steps: None,
@@ -137,6 +145,11 @@ impl<'a> Arguments<'a> {
             b"--plain" => self.plain = true,
             b"--layouts" => self.set_layouts(value(b"")?)?,
             b"--dispatch" => self.dispatch = dispatch(value(b"")?)?,
+            b"--native" => self.native_code = native_code(value(b"")?)?,
+            b"--perf-map" => self.perf_map = true,
+            _ if let Some(attached) = word.strip_prefix(b"--native=") => {
+                self.native_code = native_code(attached)?
+            }
             _ if let Some(attached) = word.strip_prefix(b"--max-memory=") => {
                 self.max_memory = Some(size(attached)?)
             }
@@ -211,6 +224,15 @@ pub fn dispatch(name: &[u8]) -> Result<Dispatch, String> {
         b"threaded" => Ok(Dispatch::Threaded),
         b"loop" => Ok(Dispatch::Loop),
         _ => Err("'--dispatch' takes 'threaded' or 'loop'".into()),
+    }
+}
+
+pub fn native_code(name: &[u8]) -> Result<NativeCode, String> {
+    match name {
+        b"off" => Ok(NativeCode::Off),
+        b"hot" => Ok(NativeCode::Hot),
+        b"all" => Ok(NativeCode::All),
+        _ => Err("'--native' takes 'off', 'hot' or 'all'".into()),
     }
 }
 

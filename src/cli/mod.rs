@@ -43,6 +43,7 @@ fn new_vm(arguments: &Arguments) -> Outcome<Lua> {
         .checked(arguments.checked)
         .plain(arguments.plain)
         .dispatch(arguments.dispatch)
+        .native_code(arguments.native_code)
         .gc_stress(arguments.gc_stress)
         .ignore_environment(arguments.ignore_environment);
     match arguments.layouts {
@@ -69,6 +70,10 @@ fn prepare(arguments: &Arguments) -> Outcome<Lua> {
         // A module for Windows names the DLL that it takes the API from, which the command is not.
         #[cfg(all(feature = "capi", unix))]
         perilune::enable_binary_modules(&mut lua)?;
+    }
+    if arguments.perf_map {
+        lua.write_perf_map()
+            .map_err(|error| Failure::io("write", b"the map for perf", &error))?;
     }
     lua.set_memory_limit(arguments.max_memory);
     lua.set_step_limit(arguments.max_steps);

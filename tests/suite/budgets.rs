@@ -35,16 +35,16 @@ fn finish<'s>(
 fn every_runaway_script_meets_a_limit() {
     for file in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/runaway")).unwrap() {
         let path = file.unwrap().path();
-        let ran = run(&[
-            "--sandbox",
-            "--max-memory",
-            "64M",
-            "--max-steps=5000000",
-            path.to_str().unwrap(),
-        ]);
-        let names_limit =
-            ran.errors.contains("step limit") || ran.errors.contains("not enough memory");
-        assert!(ran.status == Some(1) && names_limit, "{path:?}: {ran:?}");
+        for mode in ["--native=hot", "--native=all"] {
+            let limits = ["--sandbox", "--max-memory=64M", "--max-steps=5000000"];
+            let ran = run(&[&limits[..], &[mode, path.to_str().unwrap()]].concat());
+            let names_limit =
+                ran.errors.contains("step limit") || ran.errors.contains("not enough memory");
+            assert!(
+                ran.status == Some(1) && names_limit,
+                "{path:?} {mode}: {ran:?}"
+            );
+        }
     }
 }
 
@@ -198,8 +198,8 @@ const VARIED: &str = r#"
 #[test]
 fn each_allocation_may_fail() {
     // One failure is followed by a collection and a second try; more become an error.
-    let attempt = |successes, failures| {
-        let mut lua = Lua::new().unwrap();
+    let attempt = |mode, successes, failures| {
+        let mut lua = Lua::builder().native_code(mode).build().unwrap();
         lua.scope(|cx| cx.fail_allocations(successes, failures));
         let outcome = lua.exec(VARIED, "=varied");
         let has_failed = lua.scope(|cx| cx.fail_allocations(0, 0)) < failures;
@@ -213,11 +213,14 @@ fn each_allocation_may_fail() {
         lua.exec("assert(result == 2600)", "=check").unwrap();
         has_failed
     };
-    attempt(0, 0);
-    for failures in [2, usize::MAX] {
+    // The counter sees only its own thread, so the compiler must not have another.
+    let [off, all] = [perilune::NativeCode::Off, perilune::NativeCode::All];
+    attempt(all, 0, 0);
+    for (mode, failures) in [(off, 2), (off, usize::MAX), (all, 2)] {
         let mut has_failed = true;
         let tried = (0..).take_while(|&successes| {
-            let counts = allocation_counter::measure(|| has_failed = attempt(successes, failures));
+            let counts =
+                allocation_counter::measure(|| has_failed = attempt(mode, successes, failures));
             assert_eq!(
                 counts.bytes_current, 0,
                 "a leak after {successes} allocations"

@@ -12,7 +12,7 @@ const LAYERS: &[&[&str]] = &[
     &["heap"],
     &["collector"],
     &["state"],
-    &["exec", "control", "link", "dispatch"],
+    &["exec", "control", "link", "dispatch", "jit"],
     &["debug"],
     &["reload"],
     &["profile"],
@@ -26,7 +26,7 @@ const EXCEPTIONS: &[(&str, &[&str])] = &[
     // The types of handlers and natives.
     ("object", &["Result", "Scope", "State"]),
     // The tools that a host can attach, and the points at which they are told of something.
-    ("state", &["Profiler", "Reload", "as_pause"]),
+    ("state", &["Jit", "Profiler", "Reload", "as_pause"]),
     (
         "exec",
         &[

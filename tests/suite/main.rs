@@ -39,6 +39,7 @@ mod mod_tools;
 mod mods;
 mod mods_waiting;
 mod mutation;
+mod native;
 mod process;
 mod profile;
 mod profile_tool;

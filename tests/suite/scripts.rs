@@ -41,6 +41,21 @@ fn optimised_in_the_dispatch_loop() {
 }
 
 #[test]
+fn as_machine_code() {
+    check_all(&["-O2", "--native=all"], Form::Source);
+}
+
+#[test]
+fn unoptimised_as_machine_code_in_the_dispatch_loop() {
+    check_all(&["-O0", "--native=all", "--dispatch", "loop"], Form::Source);
+}
+
+#[test]
+fn as_machine_code_with_a_collection_at_every_allocation() {
+    check_all(&["-O2", "--native=all", "--gc-stress"], Form::Source);
+}
+
+#[test]
 fn dumped_and_loaded() {
     check_all(&["-O2"], Form::Bytecode);
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use perilune::{Builder, Dispatch, ErrorKind, Lua, OptLevel, ProfileMode, Result};
+use perilune::{Builder, Dispatch, ErrorKind, Lua, NativeCode, OptLevel, ProfileMode, Result};
 use perilune_differential::generate;
 
 type Mode = (&'static str, fn(Builder) -> Result<Lua>);
@@ -19,7 +19,13 @@ fn profiled(builder: Builder, mode: ProfileMode) -> Result<Lua> {
 }
 
 /// `type` costs no steps, so as a hook it changes only how the program is run.
-const MODES: [Mode; 8] = [
+const MODES: [Mode; 10] = [
+    ("interpreted", |builder| {
+        builder.native_code(NativeCode::Off).build()
+    }),
+    ("machine code", |builder| {
+        builder.native_code(NativeCode::All).build()
+    }),
     ("fastest", Builder::build),
     ("loop", |builder| builder.dispatch(Dispatch::Loop).build()),
     ("line hook", |builder| {

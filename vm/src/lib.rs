@@ -26,6 +26,9 @@ mod link;
 
 mod dispatch;
 
+#[cfg_attr(not(jit), path = "jit/absent.rs")]
+mod jit;
+
 mod debug;
 
 mod reload;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use perilune_vm::foreign::Unrooted;
 use perilune_vm::library::*;
-use perilune_vm::{Progress, Result, Scope, Task, Value};
+use perilune_vm::{NativeCode, Progress, Result, Scope, Task, Value};
 
 use crate::capi::handle::LuaState;
 use crate::capi::types::{OK, Out, YIELD};
@@ -46,6 +46,17 @@ extern "C" fn perilune_collectfor(lua: LuaState, seconds: f64) -> c_int {
 #[unsafe(no_mangle)]
 extern "C" fn perilune_setgcstress(lua: LuaState, is_on: c_int) {
     lua.set_gc_stress(is_on != 0);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn perilune_setnative(lua: LuaState, mode: c_int) -> c_int {
+    const MODES: [NativeCode; 3] = [NativeCode::Off, NativeCode::Hot, NativeCode::All];
+    let Some(&mode) = MODES.get(mode as usize) else {
+        return -1;
+    };
+    // No payer is current here, so the thread gets none of a host's blocks to free.
+    let mode = lua.set_native_code(mode, lua.client().payer.get().is_some());
+    MODES.iter().position(|&it| it == mode).unwrap_or(0) as c_int
 }
 
 #[unsafe(no_mangle)]

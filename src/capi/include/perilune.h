@@ -183,6 +183,17 @@ LUA_API int perilune_collectfor(lua_State *L, double seconds);
  * keeping them alive. Very slow. */
 LUA_API void perilune_setgcstress(lua_State *L, int on);
 
+#define PERILUNE_NATIVE_OFF 0
+#define PERILUNE_NATIVE_HOT 1
+#define PERILUNE_NATIVE_ALL 2
+
+/* [-0, +0, -] Says which scripts are compiled to machine code. Returns the mode that the state then
+ * has, which is off where there is no machine code, or -1 for an unknown mode. A state from
+ * luaL_newstate starts as hot, and one from lua_newstate as off: the compiler's thread and the code's
+ * pages take their memory from the system. */
+LUA_API int perilune_setnative(lua_State *L, int mode);
+
+
 /* The profiler. spec/profiling.md describes the modes and the reports. */
 
 #define PERILUNE_PROFILEFULL 0

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Parser;
-use perilune::{Lua, mods::Index};
+use perilune::{CompiledFunction, Lua, NativeCode, mods::Index};
 use perilune_bytecode::bundle::{self, Bundle};
 use perilune_bytecode::{DebugFile, Module, disassemble_with_source, format};
 use perilune_stdlib::load;
@@ -26,6 +26,10 @@ pub struct Options {
     /// Show the form that each instruction is linked to, after a short, silent run in a sandbox
     #[arg(long)]
     linked: bool,
+    /// Show the optimised form of what becomes machine code, after a silent run in a sandbox
+    #[arg(long, conflicts_with_all = ["linked", "sources", "debug_file"])]
+    native: bool,
+
     #[command(flatten)]
     source: SourceOptions,
 }
@@ -42,6 +46,10 @@ pub fn run(options: Options) -> Outcome {
         .collect();
     imports::extend_path(&mut lua, &folders)?;
     let chunk = Chunk::read(Some(&*options.file).filter(|&path| path != "-"))?;
+    if options.native {
+        let (functions, note) = profile::heat_up(&options.source, &options.file, &chunk)?;
+        return write_output(note + &native_listing(&functions, lua.native_code()));
+    }
     let debug_file = options
         .debug_file
         .as_deref()
@@ -103,6 +111,30 @@ pub fn run(options: Options) -> Outcome {
     let given = options.sources.map(read).transpose()?;
     let own = Some(&chunk).filter(|chunk| !format::is_binary(chunk.bytes()));
     list(&module, own.or(given.as_ref()))
+}
+
+fn native_listing(functions: &[CompiledFunction], mode: NativeCode) -> String {
+    let list = |function: &CompiledFunction| {
+        let (source, line, bytes) = (
+            function.source.escape_debug(),
+            function.line,
+            function.bytes,
+        );
+        format!(
+            "function {source}:{line}, {bytes} bytes\n{}",
+            function.listing
+        )
+    };
+    let listings: Vec<_> = functions
+        .iter()
+        .filter(|it| it.bytes > 0)
+        .map(list)
+        .collect();
+    match mode {
+        NativeCode::Off => "-- this build has no machine code\n".into(),
+        _ if listings.is_empty() => "-- nothing ran for long enough to be compiled\n".into(),
+        _ => listings.join("\n"),
+    }
 }
 
 fn restored(module: &Module, debug_file: Option<&DebugFile>) -> Outcome<Option<Module>> {

@@ -4,7 +4,7 @@ mod compare;
 mod destination;
 mod warm_up;
 
-pub use warm_up::warm_up;
+pub use warm_up::{heat_up, warm_up};
 
 use std::{
     collections::HashSet,
@@ -18,7 +18,7 @@ use inferno::flamegraph::{
     self,
     color::{Color, PaletteMap},
 };
-use perilune::{Dispatch, Lua, Profile, ProfileMode};
+use perilune::{Dispatch, Lua, NativeCode, Profile, ProfileMode};
 use perilune_stdlib::source;
 
 use super::{Failure, Outcome, SourceOptions};
@@ -66,6 +66,9 @@ pub struct Options {
     /// threaded (default where supported) or loop
     #[arg(long, value_name = "MODE", value_parser = |text: &str| arguments::dispatch(text.as_bytes()))]
     dispatch: Option<Dispatch>,
+    /// off, hot (default) or all: what is compiled to machine code
+    #[arg(long, value_name = "MODE", value_parser = |text: &str| arguments::native_code(text.as_bytes()))]
+    native: Option<NativeCode>,
     /// Collect garbage before every allocation
     #[arg(long)]
     gc_stress: bool,
@@ -105,6 +108,7 @@ pub fn run(program: &OsStr, options: Options) -> Outcome {
         import_from: options.source.import_from.clone(),
         plain: options.plain,
         dispatch: options.dispatch.unwrap_or(Dispatch::fastest()),
+        native_code: options.native.unwrap_or_default(),
         gc_stress: options.gc_stress,
         sandbox: options.sandbox,
         ignore_environment: options.ignore_environment || options.sandbox,

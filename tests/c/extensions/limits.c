@@ -114,6 +114,17 @@ TEST(collecting_at_every_allocation) {
     perilune_setgcstress(L, 0);
 }
 
+TEST(machine_code_can_be_set) {
+        run(L, "function spin(n) local sum = 0 for i = 1, n do sum = sum + i % 7 end return sum end");
+    for (int mode = PERILUNE_NATIVE_ALL; mode >= PERILUNE_NATIVE_OFF; mode--) {
+        int given = perilune_setnative(L, mode);
+        SHOW(given == mode || given == PERILUNE_NATIVE_OFF);
+                DO(lua_settop(L, 0), push(L, "spin(300000)"));
+
+    }
+    SHOW(perilune_setnative(L, 3));
+}
+
 static int interrupt_inside(lua_State *L) {
     perilune_interrupt(L);
     SHOW(lua_pcall(L, 0, 0, 0));

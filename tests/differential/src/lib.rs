@@ -3,11 +3,14 @@
 //! A program is `prelude.lua` followed by expanded [`templates`]. Every variable has a [`Kind`]
 //! that all assignments respect, so code fails only where a template protects it.
 
+mod hot;
 mod templates;
 
 use std::{iter::Peekable, str::Chars};
 
 use fastrand::Rng;
+
+pub use hot::generate_hot;
 
 const PRELUDE: &str = include_str!("prelude.lua");
 const SECTIONS: usize = 6;

@@ -7,11 +7,12 @@ use std::{
     process::{Command, ExitCode, Output, Stdio},
 };
 
-use perilune_differential::{Dialect, first_difference, generate};
+use perilune_differential::{Dialect, first_difference, generate, generate_hot};
 
 const USAGE: &str = "\
 usage: differential REFERENCE PRODUCT FIRST_SEED COUNT   compare two executables
-       differential SEED                                 print one program";
+       differential SEED                                 print one program
+       differential --hot SEED                           print one whose loops get hot";
 
 /// A miscompiled loop may never end.
 const TIME_LIMIT: &str = "60s";
@@ -24,6 +25,7 @@ fn main() -> Result<ExitCode> {
         [seed] if seed.parse::<u64>().is_ok() => {
             print!("{}", generate(seed.parse()?, Dialect::Perilune))
         }
+        [flag, seed] if flag == "--hot" => print!("{}", generate_hot(seed.parse()?)),
         [reference, product, first, count] => {
             let (first, count): (u64, usize) = (first.parse()?, count.parse()?);
             let folder = tempfile::tempdir()?;

@@ -49,6 +49,10 @@ impl<'s> Function<'s> {
     /// False if there is no such upvalue.
     pub(crate) fn set_upvalue(self, cx: &Scope<'s>, index: usize, value: Value<'s>) -> bool {
         let stored = self.0.within(cx).ok().and_then(|function| {
+            if let Some(upvalue) = function.as_closure().and_then(|it| it.upvalue(index)) {
+                cx.state().before_upvalue_is_set(upvalue);
+            }
+
             with_upvalue(function, index, |owner, place| {
                 cx.store(owner, place, value)
             })

@@ -77,4 +77,6 @@ pub use crate::object::ModLoad;
 pub use crate::object::{
     Doc, Flow, Handle, HandleVisitor, HookMask, Native, NativeFn, Signature, ThreadStatus,
 };
-pub use crate::state::{AsyncScope, Compiler, Dispatch, Scope, ScriptError};
+pub use crate::state::{
+    AsyncScope, CompiledFunction, Compiler, Dispatch, NativeCode, NativeExit, Scope, ScriptError,
+};

@@ -92,9 +92,8 @@ impl<'s> Thread<'s> {
         value: Value<'s>,
     ) -> Option<Vec<u8>> {
         let ((name, index), value) = (self.level(cx, level)?.local(index)?, value.within(cx).ok()?);
-        cx.state().touch(self.0.raw);
+        cx.state().set_local(self.0.raw, index, value);
 
-        self.0.raw.stack.set(index, value);
         Some(name)
     }
 

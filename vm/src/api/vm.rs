@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use super::Scope;
 use crate::error::Result;
 use crate::object::Allocator;
-use crate::state::{Compiler, Dispatch, Request, State};
+use crate::state::{CompiledFunction, Compiler, Dispatch, NativeCode, Request, State};
 
 /// Stops a running script from another thread or a signal handler.
 #[derive(Clone, Debug)]
@@ -60,6 +60,23 @@ impl Vm {
 
     pub fn dispatch(&self) -> Dispatch {
         self.0.host.dispatch
+    }
+
+    /// It is `Off` where there can be no machine code.
+    pub fn native_code(&self) -> NativeCode {
+        self.0.host.jit.mode
+    }
+
+    pub fn set_native_code(&mut self, mode: NativeCode) {
+        self.0.set_native_code(mode);
+    }
+
+    pub fn compiled_functions(&self) -> Vec<CompiledFunction> {
+        self.0.compiled_functions()
+    }
+
+    pub fn write_perf_map(&mut self) -> std::io::Result<()> {
+        self.0.write_perf_map()
     }
 
     #[inline]

@@ -26,10 +26,7 @@ impl State {
             let profiler = self.host.profiler.as_mut();
             let longest = profiler.map_or(SLICE, |it| it.longest_slice(now).min(SLICE));
             let budget = &mut self.budget;
-            let until_pause = pause.checked_sub(now).unwrap_or(SLICE);
-            let slice = (budget.vm_limit.min(budget.call_limit).min(budget.hook_time) - now)
-                .min(until_pause)
-                .min(longest);
+            let slice = budget.room().min(longest);
             (budget.fuel, budget.granted) = (slice as isize, slice as isize);
         }
         let request = &self.budget.request;

@@ -124,6 +124,7 @@ impl State {
         if self.budget.fuel >= 0 {
             return Ok(Next::Script);
         }
+        self.note_heat();
         self.refuel()?;
         self.run_finalizers()?;
         Ok(if self.can_pause() {

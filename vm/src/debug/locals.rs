@@ -3,6 +3,8 @@
 use perilune_bytecode::Int;
 
 use crate::exec::FrameRef;
+use crate::object::{Gc, Packed, Thread, Trust, Upvalue};
+use crate::state::State;
 
 impl FrameRef {
     /// The name and stack index of a local, counting from 1, or of a vararg, counting from -1.
@@ -33,5 +35,28 @@ impl FrameRef {
             b"(C temporary)"
         };
         (base..end).nth(ordinal).map(|index| (name.to_vec(), index))
+    }
+}
+
+impl State {
+    /// Stores a value of a stack, for the debug library.
+    pub fn set_local(&mut self, thread: Gc<Thread>, index: usize, value: Packed) {
+        let place = &thread.stack.values()[index];
+        if let Some(upvalue) = thread
+            .stack
+            .open_upvalues()
+            .find(|it| std::ptr::eq(it.place(), place))
+        {
+            self.before_upvalue_is_set(upvalue);
+        }
+        self.touch(thread);
+        place.set(value);
+    }
+
+    /// For an upvalue that is about to get a value by other means than its program's instructions.
+    pub fn before_upvalue_is_set(&mut self, upvalue: Gc<Upvalue>) {
+        if upvalue.trust.get() == Trust::Given {
+            self.distrust_upvalue(upvalue);
+        }
     }
 }

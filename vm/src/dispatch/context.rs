@@ -158,6 +158,32 @@ pub fn run_alone(state: &mut State, form: &Form) -> Exit {
     Cx::load(NonNull::from(state)).call_handler(form.looped)
 }
 
+/// Runs the commonest case of a library function outside a handler.
+#[cfg(jit)]
+#[inline(always)]
+pub fn apply_inlined<F: ops::Inlined>(
+    state: &mut State,
+    args: &[Place],
+    wants_all: bool,
+) -> Option<Packed> {
+    // Such a function looks only at the VM and its arguments.
+    let mut cx = Cx {
+        ip: std::ptr::null(),
+        base: NonNull::dangling(),
+        state: NonNull::from(state),
+        frame: NonNull::dangling(),
+        fuel: 0,
+        fed: 0,
+        previous: Produced::Nothing,
+        is_careful: false,
+    };
+    Some(match F::apply(&mut cx, args, wants_all)? {
+        ops::Returned::Value(value) => value,
+        ops::Returned::Vec3(value) => Packed::vec3(value),
+        ops::Returned::Nothing => Packed::NIL,
+    })
+}
+
 /// What an operation has just stored in register `a`, for a fused one to use without loading it.
 #[derive(Clone, Copy)]
 pub enum Produced {
@@ -482,6 +508,12 @@ impl Cx {
     #[inline(always)]
     pub fn slow<K: Then>(&mut self, work: impl FnOnce(&mut State) -> Result<Next>) -> Exit {
         self.save();
+        self.unsaved::<K>(work)
+    }
+
+    /// The same, when the VM is more up to date than the machine registers.
+    #[inline(always)]
+    pub fn unsaved<K: Then>(&mut self, work: impl FnOnce(&mut State) -> Result<Next>) -> Exit {
         if self.state_mut().run_slow(work) {
             self.reload::<K>()
         } else {
@@ -603,6 +635,15 @@ impl Cx {
     pub fn divert<O: Op, K: Then>(&mut self) -> Exit {
         K::Mode::diverting::<O>(self);
         self.call_handler(handler::<O, K::Mode>)
+    }
+
+    /// Hands the instruction to the operation that it is linked for, from a handler laid over that.
+    #[cfg(jit)]
+    #[inline(always)]
+    pub fn uncovered(&mut self) -> Exit {
+        let (proto, dispatch) = (self.closure().proto, self.state().host.dispatch);
+        let pc = (self.ip.addr() - proto.running().code.as_ptr().addr()) / size_of::<Code>();
+        self.call_handler(proto.form(pc).handler(dispatch))
     }
 
     /// A guess has failed: asks the linker for a better one, and runs the stored instruction.

@@ -9,8 +9,10 @@ mod tables;
 
 use perilune_bytecode::{Count, Instr, Reg, Src, Target, TypeKind, UnaryOp, Upvalue};
 
+#[cfg(jit)]
+pub use self::calls::{ForInlined, with_inlined};
 use super::{MAX_FUSED, Op, ops};
-use crate::object::{Code, Form, Gc, Operands, Packed, PlaceAddress, Plan, Proto, Site};
+use crate::object::{Code, Form, Gc, Handler, Operands, Packed, PlaceAddress, Plan, Proto, Site};
 use crate::state::Dispatch;
 
 /// The operands of an unspecialised instruction that has run.
@@ -72,18 +74,37 @@ pub fn install(proto: Gc<Proto>, pc: usize, site: Site, dispatch: Dispatch) {
     if code[pc].operands.replace(operands) == operands && old.form.op == form.op {
         return;
     }
-    // The handlers just before may be fused with this instruction, and read its operands.
+    renew_handlers(proto, pc, dispatch);
+}
+
+/// Lays a handler over a cell, or takes it off, if the function has its sites. The cell keeps its form
+/// and operands. The handler has to do what the instruction does, as by [`Cx::uncovered`](super::Cx).
+#[cfg(jit)]
+pub fn lay_over(proto: Gc<Proto>, pc: usize, overlay: Option<Handler>, dispatch: Dispatch) {
+    if let Some(site) = proto.site(pc) {
+        site.update(|site| Site { overlay, ..site });
+        renew_handlers(proto, pc, dispatch);
+    }
+}
+
+/// The handlers just before an instruction may be fused with it, and read its operands.
+fn renew_handlers(proto: Gc<Proto>, pc: usize, dispatch: Dispatch) {
+    let code = &proto.running().code;
+    let overlay = |pc| proto.site(pc).and_then(|site| site.get().overlay);
+
     let start = pc.saturating_sub(Form::dependents(
         (0..pc).rev().map(|before| proto.form(before)),
     ));
     let end = (pc + MAX_FUSED).min(code.len());
     let links: [_; 2 * MAX_FUSED - 1] = std::array::from_fn(|index| {
         let at = (start + index).min(end - 1);
-        (proto.form(at), code[at].operands())
+        let form = overlay(at).map_or(proto.form(at), |_| Form::of::<ops::Generic>());
+        (form, code[at].operands())
     });
     for first in start..=pc {
         let run = &links[first - start..(first + MAX_FUSED).min(end) - start];
-        code[first].handler.set(Form::fuse(run, dispatch));
+        let handler = overlay(first).unwrap_or_else(|| Form::fuse(run, dispatch));
+        code[first].handler.set(handler);
     }
 }
 

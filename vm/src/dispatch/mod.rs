@@ -15,6 +15,8 @@ pub use context::{A, B, C, Cx, enter, enter_new, run_alone};
 
 pub use encode::{install, note_first_run};
 pub use fuse::MAX_FUSED;
+#[cfg(jit)]
+pub use {context::apply_inlined, encode::ForInlined, encode::lay_over, encode::with_inlined};
 
 use context::Then;
 use gather::gather;

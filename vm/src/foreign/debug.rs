@@ -43,11 +43,13 @@ impl ForeignFrame {
         let (name, position) = self.0.local(number)?;
         Some((name, Unrooted(self.0.thread.stack.get(position))))
     }
+}
 
-    /// Stores a value that is on the same thread, and gives the name of the local.
-    pub fn set_local(self, number: Int, value: Unrooted) -> Option<Vec<u8>> {
-        let (name, position) = self.0.local(number)?;
-        self.0.thread.stack.set(position, value.0);
+impl<C: Client> ForeignStack<C> {
+    /// Stores a value in a frame, and gives the name of the local.
+    pub fn set_local(self, frame: ForeignFrame, number: Int, value: Unrooted) -> Option<Vec<u8>> {
+        let (name, position) = frame.0.local(number)?;
+        self.vm(|vm| vm.set_local(frame.0.thread, position, value.0));
         Some(name)
     }
 }

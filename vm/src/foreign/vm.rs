@@ -10,7 +10,7 @@ use super::{Client, ForeignStack, Source};
 use crate::error::{Error, Result};
 use crate::heap::Spelling;
 use crate::object::{Allocator, Native, Packed};
-use crate::state::{Compiler, Dispatch, GLOBALS_KEY, Request, Scope, State};
+use crate::state::{Compiler, Dispatch, GLOBALS_KEY, NativeCode, Request, Scope, State};
 
 /// The smallest that job systems commonly give.
 const FIBER_STACK: usize = 128 << 10;
@@ -183,6 +183,17 @@ impl<C: Client> ForeignStack<C> {
 
     pub fn set_gc_stress(self, is_on: bool) {
         self.vm(|vm| vm.with_collection(|collection| collection.set_stress(is_on)));
+    }
+
+    /// Gives the mode that it then has. A thread that `starts_now` allocates nothing on the VM's behalf later.
+    pub fn set_native_code(self, mode: NativeCode, starts_now: bool) -> NativeCode {
+        self.vm(|vm| {
+            vm.set_native_code(mode);
+            if starts_now {
+                vm.start_compiler_thread();
+            }
+            vm.host.jit.mode
+        })
     }
 
     /// Sends the VM's warnings to [`Client::warn`], and no longer to its own handler.

@@ -25,7 +25,7 @@ pub enum Remainder {
 
 pub struct Marker {
     /// The current mark while marking, and otherwise one that no object has.
-    barrier_mark: u8,
+    pub barrier_mark: u8,
     pub current: u8,
     /// About the bytes that what has been marked needs. Room that is not in use does not count.
     pub live_bytes: usize,

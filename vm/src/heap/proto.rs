@@ -116,6 +116,7 @@ impl Heap {
             let unseen = Site {
                 plan: Plan::Unseen,
                 form,
+                overlay: None,
                 misses: 0,
                 slots: SlotsSeen::None,
             };

@@ -58,6 +58,12 @@ impl<T> Slab<T> {
         Ok(number)
     }
 
+    /// The address of the vector of its items.
+    #[cfg(jit)]
+    pub fn list(&self) -> usize {
+        std::ptr::from_ref(&self.items).addr()
+    }
+
     pub fn is_free(&self, number: usize) -> bool {
         self.free[number / WORD] >> (number % WORD) & 1 != 0
     }

@@ -69,7 +69,11 @@ pub impl<'s> Function<'s> {
             return false;
         };
 
+        for changed in closure.upvalue(index).into_iter().chain([upvalue]) {
+            cx.state().distrust_upvalue(changed);
+        }
         let marker = &mut cx.state().heap.marker;
+
         if marker.has_reached(closure) {
             marker.shade_object(upvalue);
         }

@@ -21,6 +21,8 @@ impl State {
         {
             self.heap.make_sites(proto, Form::unspecialised()).ok();
         }
+        self.note_linked(proto);
+
         Ok(())
     }
 

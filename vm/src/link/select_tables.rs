@@ -223,15 +223,7 @@ impl Selector<'_> {
         };
         let names = self.state.heap.layouts.names(layout).len();
         let items = steps::constructor_items(proto.function(), items);
-        let fits =
-            |size: &TableSize| usize::from(size.slots) >= names && usize::from(size.items) >= items;
-        let generous = TableSize::fitting(
-            names.max(learnt.slots.into()),
-            items.max(learnt.items.into()),
-        );
-        let size = [generous, TableSize::fitting(names, items)]
-            .into_iter()
-            .find(fits);
+        let size = learnt.widened_for(names, items);
         size.map_or(Plan::Generic, |size| Plan::Table { layout, size })
     }
 }

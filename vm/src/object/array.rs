@@ -13,7 +13,7 @@ pub struct Array {
     pub element: ValueType,
     /// How many elements the storage holds, known even while that is lent out.
     pub length: Cell<usize>,
-    storage: RefCell<Storage>,
+    pub(super) storage: RefCell<Storage>,
 }
 
 impl Gc<Array> {

@@ -33,7 +33,7 @@ impl Wanted {
     pub const CROSSED: Wanted = Wanted(0xfffe);
 
     /// Marks the number of a register.
-    const IN_REGISTER: u16 = 0x8000;
+    pub(super) const IN_REGISTER: u16 = 0x8000;
 
     /// Like `FINISH`, for an instruction that stores the result in the register at `offset`.
     #[inline(always)]
@@ -160,7 +160,7 @@ pub struct Frame {
     pub(crate) base: Cell<NonNull<Place>>,
     pub(crate) callee: Cell<usize>,
     pub wanted: Cell<Wanted>,
-    kind: Cell<FrameKind>,
+    pub(super) kind: Cell<FrameKind>,
     callee_is_static: Cell<bool>,
     /// For a script, how far extra arguments have pushed the base up. For a native, its arguments.
     pub extra: Cell<u32>,

@@ -12,10 +12,21 @@ use crate::error::Result;
 use crate::object::OutOfMemory;
 use crate::state::Scope;
 
+/// Whether machine code may count on an upvalue's being changed only by its program's own instructions.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Trust {
+    Unasked,
+    Given,
+    /// The debug library has changed it, or has given it to another function.
+    Lost,
+}
+
 #[repr(C)]
 pub struct Upvalue {
     object: Object<Upvalue>,
-    location: Cell<NonNull<Place>>,
+    pub trust: Cell<Trust>,
+
+    pub(super) location: Cell<NonNull<Place>>,
     /// The value once closed. While open, the address of the thread's next open upvalue.
     own: Place,
 }
@@ -74,7 +85,7 @@ pub struct Closure {
     frame_bytes: u16,
     pub proto: Gc<Proto>,
     /// Copied from the prototype, since a call can start nothing until it has this.
-    entry: Cell<*const Code>,
+    pub(super) entry: Cell<*const Code>,
 }
 
 const NO_ARITY: u16 = u16::MAX;
@@ -193,6 +204,7 @@ impl Pages {
                 cell,
                 Upvalue {
                     object,
+                    trust: Cell::new(Trust::Unasked),
                     location,
                     own: Place::new(value),
                 },

@@ -26,8 +26,9 @@ const LARGE: usize = 1 << 12;
 /// With its part of the index.
 const ENTRY_BYTES: usize = size_of::<Entry>() + 2 * size_of::<u32>();
 /// As `first_live`, plus the mark of the living: past every entry, so the quick way finds none.
-const CONDEMNED: u32 = u32::MAX - 1;
+pub(super) const CONDEMNED: u32 = u32::MAX - 1;
 
+#[repr(C)]
 pub struct Entry {
     pub key: Packed,
     pub value: Place,
@@ -55,14 +56,14 @@ fn is_list_key(key: Packed) -> bool {
 }
 
 pub struct HashPart {
-    entries: HeapVec<Entry>,
+    pub(super) entries: HeapVec<Entry>,
     index: Index,
     migration: Option<Box<Migration>>,
     capacity: u32,
     live: u32,
     list_keys: u32,
     /// No entry before this one is live; or [`CONDEMNED`].
-    first_live: Cell<u32>,
+    pub(super) first_live: Cell<u32>,
     /// How many traversals have begun and not ended since it last got a new key.
     traversals: Cell<u16>,
     /// One has begun since then, so entries must stay where they are.

@@ -152,6 +152,11 @@ impl Gc<Header> {
         (self.kind == Kind::Str).then_some(Gc(self.0.cast()))
     }
 
+    #[cfg(jit)]
+    pub fn as_closure(self) -> Option<Gc<Closure>> {
+        (self.kind == Kind::Closure).then_some(Gc(self.0.cast()))
+    }
+
     #[inline(always)]
     pub fn as_transform(self) -> Option<Gc<Transform>> {
         (self.kind == Kind::Transform).then_some(Gc(self.0.cast()))

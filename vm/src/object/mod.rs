@@ -19,6 +19,8 @@ mod interner;
 mod memory;
 mod name_filter;
 mod native;
+#[cfg(jit)]
+pub mod offsets;
 mod pages;
 mod panics;
 mod payer;

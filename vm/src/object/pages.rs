@@ -29,12 +29,12 @@ const SWEEPS_PER_REFILL: usize = 8;
 #[repr(C, align(8))]
 pub(super) struct Grain([u8; GRAIN]);
 
-type FreeList = Option<NonNull<FreeCell>>;
+pub(super) type FreeList = Option<NonNull<FreeCell>>;
 
 #[repr(C)]
-struct FreeCell {
+pub(super) struct FreeCell {
     header: Header,
-    next: FreeList,
+    pub(super) next: FreeList,
 }
 
 struct Page {
@@ -105,6 +105,12 @@ impl Pages {
             allocator: allocator.clone(),
             made: Default::default(),
         }
+    }
+
+    /// The address of the free lists, from which machine code takes cells itself.
+    #[cfg(jit)]
+    pub fn free_lists(&self) -> usize {
+        self.free.as_ptr().addr()
     }
 
     /// The bytes in use, counting the free lists that are being allocated from.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use perilune_bytecode::{Function, Verified};
 
-use super::{Code, Form, LayoutId};
+use super::{Code, Form, Handler, LayoutId};
 use crate::object::{Charge, Gc, HeapVec, Object, Packed, Place, Plan};
 use crate::steps;
 
@@ -39,6 +39,9 @@ pub struct Site {
     pub plan: Plan,
     /// The operation that carries the plan out.
     pub form: &'static Form,
+    /// What the cell has in place of that operation's handler. Nothing is fused across it.
+    pub overlay: Option<Handler>,
+
     /// How much it has needed the linker.
     pub misses: u8,
     pub slots: SlotsSeen,

@@ -30,7 +30,7 @@ const INITIAL_VALUES: usize = 10;
 const INITIAL_FRAMES: usize = 3;
 
 pub struct Stack {
-    values: Cell<NonNull<Place>>,
+    pub(super) values: Cell<NonNull<Place>>,
     pub(crate) values_end: Cell<NonNull<Place>>,
     frames: Cell<NonNull<Frame>>,
     pub(crate) frames_end: Cell<NonNull<Frame>>,
@@ -41,7 +41,7 @@ pub struct Stack {
     pub top_is_live: Cell<bool>,
     /// Foreign code has been promised this capacity.
     pub promised: Cell<u32>,
-    open: Cell<Option<Gc<Upvalue>>>,
+    pub(super) open: Cell<Option<Gc<Upvalue>>>,
     /// The indices of the to-be-closed variables, lowest first.
     pub closing: RefCell<HeapVec<u32>>,
 }

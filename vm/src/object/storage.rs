@@ -8,6 +8,7 @@ use perilune_bytecode::{Float, Int, Type, TypeKind};
 
 use crate::object::{Allocator, HeapVec, OutOfMemory, Packed};
 
+#[repr(u8)]
 pub enum Storage {
     /// Also booleans, as 0 and 1.
     Bytes(HeapVec<u8>),

@@ -25,15 +25,15 @@ pub struct Str {
     object: Object<Str>,
     /// Where it was last found among the entries of a hash part. From `LOOSE` up, it is loose, and
     /// this counts the appends that led to it.
-    hint: Cell<u16>,
+    pub(super) hint: Cell<u16>,
     /// Zero until it is needed.
     pub(super) hash: Cell<u32>,
-    length: usize,
+    pub(super) length: usize,
 }
 
 #[repr(C)]
-struct Long {
-    start: NonNull<u8>,
+pub(super) struct Long {
+    pub(super) start: NonNull<u8>,
     twin: Cell<Option<Gc<Str>>>,
     owner: Option<Gc<Str>>,
     /// How much of its room has been written. Only an owner that no script sees has more.

@@ -26,11 +26,11 @@ const SLOTS_IN_CELL: u32 = 1;
 const ITEMS_IN_CELL: u32 = 2;
 const FINALIZABLE: u32 = 4;
 const OWNS_BLOCK: u32 = 8;
-const HAS_EXTENT: u32 = 16;
-const INSTANCE: u32 = 32;
-const READ_ONLY: u32 = 64;
+pub(super) const HAS_EXTENT: u32 = 16;
+pub(super) const INSTANCE: u32 = 32;
+pub(super) const READ_ONLY: u32 = 64;
 const OWN_CLASS_SHIFT: u32 = 7;
-const OWN_CLASS: u32 = !0 << OWN_CLASS_SHIFT;
+pub(super) const OWN_CLASS: u32 = !0 << OWN_CLASS_SHIFT;
 
 /// A buffer's header takes the room of one value.
 const MAX_CELL_BUFFER: usize = MAX_CELL / size_of::<Place>() - 1;
@@ -38,18 +38,18 @@ const MAX_CELL_BUFFER: usize = MAX_CELL / size_of::<Place>() - 1;
 #[repr(C, align(8))]
 pub struct Table {
     object: Object<Table>,
-    slot_capacity: Cell<u16>,
+    pub(super) slot_capacity: Cell<u16>,
     /// The flags above, and the class that the table defines as a metatable.
-    status: Cell<u32>,
-    layout: Cell<LayoutId>,
+    pub(super) status: Cell<u32>,
+    pub(super) layout: Cell<LayoutId>,
     /// Stands for the metatable.
     pub class: Cell<ClassId>,
-    slots: Cell<NonNull<Place>>,
-    items: Cell<NonNull<Place>>,
-    item_count: Cell<u32>,
+    pub(super) slots: Cell<NonNull<Place>>,
+    pub(super) items: Cell<NonNull<Place>>,
+    pub(super) item_count: Cell<u32>,
     /// The last length that was found, which is where to look for the next.
-    border: Cell<u32>,
-    hash: Cell<Option<NonNull<RefCell<HashPart>>>>,
+    pub(super) border: Cell<u32>,
+    pub(super) hash: Cell<Option<NonNull<RefCell<HashPart>>>>,
 }
 
 /// How many slots and items a table has room for in its own cell.
@@ -74,6 +74,17 @@ impl TableSize {
             slots: slots as u8,
             items: items as u8,
         }
+    }
+
+    /// A size for so many names and items, with as much of this one as fits too.
+    pub fn widened_for(self, names: usize, items: usize) -> Option<TableSize> {
+        let generous =
+            TableSize::fitting(names.max(self.slots.into()), items.max(self.items.into()));
+        let fits =
+            |size: &TableSize| usize::from(size.slots) >= names && usize::from(size.items) >= items;
+        [generous, TableSize::fitting(names, items)]
+            .into_iter()
+            .find(fits)
     }
 
     #[inline(always)]

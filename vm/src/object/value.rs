@@ -74,6 +74,12 @@ pub struct Packed {
 pub struct MaybePacked(Packed);
 
 impl MaybePacked {
+    #[cfg(jit)]
+    #[inline(always)]
+    pub fn to_bits(self) -> [u64; 2] {
+        self.0.to_bits()
+    }
+
     #[inline(always)]
     pub fn get(self) -> Option<Packed> {
         if self.0.high == NONE {
@@ -517,6 +523,12 @@ impl Packed {
             _ if self.last_lane() == OPAQUE_LANE => 7,
             _ => 11,
         }
+    }
+
+    /// The same, for the values that have this high half.
+    #[cfg(jit)]
+    pub fn type_index_of(high: i64) -> usize {
+        Packed { low: 0, high }.type_index()
     }
 
     pub fn type_name(self) -> &'static str {

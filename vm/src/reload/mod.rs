@@ -50,6 +50,7 @@ impl State {
             .records()
             .filter(is_alive)
             .collect();
+        self.forget_machine_code();
         self.start_journal();
         self.host.reload = Some(Box::new(Reload {
             edition,

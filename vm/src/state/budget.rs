@@ -106,6 +106,38 @@ impl Budget {
         self.spend(steps::bytes(bytes));
     }
 
+    /// How long a slice may be that starts now. Slices end at multiples of [`SLICE`], however many end
+    /// early, so that they sample where the steps go.
+    pub fn room(&self) -> u64 {
+        let now = self.now();
+        let end = self.vm_limit.min(self.call_limit).min(self.hook_time);
+        let until_pause = self.pause.and_then(|pause| pause.time.checked_sub(now));
+        (end - now)
+            .min(until_pause.unwrap_or(SLICE))
+            .min(SLICE - now % SLICE)
+    }
+
+    /// Starts the next slice, unless a limit, a pause, a hook or a request is due.
+    #[cfg(jit)]
+    pub fn renew(&mut self) -> bool {
+        let (now, pause) = (self.now(), self.pause.map_or(u64::MAX, |pause| pause.time));
+        let is_requested = self.request.load(Ordering::Relaxed) != Request::Nothing as usize;
+        if is_requested || self.is_spent() || now >= self.hook_time || now > pause {
+            return false;
+        }
+        let slice = self.room() as isize;
+        (self.slice_start, self.fuel, self.granted) = (now, slice, slice);
+        true
+    }
+
+    /// Takes back steps that were paid for what has not been done.
+    #[cfg(jit)]
+    pub fn refund(&mut self, steps: u32) {
+        self.slice_start = self.now() - u64::from(steps);
+        self.fuel += steps as isize;
+        self.granted = self.fuel;
+    }
+
     /// Ends the slice early, at no cost in steps.
     pub fn end_slice(&mut self) {
         (self.slice_start, self.fuel, self.granted) = (self.now(), -1, -1);

@@ -19,6 +19,7 @@ struct VmRoots<'a> {
 
 impl Roots for VmRoots<'_> {
     fn mark(&mut self, heap: &mut Heap) {
+        self.host.jit.mark(heap);
         let (marker, host) = (&mut heap.marker, &mut *self.host);
         marker.shade_object(self.running);
         marker.touch(self.running);
@@ -51,6 +52,7 @@ impl Roots for VmRoots<'_> {
     }
 
     fn marking_has_ended(&mut self, heap: &Heap, mark: u8) {
+        self.host.jit.forget_dead(heap, mark, self.host.dispatch);
         if let Some(profiler) = &mut self.host.profiler {
             profiler.note_marked(heap, mark);
         }

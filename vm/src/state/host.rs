@@ -9,6 +9,7 @@ use perilune_bytecode::{Lender, Resolver, Verified};
 
 use super::{Foreign, Waits};
 use crate::error::{Error, Result};
+use crate::jit::Jit;
 use crate::object::{
     ClassId, Closure, Form, Gc, Handle, Handles, HookMask, Packed, Suspend, Userdata, Wanted,
 };
@@ -147,6 +148,8 @@ pub struct Host {
     /// Why the handlers returned to the run loop.
     pub exit: Result<Next>,
     pub dispatch: Dispatch,
+    pub jit: Jit,
+
     /// Values that Rust code holds, innermost last.
     pub roots: Vec<Packed>,
     pub handles: Handles,
@@ -183,6 +186,8 @@ impl Host {
         Host {
             exit: Ok(Next::Script),
             dispatch,
+            jit: Jit::new(),
+
             roots: Vec::new(),
             handles: Handles::default(),
             call_depth: 0,

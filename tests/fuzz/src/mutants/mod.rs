@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use fastrand::Rng;
 use perilune::{
-    Builder, Error, ErrorKind, Function, Libraries, Lua, Module, OptLevel, RecordLayout, Result,
-    Scope, Table, Value,
+    Builder, Error, ErrorKind, Function, Libraries, Lua, Module, NativeCode, OptLevel,
+    RecordLayout, Result, Scope, Table, Value,
 };
 use perilune_bytecode::{self as bytecode, format};
 
@@ -91,7 +91,12 @@ impl Mutants {
         } else {
             STEPS_PER_CALL
         };
-        let mut lua = builder().gc_stress(is_stressed).build().unwrap();
+        let mode = [NativeCode::Off, NativeCode::All][random.usize(..2)];
+        let mut lua = builder()
+            .gc_stress(is_stressed)
+            .native_code(mode)
+            .build()
+            .unwrap();
         lua.set_output(std::io::sink()).unwrap();
         lua.set_memory_limit(Some(if random.u8(..8) == 0 {
             256 << 10

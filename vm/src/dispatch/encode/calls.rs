@@ -82,75 +82,90 @@ struct InlinedCall {
     is_tail: bool,
 }
 
-impl InlinedCall {
+/// Something to make of the type that runs a library function inline.
+pub trait ForInlined {
+    type Output;
+
+    fn of<F: Inlined>(self) -> Self::Output;
+}
+
+impl ForInlined for InlinedCall {
+    type Output = Choice;
+
     fn of<F: Inlined>(self) -> Choice {
         with_flag!(OPEN = self.is_open => {
             if self.is_tail { choose::<ops::TailCallInlined<F, OPEN>>(self.operands) } else { choose::<ops::CallInlined<F, OPEN>>(self.operands) }
         })
     }
+}
 
+impl InlinedCall {
     fn choose(self, native: &Native) -> Option<Choice> {
-        Some(match native.intrinsic? {
-            Intrinsic::Floor => self.of::<inline::Round<false>>(),
-            Intrinsic::Ceil => self.of::<inline::Round<true>>(),
-            Intrinsic::Abs => self.of::<inline::Abs>(),
-            Intrinsic::Sqrt => self.of::<inline::Sqrt>(),
-            Intrinsic::Sin => self.of::<inline::Sin>(),
-            Intrinsic::Cos => self.of::<inline::Cos>(),
-            Intrinsic::Exp => self.of::<inline::Exp>(),
-            Intrinsic::Atan => self.of::<inline::Atan>(),
-            Intrinsic::Fmod => self.of::<inline::Fmod>(),
-            Intrinsic::RawSet => self.of::<inline::RawSet>(),
-            Intrinsic::Min => self.of::<inline::Extreme<false>>(),
-            Intrinsic::Max => self.of::<inline::Extreme<true>>(),
-            Intrinsic::Type => self.of::<inline::Type>(),
-            Intrinsic::Select => self.of::<inline::Select>(),
-            Intrinsic::Assert => self.of::<inline::Assert>(),
-            Intrinsic::SetMetatable => self.of::<inline::SetMetatable>(),
-            Intrinsic::GetMetatable => self.of::<inline::GetMetatable>(),
-            Intrinsic::RawGet => self.of::<inline::RawGet>(),
-            Intrinsic::RawEqual => self.of::<inline::RawEqual>(),
-            Intrinsic::StringByte => self.of::<inline::Byte>(),
-            Intrinsic::StringSub => self.of::<inline::Substring>(),
-            Intrinsic::StringLen => self.of::<inline::Len>(),
-            Intrinsic::StringChar => self.of::<inline::Char>(),
-            Intrinsic::TableInsert => self.of::<inline::Insert>(),
-            Intrinsic::TableRemove => self.of::<inline::Remove>(),
-            Intrinsic::CoroutineStatus => self.of::<inline::Status>(),
-            Intrinsic::NewVec2 => self.of::<inline::NewVector<2>>(),
-            Intrinsic::NewVec3 => self.of::<inline::NewVector<3>>(),
-            Intrinsic::NewVec4 => self.of::<inline::NewVector<4>>(),
-            Intrinsic::Dot => self.of::<inline::Dot>(),
-            Intrinsic::Cross => self.of::<inline::Cross>(),
-            Intrinsic::Length => self.of::<inline::Length>(),
-            Intrinsic::LengthSquared => self.of::<inline::LengthSquared>(),
-            Intrinsic::Distance => self.of::<inline::Distance>(),
-            Intrinsic::Normalize => self.of::<inline::Normalize>(),
-            Intrinsic::Lerp => self.of::<inline::Lerp>(),
-            Intrinsic::VectorMin => self.of::<inline::VectorMin>(),
-            Intrinsic::VectorMax => self.of::<inline::VectorMax>(),
-            Intrinsic::QuatIdentity => self.of::<ops::QuatIdentity>(),
-            Intrinsic::QuatFromAxisAngle => self.of::<ops::QuatFromAxisAngle>(),
-            Intrinsic::QuatInverse => self.of::<ops::QuatInverse>(),
-            Intrinsic::QuatSlerp => self.of::<ops::QuatSlerp>(),
-            Intrinsic::Mat4Identity => self.of::<ops::Mat4Identity>(),
-            Intrinsic::Mat4FromTranslation => self.of::<ops::Mat4FromTranslation>(),
-            Intrinsic::Mat4FromRotationTranslation => self.of::<ops::Mat4FromRotationTranslation>(),
-            Intrinsic::Mat4FromScaleRotationTranslation => {
-                self.of::<ops::Mat4FromScaleRotationTranslation>()
-            }
-            Intrinsic::Mat4Inverse => self.of::<ops::Mat4Inverse>(),
-            Intrinsic::TransformPoint3 => self.of::<ops::Transform3<true>>(),
-            Intrinsic::TransformVector3 => self.of::<ops::Transform3<false>>(),
-            Intrinsic::ArrayPush => self.of::<ops::Push>(),
-
-            Intrinsic::Next
-            | Intrinsic::Pairs
-            | Intrinsic::Ipairs
-            | Intrinsic::IpairsStep
-            | Intrinsic::TableUnpack => return None,
-        })
+        with_inlined(native.intrinsic?, self)
     }
+}
+
+pub fn with_inlined<U: ForInlined>(intrinsic: Intrinsic, user: U) -> Option<U::Output> {
+    Some(match intrinsic {
+        Intrinsic::Floor => user.of::<inline::Round<false>>(),
+        Intrinsic::Ceil => user.of::<inline::Round<true>>(),
+        Intrinsic::Abs => user.of::<inline::Abs>(),
+        Intrinsic::Sqrt => user.of::<inline::Sqrt>(),
+        Intrinsic::Sin => user.of::<inline::Sin>(),
+        Intrinsic::Cos => user.of::<inline::Cos>(),
+        Intrinsic::Exp => user.of::<inline::Exp>(),
+        Intrinsic::Atan => user.of::<inline::Atan>(),
+        Intrinsic::Fmod => user.of::<inline::Fmod>(),
+        Intrinsic::RawSet => user.of::<inline::RawSet>(),
+        Intrinsic::Min => user.of::<inline::Extreme<false>>(),
+        Intrinsic::Max => user.of::<inline::Extreme<true>>(),
+        Intrinsic::Type => user.of::<inline::Type>(),
+        Intrinsic::Select => user.of::<inline::Select>(),
+        Intrinsic::Assert => user.of::<inline::Assert>(),
+        Intrinsic::SetMetatable => user.of::<inline::SetMetatable>(),
+        Intrinsic::GetMetatable => user.of::<inline::GetMetatable>(),
+        Intrinsic::RawGet => user.of::<inline::RawGet>(),
+        Intrinsic::RawEqual => user.of::<inline::RawEqual>(),
+        Intrinsic::StringByte => user.of::<inline::Byte>(),
+        Intrinsic::StringSub => user.of::<inline::Substring>(),
+        Intrinsic::StringLen => user.of::<inline::Len>(),
+        Intrinsic::StringChar => user.of::<inline::Char>(),
+        Intrinsic::TableInsert => user.of::<inline::Insert>(),
+        Intrinsic::TableRemove => user.of::<inline::Remove>(),
+        Intrinsic::CoroutineStatus => user.of::<inline::Status>(),
+        Intrinsic::NewVec2 => user.of::<inline::NewVector<2>>(),
+        Intrinsic::NewVec3 => user.of::<inline::NewVector<3>>(),
+        Intrinsic::NewVec4 => user.of::<inline::NewVector<4>>(),
+        Intrinsic::Dot => user.of::<inline::Dot>(),
+        Intrinsic::Cross => user.of::<inline::Cross>(),
+        Intrinsic::Length => user.of::<inline::Length>(),
+        Intrinsic::LengthSquared => user.of::<inline::LengthSquared>(),
+        Intrinsic::Distance => user.of::<inline::Distance>(),
+        Intrinsic::Normalize => user.of::<inline::Normalize>(),
+        Intrinsic::Lerp => user.of::<inline::Lerp>(),
+        Intrinsic::VectorMin => user.of::<inline::VectorMin>(),
+        Intrinsic::VectorMax => user.of::<inline::VectorMax>(),
+        Intrinsic::QuatIdentity => user.of::<ops::QuatIdentity>(),
+        Intrinsic::QuatFromAxisAngle => user.of::<ops::QuatFromAxisAngle>(),
+        Intrinsic::QuatInverse => user.of::<ops::QuatInverse>(),
+        Intrinsic::QuatSlerp => user.of::<ops::QuatSlerp>(),
+        Intrinsic::Mat4Identity => user.of::<ops::Mat4Identity>(),
+        Intrinsic::Mat4FromTranslation => user.of::<ops::Mat4FromTranslation>(),
+        Intrinsic::Mat4FromRotationTranslation => user.of::<ops::Mat4FromRotationTranslation>(),
+        Intrinsic::Mat4FromScaleRotationTranslation => {
+            user.of::<ops::Mat4FromScaleRotationTranslation>()
+        }
+        Intrinsic::Mat4Inverse => user.of::<ops::Mat4Inverse>(),
+        Intrinsic::TransformPoint3 => user.of::<ops::Transform3<true>>(),
+        Intrinsic::TransformVector3 => user.of::<ops::Transform3<false>>(),
+        Intrinsic::ArrayPush => user.of::<ops::Push>(),
+
+        Intrinsic::Next
+        | Intrinsic::Pairs
+        | Intrinsic::Ipairs
+        | Intrinsic::IpairsStep
+        | Intrinsic::TableUnpack => return None,
+    })
 }
 
 impl Encoder {

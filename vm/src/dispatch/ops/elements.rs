@@ -65,7 +65,7 @@ fn array_of<E: Element>(cx: &Cx) -> Option<Gc<Array>> {
 
 /// Replaces or appends an element, if that needs no error and no collection.
 #[inline(never)]
-pub(super) fn try_store(state: &mut State, array: Gc<Array>, index: usize, value: Packed) -> bool {
+pub fn try_store(state: &mut State, array: Gc<Array>, index: usize, value: Packed) -> bool {
     let has_room = index < array.len() || index == array.len() && !state.collection_is_due();
     let admitted = state.heap.admit(array.element, value);
     has_room

@@ -12,6 +12,8 @@ pub mod inline;
 mod items;
 mod library;
 mod loops;
+#[cfg(jit)]
+mod machine_code;
 mod metamethods;
 mod operand;
 mod returns;
@@ -31,6 +33,8 @@ pub use fields::*;
 pub use items::*;
 pub use library::*;
 pub use loops::*;
+#[cfg(jit)]
+pub use machine_code::*;
 pub use metamethods::*;
 pub use operand::*;
 pub use returns::*;

@@ -34,6 +34,27 @@ fn multiply<T: TransformType + Mul<Output = T>>(
     allocate(state, lhs.get::<T>()? * rhs.get::<T>()?)
 }
 
+#[cfg(jit)]
+impl State {
+    /// A product whose first factor is a transform, unless that takes an error or a collection. It owes steps.
+    #[inline(always)]
+    pub fn try_product(&mut self, lhs: Packed, rhs: Packed) -> Option<Packed> {
+        use crate::object::Unpacked::{Mat3, Mat4 as Matrix, Quat as Rotation, Vec3, Vec4};
+        let product = match (lhs.unpack(), rhs.unpack()) {
+            (Rotation(a), Rotation(b)) => multiply::<Quat>(self, a, b)?.into(),
+            (Mat3(a), Mat3(b)) => multiply::<glam::Mat3A>(self, a, b)?.into(),
+            (Matrix(a), Matrix(b)) => multiply::<Mat4>(self, a, b)?.into(),
+            (Rotation(a), Vec3(b)) => Packed::vec3(a.get::<Quat>()?.apply(b)),
+            (Mat3(a), Vec3(b)) => Packed::vec3(a.get::<glam::Mat3A>()?.apply(b)),
+            (Matrix(a), Vec4(b)) => Packed::vec4(a.get::<Mat4>()?.apply(b)),
+            _ => return None,
+        };
+        self.heap
+            .owe(steps::transform(lhs.as_transform()?.lanes().len()));
+        Some(product)
+    }
+}
+
 #[inline(always)]
 fn transform_at<T: TransformType>(cx: &Cx, field: u8) -> Option<Gc<Transform>> {
     let transform = cx.get(field).as_transform()?;

@@ -184,6 +184,22 @@ impl Classes {
     }
 }
 
+/// For machine code.
+#[cfg(jit)]
+impl Classes {
+    /// The size of a class, and where it has its stamp and what it lacks.
+    pub const OFFSETS: (usize, usize, usize) = (
+        size_of::<Class>(),
+        std::mem::offset_of!(Class, watch.stamp),
+        std::mem::offset_of!(Class, absent),
+    );
+
+    /// The address of the vector of all classes.
+    pub fn list(&self) -> usize {
+        self.all.list()
+    }
+}
+
 impl Heap {
     #[inline(always)]
     pub fn metamethod(&self, id: ClassId, event: Event) -> Option<Packed> {

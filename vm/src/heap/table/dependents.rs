@@ -27,7 +27,8 @@ pub(super) enum Lead {
 type Dependents = RefCell<HeapVec<(ClassId, Stamp)>>;
 
 pub(super) struct Watch {
-    stamp: Cell<Stamp>,
+    pub stamp: Cell<Stamp>,
+
     /// The leads by which the class is listed as a dependent, with this stamp.
     listed: Cell<u8>,
     /// A Bloom filter of the names that cached lookups have not found in the table.

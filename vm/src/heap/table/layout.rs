@@ -106,6 +106,11 @@ impl Layouts {
         Some(&self.all.get(id.0 as usize)?.names)
     }
 
+    #[cfg(jit)]
+    pub fn is_freed(&self, id: LayoutId) -> bool {
+        id.0 as usize >= self.all.len() || self.all.is_free(id.0 as usize)
+    }
+
     pub fn is_private(&self, id: LayoutId) -> bool {
         self.get(id).is_private
     }
