@@ -111,7 +111,10 @@ fn fmod(cx: &Scope, (): ()) -> Result<Number> {
         (Number::Int(a), Number::Int(b)) => Ok(Number::Int(a.wrapping_rem(b))),
         (a, b) => {
             cx.charge(steps::remainder(a.to_float(), b.to_float()))?;
-            Ok(Number::Float(a.to_float() % b.to_float()))
+            Ok(Number::Float(perilune_bytecode::number::float_remainder(
+                a.to_float(),
+                b.to_float(),
+            )))
         }
     }
 }

@@ -14,6 +14,9 @@ local proxy = setmetatable({}, { __index = function(_, key) return #key end, __n
 record Body { pos: vec3, hp: int, alive: boolean, next: Body }
 function Body:health() return self.hp end
 local body, floats, bytes, places = Body {}, array.new("float", 8), array.new("u8", 8), array.new("vec3", 8)
+local function own(x, class) return setmetatable({ x = x, y = 1, next = nil }, { __index = class }) end
+local function lazy(by) return setmetatable({ 5 }, { __index = function(t, key) return key == "norm" and Point.norm or by end, __newindex = function(t, key, value) rawset(t, 1, value) end }) end
+local function loud(n, ...) if n % 3 == 0 then return tostring(n), ... elseif n % 5 == 0 then return string.rep("x", n % 4) end return n end
 local list, words, total, kept = { 1, 2, 3, 4, 5, 6, 7, 8 }, {}, 0, nil
 for _, word in ipairs { "a", "b", "c" } do words[word] = 1 end
 local function add(value) total = total + value return total end
@@ -48,3 +51,9 @@ local value = ({ 1, "s", false, 2.5, list })[i % 5 + 1] return type(value), valu
 local function step(_, k) if k < 3 then return k + 1, k * i end end local sum = 0 for _, v in step, nil, 0 do sum = sum + v end return sum
 local co = coroutine.wrap(function() for k = 1, 3 do coroutine.yield(add(k)) end end) return co() + co()
 local function fail(n) return n > 40 and n + {} or debug.traceback("at") end return (select(2, xpcall(function() return (fail(i)) end, debug.traceback)))
+local object = own(i, i % 3 == 0 and Other or Point) if i % 2 == 0 then object.next = kept end kept = own(1, Point) return object:norm(), object.next ~= nil, object.moved ~= nil
+local t = lazy(i) t[i % 3] = i return t[1], t[i % 4], t.any, t:norm(), t[i + 0.5]
+local function relay(n) local a, b = loud(n, n) if n % 4 == 0 then return loud(n + 1) end return b, a end return relay(i), debug.getinfo(1, "t").istailcall
+local function where(n) if n % 2 == 0 then return debug.traceback() end return n end local function outer(n) return (where(n)) end return (outer(i))
+local sum = 0 for k = 1, i % 5 do sum = sum + (k > 2 and 0.5 or k) end return sum, sum / 2, math.type(sum)
+local x = (i - 30) * 1.5 return x % 3, x % 1, -x % 7.0, (x * 2 ^ 47) % 5, (x * 1e-322) % 1e7, (i * 3 - 2 ^ -47) % 3

@@ -165,7 +165,7 @@ pub fn comparison(bytes: usize) -> usize {
 #[inline(always)]
 pub fn remainder(lhs: Float, rhs: Float) -> usize {
     let exponent = |x: Float| (number::widen_float(x).abs().to_bits() >> 52) as usize;
-    exponent(lhs).saturating_sub(exponent(rhs)) / 16
+    exponent(lhs).saturating_sub(exponent(rhs) + 48) / 16
 }
 
 /// An operator or library function on a quaternion or matrix with so many lanes, even denormal ones.

@@ -1,5 +1,6 @@
 //! The SSA form of a region: machine operations, and guards that leave for the interpreter.
 
+use std::hash::{Hash, Hasher};
 use std::ops::{BitOr, Deref, DerefMut};
 
 use cranelift_entity::{PrimaryMap, entity_impl};
@@ -324,8 +325,18 @@ impl Op {
 
 pub const MAX_OPERANDS: usize = 6;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Operands([Value; MAX_OPERANDS], u8);
+
+impl Hash for Operands {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(
+            self.0[..4]
+                .iter()
+                .fold(0, |all: u64, it| all.rotate_left(16) ^ u64::from(it.0)),
+        );
+    }
+}
 
 impl Operands {
     pub fn new(values: &[Value]) -> Operands {
@@ -433,6 +444,9 @@ pub struct BlockData {
     pub insts: Vec<Value>,
     pub end: End,
     pub dominator: Block,
+    /// One further up, so that any is reached in a logarithmic number of steps.
+    pub leap: Block,
+
     pub depth: u32,
     /// It seldom runs, and is placed out of the way.
     pub is_cold: bool,
@@ -469,9 +483,26 @@ impl Graph {
     pub fn dominates(&self, first: Block, mut second: Block) -> bool {
         let depth = self.blocks[first].depth;
         while self.blocks[second].depth > depth {
-            second = self.blocks[second].dominator;
+            let BlockData {
+                dominator, leap, ..
+            } = self.blocks[second];
+            second = if self.blocks[leap].depth >= depth {
+                leap
+            } else {
+                dominator
+            };
         }
         first == second
+    }
+
+    /// The leap of a new block, which passes over its dominator's two if those are as long as each other.
+    pub fn leap_from(&self, dominator: Block) -> Block {
+        let Some(first) = self.blocks.get(dominator) else {
+            return dominator;
+        };
+        let second = &self.blocks[first.leap];
+        let are_alike = first.depth - second.depth == second.depth - self.blocks[second.leap].depth;
+        if are_alike { second.leap } else { dominator }
     }
 
     pub fn common_dominator(&self, mut first: Block, mut second: Block) -> Block {

@@ -101,6 +101,10 @@ impl Kinds {
         self.0 & 1 << kind as u32 != 0
     }
 
+    pub fn without(self, kind: Kind) -> Kinds {
+        Kinds(self.0 & !Kinds::from(kind).0)
+    }
+
     pub fn meets(self, other: Kinds) -> bool {
         self.0 & other.0 != 0
     }

@@ -137,6 +137,8 @@ impl Cases {
     pub const WANTS_ALL: Cases = Cases(1 << 10);
     /// A caller that is no call instruction.
     pub const WANTS_OTHER: Cases = Cases(1 << 11);
+    /// Hard cases are too common for a helper to be tried first.
+    pub const OFTEN_HARD: Cases = Cases(1 << 12);
 
     pub fn has(self, other: Cases) -> bool {
         self.0 & other.0 != 0
@@ -151,7 +153,11 @@ impl Cases {
 pub enum Guess {
     #[default]
     None,
-    Fields(Vec<Field>),
+    Lookup(Lookup),
+    Stores(Vec<Store>),
+    /// The field is at this position of the hash part, if the key there is the name.
+    Entry(u32),
+
     /// The object is no table, and its class gives the field.
     OfType(Kind, Inherited),
     /// These lanes of a vector. Several hold only for as long as its class lacks the name.
@@ -167,32 +173,36 @@ pub enum Guess {
     Constant(Constant),
 }
 
-/// Where the tables of one layout and class have a field.
-#[derive(Clone, Copy)]
-pub struct Field {
+/// Where the tables that a site has seen get a field from.
+#[derive(Clone, Default)]
+pub struct Lookup {
+    /// Their layouts, each with its slot for the name. One without lacks it, if the table has no hash part.
+    pub layouts: Vec<(u32, Option<u16>)>,
+    /// What those that have no value for it inherit.
+    pub classes: Vec<Inherited>,
+    /// For objects that each have a metatable of their own, the layouts of those with the slot of
+    /// `__index`. The `classes` are then those that the parents themselves stand for.
+    pub metatables: Vec<(u32, u16)>,
+}
+
+/// Where the tables of a layout take a value for a name.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Store {
     pub layout: u32,
-    pub class: u32,
-    pub stamp: u64,
-    /// While the class has the stamp, nil in the field's home means that it is nil.
-    pub is_nil_final: bool,
-    pub home: Home,
+    pub slot: u16,
+    pub kind: StoreKind,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Home {
-    Slot(u16),
+pub enum StoreKind {
+    Plain,
     /// A declared field, which takes a value that is like its old one and no container.
-    TypedSlot(u16),
-    /// At this address or nowhere, while the class has the stamp and the table has no hash part.
-    Inherited(Option<u64>),
-    /// A store adds the slot at a cost in steps, if the table has no hash part.
-    NewSlot {
-        slot: u16,
+    Typed,
+    /// The slot is added at a cost in steps, if the table has no hash part.
+    New {
         to: u32,
         steps: u8,
     },
-    /// At this position of the hash part, if the key there is the name.
-    Entry(u32),
 }
 
 /// It holds while the class has the stamp, and the value is not nil.
@@ -207,8 +217,9 @@ pub struct Inherited {
 /// The function in a slot of the metatable of a class, while that has the layout.
 #[derive(Clone, Copy)]
 pub struct Metamethod {
-    pub class: u32,
-    pub metatable: u64,
+    /// The only class that the site has seen, and its metatable.
+    pub only: Option<(u32, u64)>,
+
     pub layout: u32,
     pub slot: u16,
     pub callee: Callee,

@@ -57,6 +57,10 @@ pub struct ClassOffsets {
     pub bytes: i64,
     pub stamp: i32,
     pub absent: i32,
+    /// Two pointers, either of which may be null.
+    pub metatable: i32,
+    pub declaration: i32,
+
     pub of_userdata: i32,
 }
 
@@ -102,6 +106,8 @@ pub struct Helper {
 pub struct Helpers {
     /// `(state, object, key) -> value`. It owes steps only for a string.
     pub get: Helper,
+    /// `(state, table, key) -> value`, with no regard to the metatable.
+    pub get_raw: Helper,
     /// `(state, object, name) -> value`. It may owe steps, as may all that store or make strings.
     pub get_name: Helper,
     /// `(state, table, key, value) -> done`

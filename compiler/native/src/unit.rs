@@ -111,6 +111,10 @@ pub enum Location {
 }
 
 impl Unit {
+    pub fn code_bytes(&self) -> usize {
+        self.regions.last().map_or(0, |last| last.end as usize)
+    }
+
     /// About the memory that it keeps, apart from its code.
     pub fn table_bytes(&self) -> usize {
         let snapshot = |it: &Snapshot| {

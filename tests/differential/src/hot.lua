@@ -64,7 +64,7 @@ local pools = {
   n = { 1, 7, 0, -3, 2.5, 0.0, -0.0, 1e15, 3.0, 2 ^ 53, (1 << 53) + 1, math.mininteger, math.maxinteger, 1 / 0, 0 / 0, "4", false },
   i = { 1, 2, 3, 5, 0, -1, 4, 64, 2.0, -7, 1 << 40, math.mininteger, 1.5 },
   o = {
-    base(Base), base(Base), base(Child), setmetatable({ y = 0.5, x = 4, w = 1 }, Base), point(3, 4), Body { x = 1, y = 2 },
+    base(Base), base({ __index = Base }), base({ __index = Base }), base(Child), base({ __index = Child, __eq = rawequal }), setmetatable({ y = 0.5, x = 4, w = 1 }, Base), point(3, 4), Body { x = 1, y = 2 },
     keyed(), Heavy { x = 2 }, setmetatable({ inner = base(Child) }, Proxy), setmetatable({}, { __index = base(Base) }), { x = 1, y = 2 }, 5,
   },
   p = { point(1, 2), point(3, 4), point(0.5, 1), point(1, 2.5), setmetatable({ y = 1, x = 2 }, Point), base(Base) },
@@ -106,11 +106,12 @@ local upheavals = {
   function() pools.o[2].x, pools.o[1].z = 1.5, 2 end,
   function() Point.__add = function(a) return a end end,
   function() setmetatable(pools.l[1], { __len = function() return 2 end }) end,
+    function() getmetatable(pools.o[2]).__index = Point end,
   function() pools.l[2][2] = 0.25 end,
   function() math.floor, math.abs = math.ceil, math.floor end,
   function() Base.__newindex = function(t, key, value) rawset(t, key, 1) end end,
   function() getmetatable("").__index = setmetatable({ len = function() return 1 end }, { __index = string }) end,
-    function(f)
+      function(f)
     local shared = 2
     for at = 1, 30 do
       if debug.getupvalue(f, at) == "fixed" then debug.upvaluejoin(f, at, function() return shared end, 1) end

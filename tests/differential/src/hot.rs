@@ -67,6 +67,7 @@ fn expressions(sort: char) -> (&'static [&'static str], &'static [&'static str])
             &[
                 "$O:grow($N)",
                 "setmetatable({ x = $N, y = $N }, `Base Child`)",
+                "setmetatable({ x = $N, y = $N, w = nil }, { __index = `Base Child` })",
                 "($C and $O or $O)",
                 "Body { x = $N }",
             ],

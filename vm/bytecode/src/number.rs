@@ -73,10 +73,36 @@ pub fn int_floor_div(a: Int, b: Int) -> Int {
     }
 }
 
+/// `a % b`, by one division of integers where that does. C's `fmod` takes several times as long.
+#[inline]
+pub fn float_remainder(a: Float, b: Float) -> Float {
+    const FRACTION: u32 = f64::MANTISSA_DIGITS - 1;
+    if a.abs() < b.abs() {
+        return a;
+    }
+    let [(high, dividend), (low, divisor)] = [a, b].map(|float| {
+        let bits = widen_float(float).abs().to_bits();
+        (
+            (bits >> FRACTION) as u32,
+            bits & ((1 << FRACTION) - 1) | 1 << FRACTION,
+        )
+    });
+    let dropped = divisor.trailing_zeros().min(high.saturating_sub(low));
+    let are_ordinary = low > FRACTION && high < 0x7ff;
+    let shift = high
+        .checked_sub(low + dropped)
+        .filter(|&shift| are_ordinary && shift < u64::BITS - FRACTION);
+    let quick = shift.and_then(|shift| {
+        let unit = f64::from_bits(u64::from(low + dropped - FRACTION) << FRACTION);
+        narrow_float(((dividend << shift) % (divisor >> dropped)) as i64 as f64 * unit)
+    });
+    quick.map_or_else(|| a % b, |magnitude| magnitude.copysign(a))
+}
+
 /// The remainder with the sign of `b`.
 #[inline]
 pub fn float_mod(a: Float, b: Float) -> Float {
-    let remainder = a % b;
+    let remainder = float_remainder(a, b);
     let opposite = (remainder > 0.0 && b < 0.0) || (remainder < 0.0 && b > 0.0);
     if opposite { remainder + b } else { remainder }
 }

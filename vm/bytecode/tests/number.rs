@@ -195,3 +195,37 @@ fn only_powers_that_need_no_rounding_are_exact() {
         assert_eq!(number::exact_pow(a, b), None);
     }
 }
+
+#[test]
+fn the_quick_remainder_is_the_exact_one() {
+    let edges = [
+        0.0,
+        1.0,
+        0.1,
+        3.0,
+        1e7,
+        6.25,
+        1e15,
+        1e-30,
+        Float::MIN_POSITIVE,
+        Float::MAX,
+        Float::INFINITY,
+        Float::NAN,
+    ];
+    let scaled = |edge: Float| (-3..70).map(move |power| edge * Float::powi(1.9, power));
+    let floats: Vec<Float> = edges
+        .into_iter()
+        .flat_map(scaled)
+        .flat_map(|it| [it, -it.floor()])
+        .collect();
+    for (&a, &b) in floats
+        .iter()
+        .flat_map(|a| floats.iter().map(move |b| (a, b)))
+    {
+        let (quick, exact) = (number::float_remainder(a, b), a % b);
+        assert!(
+            quick.to_bits() == exact.to_bits() || quick.is_nan() && exact.is_nan(),
+            "{a:e} % {b:e}"
+        );
+    }
+}

@@ -1,37 +1,44 @@
 //! What is known of a function that has been hot.
 
-use hashbrown::HashMap;
-use perilune_native::{Cases, Element, Home, Kind, Kinds, Reason, Seen};
+use hashbrown::{HashMap, HashSet};
+use perilune_native::{Cases, Element, Kind, Kinds, Reason, Seen, Store, StoreKind};
 
+use super::watch::LATER_RUNS;
 use crate::heap::Heap;
 use crate::object::{ClassId, Closure, Gc, Handler, LayoutId, Native, Packed, Proto};
+use crate::state::Dispatch;
 
 /// A site that sees more shapes than this uses a helper for the others.
-const MAX_SIGHTINGS: usize = 12;
+const MAX_SIGHTINGS: usize = 24;
 const MAX_CALLEES: usize = 4;
 
 pub fn kind_of(value: Packed) -> Kind {
     Kind::of(value.to_bits()[1] as i64)
 }
 
-/// One way in which an instruction has found what it needs. A class may be gone, or be another by now.
+/// One way in which an instruction has found what it needs.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Sighting {
-    /// A table that has the field in a slot, or whose layout proves that it lacks it.
-    Table(LayoutId, ClassId),
-    Store(LayoutId, Home),
+    /// Of a table that has a slot for the field, or that this proves to lack it.
+    Layout(LayoutId),
+    /// The class of a table that has no value for the field.
+    Heir(ClassId),
+    /// In place of that, the layout of its metatable and the own class of its `__index`.
+    Parent(LayoutId, ClassId),
+    Store(Store),
     Entry(u32),
     OfType(Kind, ClassId),
-    /// For a field, with the layout that lacks it.
-    Metamethod(ClassId, Option<LayoutId>),
+    /// The layout of a metatable, and for a field the one that lacks it.
+    Metamethod(LayoutId, Option<LayoutId>),
     /// The class of a metatable or a record, and the layout of what has been tested against that.
     Class(ClassId, LayoutId),
     Element(Element),
 }
 
 /// The only one of something that has been seen.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Only<T> {
+    #[default]
     None,
     This(T),
     Several,
@@ -70,6 +77,13 @@ pub struct Observed {
     pub left: u8,
     /// Whether something new has been noted, until the function takes that up.
     pub has_grown: bool,
+    /// How many of its runs have been hard.
+    pub hard_runs: u8,
+    /// Whether the classes that it has met are not to be counted on, since they are many or have died.
+    pub has_passing_classes: bool,
+    /// That of the tables whose metamethod it has called.
+    pub class: Only<ClassId>,
+
     pub registers: Vec<(u16, Kinds)>,
     pub sightings: Vec<Sighting>,
     pub callees: Vec<SeenCallee>,
@@ -88,6 +102,7 @@ impl Observed {
 
     pub fn note(&mut self, cases: Cases) {
         self.seen.cases.add(cases);
+        self.hard_runs = self.hard_runs.saturating_add(cases.has(Cases::HARD).into());
     }
 
     pub fn note_result(&mut self, value: Packed) {
@@ -153,6 +168,10 @@ impl Observed {
         }
     }
 
+    pub fn names_objects(&self) -> bool {
+        !self.callees.is_empty() || self.sightings.iter().any(|it| it.class().is_some())
+    }
+
     pub fn bytes(&self) -> usize {
         size_of_val(&self.registers[..])
             + size_of_val(&self.sightings[..])
@@ -163,14 +182,25 @@ impl Observed {
 impl Sighting {
     pub fn layouts(self) -> impl Iterator<Item = LayoutId> {
         let layouts = match self {
-            Sighting::Store(from, Home::NewSlot { to, .. }) => [Some(from), Some(LayoutId(to))],
-            Sighting::Table(layout, _)
-            | Sighting::Store(layout, _)
-            | Sighting::Class(_, layout) => [Some(layout), None],
-            Sighting::Metamethod(_, layout) => [layout, None],
+            Sighting::Store(Store { layout, kind, .. }) => match kind {
+                StoreKind::New { to, .. } => [layout, to].map(|it| Some(LayoutId(it))),
+                _ => [Some(LayoutId(layout)), None],
+            },
+            Sighting::Layout(layout) | Sighting::Parent(layout, _) | Sighting::Class(_, layout) => {
+                [Some(layout), None]
+            }
+            Sighting::Metamethod(layout, lacking) => [Some(layout), lacking],
             _ => [None; 2],
         };
         layouts.into_iter().flatten()
+    }
+
+    pub fn class(self) -> Option<ClassId> {
+        match self {
+            Sighting::Heir(class) | Sighting::Parent(_, class) => Some(class),
+            Sighting::OfType(_, class) | Sighting::Class(class, _) => Some(class),
+            _ => None,
+        }
     }
 }
 
@@ -217,8 +247,8 @@ pub struct Function {
     /// One for each instruction, once it is watched.
     pub sites: Vec<Observed>,
     pub is_target: Vec<bool>,
-    /// The instructions that have callees.
-    pub calls: Vec<u32>,
+    /// The instructions whose feedback names objects.
+    pub naming: HashSet<u32>,
     pub layouts: KeptLayouts,
     pub closure: Only<Gc<Closure>>,
     /// How often its sites have seen something new.
@@ -246,7 +276,7 @@ impl Function {
             heat: 0,
             sites: Vec::new(),
             is_target: Vec::new(),
-            calls: Vec::new(),
+            naming: HashSet::new(),
             layouts: KeptLayouts::default(),
             closure: Only::None,
             changes: 0,
@@ -263,7 +293,7 @@ impl Function {
     }
 
     /// Forgets what has just been found dead.
-    pub fn forget_dead(&mut self, heap: &Heap, mark: u8) {
+    pub fn forget_dead(&mut self, heap: &Heap, mark: u8, dispatch: Dispatch) {
         let forget = |only: &mut Only<Gc<Closure>>| {
             if only
                 .get()
@@ -273,16 +303,33 @@ impl Function {
             }
         };
         forget(&mut self.closure);
-        for &pc in &self.calls {
-            self.sites[pc as usize]
-                .callees
-                .retain_mut(|callee| match callee {
-                    SeenCallee::Script(proto, only) => {
-                        forget(only);
-                        proto.erase().mark.get() == mark
-                    }
-                    SeenCallee::Library(_) => true,
-                });
+        let is_dead = |class| {
+            heap.indexes
+                .classes
+                .metatable(class)
+                .is_some_and(|it| it.erase().mark.get() != mark)
+        };
+        for &pc in &self.naming {
+            let site = &mut self.sites[pc as usize];
+            site.callees.retain_mut(|callee| match callee {
+                SeenCallee::Script(proto, only) => {
+                    forget(only);
+                    proto.erase().mark.get() == mark
+                }
+                SeenCallee::Library(_) => true,
+            });
+            if site.class.get().is_some_and(is_dead) {
+                site.class = Only::Several;
+            }
+            if site
+                .sightings
+                .extract_if(.., |it| it.class().is_some_and(is_dead))
+                .count()
+                > 0
+            {
+                (site.has_passing_classes, site.left) = (true, site.left.max(LATER_RUNS));
+                self.cover(pc, dispatch);
+            }
         }
         if self.layouts.drop_freed(heap) {
             for site in &mut self.sites {

@@ -56,6 +56,14 @@ helpers! {
         Halves::of(index(state, object.get(), key.get()))
     }
 
+        fn get_raw(state: &mut State, table: Gc<Table>, key: Halves) -> Halves {
+        let (key, heap) = (key.get(), &state.heap);
+        Halves::of(match key.as_int() {
+            Some(key) => Some(table.guessed_entry(key).map_or_else(|| heap.get_int(table, key), Place::get)),
+            None => key.as_str().is_none_or(|name| !name.is_long()).then(|| heap.get(table, key)),
+        })
+    }
+
     fn get_name(state: &mut State, object: Halves, name: Gc<Str>) -> Halves {
         Halves::of(field(state, object.get(), name))
     }

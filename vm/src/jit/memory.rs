@@ -1,41 +1,80 @@
-//! Executable memory. A page is written once, and only then made executable.
+//! Executable memory. No page is ever writable and executable at once.
 #![allow(unsafe_code)]
+
+use std::rc::{Rc, Weak};
 
 use region::{Allocation, Protection};
 
 use crate::object::Handler;
 
-/// Units start at different offsets in their pages, or they would all compete for the same cache sets.
-const OFFSET_STEP: usize = 9 * 64;
+/// Small units share a block, which spares the processor's caches.
+const BLOCK_BYTES: usize = 64 << 10;
+const ALIGNMENT: usize = 64;
+
+#[derive(Default)]
+pub struct Pool {
+    /// The last one has room from `used` on.
+    blocks: Vec<(Weak<Allocation>, usize)>,
+    used: usize,
+    /// Those of the blocks that were in use at the last look.
+    pub bytes: usize,
+}
 
 pub struct Executable {
-    pages: Allocation,
+    block: Rc<Allocation>,
     offset: usize,
 }
 
-impl Executable {
-    /// `None` if the system refuses. The code has to be the compiler's.
-    pub fn new(code: &[u8], number: u32) -> Option<Executable> {
-        let spare = code.len().next_multiple_of(region::page::size()) - code.len();
-        let offset = (number as usize).wrapping_mul(OFFSET_STEP) % (spare / 64 * 64 + 64);
-        let mut pages = region::alloc(offset + code.len(), Protection::READ_WRITE).ok()?;
-        // SAFETY: the pages are new, writable and long enough, and nothing else refers to them.
+impl Pool {
+    /// The code has to be the compiler's, and no machine code of this pool may be running. `None` if the
+    /// system refuses, and then none may ever run again.
+    pub fn add(&mut self, code: &[u8]) -> Option<Executable> {
+        let open = self
+            .blocks
+            .last()
+            .filter(|it| self.used + code.len() <= it.1);
+        let block = match open.and_then(|it| it.0.upgrade()) {
+            Some(block) => block,
+            None => {
+                let block =
+                    Rc::new(region::alloc(code.len().max(BLOCK_BYTES), Protection::READ).ok()?);
+                self.blocks.push((Rc::downgrade(&block), block.len()));
+                self.used = 0;
+                self.recount();
+                block
+            }
+        };
+        let executable = Executable {
+            block,
+            offset: self.used,
+        };
+        self.used += code.len().next_multiple_of(ALIGNMENT);
+        let start = executable.address(0).cast_mut();
+        // SAFETY: the range is an unused part of the block. Its pages hold only code that is not running.
         unsafe {
-            let start = pages.as_mut_ptr::<u8>().add(offset);
+            region::protect(start, code.len(), Protection::READ_WRITE).ok()?;
             start.copy_from_nonoverlapping(code.as_ptr(), code.len());
-            region::protect(pages.as_ptr::<u8>(), pages.len(), Protection::READ_EXECUTE).ok()?;
+            region::protect(start, code.len(), Protection::READ_EXECUTE).ok()?;
             #[cfg(target_arch = "aarch64")]
             __clear_cache(start, start.add(code.len()));
         }
-        Some(Executable { pages, offset })
+        Some(executable)
     }
 
-    pub fn bytes(&self) -> usize {
-        self.pages.len()
+    pub fn recount(&mut self) {
+        // An earlier block must not become the last.
+        let mut left = self.blocks.len();
+        self.blocks.retain(|it| {
+            left -= 1;
+            left == 0 || it.0.strong_count() > 0
+        });
+        self.bytes = self.blocks.iter().map(|it| it.1).sum();
     }
+}
 
+impl Executable {
     pub fn address(&self, offset: u32) -> *const u8 {
-        self.pages
+        self.block
             .as_ptr::<u8>()
             .wrapping_add(self.offset + offset as usize)
     }

@@ -23,10 +23,13 @@ use perilune_native::{MAX_ARGUMENTS, Runtime};
 
 use self::exits::Leaving;
 use self::feedback::Function;
+use self::memory::Pool;
 use self::units::Installed;
 use self::worker::Worker;
-use crate::object::{Packed, Place};
+use crate::object::{Gc, Packed, Place, Table};
 use crate::state::{NativeCode, NativeTrial};
+
+const MAX_BYTES: usize = 24 << 20;
 
 pub struct Jit {
     pub mode: NativeCode,
@@ -40,8 +43,15 @@ pub struct Jit {
     /// By their numbers. Those that are being compiled have no code yet.
     units: HashMap<u32, Installed>,
     last_number: u32,
-    /// The memory of all units and all feedback.
+    /// A Bloom filter of the tables that have been seen as the `__index` of several metatables.
+    shared_parents: [u64; 16],
+
+    pool: Pool,
+    /// The memory of all feedback, and of all units apart from their code.
     bytes: usize,
+    /// All the code that has been made.
+    bytes_ever: u64,
+
     /// The value of `Heap::markings` for which their layouts have been marked.
     marked_for: Option<u64>,
     leaving: Leaving,
@@ -52,6 +62,19 @@ pub struct Jit {
 }
 
 impl Jit {
+    /// Nothing more is watched or compiled then.
+    fn is_full(&self) -> bool {
+        self.bytes + self.pool.bytes >= MAX_BYTES
+    }
+
+    /// Says whether a parent is known to be shared, which it is from now on if `is_shared`.
+    fn note_parent(&mut self, parent: Gc<Table>, is_shared: bool) -> bool {
+        let hash = (parent.address() as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 54;
+        let word = &mut self.shared_parents[hash as usize / 64];
+        *word |= u64::from(is_shared) << (hash % 64);
+        *word >> (hash % 64) & 1 != 0
+    }
+
     pub fn new() -> Jit {
         Jit {
             mode: if runtime::is_supported() {
@@ -65,7 +88,13 @@ impl Jit {
             functions: HashMap::new(),
             units: HashMap::new(),
             last_number: 0,
+            shared_parents: [0; 16],
+
+            pool: Pool::default(),
             bytes: 0,
+
+            bytes_ever: 0,
+
             marked_for: None,
             leaving: Leaving::default(),
             runtime: None,

@@ -3,7 +3,7 @@
 use perilune_bytecode::native_stack;
 use perilune_native::{ABANDONED, Cases, Reason};
 
-use super::watch::{FIRST_RUNS, LATER_RUNS, MAX_BYTES};
+use super::watch::{FIRST_RUNS, LATER_RUNS};
 use super::worker::Worker;
 use crate::exec::Activation;
 use crate::object::{Gc, Proto};
@@ -20,6 +20,12 @@ const MAX_LOOP_ENTRIES: usize = 3;
 const HOT_EXIT: u32 = 12;
 /// It is worth giving up a guess for if it comes once in fewer steps than this.
 const FREQUENT: u64 = 2000;
+/// Compiling is eager until it has made this much code, and a further byte for so many steps.
+const EAGER_BYTES: u64 = 96 << 10;
+const STEPS_PER_BYTE: u64 = 512;
+/// Otherwise a function needs so many times the heat, and a unit an exit for so many of its bytes.
+const THRIFT: u32 = 12;
+const BYTES_PER_EXIT: usize = 3;
 const MAX_REWATCHES: u8 = 4;
 /// The native stack that compiling on the VM's own thread may take.
 const COMPILER_STACK: usize = if cfg!(unoptimised) {
@@ -52,13 +58,16 @@ impl State {
         }
     }
 
+    /// Whether so much has been compiled that anything more has to show that it will pay.
+    fn is_thrifty(&self) -> bool {
+        self.host.jit.mode == NativeCode::Hot
+            && self.host.jit.bytes_ever > EAGER_BYTES + self.budget.now() / STEPS_PER_BYTE
+    }
+
     #[inline(never)]
     fn add_heat(&mut self) {
         self.install_finished();
-        if self.thread.hooked.get()
-            || self.host.journal.is_some()
-            || self.host.jit.bytes >= MAX_BYTES
-        {
+        if self.thread.hooked.get() || self.host.journal.is_some() || self.host.jit.is_full() {
             return;
         }
         let frame = Activation::current(self);
@@ -66,6 +75,7 @@ impl State {
             frame.closure.proto,
             frame.closure.proto.function().code.len() as u32,
         );
+        let thrift = if self.is_thrifty() { THRIFT } else { 1 };
         let function = self.host.jit.function(proto);
         if function.regions.contains_key(&(frame.pc as u32)) {
             return;
@@ -73,10 +83,11 @@ impl State {
         // Each step is taken once the interpreter has spent about what that costs.
         function.heat = function.heat.saturating_add(1);
         if function.sites.is_empty() {
-            if function.heat >= 2 + length / 64 && self.start_watching(proto) {
+            if function.heat / thrift >= 2 + length / 64 && self.start_watching(proto) {
                 self.host.jit.function(proto).heat = 0;
             }
-        } else if function.heat >= (3 + length / 24) << (function.compilations / 2).min(16) {
+        } else if function.heat / thrift >= (3 + length / 24) << (function.compilations / 2).min(16)
+        {
             function.heat = 0;
             self.compile_for(frame);
         }
@@ -122,7 +133,7 @@ impl State {
                     || now < jit.function(proto).rests_until
             }
         };
-        let (is_full, function) = (jit.bytes >= MAX_BYTES, jit.function(proto));
+        let (is_full, function) = (jit.is_full(), jit.function(proto));
         if is_busy
             || is_full
             || function.next_unit.is_some()
@@ -182,7 +193,7 @@ impl State {
             self.budget.now(),
             self.host.dispatch,
         );
-        let jit = &mut self.host.jit;
+        let (is_thrifty, jit) = (self.is_thrifty(), &mut self.host.jit);
         let Some(installed) = jit.units.get_mut(&number) else {
             return;
         };
@@ -196,6 +207,9 @@ impl State {
         );
         *hits = (hits.0 + 1, if hits.0 == 0 { now } else { hits.1 });
         let (count, since) = *hits;
+        installed.all_hits += 1;
+        let is_too_early =
+            is_thrifty && installed.all_hits < installed.unit.code_bytes() / BYTES_PER_EXIT;
         // What follows is likely to meet something new as well.
         let concerns = |proto: Gc<Proto>| reason == Reason::Hoisted || proto == frame.closure.proto;
         if count == 1 && reason != Reason::Unreached && installed.rewatches < MAX_REWATCHES {
@@ -231,7 +245,7 @@ impl State {
         let Some(installed) = jit
             .units
             .get_mut(&number)
-            .filter(|_| count >= threshold && !is_waiting && !is_resting)
+            .filter(|_| count >= threshold && !is_waiting && !is_resting && !is_too_early)
         else {
             return;
         };

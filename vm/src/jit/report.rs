@@ -50,9 +50,7 @@ impl State {
                 source: source_of(&function.proto),
                 line: stored.first_line,
                 compilations: function.compilations,
-                bytes: installed
-                    .and_then(|it| it.unit.regions.last())
-                    .map_or(0, |last| last.end as usize),
+                bytes: installed.map_or(0, |it| it.unit.code_bytes()),
                 is_inlined: function.is_inlined,
                 exits,
                 listing: installed

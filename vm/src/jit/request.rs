@@ -4,7 +4,7 @@ use hashbrown::HashMap;
 use perilune_bytecode::CompareOp;
 use perilune_bytecode::{Instr, StrConst, UnaryOp};
 use perilune_native::{
-    self as native, Callee, Cases, Constant, Field, Guess, Home, Kinds, Request, TableShape,
+    self as native, Callee, Cases, Constant, Guess, Kinds, Lookup, Request, TableShape,
 };
 
 use super::feedback::{KeptLayouts, Observed, SeenCallee, Sighting};
@@ -13,7 +13,8 @@ use super::watch::MAX_INLINED;
 use crate::exec::{lane_index, swizzle_code};
 use crate::heap::Event;
 use crate::object::{
-    ClassId, Closure, Gc, Header, Inherited, Packed, Plan, Proto, Site, Str, Table, Trust, Upvalue,
+    ClassId, Closure, Gc, Header, Inherited, LayoutId, Packed, Plan, Proto, Site, Str, Table,
+    Trust, Upvalue,
 };
 use crate::state::State;
 use crate::steps::{self, Intrinsic};
@@ -223,6 +224,9 @@ impl Gatherer<'_> {
             site.guess = self
                 .guess(proto, pc, observed, &mut cases)
                 .unwrap_or_default();
+            if observed.hard_runs >= observed.seen.runs.div_ceil(3) {
+                cases.add(Cases::OFTEN_HARD);
+            }
             site.seen.cases = cases;
         }
         site
@@ -238,16 +242,16 @@ impl Gatherer<'_> {
     ) -> Option<Guess> {
         let instr = proto.function().code[pc];
         let name = |key: StrConst| proto.constant(key.0).as_str();
-        if let Some(&Sighting::Metamethod(class, lacking)) = observed
-            .sightings
-            .iter()
-            .find(|it| matches!(it, Sighting::Metamethod(..)))
-        {
+        let of_metamethod = |sighting: &Sighting| match *sighting {
+            Sighting::Metamethod(layout, lacking) => Some((layout, lacking)),
+            _ => None,
+        };
+        if let Some((layout, lacking)) = observed.sightings.iter().find_map(of_metamethod) {
+            let has_raw_way = matches!(instr, Instr::GetIndex { .. } | Instr::SetIndex { .. });
             let is_mixed = observed.sightings.len() > 1
                 || observed.callees.len() > 1
-                || cases.has(Cases::USUAL)
-                || cases.has(Cases::UNUSUAL);
-            let method = event_of(instr).and_then(|event| self.metamethod(class, event, observed));
+                || !has_raw_way && (cases.has(Cases::USUAL) || cases.has(Cases::UNUSUAL));
+            let method = event_of(instr).and_then(|event| self.metamethod(layout, event, observed));
             if is_mixed || method.is_none() {
                 cases.add(Cases::HARD);
             }
@@ -351,49 +355,75 @@ impl Gatherer<'_> {
 
     fn inherited(&mut self, class: ClassId, name: Gc<Str>) -> Option<native::Inherited> {
         self.keep_class(class)?;
-        let Inherited {
-            stamp, place, hops, ..
-        } = self.state.heap.find_inherited(class, name)?;
-        (steps::chain(hops.into()) == 0).then(|| native::Inherited {
-            class: class.0,
-            stamp: stamp.0,
-            address: place.map(|place| place.bits()),
-        })
+        free(self.state.heap.find_inherited(class, name)?)
     }
 
-    fn field(&mut self, name: Gc<Str>, sighting: Sighting) -> Option<Field> {
-        let plain = |layout, home| Field {
-            layout,
-            class: 0,
-            stamp: 0,
-            is_nil_final: false,
-            home,
-        };
-        let (layout, class) = match sighting {
-            Sighting::Table(layout, class) => (layout, class),
-            Sighting::Store(layout, home) => return Some(plain(layout.0, home)),
-            Sighting::Entry(position) => return Some(plain(0, Home::Entry(position))),
+    /// Says whether it could add what has been seen.
+    fn add_to_lookup(
+        &mut self,
+        lookup: &mut Lookup,
+        name: Gc<Str>,
+        sighting: Sighting,
+        by_parent: bool,
+    ) -> Option<()> {
+        let (layout, parent) = match sighting {
+            Sighting::Layout(layout) => {
+                let layouts = &self.state.heap.layouts;
+                let slot = layouts.slot(layout, name);
+                (slot.is_some() || !layouts.is_private(layout)).then_some(())?;
+
+                lookup
+                    .layouts
+                    .push((layout.0, slot.map(|slot| slot as u16)));
+                return Some(());
+            }
+            Sighting::Heir(class) if !by_parent => {
+                lookup.classes.push(self.inherited(class, name)?);
+                return Some(());
+            }
+            Sighting::Heir(class) => {
+                let (metatable, parent) = self.state.heap.parentage(class)?;
+                (metatable.layout(), parent)
+            }
+            Sighting::Parent(layout, class) => {
+                (layout, self.state.heap.indexes.classes.metatable(class)?)
+            }
             _ => return None,
         };
-        self.keep_class(class)?;
-        let (slot, found) = (
-            self.state.heap.layouts.slot(layout, name),
-            self.inherited(class, name),
-        );
-        Some(Field {
-            layout: layout.0,
-            class: class.0,
-            stamp: self.state.heap.indexes.classes.stamp(class).0,
-            is_nil_final: found.is_some_and(|found| found.address.is_none()),
-            home: match slot {
-                Some(slot) => Home::Slot(slot as u16),
-                None => Home::Inherited(found?.address),
-            },
-        })
+        let heap = &mut self.state.heap;
+        let slot = heap
+            .layouts
+            .slot(layout, heap.event_names[Event::Index as usize])?;
+        let found = free(heap.find_in_parent(parent, name)?)?;
+        self.grounds.layouts.add(layout, heap);
+        self.keep_class(ClassId(found.class))?;
+        lookup
+            .metatables
+            .extend(Some((layout.0, slot as u16)).filter(|it| !lookup.metatables.contains(it)));
+        lookup
+            .classes
+            .extend(Some(found).filter(|it| !lookup.classes.contains(it)));
+        Some(())
     }
 
     fn fields(&mut self, name: Gc<Str>, observed: &Observed, cases: &mut Cases) -> Option<Guess> {
-        let (guess, covered) = match *observed.sightings.first()? {
+        let sightings = || observed.sightings.iter().copied();
+        let is_entry = |sighting: &Sighting| matches!(sighting, Sighting::Entry(_));
+        let (guess, covered) = match sightings()
+            .find(|it| !is_entry(it))
+            .or(sightings().next())?
+        {
+            Sighting::Entry(position) => (Guess::Entry(position), 1),
+            Sighting::Store(_) => {
+                let stores = sightings().filter_map(|it| {
+                    if let Sighting::Store(store) = it {
+                        Some(store)
+                    } else {
+                        None
+                    }
+                });
+                (Guess::Stores(stores.clone().collect()), stores.count())
+            }
             Sighting::OfType(kind, class) => {
                 let guess = match (lane_index(name), swizzle_code(name)) {
                     (Some(lane), _) if (Kinds::VECTORS | native::Kind::Quat).has(kind) => {
@@ -410,18 +440,20 @@ impl Gatherer<'_> {
                 (guess, 1)
             }
             _ => {
-                let mut fields: Vec<_> = observed
-                    .sightings
-                    .iter()
-                    .filter_map(|&it| self.field(name, it))
-                    .collect();
-                let is_entry = |field: &Field| matches!(field.home, Home::Entry(_));
-                match fields.iter().all(is_entry) {
-                    true => fields.truncate(1),
-                    false => fields.retain(|field| !is_entry(field)),
-                }
-                let count = Some(fields.len()).filter(|&count| count > 0)?;
-                (Guess::Fields(fields), count)
+                let (heap, jit) = (&self.state.machine.heap, &mut self.state.host.jit);
+                let by_parent = sightings().any(|sighting| match sighting {
+                    Sighting::Heir(class) => {
+                        heap.parentage(class).is_some_and(|(metatable, parent)| {
+                            metatable != parent && jit.note_parent(parent, false)
+                        })
+                    }
+                    _ => matches!(sighting, Sighting::Parent(..)),
+                });
+                let mut lookup = Lookup::default();
+                let covered = sightings()
+                    .filter_map(|it| self.add_to_lookup(&mut lookup, name, it, by_parent))
+                    .count();
+                (Guess::Lookup(lookup), covered)
             }
         };
         if covered < observed.sightings.len() {
@@ -493,37 +525,42 @@ impl Gatherer<'_> {
 
     fn metamethod(
         &mut self,
-        class: ClassId,
+        layout: LayoutId,
         event: Event,
         observed: &Observed,
     ) -> Option<native::Metamethod> {
-        let metatable = self.metatable(class)?;
-        let heap = &mut self.state.heap;
+        let heap = &self.state.heap;
         let slot = heap
             .layouts
-            .slot(metatable.layout(), heap.event_names[event as usize])?;
-        self.grounds.layouts.add(metatable.layout(), heap);
-        let value = metatable.slots()[slot].get();
-        let is_it = |callee: &&SeenCallee| match **callee {
-            SeenCallee::Script(proto, _) => value.as_closure().is_some_and(|it| it.proto == proto),
-            SeenCallee::Library(native) => {
-                let constructs = matches!(
-                    native.intrinsic,
-                    Some(Intrinsic::NewVec2 | Intrinsic::NewVec3 | Intrinsic::NewVec4)
-                );
-                constructs && event == Event::Call && value == Packed::native(native)
-            }
-        };
-        let callee = *observed.callees.iter().find(is_it)?;
+            .slot(layout, heap.event_names[event as usize])? as u16;
+        let callee = *observed.callees.first()?;
+        if let SeenCallee::Library(native) = callee {
+            let constructs = matches!(
+                native.intrinsic?,
+                Intrinsic::NewVec2 | Intrinsic::NewVec3 | Intrinsic::NewVec4
+            );
+            (constructs && event == Event::Call).then_some(())?;
+        }
         Some(native::Metamethod {
-            class: class.0,
-            metatable: address(metatable),
-            layout: metatable.layout().0,
-            slot: slot as u16,
+            only: observed
+                .class
+                .get()
+                .and_then(|class| Some((class.0, address(self.metatable(class)?)))),
+            layout: layout.0,
+            slot,
             callee: self.callee(callee, observed, &mut Cases::default())?,
             lacking: None,
         })
     }
+}
+
+/// What a class gives, if that costs no steps.
+fn free(found: Inherited) -> Option<native::Inherited> {
+    (steps::chain(found.hops.into()) == 0).then(|| native::Inherited {
+        class: found.class.0,
+        stamp: found.stamp.0,
+        address: found.place.map(|place| place.bits()),
+    })
 }
 
 fn event_of(instr: Instr) -> Option<Event> {
@@ -531,11 +568,14 @@ fn event_of(instr: Instr) -> Option<Event> {
         Instr::GetUpField { .. }
         | Instr::GetUpSlot { .. }
         | Instr::GetField { .. }
-        | Instr::GetSlot { .. } => Event::Index,
+        | Instr::GetSlot { .. }
+        | Instr::GetMethod { .. }
+        | Instr::GetIndex { .. } => Event::Index,
         Instr::SetUpField { .. }
         | Instr::SetUpSlot { .. }
         | Instr::SetField { .. }
-        | Instr::SetSlot { .. } => Event::NewIndex,
+        | Instr::SetSlot { .. }
+        | Instr::SetIndex { .. } => Event::NewIndex,
         Instr::Binary { op, .. } => Event::of_operator(op),
         Instr::Unary {
             op: UnaryOp::Len, ..
@@ -575,7 +615,7 @@ fn falsify(sites: &mut [native::Site], seed: &mut u64) {
             0 => site.seen = other,
             1 => site.seen.result = kind.into(),
             2 => site.seen.result |= kind,
-            3 => site.seen.cases = Cases(random(1 << 12) as u16),
+            3 => site.seen.cases = Cases(random(1 << 13) as u16),
             4 => (site.seen.distrust, site.seen.caution) = (random(4) as u8, random(4) as u8),
             5 => {
                 (site.seen.counts, site.seen.number) =

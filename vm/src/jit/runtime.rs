@@ -4,7 +4,7 @@ use std::mem::offset_of;
 use std::sync::Arc;
 
 use perilune_native::{
-    Builtin, ClassOffsets, Helper, Helpers, Inline, Kind, Library, Runtime, StateOffsets, Target,
+    Builtin, Helper, Helpers, Inline, Kind, Library, Runtime, StateOffsets, Target,
 };
 
 use super::helpers;
@@ -78,7 +78,7 @@ impl State {
         let kinds: [Kind; Kind::ALL.len()] = std::array::from_fn(|index| Kind::ALL[index]);
         let made = &heap.pages.made[object::Kind::Table as usize];
         let vector = offsets::Vector::measure(heap.allocator());
-        let (bytes, stamp, absent) = Classes::OFFSETS;
+
         Runtime {
             state: StateOffsets {
                 thread: offset(of(&machine.thread)),
@@ -93,16 +93,12 @@ impl State {
                 arguments: offset(of(&self.host.jit.arguments)),
             },
             thread: vector.in_thread(&machine.thread),
-            class: ClassOffsets {
-                bytes: bytes as i64,
-                stamp: stamp as i32,
-                absent: absent as i32,
-                of_userdata: offset_of!(object::Userdata, class) as i32,
-            },
+            class: Classes::OFFSETS,
             hash: vector.in_hash_part(heap.allocator()),
             array: vector.in_array(heap.allocator()),
             helpers: Helpers {
                 get: helper!(get),
+                get_raw: helper!(get_raw),
                 get_name: helper!(get_name),
                 set: helper!(set),
                 set_element: helper!(set_element),

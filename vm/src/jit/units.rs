@@ -11,6 +11,9 @@ use crate::heap::Heap;
 use crate::object::{Gc, Proto, Trust, Upvalue};
 use crate::state::{Dispatch, NativeCode, State};
 
+/// What asking for a unit and installing it cost, as so much more code.
+const BYTES_OF_UPKEEP: usize = 1500;
+
 pub struct Installed {
     pub grounds: Grounds,
     pub unit: Unit,
@@ -19,6 +22,7 @@ pub struct Installed {
     pub is_eager: bool,
     /// For each exit, how often it has been taken lately, and the time of the first of those.
     pub hits: Vec<(u32, u64)>,
+    pub all_hits: usize,
     /// How often an exit has had its functions watched again.
     pub rewatches: u8,
     bytes: usize,
@@ -82,10 +86,11 @@ impl Jit {
         doomed
             .into_iter()
             .for_each(|number| self.drop_unit(number, dispatch));
+        self.pool.recount();
         self.functions.retain(|_, function| {
             let is_alive = function.proto.erase().mark.get() == mark;
             match is_alive {
-                true => function.forget_dead(heap, mark),
+                true => function.forget_dead(heap, mark, dispatch),
                 false => self.bytes -= function.bytes,
             }
             is_alive
@@ -115,6 +120,7 @@ impl State {
             .drain()
             .for_each(|(_, mut function)| function.watch(0, dispatch));
         jit.bytes = 0;
+        jit.pool.recount();
     }
 
     /// For an upvalue that is about to be changed or shared by other means than its program's instructions.
@@ -157,6 +163,7 @@ impl State {
             code: None,
             is_eager: request.is_eager,
             hits: Vec::new(),
+            all_hits: 0,
             rewatches: 0,
             bytes: 0,
         };
@@ -188,6 +195,7 @@ impl State {
 
     fn install_unit(&mut self, number: u32, mut unit: Unit) {
         let (jit, dispatch) = (&mut self.host.jit, self.host.dispatch);
+        jit.bytes_ever += (unit.code.len() + BYTES_OF_UPKEEP) as u64;
         let Some(installed) = jit.units.get_mut(&number) else {
             return;
         };
@@ -202,7 +210,7 @@ impl State {
             return jit.drop_unit(number, dispatch);
         };
         grounds.objects.extend(held);
-        let Some(code) = Executable::new(&std::mem::take(&mut unit.code), number) else {
+        let Some(code) = jit.pool.add(&std::mem::take(&mut unit.code)) else {
             return self.set_native_code(NativeCode::Off);
         };
         let proto = grounds.functions[0].0;
@@ -217,8 +225,7 @@ impl State {
             .map(|&index| grounds.functions[index as usize].0)
             .collect();
         installed.hits = vec![(0, 0); unit.exits.len()];
-        installed.bytes = code.bytes()
-            + unit.table_bytes()
+        installed.bytes = unit.table_bytes()
             + size_of_val(&installed.hits[..])
             + size_of_val(&grounds.objects[..]);
         jit.bytes += installed.bytes;

@@ -100,9 +100,10 @@ impl Liveness {
             let mut has_grown = false;
             for &block in graph.order.iter().rev() {
                 let live = liveness.scan(graph, block, |_, _| {});
-                has_grown |= liveness.at_start[block].add_all(&live);
+                // Only what a loop's header gains can change a block that has had its turn.
+                has_grown |= liveness.at_start[block].add_all(&live) && liveness.starts_loop(block);
             }
-            if !has_grown || graph.loops.is_empty() {
+            if !has_grown {
                 return liveness;
             }
         }
@@ -117,7 +118,10 @@ impl Liveness {
         block: Block,
         mut dies: impl FnMut(usize, Value),
     ) -> ValueSet {
-        let (data, mut live) = (&graph.blocks[block], ValueSet::default());
+        let (data, mut live) = (
+            &graph.blocks[block],
+            ValueSet(Vec::with_capacity(graph.insts.len().div_ceil(64))),
+        );
         for &next in data.end.successors() {
             live.add_all(&self.at_start[next]);
         }

@@ -12,7 +12,7 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 
 use self::liveness::Liveness;
 use crate::ir::{Bank, Block, End, Graph, Inst, IntOp, MAX_OPERANDS, Op, Pinned, Value};
-use crate::target::Registers;
+use crate::target::{Registers, registers_in};
 use crate::{Kind, Kinds, Location};
 
 /// Together with the saved registers this stays within a page, so no frame needs a probe.
@@ -83,7 +83,14 @@ struct Allocator<'g> {
     registers: &'g Registers,
     liveness: Liveness,
     result: Allocation,
-    holders: [Option<Value>; 64],
+    /// A bit for each register that has a value, and those values.
+    held: u64,
+    holders: [Value; 64],
+    /// The register that each value had last.
+    last_registers: SecondaryMap<Value, u8>,
+    /// Room for the values that die in a block, each with the index of its last instruction.
+    deaths: Vec<(usize, Value)>,
+
     /// The registers that the current instruction counts on.
     locked: u64,
     position: u32,
@@ -101,7 +108,11 @@ pub fn allocate(graph: &Graph, registers: &Registers) -> Option<Allocation> {
         registers,
         liveness: Liveness::new(graph),
         result: Allocation::default(),
-        holders: [None; 64],
+        held: 0,
+        holders: [Value::new(0); 64],
+        last_registers: SecondaryMap::with_capacity(graph.insts.len()),
+        deaths: Vec::new(),
+
         locked: 0,
         position: 0,
         starts: SecondaryMap::new(),
@@ -132,8 +143,17 @@ impl<'g> Allocator<'g> {
     }
 
     fn register_of(&self, value: Value) -> Option<u8> {
-        (self.choices(value).iter().copied())
-            .find(|&it| self.holders[usize::from(it)] == Some(value))
+        let register = self.last_registers[value];
+        (self.held >> register & 1 != 0 && self.holders[usize::from(register)] == value)
+            .then_some(register)
+    }
+
+    fn hold(&mut self, register: u8, value: Value) {
+        self.held |= 1 << register;
+        (
+            self.holders[usize::from(register)],
+            self.last_registers[value],
+        ) = (value, register);
     }
 
     fn home(&mut self, value: Value) -> Location {
@@ -174,7 +194,7 @@ impl<'g> Allocator<'g> {
     }
 
     fn is_free(&self, register: u8) -> bool {
-        self.holders[usize::from(register)].is_none() && self.locked >> register & 1 == 0
+        (self.held | self.locked) >> register & 1 == 0
     }
 
     /// A register for a value: the first of `hints` that is free, or else any.
@@ -189,13 +209,16 @@ impl<'g> Allocator<'g> {
                 .iter()
                 .copied()
                 .filter(|it| self.locked >> it & 1 == 0);
-            let victim = unlocked
-                .max_by_key(|&it| self.holders[usize::from(it)].map(|held| self.distance(held)));
+            let victim = unlocked.max_by_key(|&it| self.distance(self.holders[usize::from(it)]));
             victim.unwrap_or_else(|| {
                 unreachable!("no instruction has more operands than there are registers")
             })
         });
-        self.holders[usize::from(register)] = Some(value).filter(|&it| self.graph.is_variable(it));
+        match self.graph.is_variable(value) {
+            true => self.hold(register, value),
+            false => self.held &= !(1 << register),
+        }
+
         self.locked |= 1 << register;
         self.result.used |= 1 << register;
         register
@@ -203,7 +226,7 @@ impl<'g> Allocator<'g> {
 
     fn free(&mut self, value: Value) {
         if let Some(register) = self.register_of(value) {
-            self.holders[usize::from(register)] = None;
+            self.held &= !(1 << register);
         }
     }
 
@@ -254,30 +277,39 @@ impl<'g> Allocator<'g> {
 
     fn block(&mut self, block: Block) {
         let (graph, data) = (self.graph, &self.graph.blocks[block]);
-        self.holders = [None; 64];
-        for &(register, value) in self.starts[block].iter().flatten() {
-            self.holders[usize::from(register)] = Some(value);
-        }
+        let start = self.starts[block].take();
+        self.held = 0;
+        start
+            .iter()
+            .flatten()
+            .for_each(|&(register, value)| self.hold(register, value));
+        self.starts[block] = start;
         let parameters = data
             .parameters
             .iter()
             .map(|&it| self.location(it))
             .collect();
-        let mut deaths = Vec::new();
+        let mut deaths = std::mem::take(&mut self.deaths);
         self.liveness
             .scan(graph, block, |index, value| deaths.push((index, value)));
         self.position = self.liveness.starts[block];
         let mut steps = Vec::with_capacity(data.insts.len() + 1);
         for (index, &value) in data.insts.iter().enumerate() {
-            let dying = deaths.split_off(deaths.partition_point(|it| it.0 > index));
+            let later = deaths
+                .iter()
+                .rposition(|it| it.0 > index)
+                .map_or(0, |last| last + 1);
             let second = data
                 .insts
                 .get(index + 1)
                 .copied()
                 .filter(|&it| graph.insts[it].op == Op::Second);
-            steps.push(self.instruction(value, second, dying.iter().map(|it| it.1)));
+            steps.push(self.instruction(value, second, deaths[later..].iter().map(|it| it.1)));
+            deaths.truncate(later);
+
             self.position += 1;
         }
+        self.deaths = deaths;
         steps.push(self.end(block));
         self.result.blocks.push(PlacedBlock { parameters, steps });
     }
@@ -312,14 +344,11 @@ impl<'g> Allocator<'g> {
             placed.results[0] = Some(self.take(value, self.hint(value).into_iter().chain(first)));
             placed.results[1] = second.map(|second| self.take(second, None));
         }
-        let needed = (0..64)
-            .filter(|&it| self.holders[it].is_some())
-            .fold(0_u64, |all, it| all | 1 << it);
         placed.kept = placed
             .results
             .iter()
             .flatten()
-            .fold(needed, |all, it| all & !(1 << it));
+            .fold(self.held, |all, it| all & !(1 << it));
         if dying.into_iter().any(|it| it == value) {
             self.free(value);
         }
@@ -344,9 +373,8 @@ impl<'g> Allocator<'g> {
 
     /// What the registers hold that is live in a block.
     fn held_for(&self, block: Block) -> Vec<(u8, Value)> {
-        let held = (0..)
-            .zip(self.holders)
-            .filter_map(|(register, value)| Some((register, value?)));
+        let held =
+            registers_in(self.held).map(|register| (register, self.holders[usize::from(register)]));
         held.filter(|it| self.liveness.at_start[block].has(it.1))
             .collect()
     }

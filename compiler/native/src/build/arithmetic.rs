@@ -2,13 +2,16 @@
 
 use perilune_bytecode::{BinaryOp, Reg, Src, UnaryOp as Prefix};
 
+use super::fold::Known;
 use super::guards::Test;
 use super::path::Arg;
 use super::values::Val;
 use super::{Builder, Built, Stop};
-use crate::ir::{Aliases, Bank, Cond, FloatOp, IntOp, Op, UnaryOp, Value};
+use crate::ir::{Alias, Aliases, Bank, Block, Cond, FloatOp, IntOp, Op, Operands, UnaryOp, Value};
 use crate::{Cases, Guess, Helper, Kind, Kinds, Reason};
 
+/// The sum of two whole floats below this is exact.
+const EXACT: f64 = (1_u64 << 52) as f64;
 const INT_TAG: i64 = -4;
 const FLOAT_TAG: i64 = -5;
 const _: () = assert!(matches!(
@@ -100,17 +103,46 @@ impl Builder<'_, '_> {
     /// Guards that a value is a number, and gives it as a float.
     pub fn number_as_float(&mut self, value: Val) -> Built<Value> {
         match value {
-            Val::Typed(Kind::Float, float) => Ok(float),
-            Val::Typed(Kind::Int, int) => Ok(self.unary(UnaryOp::IntToFloat, int, Bank::Float)),
-            Val::Boxed { tag, bits, kinds } => {
-                if !kinds.is_within(Kinds::NUMBERS) {
-                    let offset = self.with_int(IntOp::Sub, tag, FLOAT_TAG);
-                    self.require(offset, Cond::Below, 2, Reason::Type)?;
-                }
-                Ok(self.pure(Op::ToFloat, &[tag, bits], Bank::Float))
+            _ if value.kinds().is_within(Kinds::NUMBERS) => {}
+            Val::Boxed { tag, bits, .. } => {
+                let offset = self.with_int(IntOp::Sub, tag, FLOAT_TAG);
+                self.require(offset, Cond::Below, 2, Reason::Type)?;
+                let kinds = Kinds::NUMBERS;
+                self.replace(value, Val::Boxed { tag, bits, kinds });
             }
-            _ => Err(self.fail(Reason::Type)),
+            _ => return Err(self.fail(Reason::Type)),
         }
+        Ok(self.proven_float(value))
+    }
+
+    /// A value that is known to be a number, as a float.
+    pub fn proven_float(&mut self, value: Val) -> Value {
+        match value {
+            Val::Typed(Kind::Int, int) => self.unary(UnaryOp::IntToFloat, int, Bank::Float),
+            Val::Typed(_, float) => float,
+            _ => {
+                let [bits, tag] = self.halves(value);
+                self.pure(Op::ToFloat, &[tag, bits], Bank::Float)
+            }
+        }
+    }
+
+    /// Says what the number with these halves is as a float, from a block on. A sum that starts as the
+    /// integer 0 then stays in a float register.
+    pub fn note_float(&mut self, [bits, tag]: [Value; 2], value: Value, block: Block) {
+        let key = (
+            Op::ToFloat,
+            Operands::new(&[tag, bits]),
+            self.version(Alias::FIXED),
+        );
+        self.known.insert(
+            key,
+            Known {
+                value,
+                proof: None,
+                block,
+            },
+        );
     }
 
     fn number_arithmetic(&mut self, op: BinaryOp, dst: Reg, operands: [Arg; 2]) -> Built {
@@ -134,6 +166,14 @@ impl Builder<'_, '_> {
         let result = match op {
             BinaryOp::Pow if self.float_constant(b) == Some(2.0) => self.on_floats(plain, a, a),
             BinaryOp::Pow => self.call_on_floats(self.runtime.helpers.power, &[a, b]),
+            BinaryOp::Mod
+                if self
+                    .float_constant(b)
+                    .is_some_and(|it| it.fract() == 0.0 && (1.0..EXACT).contains(&it))
+                    && self.site().seen.distrust == 0 =>
+            {
+                return self.whole_modulo(dst, a, b);
+            }
             BinaryOp::Mod => {
                 // It gives NaN where that would cost steps, and the interpreter can see to any NaN.
                 let result = self.call_on_floats(self.runtime.helpers.modulo, &[a, b]);
@@ -147,6 +187,22 @@ impl Builder<'_, '_> {
             _ => self.on_floats(plain, a, b),
         };
         self.produce(dst, Val::Typed(Kind::Float, result))
+    }
+
+    /// By a whole divisor, whose multiples are exact. A quotient that has been rounded up fails the last guard.
+    fn whole_modulo(&mut self, dst: Reg, a: Value, b: Value) -> Built {
+        let (magnitude, end, zero) = (self.magnitude(a), self.float(EXACT), self.float(0.0));
+        self.guard(Test(Cond::FloatLt, magnitude, end), Reason::Range)?;
+        let quotient = self.on_floats(FloatOp::Div, a, b);
+        let quotient = self.unary(UnaryOp::Floor, quotient, Bank::Float);
+        let multiple = self.on_floats(FloatOp::Mul, quotient, b);
+        let rest = self.on_floats(FloatOp::Sub, a, multiple);
+        self.when(Test(Cond::FloatLt, zero, rest), |this| {
+            this.produce(dst, Val::Typed(Kind::Float, rest))
+        })?;
+        self.guard(Test(Cond::FloatEq, rest, zero), Reason::Range)?;
+        let signed_zero = self.on_floats(FloatOp::Mul, a, zero);
+        self.produce(dst, Val::Typed(Kind::Float, signed_zero))
     }
 
     pub fn call_on_floats(&mut self, helper: Helper, operands: &[Value]) -> Value {

@@ -1,7 +1,7 @@
-//! Calls of script functions and metamethods: inlined if they need no handler, and otherwise a new
+//! Calls of script functions and metamethods: inlined if they can return without a handler, and otherwise a new
 //! frame and a jump.
 
-use perilune_bytecode::{CompareOp, Count, Reg};
+use perilune_bytecode::{CompareOp, Count, Instr, Reg};
 
 use super::compare::Consumer;
 use super::guards::Test;
@@ -11,11 +11,15 @@ use super::returns::Wants;
 use super::values::{Spot, Val};
 use super::walk::{MAX_RUN, Scope};
 use super::{Builder, Built, Stop};
-use crate::ir::{Alias, Cond, End, IntOp, Pinned, Value, Width};
-use crate::layout::{VALUE_BYTES, closure, frame, table};
+use crate::ir::{Alias, Cond, Value, Width};
+use crate::layout::{VALUE_BYTES, closure, frame};
 use crate::{Callee, Cases, Function, Guess, Kind, Metamethod, Reason};
 
 const MAX_DEPTH: usize = 8;
+/// A function of at most so many instructions is inlined into itself, once.
+const MAX_RECURRING: usize = 48;
+
+const MAX_PARTIAL_SIZE: usize = 160;
 /// Nothing more is inlined into a region that has this many instructions.
 const MAX_INLINING_SIZE: usize = 4000;
 
@@ -139,7 +143,7 @@ impl Builder<'_, '_> {
     }
 
     /// Has `way` do the instruction, with its handler for other cases once there have been any.
-    fn or_by_handler(&mut self, way: impl FnOnce(&mut Self) -> Built) -> Built {
+    pub fn or_by_handler(&mut self, way: impl FnOnce(&mut Self) -> Built) -> Built {
         let seen = self.site().seen;
         self.attempt(seen.cases.has(Cases::HARD) || seen.distrust > 1, false, way)?;
         Err(Stop::HandOver)
@@ -210,6 +214,7 @@ impl Builder<'_, '_> {
         let is_unusual_return = self
             .return_site
             .is_some_and(|seen| seen.cases.has(Cases::WANTS_OTHER));
+        let may_recur = function.sites.len() <= MAX_RECURRING && !call.sink.is_tail();
         let has_open = self.open_registers().reaches(if call.sink.is_tail() {
             0
         } else {
@@ -226,7 +231,9 @@ impl Builder<'_, '_> {
                 .path
                 .frames
                 .iter()
-                .all(|frame| frame.function != call.function)
+                .filter(|frame| frame.function == call.function)
+                .count()
+                <= usize::from(may_recur)
             && !has_open
             && !(takes_own_frame && (is_unusual_return || !self.can_take_own_frame(call)))
     }
@@ -236,8 +243,8 @@ impl Builder<'_, '_> {
         !self.request.functions[0].stored().is_vararg && shift(function, call.args.len()) == 0
     }
 
-    /// Puts the arguments in place, and gives the callee's frame. A tail call's takes the running one's place.
-    fn set_up(&mut self, call: Call) -> Frame {
+    /// Puts the arguments in place, and pushes the callee's frame. A tail call's takes the running one's place.
+    fn enter(&mut self, call: Call) -> Frame {
         let (function, caller) = (
             &self.request.functions[call.function as usize],
             self.frame(),
@@ -267,7 +274,7 @@ impl Builder<'_, '_> {
             self.set_slot(start + extra + u32::from(parameter), value);
         }
         self.path.top = None;
-        Frame {
+        let frame = Frame {
             function: call.function,
             pc: 0,
             closure: Some(call.closure),
@@ -279,7 +286,12 @@ impl Builder<'_, '_> {
                 call.sink.wanted()
             },
             is_tail,
+        };
+        if is_tail {
+            self.path.frames.pop();
         }
+        self.path.frames.push(frame);
+        frame
     }
 
     /// Says whether it could.
@@ -294,13 +306,17 @@ impl Builder<'_, '_> {
             self.graph.order.len(),
             self.graph.loops.len(),
         );
-        let counts = (self.room, self.work, self.failures.len());
+        let counts = (
+            self.room,
+            self.work,
+            self.failures.len(),
+            self.wanted.len(),
+            std::mem::take(&mut self.left),
+        );
+        let size = self.graph.insts.len();
         self.start_block();
-        let frame = self.set_up(call);
-        if frame.is_tail {
-            self.path.frames.pop();
-        }
-        self.path.frames.push(frame);
+        let frame = self.enter(call);
+
         self.room.0 = self
             .room
             .0
@@ -317,7 +333,17 @@ impl Builder<'_, '_> {
             .pop()
             .map(|scope| scope.returned)
             .unwrap_or_default();
-        if built.is_err() {
+        let (left, stayed) = (
+            self.left,
+            returned.iter().map(|path| path.share).sum::<f32>(),
+        );
+        let is_small = self.graph.insts.len() - size <= MAX_PARTIAL_SIZE;
+        // Each way out writes all frames, so it has to be the exception unless the function is small.
+        let pays = left <= stayed * if is_small { 3.0 } else { 0.25 };
+        self.left += counts.4;
+        if built.is_err() || !pays {
+            self.wanted.truncate(counts.3);
+            self.left = counts.4;
             // Its blocks dominate nothing any more, so nothing is known from them.
             self.graph.order.truncate(before.1);
             self.graph.loops.truncate(before.2);
@@ -344,67 +370,57 @@ impl Builder<'_, '_> {
 
     fn call_really(&mut self, call: Call) -> Built {
         let function = &self.request.functions[call.function as usize];
-        let is_possible = match call.sink {
-            Sink::Run(..) => true,
-            Sink::Caller(_) => self.can_take_own_frame(call),
-            _ => false,
-        };
-        if !is_possible || !self.is_in_own_frame() {
+        if matches!(call.sink, Sink::Caller(_)) && !self.can_take_own_frame(call) {
             return Err(Stop::HandOver);
         }
-        let is_tail = call.sink.is_tail();
-        let start = if is_tail { 0 } else { call.func + 1 };
+        let (is_tail, caller) = (call.sink.is_tail(), self.frame());
+        let start = if is_tail {
+            caller.base - caller.extra
+        } else {
+            call.func + 1
+        };
         let end = start + shift(function, call.args.len()) + u32::from(function.stored().registers);
         self.path.attempt = None;
         self.make_all();
-        self.require_room(end.max(start + call.args.len() as u32), (!is_tail).into());
+        self.require_room(
+            end.max(start + call.args.len() as u32),
+            self.path.frames.len() as u32 - u32::from(is_tail),
+        );
         self.owe_steps(function.steps);
         self.pay_in_advance();
 
-        let callee = self.set_up(call);
+        let callee = self.enter(call);
         let params = u32::from(function.stored().params);
         self.path
             .registers
             .truncate((callee.base + params) as usize);
-        self.flush();
-        let (base, own) = (self.pinned(Pinned::Base), self.pinned(Pinned::Frame));
-        let base = self.with_int(IntOp::Add, base, callee.base as i32 * VALUE_BYTES);
-        let next = self.with_int(IntOp::Add, own, if is_tail { 0 } else { frame::BYTES });
-        let field = |frame, offset, width| at(frame, offset, width, Alias::VOLATILE);
-        self.store(field(next, frame::CALLEE, Width::I64), call.closure);
-        if is_tail {
-            self.store_int(field(own, frame::KIND, Width::U8), frame::TAIL_SCRIPT);
-            let func = Spot::new(base, -VALUE_BYTES, Alias::FIXED);
-            self.store_value(func, Val::Typed(Kind::Closure, call.closure), false);
-        } else {
-            let cell = self.cell(self.frame().pc);
-            self.store(field(own, frame::IP, Width::I64), cell);
-            self.store(field(next, frame::BASE, Width::I64), base);
-            let word = i64::from(callee.wanted) | i64::from(callee.extra) << 32;
-            self.store_int(field(next, frame::WANTED, Width::I64), word);
-            self.want(self.frame().pc + 1);
-        }
         self.work += 1;
-        let entry = self.address(function.cells);
-        self.end_block(End::Leave([entry, base, next, entry], 0));
+        self.leave(None);
         Ok(())
     }
 
-    /// Guards that a table has the class, and gives what its metatable has for the event.
+    /// Guards that a table has such a metatable, and gives what that has for the event.
     fn metamethod(&mut self, method: Metamethod, object: Val) -> Built<Val> {
-        match self.resolved(object) {
-            Val::Sunk(id) if self.sunk(id).class == method.class => {}
+        let class = match self.resolved(object) {
+            Val::Sunk(id) => self.int(self.sunk(id).class),
             _ => {
-                let table = self.payload(object, Kind::Table)?;
-                self.expect(Self::class_of(table), method.class, Reason::Shape)?;
+                let class = Self::class_of(self.payload(object, Kind::Table)?);
+                if let Some((only, _)) = method.only {
+                    self.expect(class, only, Reason::Shape)?;
+                }
+                self.load(class)
             }
-        }
-        let metatable = self.address(method.metatable);
+        };
+        let metatable = match method.only {
+            Some((only, address)) if self.graph.constant(class) == Some(only.into()) => {
+                self.address(address)
+            }
+            _ => self.metatable_of(class)?,
+        };
         let proof = self.expect(Self::layout_of(metatable), method.layout, Reason::Shape)?;
-        let slots = self.load(at(metatable, table::SLOTS, Width::I64, Alias::LAYOUTS));
         let offset = i32::from(method.slot) * VALUE_BYTES;
         // Only a helper stores under the name of an event, and that forgets the layouts.
-        let spot = Spot::new(self.checked(slots, proof), offset, Alias::LAYOUTS);
+        let spot = Spot::new(self.slots_of(metatable, proof), offset, Alias::LAYOUTS);
         let kind = if let Callee::Script(..) = method.callee {
             Kind::Closure
         } else {
@@ -413,7 +429,7 @@ impl Builder<'_, '_> {
         Ok(self.load_value(spot, kind.into()))
     }
 
-    fn call_metamethod(
+    pub fn call_metamethod(
         &mut self,
         method: Metamethod,
         owner: Val,
@@ -421,7 +437,11 @@ impl Builder<'_, '_> {
         sink: Sink,
     ) -> Built {
         let handler = self.metamethod(method, owner)?;
-        let live = self.function().stored().live[self.frame().pc as usize];
+        let mut live = self.function().stored().live[self.frame().pc as usize];
+        if let Instr::GetMethod { dst, .. } = self.instr() {
+            live = live.max(dst.0 + 2);
+        }
+
         self.call_script(method.callee, handler, self.index(Reg(live)), args, sink)
     }
 

@@ -57,35 +57,47 @@ impl Builder<'_, '_> {
         Some(self.graph.constant(self.content(address)?.0)? as u32)
     }
 
-    /// Guards that a table has one of these layouts, and with each its class if one is given. Either all
-    /// have a class or none has, and they are sorted and distinct.
-    pub fn choose(&mut self, table: Value, cases: &[(u32, Option<u32>)]) -> Built<Choice> {
-        let Some(&(first_layout, first_class)) = cases.first() else {
-            return Err(self.fail(Reason::Shape));
-        };
-        let (mut key, mut keys, mut proof) = (self.int(0), vec![0; cases.len()], None);
-        if cases.iter().all(|case| case.0 == first_layout) {
-            proof = self.expect(Self::layout_of(table), first_layout, Reason::Shape)?;
-        } else {
-            key = self.load(Self::layout_of(table));
-            keys = cases.iter().map(|case| case.0.into()).collect();
-        }
-        if cases.iter().any(|case| case.1 != first_class) {
-            let class = self.load(Self::class_of(table));
-            key = self.on_ints(IntOp::Index(32), key, class);
-            for (key, case) in keys.iter_mut().zip(cases) {
-                *key |= u64::from(case.1.unwrap_or(0)) << 32;
-            }
-        } else if let Some(class) = first_class {
-            self.expect(Self::class_of(table), class, Reason::Shape)?;
-        }
-        let way = match keys[..] {
-            [_] => {
-                return Ok(Choice {
+    /// Guards that an address has the number of one of the cases, and gives those that it can have.
+    pub fn choose_at<T: Copy>(
+        &mut self,
+        address: Address,
+        cases: &[T],
+        number: impl Fn(&T) -> u32,
+    ) -> Built<(Choice, Vec<T>)> {
+        if let [only] = cases {
+            let proof = self.expect(address, number(only), Reason::Shape)?;
+            return Ok((
+                Choice {
                     proof,
                     way: Way::One,
-                });
-            }
+                },
+                cases.to_vec(),
+            ));
+        }
+        let (known, key) = (
+            self.content(address).and_then(|it| it.1),
+            self.load(address),
+        );
+        let (mut choice, cases) = self.choose(key, cases, number)?;
+        choice.proof = choice.proof.or(known);
+        Ok((choice, cases))
+    }
+
+    /// The same for a value.
+    pub fn choose<T: Copy>(
+        &mut self,
+        key: Value,
+        cases: &[T],
+        number: impl Fn(&T) -> u32,
+    ) -> Built<(Choice, Vec<T>)> {
+        let (mut cases, known) = (cases.to_vec(), self.graph.constant(key));
+        cases.retain(|case| known.is_none_or(|known| known == number(case).into()));
+        cases.sort_by_key(&number);
+        cases.dedup_by_key(|case| number(case));
+        let keys: Vec<u64> = cases.iter().map(|case| number(case).into()).collect();
+        let way = match keys[..] {
+            [] => return Err(self.fail(Reason::Shape)),
+            [_] => Way::One,
             [first, _] => Way::Two(self.test(key, Cond::Eq, first as i64)),
             _ => {
                 let (multiplier, bits) = perfect_hash(&keys);
@@ -102,14 +114,8 @@ impl Builder<'_, '_> {
         };
         let mut choice = Choice { proof: None, way };
         let expected = self.column(&choice, keys);
-        let key = self.checked(key, proof);
-        let guard = self.guard(Test(Cond::Eq, key, expected), Reason::Shape)?;
-        // A value that stands for both guards.
-        choice.proof = match (guard, proof) {
-            (Some(_), Some(_)) => Some(self.checked(key, guard)),
-            _ => guard.or(proof),
-        };
-        Ok(choice)
+        choice.proof = self.guard(Test(Cond::Eq, key, expected), Reason::Shape)?;
+        Ok((choice, cases))
     }
 
     /// The word of the case at hand, given that of each.
@@ -148,6 +154,14 @@ impl Builder<'_, '_> {
             width,
             Alias::CLASSES,
         )
+    }
+
+    /// Guards that the class has a metatable, and gives that.
+    pub fn metatable_of(&mut self, class: Value) -> Built<Value> {
+        let address = self.in_class(class, self.runtime.class.metatable, Width::I64);
+        let metatable = self.load(address);
+        let proof = self.require(metatable, Cond::Ne, 0, Reason::Shape)?;
+        Ok(self.checked(metatable, proof))
     }
 
     pub fn require_stamp(&mut self, class: Value, stamp: Value) -> Built<Proof> {

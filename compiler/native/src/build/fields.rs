@@ -1,4 +1,4 @@
-//! Named fields.
+//! Storing named fields, and what reading them shares with that.
 
 use perilune_bytecode::{Const, Reg, Src, StrConst};
 
@@ -10,9 +10,8 @@ use super::sinking::{MAX_PLACES, SunkTable};
 use super::values::{Spot, Val};
 use super::{Builder, Built, Stop};
 use crate::ir::{Alias, Aliases, Cond, IntOp, Value, Width};
-use crate::kinds::NIL_TAG;
-use crate::layout::{VALUE_BYTES, closure, table};
-use crate::{Cases, Event, Field, Guess, Home, Inherited, Kind, Kinds, Reason};
+use crate::layout::{VALUE_BYTES, table};
+use crate::{Cases, Event, Guess, Kind, Kinds, Reason, Store, StoreKind};
 
 /// What looking a name up may change: it gives tables classes.
 pub fn lookup_writes() -> Aliases {
@@ -20,24 +19,13 @@ pub fn lookup_writes() -> Aliases {
 }
 
 #[derive(Clone, Copy)]
-struct Name {
-    string: Value,
-    alias: Alias,
-}
-
-fn own_slot(field: &Field) -> Option<u16> {
-    match field.home {
-        Home::Slot(slot) | Home::TypedSlot(slot) | Home::NewSlot { slot, .. } => Some(slot),
-        Home::Inherited(_) | Home::Entry(_) => None,
-    }
-}
-
-fn slot_offset(field: &Field) -> u64 {
-    u64::from(own_slot(field).unwrap_or(0)) * VALUE_BYTES as u64
+pub struct Name {
+    pub string: Value,
+    pub alias: Alias,
 }
 
 impl Builder<'_, '_> {
-    fn name(&mut self, key: StrConst) -> Name {
+    pub fn name(&mut self, key: StrConst) -> Name {
         let address = self.function().constants[key.0 as usize].bits;
         let count = self.batch.names.len();
         let number = *self.batch.names.entry(address).or_insert(count);
@@ -49,134 +37,32 @@ impl Builder<'_, '_> {
     }
 
     /// The cases of the site, with a helper for all if it has no guess.
-    fn field_cases(&self) -> Cases {
+    pub fn field_cases(&self) -> Cases {
         match self.site().guess {
             Guess::None => Cases::UNUSUAL,
             _ => Cases(self.site().seen.cases.0 | Cases::USUAL.0),
         }
     }
 
-    pub fn get_field(&mut self, dst: Reg, holder: Holder, key: StrConst, is_method: bool) -> Built {
-        let (object, name) = (self.holder(holder), self.name(key));
-        if let Guess::Metamethod(method) = self.site().guess {
-            let key = self.source(Src::Const(Const(key.0))).value;
-            return match is_method {
-                true => Err(Stop::HandOver),
-                false => self.call_index(method, &[object.value, key], Some(dst)),
-            };
-        }
-        let deliver = |this: &mut Self, object, value| {
-            if is_method {
-                this.set(Reg(dst.0 + 1), object);
-            }
-            this.produce(dst, value)
-        };
-        self.in_ways(
-            self.field_cases(),
-            |this| {
-                let value = match &this.site().guess {
-                    Guess::Fields(fields) => this.read_field(object.value, name, fields)?,
-                    &Guess::OfType(kind, found) => {
-                        this.read_of_type(object.value, name, kind, found)?
-                    }
-                    Guess::Lanes(lanes, lacking) => {
-                        if let Some((kind, found)) = *lacking {
-                            this.require_type_class(object.value, kind, found)?;
-                        }
-                        this.read_lanes(object, lanes)?
-                    }
-                    _ => return Err(Stop::Unsuited),
-                };
-                deliver(this, object.value, value)
-            },
-            |this| {
-                let object = this.holder(holder).value;
-                let [bits, tag] = this.halves(object);
-                let helper = this.runtime.helpers.get_name;
-                let value =
-                    this.call_for_value(helper, &[bits, tag, name.string], lookup_writes())?;
-                this.owe_for_helper();
-                deliver(this, object, value)
-            },
-        )
-    }
-
-    /// Guards that a value which is no table has the kind, and that its class is as it was.
-    fn require_type_class(&mut self, object: Val, kind: Kind, found: Inherited) -> Built<Proof> {
-        let payload = self.payload(object, kind)?;
-        let class = match kind {
-            Kind::Userdata => at(
-                payload,
-                self.runtime.class.of_userdata,
-                Width::U32,
-                Alias::METATABLES,
-            ),
-            _ => {
-                let offset = self.runtime.state.type_classes[kind as usize];
-                self.in_state(offset, Width::U32, Alias::FIXED)
-            }
-        };
-        self.expect(class, found.class, Reason::Shape)?;
-        let (class, stamp) = (self.int(found.class), self.address(found.stamp));
-        self.require_stamp(class, stamp)
-    }
-
-    fn read_of_type(
-        &mut self,
-        object: Val,
-        name: Name,
-        kind: Kind,
-        found: Inherited,
-    ) -> Built<Val> {
-        let proof = self.require_type_class(object, kind, found)?;
-        let address = self.address(found.address.ok_or(Stop::Unsuited)?);
-        let spot = Spot::new(self.checked(address, proof), 0, name.alias);
-        let value = self.load_value(spot, self.site().seen.result);
-        match value {
-            Val::Typed(Kind::NativeClosure, function) => {
-                let is_getter = at(function, closure::IS_GETTER, Width::U8, Alias::FIXED);
-                self.expect(is_getter, 0, Reason::Type)?;
-            }
-            _ => {
-                let may_be_getter = self.has_kind(value, Kind::NativeClosure);
-                self.guard(may_be_getter.not(), Reason::Type)?;
-                self.require_value(value)?;
-            }
-        }
-        Ok(value)
-    }
-
-    /// Guards that a table is one of the cases that it can be, and gives those.
-    fn choose_field(
-        &mut self,
-        table: Value,
-        fields: &[Field],
-        by_class: bool,
-    ) -> Built<(Choice, Vec<Field>)> {
-        let layout = self.known_content(Self::layout_of(table));
-        let class = self
-            .known_content(Self::class_of(table))
-            .filter(|_| by_class);
-        let mut fields = fields.to_vec();
-        fields.retain(|it| {
-            layout.is_none_or(|id| id == it.layout) && class.is_none_or(|id| id == it.class)
-        });
-        let key = |field: &Field| (field.layout, by_class.then_some(field.class));
-        fields.sort_by_key(key);
-        fields.dedup_by_key(|field| key(field));
-        let choice = self.choose(table, &fields.iter().map(key).collect::<Vec<_>>())?;
-        Ok((choice, fields))
-    }
-
-    fn slots_of(&mut self, table: Value, proof: Proof) -> Value {
+    pub fn slots_of(&mut self, table: Value, proof: Proof) -> Value {
         let slots = self.load(at(table, table::SLOTS, Width::I64, Alias::LAYOUTS));
         self.checked(slots, proof)
     }
 
-    fn slot_spot(&mut self, table: Value, name: Name, choice: &Choice, fields: &[Field]) -> Spot {
-        let slots = self.slots_of(table, choice.proof);
-        let offset = self.column(choice, fields.iter().map(slot_offset));
-        Spot::new(self.on_ints(IntOp::Add, slots, offset), 0, name.alias)
+    /// The slot of the case at hand, given that of each.
+    pub fn slot_spot(
+        &mut self,
+        table: Value,
+        alias: Alias,
+        choice: &Choice,
+        slots: impl Iterator<Item = u16>,
+    ) -> Spot {
+        let start = self.slots_of(table, choice.proof);
+        let offset = self.column(
+            choice,
+            slots.map(|slot| u64::from(slot) * VALUE_BYTES as u64),
+        );
+        Spot::new(self.on_ints(IntOp::Add, start, offset), 0, alias)
     }
 
     /// Where the entry at a position has its value, behind a guard that its key is the string.
@@ -215,122 +101,6 @@ impl Builder<'_, '_> {
         ))
     }
 
-    fn read_field(&mut self, object: Val, name: Name, fields: &[Field]) -> Built<Val> {
-        if let Val::Sunk(id) = object
-            && let Some(value) = self.read_sunk(&self.sunk(id).clone(), name, fields)?
-        {
-            return Ok(value);
-        }
-        let (table, seen) = (self.payload(object, Kind::Table)?, self.site().seen.result);
-        if let [
-            Field {
-                home: Home::Entry(position),
-                ..
-            },
-        ] = *fields
-        {
-            let position = self.int(position);
-            let spot = self.entry_spot(table, position, name.string, name.alias)?;
-            let value = self.load_value(spot, seen);
-            return self.require_value(value).map(|()| value);
-        }
-        let may_be_nil = seen.has(Kind::Nil);
-        let by_class = may_be_nil || fields.iter().any(|field| own_slot(field).is_none());
-        let (choice, fields) = self.choose_field(table, fields, by_class)?;
-        let is_own = |field: &Field| own_slot(field).is_some();
-        let owned = self.column(
-            &choice,
-            fields.iter().map(|it| if is_own(it) { !0 } else { 0 }),
-        );
-        match self.graph.constant(owned) {
-            Some(0) => drop(self.expect(Self::hash_of(table), 0, Reason::Shape)?),
-            Some(_) => {}
-            None => {
-                let (hash, inherits) = (
-                    self.load(Self::hash_of(table)),
-                    self.with_int(IntOp::Xor, owned, -1),
-                );
-                self.guard(Test(Cond::Disjoint, hash, inherits), Reason::Shape)?;
-            }
-        }
-        let counts_on_class =
-            |it: &Field| it.class != 0 && (!is_own(it) || may_be_nil && it.is_nil_final);
-        let mut stamped = None;
-        if fields.iter().any(counts_on_class) {
-            let class = self.column(&choice, fields.iter().map(|it| it.class.into()));
-            let stamp = self.column(&choice, fields.iter().map(|it| it.stamp));
-            stamped = self.require_stamp(class, stamp)?;
-        }
-        let is_absent = |field: &Field| field.home == Home::Inherited(None);
-        if fields.iter().all(is_absent) {
-            return Ok(self.nil());
-        }
-        let offsets = fields.iter().map(|field| match field.home {
-            Home::Inherited(address) => address.unwrap_or(0),
-            _ => slot_offset(field),
-        });
-        let mut offset = self.column(&choice, offsets);
-        if !fields.iter().all(is_own) {
-            offset = self.checked(offset, stamped);
-        }
-        let mut start = self.slots_of(table, choice.proof);
-        start = self.on_ints(IntOp::And, start, owned);
-        if fields.iter().any(is_absent) {
-            let absent = self.column(&choice, fields.iter().map(|it| is_absent(it).into()));
-            let (is_absent, nil) = (
-                self.test(absent, Cond::Ne, 0),
-                self.data(&[0, NIL_TAG as u64]),
-            );
-            start = self.select(is_absent, nil, start);
-        }
-        let spot = Spot::new(self.on_ints(IntOp::Add, start, offset), 0, name.alias);
-        let value = self.load_value(spot, seen);
-
-        let is_final = |it: &Field| is_absent(it) || may_be_nil && is_own(it) && it.is_nil_final;
-        let is_final = self.column(&choice, fields.iter().map(|it| is_final(it).into()));
-        if self.graph.constant(is_final) == Some(0) {
-            self.require_value(value)?;
-        } else {
-            let (is_nil, one) = (self.has_kind(value, Kind::Nil), self.int(1));
-            let is_right = self.select(is_nil, is_final, one);
-            self.require(is_right, Cond::Ne, 0, Reason::Shape)?;
-        }
-        Ok(value)
-    }
-
-    fn read_sunk(&mut self, table: &SunkTable, name: Name, fields: &[Field]) -> Built<Option<Val>> {
-        self.read_tables.insert(table.id);
-        let mut alike = fields
-            .iter()
-            .filter(|field| field.layout == table.shape.layout);
-        if let Some(slot) = alike.clone().find_map(own_slot) {
-            let value = table.values[usize::from(slot)];
-            if table.class != 0 && value.kinds() == Kind::Nil.into() {
-                return Ok(None);
-            } else if table.class != 0 {
-                self.require_value(value)?;
-            }
-            return Ok(Some(value));
-        }
-        let Some(&Field {
-            stamp,
-            home: Home::Inherited(address),
-            ..
-        }) = alike.find(|field| field.class == table.class)
-        else {
-            return Ok(None);
-        };
-        let (class, stamp) = (self.int(table.class), self.address(stamp));
-        let proof = self.require_stamp(class, stamp)?;
-        let Some(address) = address else {
-            return Ok(Some(self.nil()));
-        };
-        let address = self.address(address);
-        let spot = Spot::new(self.checked(address, proof), 0, name.alias);
-        let value = self.load_value(spot, self.site().seen.result);
-        self.require_value(value).map(|()| Some(value))
-    }
-
     pub fn set_field(&mut self, holder: Holder, key: StrConst, src: Src) -> Built {
         let (object, value, name) = (
             self.holder(holder).value,
@@ -344,7 +114,16 @@ impl Builder<'_, '_> {
         self.in_ways(
             self.field_cases(),
             |this| match &this.site().guess {
-                Guess::Fields(fields) => this.write_field(object, name, value, fields),
+                Guess::Stores(stores) => this.write_field(object, name, value, stores),
+                &Guess::Entry(position) => {
+                    let (table, value, position) = (
+                        this.payload(object, Kind::Table)?,
+                        this.made(value),
+                        this.int(position),
+                    );
+                    let spot = this.entry_spot(table, position, name.string, name.alias)?;
+                    this.replace_entry(table, spot, value, Alias::ENTRIES.into())
+                }
                 _ => Err(Stop::Unsuited),
             },
             |this| {
@@ -358,41 +137,25 @@ impl Builder<'_, '_> {
         )
     }
 
-    fn write_field(&mut self, object: Val, name: Name, value: Val, fields: &[Field]) -> Built {
+    fn write_field(&mut self, object: Val, name: Name, value: Val, stores: &[Store]) -> Built {
         if let Some(table) = self.sunk_to_hold(object, value)
-            && let Some(field) = fields
-                .iter()
-                .find(|field| field.layout == table.shape.layout)
-            && self.write_sunk(&table, field.home, value)?
+            && let Some(&store) = stores.iter().find(|it| it.layout == table.shape.layout)
+            && self.write_sunk(&table, store, value)?
         {
             return self.next();
         }
         let (table, value) = (self.payload(object, Kind::Table)?, self.made(value));
-        if let [
-            Field {
-                home: Home::Entry(position),
-                ..
-            },
-        ] = *fields
-        {
-            let position = self.int(position);
-            let spot = self.entry_spot(table, position, name.string, name.alias)?;
-            return self.replace_entry(table, spot, value, Alias::ENTRIES.into());
-        }
-        let (choice, fields) = self.choose_field(table, fields, false)?;
-        let is_new = |field: &Field| matches!(field.home, Home::NewSlot { .. });
-        let adds = self.column(&choice, fields.iter().map(|it| is_new(it).into()));
+        let (choice, stores) = self.choose_at(Self::layout_of(table), stores, |it| it.layout)?;
+        let is_new = |store: &Store| matches!(store.kind, StoreKind::New { .. });
+        let adds = self.column(&choice, stores.iter().map(|it| is_new(it).into()));
         let adds = self.test(adds, Cond::Ne, 0);
         self.when(adds, |this| {
-            this.add_slot(table, name, value, &choice, &fields)
+            this.add_slot(table, name, value, &choice, &stores)
         })?;
 
-        let spot = self.slot_spot(table, name, &choice, &fields);
+        let spot = self.slot_spot(table, name.alias, &choice, stores.iter().map(|it| it.slot));
         let old = self.site().seen.result;
-        let is_like = if fields
-            .iter()
-            .any(|field| matches!(field.home, Home::TypedSlot(_)))
-        {
+        let is_like = if stores.iter().any(|it| it.kind == StoreKind::Typed) {
             self.require_declared_type(spot, value)?
         } else if old == value.kinds() && self.expect_like(spot, value)? {
             true
@@ -454,11 +217,11 @@ impl Builder<'_, '_> {
         name: Name,
         value: Val,
         choice: &Choice,
-        fields: &[Field],
+        stores: &[Store],
     ) -> Built {
         let [to, steps] = [0, 1].map(|part| {
-            let words = fields.iter().map(|field| match field.home {
-                Home::NewSlot { to, steps, .. } => [to.into(), steps.into()][part],
+            let words = stores.iter().map(|store| match store.kind {
+                StoreKind::New { to, steps } => [to.into(), steps.into()][part],
                 _ => 0,
             });
             self.column(choice, words)
@@ -466,13 +229,10 @@ impl Builder<'_, '_> {
         self.require_value(value)?;
         self.expect(Self::hash_of(table), 0, Reason::Shape)?;
         self.require_free_keys(table)?;
-        let slot = self.column(
-            choice,
-            fields.iter().map(|it| own_slot(it).unwrap_or(0).into()),
-        );
+        let slot = self.column(choice, stores.iter().map(|it| it.slot.into()));
         let capacity = self.load(at(table, table::SLOT_CAPACITY, Width::U16, Alias::LAYOUTS));
         self.guard(Test(Cond::Below, slot, capacity), Reason::Declined)?;
-        let spot = self.slot_spot(table, name, choice, fields);
+        let spot = self.slot_spot(table, name.alias, choice, stores.iter().map(|it| it.slot));
         // The unit keeps the new layout alive, so the collector needs to hear only of the value.
         self.assign(table, spot, value, false, Aliases::NONE);
         self.store(Self::layout_of(table), to);
@@ -482,19 +242,23 @@ impl Builder<'_, '_> {
     }
 
     /// Says whether it could.
-    fn write_sunk(&mut self, table: &SunkTable, home: Home, value: Val) -> Built<bool> {
+    fn write_sunk(
+        &mut self,
+        table: &SunkTable,
+        Store { slot, kind, .. }: Store,
+        value: Val,
+    ) -> Built<bool> {
         let (class, places) = (
             self.int(table.class),
             usize::from(table.shape.slots + table.shape.room),
         );
-        let slot = match home {
-            Home::Slot(slot) => {
+        match kind {
+            StoreKind::Plain => {
                 if table.values[usize::from(slot)].kinds().has(Kind::Nil) {
                     self.require_class_lacks(class, Event::NewIndex)?;
                 }
-                slot
             }
-            Home::NewSlot { slot, to, steps }
+            StoreKind::New { to, steps }
                 if slot < table.shape.slots.into() || places < MAX_PLACES =>
             {
                 self.require_value(value)?;
@@ -506,10 +270,9 @@ impl Builder<'_, '_> {
                     changed.values.insert(slot.into(), value);
                 }
                 changed.shape.layout = to;
-                slot
             }
             _ => return Ok(false),
-        };
+        }
         let value = self.resolved(value);
         self.change_sunk(table.id).values[usize::from(slot)] = value;
         Ok(true)

@@ -33,6 +33,8 @@ impl Builder<'_, '_> {
             insts: Vec::new(),
             end: End::Open,
             dominator,
+            leap: self.graph.leap_from(dominator),
+
             depth,
             is_cold,
             origin: (self.frame().function, self.frame().pc),
@@ -106,7 +108,7 @@ impl Builder<'_, '_> {
 
     /// A value that every block has.
     fn everywhere(&mut self, op: Op, bank: Bank) -> Value {
-        let key = (op, Operands::new(&[]), bank as u32);
+        let key = (op, bank);
         if let Some(&value) = self.constants.get(&key) {
             return value;
         }

@@ -129,6 +129,7 @@ impl Builder<'_, '_> {
         let test @ Test(cond, a, b) = self.normalised(test);
         if let Some(attempt) = self.path.attempt {
             debug_assert!(!self.path.has_changed, "guards come before changes");
+            self.odds = Some(0.9);
             let failed = self.fork(test);
             self.failures[attempt].push(failed);
             return self.graph.blocks[self.path.block].insts.first().copied();
@@ -144,7 +145,9 @@ impl Builder<'_, '_> {
         let (from, is_cold) = (self.path.block, self.graph.blocks[self.path.block].is_cold);
         let targets = [(); 2].map(|()| self.new_block(from, is_cold));
         self.end_block(End::Branch(cond, [a, b], targets));
-        let mut other = self.path.clone();
+        let (mut other, odds) = (self.path.clone(), self.odds.take().unwrap_or(0.5));
+        (self.path.share, other.share) = (other.share * odds, other.share * (1.0 - odds));
+
         for (block, truth) in [(targets[1], false), (targets[0], true)] {
             self.path.block = block;
             let anchor = self.append(Op::Anchor, &[], None);
@@ -235,7 +238,7 @@ impl Builder<'_, '_> {
         if is_usual {
             self.attempt(is_unusual || is_hard, !cases.has(Cases::UNUSUAL), quick)?;
         }
-        if is_unusual || !is_hard {
+        if (is_unusual || !is_hard) && !self.site().seen.cases.has(Cases::OFTEN_HARD) {
             self.attempt(is_hard, true, slow)?;
         }
         Err(Stop::HandOver)

@@ -33,7 +33,7 @@ impl<'a> Builder<'a, '_> {
                 self.next()
             }
             Instr::GetUpvalue { dst, upvalue } => {
-                let value = self.upvalue(upvalue, self.site().seen.result);
+                let value = self.upvalue(upvalue, self.guessed_result());
                 self.produce(dst, value)
             }
             Instr::SetUpvalue { upvalue, src } => {

@@ -2,6 +2,7 @@
 
 use perilune_bytecode::{Count, Reg, Src};
 
+use super::calls::Sink;
 use super::fields::lookup_writes;
 use super::guards::{Proof, Test};
 use super::memory::at;
@@ -76,6 +77,15 @@ impl Builder<'_, '_> {
         self.entry_spot(table, hint, string, Alias::ENTRIES)
     }
 
+    fn raw_item(&mut self, object: Val, key: Val) -> Built<Val> {
+        let (table, [bits, tag]) = (self.payload(object, Kind::Table)?, self.halves(key));
+        self.call_for_value(
+            self.runtime.helpers.get_raw,
+            &[table, bits, tag],
+            Aliases::NONE,
+        )
+    }
+
     pub fn get_index(&mut self, dst: Reg, table: Reg, key_source: Src) -> Built {
         let (object, key) = (self.register(table).value, self.source(key_source));
         if let Some((id, place)) = self.sunk_item(object, key.value) {
@@ -86,6 +96,18 @@ impl Builder<'_, '_> {
                 return self.produce(dst, value);
             }
         }
+        if let Guess::Metamethod(method) = self.site().guess {
+            return self.or_by_handler(|this| {
+                let own = this.raw_item(object, key.value)?;
+                this.unless_nil(own, &|this, value| this.produce(dst, value))?;
+                this.call_metamethod(
+                    method,
+                    object,
+                    &[object, key.value],
+                    Sink::Register(Some(dst)),
+                )
+            });
+        }
         let quick = |this: &mut Self| {
             if let Guess::Element(element) = this.site().guess {
                 let (array, index) = (this.array(object, element)?, this.index_of_key(key.value)?);
@@ -95,14 +117,14 @@ impl Builder<'_, '_> {
             let (table, seen) = (this.payload(object, Kind::Table)?, this.site().seen);
             if this.is_hinted(key) {
                 let spot = this.hinted_spot(table, key.value)?;
-                let value = this.load_value(spot, seen.result);
-                this.require_value(value)?;
+                let value = this.load_present(spot)?;
+
                 return this.produce(dst, value);
             }
             let index = this.index_of_key(key.value)?;
             let read = |this: &mut Self| {
                 let spot = this.open_item(table, index)?;
-                let value = this.load_value(spot, seen.result);
+                let value = this.load_value(spot, this.guessed_result());
                 match seen.result.has(Kind::Nil) && value.kinds().has(Kind::Nil) {
                     true => this.require_lacks(table, Event::Index)?,
                     false => this.require_value(value)?,
@@ -151,6 +173,23 @@ impl Builder<'_, '_> {
             return self.next();
         }
         let [object, value] = [object, value].map(|it| self.made(it));
+        if let Guess::Metamethod(method) = self.site().guess {
+            return self.or_by_handler(|this| {
+                let old = this.raw_item(object, key.value)?;
+                let is_nil = this.has_kind(old, Kind::Nil);
+                this.when(is_nil, |this| {
+                    this.call_metamethod(
+                        method,
+                        object,
+                        &[object, key.value, value],
+                        Sink::Register(None),
+                    )
+                })?;
+                this.write_by_helper(object, key.value, value)?;
+                this.next()
+            });
+        }
+
         let quick = |this: &mut Self| {
             if let Guess::Element(element) = this.site().guess {
                 let (array, index) = (this.array(object, element)?, this.index_of_key(key.value)?);

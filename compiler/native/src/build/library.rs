@@ -228,7 +228,7 @@ impl Builder<'_, '_> {
         finish(self, &[result])
     }
 
-    fn magnitude(&mut self, float: Value) -> Value {
+    pub fn magnitude(&mut self, float: Value) -> Value {
         let mask = self.float(f64::from_bits(u64::MAX >> 1));
         self.on_floats(FloatOp::And, float, mask)
     }

@@ -17,8 +17,8 @@ use crate::{Callee, Cases, Event, Guess, Inline, Kind, Kinds, Reason};
 pub struct OpenLoop {
     pub start: u32,
     data: LoopData,
-    /// The registers that the header has parameters for, and the kind of each unless it is boxed.
-    carried: Vec<(u32, Option<Kind>)>,
+    /// The registers that the header has parameters for, each with one kind, those of numbers, or all.
+    carried: Vec<(u32, Kinds)>,
 }
 
 fn after(Reg(base): Reg, distance: u16) -> Reg {
@@ -36,8 +36,13 @@ impl Builder<'_, '_> {
             .iter()
             .filter(|&it| it < live.into() && !open.has(it))
         {
-            let kind = guessable(site.kinds(register as u16)).filter(|_| site.seen.caution < 3);
-            carried.push((self.index(Reg(register as u16)), kind));
+            let seen = site.kinds(register as u16);
+            let is_guessed =
+                site.seen.caution < 3 && (guessable(seen).is_some() || seen == Kinds::NUMBERS);
+            carried.push((
+                self.index(Reg(register as u16)),
+                if is_guessed { seen } else { Kinds::ANY },
+            ));
         }
         if let Instr::ForLoop { base, .. } = self.function().stored().code[found.end as usize] {
             self.share_counter(base, &carried)?;
@@ -48,13 +53,18 @@ impl Builder<'_, '_> {
         self.end_block(End::Jump(header, inputs));
         (self.path.block, self.path.snapshot) = (header, None);
         self.place_block();
-        for &(index, kind) in &carried {
-            let value = Some(match kind {
+        for &(index, kinds) in &carried {
+            let value = Some(match kinds.only() {
                 Some(kind) => Val::Typed(kind, self.new_parameter(header, bank_of(kind))),
-                None => Val::any(
-                    self.new_parameter(header, Bank::Int),
-                    self.new_parameter(header, Bank::Int),
-                ),
+                None => {
+                    let halves @ [bits, tag] =
+                        [(); 2].map(|()| self.new_parameter(header, Bank::Int));
+                    if kinds == Kinds::NUMBERS {
+                        let float = self.new_parameter(header, Bank::Float);
+                        self.note_float(halves, float, header);
+                    }
+                    Val::Boxed { tag, bits, kinds }
+                }
             });
             self.path.put(
                 index,
@@ -83,11 +93,11 @@ impl Builder<'_, '_> {
 
     /// Lets the variable of a numeric loop start as the same value as its counter, so that they can share
     /// a register.
-    fn share_counter(&mut self, base: Reg, carried: &[(u32, Option<Kind>)]) -> Built {
+    fn share_counter(&mut self, base: Reg, carried: &[(u32, Kinds)]) -> Built {
         let registers = [base, after(base, 3)].map(|register| self.index(register));
         let are_ints = registers
             .iter()
-            .all(|&index| carried.contains(&(index, Some(Kind::Int))));
+            .all(|&index| carried.contains(&(index, Kind::Int.into())));
         if are_ints && self.site().seen.caution == 0 {
             let [counter, variable] = registers.map(|index| self.slot(index, Kind::Int.into()));
             let (counter, variable) = (
@@ -101,13 +111,16 @@ impl Builder<'_, '_> {
     }
 
     /// The inputs of a header's parameters.
-    fn carry(&mut self, carried: &[(u32, Option<Kind>)]) -> Built<Vec<Value>> {
+    fn carry(&mut self, carried: &[(u32, Kinds)]) -> Built<Vec<Value>> {
         let mut inputs = Vec::new();
-        for &(index, kind) in carried {
-            let value = self.slot(index, kind.map_or(Kinds::NONE, Kinds::from));
-            match kind {
+        for &(index, kinds) in carried {
+            let value = self.slot(index, kinds);
+            match kinds.only() {
                 Some(kind) => inputs.push(self.payload(value, kind)?),
                 None => inputs.extend(self.halves(value)),
+            }
+            if kinds == Kinds::NUMBERS {
+                inputs.push(self.number_as_float(value)?);
             }
         }
         Ok(inputs)

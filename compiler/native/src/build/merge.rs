@@ -47,6 +47,8 @@ impl Builder<'_, '_> {
         let dominator = blocks().reduce(|a, b| self.graph.common_dominator(a, b));
         let is_cold = blocks().all(|block| self.graph.blocks[block].is_cold);
         self.path = paths[0].clone();
+        self.path.share = paths.iter().map(|path| path.share).sum();
+
         let mut join = Join {
             block: self.new_block(dominator.unwrap_or(self.path.block), is_cold),
             inputs: Vec::new(),
@@ -168,6 +170,12 @@ impl Builder<'_, '_> {
         let [bits, tag] = [0, 1].map(|half| {
             self.parameter(join, halves.iter().map(|it| it[half]).collect(), Bank::Int)
         });
+        if kinds.is_within(Kinds::NUMBERS) {
+            let of = |(path, &value)| self.on_path(path, |this| this.proven_float(value));
+            let floats = paths.iter_mut().zip(values).map(of).collect();
+            let float = self.parameter(join, floats, Bank::Float);
+            self.note_float([bits, tag], float, join.block);
+        }
         Val::Boxed { tag, bits, kinds }
     }
 

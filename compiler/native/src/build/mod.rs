@@ -14,7 +14,9 @@ mod fold;
 mod guards;
 mod instructions;
 mod items;
+mod leaving;
 mod library;
+mod lookups;
 mod loops;
 mod memory;
 mod merge;
@@ -38,7 +40,7 @@ use self::path::Path;
 use self::values::Val;
 use self::walk::Scope;
 use crate::flow::Flow;
-use crate::ir::{Block, Graph, Value};
+use crate::ir::{Bank, Block, Graph, Op, Value};
 use crate::variables::Variables;
 use crate::{Request, Runtime, Seen};
 
@@ -55,7 +57,7 @@ enum Stop {
     Unsuited,
     /// Its handler is to run it.
     HandOver,
-    /// That would be in an inlined function, which therefore cannot be inlined.
+    /// An inlined function is too large for the region.
     Refused,
 }
 
@@ -73,7 +75,7 @@ pub struct Batch<'a> {
     copies: Vec<u8>,
     /// The starts of loops that leave for a handler in every pass.
     flat_loops: HashSet<u32>,
-    /// The functions that have turned out to need a handler.
+    /// The functions that have turned out not to be worth inlining.
     refused: HashSet<u32>,
     pub assumed: HashSet<u64>,
     pub inlined: HashSet<u32>,
@@ -167,7 +169,7 @@ struct Builder<'a, 'b> {
     scopes: Vec<Scope>,
     /// For each attempt under way, the paths on which it has failed.
     failures: Vec<Vec<Path>>,
-    constants: HashMap<Key, Value>,
+    constants: HashMap<(Op, Bank), Value>,
     known: HashMap<Key, Known>,
     /// The values that places are known to hold, by their address and the version of their memory.
     places: HashMap<(Value, i32, u32), (Val, Block)>,
@@ -191,4 +193,8 @@ struct Builder<'a, 'b> {
     visited: Vec<u32>,
     /// How many it finishes, on one path or another.
     work: usize,
+    /// The shares of the paths that have left for a cell from the innermost scope.
+    left: f32,
+    /// How likely the next test is to hold.
+    odds: Option<f32>,
 }

@@ -55,6 +55,8 @@ pub struct Path {
     pub snapshot: Option<SnapshotId>,
     /// The current instruction can no longer be left to the interpreter.
     pub has_changed: bool,
+    /// About what share of the region's runs take it, with each loop counted once.
+    pub share: f32,
 }
 
 impl Path {
@@ -80,6 +82,7 @@ impl Path {
             attempt: None,
             snapshot: None,
             has_changed: false,
+            share: 1.0,
         }
     }
 

@@ -108,15 +108,7 @@ impl Builder<'_, '_> {
         let record = self.payload(record, Kind::Table)?;
         self.require(record, Cond::Eq, address as i64, Reason::Type)?;
         let table = self.payload(value, Kind::Table)?;
-        let known = self.known_content(Self::layout_of(table));
-        let mut layouts = layouts.to_vec();
-        layouts.retain(|it| known.is_none_or(|layout| layout == it.0));
-        layouts.sort_unstable();
-        layouts.dedup();
-        let choice = self.choose(
-            table,
-            &layouts.iter().map(|it| (it.0, None)).collect::<Vec<_>>(),
-        )?;
+        let (choice, layouts) = self.choose_at(Self::layout_of(table), layouts, |it| it.0)?;
         let is_instance = self.column(&choice, layouts.iter().map(|it| it.1.into()));
         Ok(self.test(is_instance, Cond::Ne, 0))
     }

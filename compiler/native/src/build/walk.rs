@@ -1,5 +1,5 @@
 //! Going through a function's instructions in order, so that all paths to one are known before it is
-//! built; and leaving the region.
+//! built.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -10,14 +10,13 @@ use perilune_bytecode::{Count, Instr, Reg, Src};
 
 use super::guards::Test;
 use super::loops::OpenLoop;
-use super::memory::at;
 use super::path::{Path, Register};
 use super::values::Val;
 use super::{Batch, Builder, Built, Stop};
-use crate::flow::{Flow, Loop, successors};
-use crate::ir::{Alias, Block, Cond, End, Graph, IntOp, Op, Pinned, Value, Width};
-use crate::layout::{CELL_BYTES, VALUE_BYTES, frame};
-use crate::{ABANDONED, Reason};
+use crate::flow::{Flow, Loop};
+use crate::ir::{Alias, Block, Cond, Graph, IntOp, Op, Pinned, Width};
+use crate::layout::{VALUE_BYTES, frame};
+use crate::{ABANDONED, Function, Reason};
 
 /// A region that has this many instructions leaves the rest to another.
 const MAX_SIZE: usize = 6000;
@@ -77,8 +76,8 @@ impl<'a, 'b> Builder<'a, 'b> {
             path: Path::new(entry),
             scopes: vec![Scope::new(flow)],
             failures: Vec::new(),
-            constants: HashMap::new(),
-            known: HashMap::new(),
+            constants: HashMap::with_capacity(48),
+            known: HashMap::with_capacity(100),
             places: HashMap::new(),
             tables: HashMap::new(),
             texts: HashMap::new(),
@@ -91,6 +90,8 @@ impl<'a, 'b> Builder<'a, 'b> {
             wanted: Vec::new(),
             visited: Vec::new(),
             work: 0,
+            left: 0.0,
+            odds: None,
         }
     }
 
@@ -225,13 +226,13 @@ impl<'a, 'b> Builder<'a, 'b> {
     }
 
     pub fn has_run(&self, pc: u32) -> bool {
+        self.has_run_in(self.function(), pc)
+    }
+
+    pub fn has_run_in(&self, function: &Function, pc: u32) -> bool {
         // The handler of the instruction before does the work of an `iterloop`.
-        self.request.is_eager
-            || self.function().sites[pc as usize].seen.runs > 0
-            || matches!(
-                self.function().stored().code[pc as usize],
-                Instr::IterLoop { .. }
-            )
+        let is_passed_over = matches!(function.stored().code[pc as usize], Instr::IterLoop { .. });
+        self.request.is_eager || function.sites[pc as usize].seen.runs > 0 || is_passed_over
     }
 
     /// Builds the current instruction, which uses the path up.
@@ -384,6 +385,8 @@ impl<'a, 'b> Builder<'a, 'b> {
         }
         let is_seldom = target > self.frame().pc && seen.jumps < seen.runs / 2;
         let is_open = self.outcome(test).is_none();
+        let odds = (f32::from(seen.jumps) + 0.5) / (f32::from(seen.runs.max(seen.jumps)) + 1.0);
+        self.odds = is_open.then_some(if is_seldom { 1.0 - odds } else { odds });
         if is_seldom && is_open {
             self.when(test.not(), |this| this.go_to(otherwise))?;
         }
@@ -392,79 +395,5 @@ impl<'a, 'b> Builder<'a, 'b> {
             this.jump(target)
         })?;
         self.go_to(otherwise)
-    }
-
-    /// The index of the base among the stack's values.
-    pub fn base_index(&mut self) -> Value {
-        let values = self.in_thread(self.runtime.thread.values, Alias::FIXED);
-        let (base, values) = (self.pinned(Pinned::Base), self.load(values));
-        let bytes = self.on_ints(IntOp::Sub, base, values);
-        self.with_int(IntOp::Shr, bytes, VALUE_BYTES.ilog2())
-    }
-
-    pub fn store_top(&mut self, top: Value) {
-        let base = self.base_index();
-        let top = self.on_ints(IntOp::Add, base, top);
-        let address = self.in_thread(self.runtime.thread.top, Alias::VOLATILE);
-        self.store(address, top);
-    }
-
-    /// Puts all registers on the stack.
-    pub fn flush(&mut self) {
-        self.make_all();
-        for index in 0..self.path.registers.len() as u32 {
-            self.write_back(index);
-        }
-        if let Some(top) = self.path.top {
-            let top = self.int(top);
-            self.store_top(top);
-        }
-    }
-
-    pub fn cell(&mut self, pc: u32) -> Value {
-        self.address(self.function().cells + u64::from(pc) * CELL_BYTES as u64)
-    }
-
-    pub fn want(&mut self, pc: u32) {
-        if (pc as usize) < self.function().sites.len() && self.has_run(pc) {
-            self.wanted.push(pc);
-        }
-    }
-
-    /// Leaves for whatever the current instruction's cell has, which is to be a region.
-    fn leave_for_entry(&mut self) -> Built {
-        if !self.is_in_own_frame() {
-            return Err(Stop::Refused);
-        } else if !self.has_run(self.frame().pc) {
-            self.exit(Reason::Unreached);
-            return Ok(());
-        }
-        self.flush();
-        self.want(self.frame().pc);
-        let cell = self.cell(self.frame().pc);
-        let [base, frame] = [Pinned::Base, Pinned::Frame].map(|it| self.pinned(it));
-        self.end_block(End::Leave([cell, base, frame, cell], 0));
-        Ok(())
-    }
-
-    /// Leaves the current instruction to its own handler.
-    pub fn hand_over(&mut self) -> Built {
-        debug_assert!(!self.path.has_changed && self.path.debt.is_none());
-        if !self.is_in_own_frame() {
-            return Err(Stop::Refused);
-        }
-        self.flush();
-        let (pc, code) = (self.frame().pc, &self.function().stored().code);
-        successors(self.instr(), pc).for_each(|next| self.want(next));
-        if let Instr::IterCall { .. } = self.instr() {
-            successors(code[pc as usize + 1], pc + 1).for_each(|next| self.want(next));
-        }
-        let site = self.function().forms + u64::from(pc) * u64::from(self.runtime.site_bytes);
-        let site = self.address(site);
-        let form = self.load(at(site, 0, Width::I64, Alias::VOLATILE));
-        let [base, frame] = [Pinned::Base, Pinned::Frame].map(|it| self.pinned(it));
-        let operands = [self.cell(pc), base, frame, form];
-        self.end_block(End::Leave(operands, self.runtime.form_handler));
-        Ok(())
     }
 }

@@ -9,7 +9,7 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use self::rare::Rare;
 use crate::allocate::{Allocation, Placed};
 use crate::ir::{Bank, Block, End, Graph, Inst, IntOp, Op, SnapshotId, Value, WayOut, Width};
-use crate::target::{Assembler, Label, Source, VECTOR};
+use crate::target::{Assembler, Label, Source, VECTOR, registers_in};
 use crate::{Exit, Location, Reason, Region, Request, Service, Unit};
 
 pub struct Emitter<'a, A> {
@@ -73,10 +73,6 @@ struct RegionEmitter<'e, A> {
 fn can_be_forced(inst: &Inst) -> bool {
     inst.exit
         .is_some_and(|exit| exit.reason != Reason::Declined)
-}
-
-fn registers_in(mask: u64) -> impl Iterator<Item = u8> + Clone {
-    (0..64).filter(move |register| mask >> register & 1 != 0)
 }
 
 fn width_of(bank: Bank) -> Width {

@@ -99,3 +99,10 @@ pub trait Assembler: Default {
     /// them back from there.
     fn saving_routine(&mut self, address: u64);
 }
+
+pub fn registers_in(mask: u64) -> impl Iterator<Item = u8> + Clone {
+    let rests = std::iter::successors(Some(mask), |rest| Some(rest & rest.wrapping_sub(1)));
+    rests
+        .take_while(|&rest| rest != 0)
+        .map(|rest| rest.trailing_zeros() as u8)
+}

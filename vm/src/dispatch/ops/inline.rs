@@ -131,7 +131,7 @@ inlined! {
             (Some(a), Some(b)) => Packed::int(a.checked_rem(b)?),
             _ => {
                 let (a, b) = (a.get().to_float()?, b.get().to_float()?);
-                (steps::remainder(a, b) == 0).then(|| Packed::float(a % b))?
+                (steps::remainder(a, b) == 0).then(|| Packed::float(perilune_bytecode::number::float_remainder(a, b)))?
             }
         }
     }

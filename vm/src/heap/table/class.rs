@@ -187,12 +187,14 @@ impl Classes {
 /// For machine code.
 #[cfg(jit)]
 impl Classes {
-    /// The size of a class, and where it has its stamp and what it lacks.
-    pub const OFFSETS: (usize, usize, usize) = (
-        size_of::<Class>(),
-        std::mem::offset_of!(Class, watch.stamp),
-        std::mem::offset_of!(Class, absent),
-    );
+    pub const OFFSETS: perilune_native::ClassOffsets = perilune_native::ClassOffsets {
+        bytes: size_of::<Class>() as i64,
+        stamp: std::mem::offset_of!(Class, watch.stamp) as i32,
+        absent: std::mem::offset_of!(Class, absent) as i32,
+        metatable: std::mem::offset_of!(Class, metatable) as i32,
+        declaration: std::mem::offset_of!(Class, declaration) as i32,
+        of_userdata: std::mem::offset_of!(crate::object::Userdata, class) as i32,
+    };
 
     /// The address of the vector of all classes.
     pub fn list(&self) -> usize {

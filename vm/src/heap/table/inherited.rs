@@ -117,23 +117,59 @@ impl Heap {
         (parent.own_class() != class).then_some(parent)
     }
 
+    /// The metatable of a class that is no record, and the table that a slot of that has for `__index`.
+    #[cfg(jit)]
+    pub fn parentage(&self, class: ClassId) -> Option<(Gc<Table>, Gc<Table>)> {
+        let classes = &self.indexes.classes;
+        let metatable = classes
+            .metatable(class)
+            .filter(|_| classes.declaration(class).is_none())?;
+        let slot = self
+            .layouts
+            .slot(metatable.layout(), self.event_names[Event::Index as usize])?;
+        Some((metatable, metatable.slots()[slot].get().as_table()?))
+    }
+
     /// What a value of `first` inherits under an interned name, unless the chain has something
     /// other than tables.
     pub fn find_inherited(&mut self, first: ClassId, name: Gc<Str>) -> Option<Inherited> {
+        self.follow_chain(first, None, name)
+    }
+
+    /// The same for any class whose `__index` is `parent`. It holds by the stamp of the parent's own class.
+    #[cfg(jit)]
+    pub fn find_in_parent(&mut self, parent: Gc<Table>, name: Gc<Str>) -> Option<Inherited> {
+        let holder = self.indexes.classes.define(parent).ok()?;
+        self.follow_chain(holder, Some(parent), name)
+    }
+
+    #[inline(always)]
+    fn follow_chain(
+        &mut self,
+        first: ClassId,
+        mut parent: Option<Gc<Table>>,
+        name: Gc<Str>,
+    ) -> Option<Inherited> {
         let (mut class, stamp) = (first, self.indexes.classes.stamp(first));
+        let found = |place, hops| {
+            Some(Inherited {
+                class: first,
+                stamp,
+                place,
+                hops,
+            })
+        };
         for hops in 0..MAX_CACHED_HOPS {
-            let next = self.metamethod(class, Event::Index);
+            let next = parent
+                .take()
+                .map(Packed::from)
+                .or_else(|| self.metamethod(class, Event::Index));
             let record = self.indexes.classes.declaration(class);
             if record.is_some_and(|record| record.givers[Event::Index as usize].get().is_none()) {
                 self.depend_on_ancestors(class).then_some(())?;
             }
             let Some(next) = next else {
-                return Some(Inherited {
-                    class: first,
-                    stamp,
-                    place: None,
-                    hops,
-                });
+                return found(None, hops);
             };
             let table = next.as_table()?;
             let holder = self.indexes.classes.define(table).ok()?;
@@ -146,12 +182,7 @@ impl Heap {
                     .map(|at| PlaceAddress::of(&table.entries()[at].value)),
             };
             if place.is_some_and(|place| !place.get().is_nil()) {
-                return Some(Inherited {
-                    class: first,
-                    stamp,
-                    place,
-                    hops: hops + 1,
-                });
+                return found(place, hops + 1);
             }
             class = table.class.get();
             classes.note_passed(holder, name);

@@ -36,8 +36,13 @@ impl Watcher<'_> {
 
     /// For a table whose metatable has the event.
     pub(super) fn metamethod(&mut self, table: Packed, event: Event, lacking: Option<LayoutId>) {
+        let class = self.state.class_of(table);
+        let Some(metatable) = self.state.heap.indexes.classes.metatable(class) else {
+            return self.site.note(Cases::HARD);
+        };
+        self.site.has_grown |= self.site.class.add(class);
         self.site
-            .sight(Sighting::Metamethod(self.state.class_of(table), lacking));
+            .sight(Sighting::Metamethod(metatable.layout(), lacking));
         self.callee(self.state.metamethod(table, event).unwrap_or(Packed::NIL));
     }
 

@@ -18,10 +18,10 @@ use crate::state::{Dispatch, State};
 /// How many runs of an instruction are watched at first, and after machine code has met something new.
 pub const FIRST_RUNS: u8 = 24;
 pub const LATER_RUNS: u8 = 6;
+/// A longer function is watched only briefly.
+const LONG: usize = 1000;
 /// A longer function is left to the interpreter.
 const MAX_LENGTH: usize = 20_000;
-/// No more is watched or compiled while machine code and its feedback take this much memory.
-pub const MAX_BYTES: usize = 24 << 20;
 
 /// An instruction that is about to run, with its operands in place.
 struct Watcher<'a> {
@@ -82,7 +82,7 @@ impl State {
             && usize::from(proto.registers) <= MAX_REGISTERS
             && proto.known_records.get().is_nil()
             && proto.linked().is_some()
-            && jit.bytes < MAX_BYTES
+            && !jit.is_full()
             && !is_covered(proto);
 
         if !is_possible
@@ -100,7 +100,14 @@ impl State {
         code.iter()
             .filter_map(Instr::target)
             .for_each(|it| function.is_target[it.0 as usize] = true);
-        function.watch(FIRST_RUNS, self.host.dispatch);
+        function.watch(
+            if code.len() > LONG {
+                LATER_RUNS
+            } else {
+                FIRST_RUNS
+            },
+            self.host.dispatch,
+        );
         let bytes = size_of_val(&function.sites[..]);
         function.bytes += bytes;
         jit.bytes += bytes;
@@ -130,12 +137,7 @@ impl State {
             std::mem::take(&mut function.sites[pc]),
             function.is_target[pc],
         );
-        let before = (
-            site.seen,
-            site.bytes(),
-            site.sightings.len(),
-            site.callees.is_empty(),
-        );
+        let before = (site.seen, site.bytes());
         let mut watcher = Watcher {
             state: self,
             frame,
@@ -158,17 +160,22 @@ impl State {
                 } != before.0);
         function.changes += u32::from(has_grown);
         if site.seen.runs == u8::MAX {
-            (site.seen.runs, site.seen.jumps) = (site.seen.runs / 2, site.seen.jumps / 2);
+            for count in [
+                &mut site.seen.runs,
+                &mut site.seen.jumps,
+                &mut site.hard_runs,
+            ] {
+                *count /= 2;
+            }
         }
         site.seen.runs += 1;
-        for layout in site.sightings[before.2..]
-            .iter()
-            .flat_map(|it| it.layouts())
-        {
-            function.layouts.add(layout, &mut self.machine.heap);
-        }
-        if before.3 && !site.callees.is_empty() && !function.calls.contains(&(pc as u32)) {
-            function.calls.push(pc as u32);
+        if has_grown {
+            for layout in site.sightings.iter().flat_map(|it| it.layouts()) {
+                function.layouts.add(layout, &mut self.machine.heap);
+            }
+            function
+                .naming
+                .extend(site.names_objects().then_some(pc as u32));
         }
         let bytes = site.bytes() - before.1;
         (function.bytes, jit.bytes) = (function.bytes + bytes, jit.bytes + bytes);
@@ -277,12 +284,12 @@ impl Watcher<'_> {
             }
             Instr::GetUpField { table, key, .. } | Instr::GetUpSlot { table, key, .. } => {
                 let object = upvalue(table);
-                self.get_field(object, key, false);
+                self.get_field(object, key);
             }
             Instr::GetField { table, key, .. } | Instr::GetSlot { table, key, .. } => {
-                self.get_field(frame.get(table), key, false)
+                self.get_field(frame.get(table), key)
             }
-            Instr::GetMethod { object, key, .. } => self.get_field(frame.get(object), key, true),
+            Instr::GetMethod { object, key, .. } => self.get_field(frame.get(object), key),
             Instr::SetUpField { table, key, src }
             | Instr::SetUpSlot {
                 table, key, src, ..

@@ -1,7 +1,7 @@
 //! What fields and indexing meet.
 
 use perilune_bytecode::StrConst;
-use perilune_native::{Cases, Element, Home, Kind, Kinds};
+use perilune_native::{Cases, Element, Kind, Kinds, Store, StoreKind};
 
 use super::Watcher;
 use crate::exec::{lane_index, swizzle_code};
@@ -33,37 +33,62 @@ impl Watcher<'_> {
         (self.state.heap.metamethod(table.class.get(), event)).is_some_and(Packed::is_function)
     }
 
-    pub(super) fn get_field(&mut self, object: Packed, key: StrConst, is_method: bool) {
+    pub(super) fn get_field(&mut self, object: Packed, key: StrConst) {
         let Some(name) = self.frame.name(key).as_str() else {
             return self.site.note(Cases::HARD);
         };
         let Some(table) = object.as_table() else {
             return self.get_of_type(object, name);
         };
-        let (heap, class) = (&self.state.heap, table.class.get());
-        let (own, has_slot) = (
+        let (heap, class, layout) = (&self.state.heap, table.class.get(), table.layout());
+        let (own, is_absent) = (
             heap.get_name(table, name),
-            heap.layouts.slot(table.layout(), name).is_some(),
+            heap.layout_proves_absence(table, name),
         );
-        let is_absent = heap.layout_proves_absence(table, name);
+        let has_slot = heap.layouts.slot(layout, name).is_some();
+        self.site.note_class(object);
         if !own.is_nil() {
             self.site.note_result(own);
             let entry = heap
                 .live_entry(table, name)
                 .map(|position| Sighting::Entry(position as u32));
-            self.site
-                .sight(entry.unwrap_or(Sighting::Table(table.layout(), class)));
-        } else if is_absent && !is_method && self.has_function(table, Event::Index) {
-            return self.metamethod(object, Event::Index, Some(table.layout()));
-        } else if let Some(found) = self.inherited(class, name) {
-            if !is_absent && (!has_slot || found.place.is_some()) {
+            self.site.sight(entry.unwrap_or(Sighting::Layout(layout)));
+        } else if is_absent && self.has_function(table, Event::Index) {
+            return self.metamethod(object, Event::Index, Some(layout));
+        } else {
+            let Some(found) = self.inherited(class, name) else {
+                return;
+            };
+            if !is_absent && !has_slot {
                 return self.site.note(Cases::UNUSUAL);
             }
             self.site
                 .note_result(found.place.map_or(Packed::NIL, PlaceAddress::get));
-            self.site.sight(Sighting::Table(table.layout(), class));
+            self.site.sight(Sighting::Layout(layout));
+            self.note_heir(class);
         }
         self.site.note(Cases::USUAL);
+    }
+
+    /// Objects that each have a metatable of their own are known by their parent.
+    fn note_heir(&mut self, class: ClassId) {
+        let (heap, jit) = (&self.state.machine.heap, &mut self.state.host.jit);
+        let Some((metatable, parent)) = heap.parentage(class) else {
+            return self.site.sight(Sighting::Heir(class));
+        };
+        let is_sibling = |sighting: &Sighting| match *sighting {
+            Sighting::Heir(other) => {
+                other != class && heap.parentage(other).is_some_and(|it| it.1 == parent)
+            }
+            _ => false,
+        };
+        let is_shared = self.site.has_passing_classes || self.site.sightings.iter().any(is_sibling);
+        if jit.note_parent(parent, is_shared) && parent != metatable {
+            self.site
+                .sight(Sighting::Parent(metatable.layout(), parent.own_class()));
+        } else {
+            self.site.sight(Sighting::Heir(class));
+        }
     }
 
     fn get_of_type(&mut self, object: Packed, name: Gc<Str>) {
@@ -106,16 +131,23 @@ impl Watcher<'_> {
         self.site.note_class(object);
         let heap = &mut self.state.heap;
         let is_free = !table.is_observed() && !table.is_instance();
+        let store = |slot, kind| {
+            Sighting::Store(Store {
+                layout: layout.0,
+                slot,
+                kind,
+            })
+        };
         let sighting = match heap.layouts.slot(layout, name).map(|slot| slot as u16) {
             _ if name.bytes().starts_with(b"__") => None,
             Some(slot) if heap.declared_field(table, name.into()).is_some() => {
                 let is_boolean = |it| Kinds::BOOLEANS.has(kind_of(it));
                 let is_like = table.can_replace(old, value) || is_boolean(old) && is_boolean(value);
-                is_like.then_some(Sighting::Store(layout, Home::TypedSlot(slot)))
+                is_like.then_some(store(slot, StoreKind::Typed))
             }
             Some(slot) if !old.is_nil() || !table.is_observed() => {
                 self.site.note_result(old);
-                Some(Sighting::Store(layout, Home::Slot(slot)))
+                Some(store(slot, StoreKind::Plain))
             }
             Some(_) => None,
             None if !is_free || value.is_nil() => None,
@@ -133,16 +165,7 @@ impl Watcher<'_> {
                     .ok()
                     .flatten();
                 let (slot, steps) = (slot as u16, steps::new_slot(slot) as u8);
-                to.map(|to| {
-                    Sighting::Store(
-                        layout,
-                        Home::NewSlot {
-                            slot,
-                            to: to.0,
-                            steps,
-                        },
-                    )
-                })
+                to.map(|to| store(slot, StoreKind::New { to: to.0, steps }))
             }
             None => None,
         };
@@ -198,6 +221,13 @@ impl Watcher<'_> {
         self.site.note_class(object);
         let (is_hinted, heap) = (Self::is_hinted(table, key), &self.state.heap);
         let value = heap.get(table, key);
+        if self.has_function(table, Event::Index) && !key.as_str().is_some_and(|it| it.is_long()) {
+            if value.is_nil() {
+                return self.metamethod(object, Event::Index, None);
+            }
+            self.site.note_result(value);
+        }
+
         let case = match index {
             _ if value.is_nil() && !self.lacks(table, Event::Index) => {
                 let end = heap.end_of_chain(table, key);
@@ -253,6 +283,12 @@ impl Watcher<'_> {
             self.state.heap.get(table, key),
             self.lacks(table, Event::NewIndex),
         );
+        if old.is_nil()
+            && self.has_function(table, Event::NewIndex)
+            && !key.as_str().is_some_and(|it| it.is_long())
+        {
+            return self.metamethod(object, Event::NewIndex, None);
+        }
         self.site.note(match index {
             _ if old.is_nil() && !is_plain => Cases::HARD,
             Some(index) if index < table.items().len() && (is_plain || old.has_type_of(value)) => {
