@@ -21,6 +21,7 @@ pub struct Builder {
     /// The name of each, and what registers it.
     host_types: Vec<(&'static str, Register)>,
     plain: bool,
+    deterministic: bool,
     dispatch: Dispatch,
     native_code: NativeCode,
     gc_stress: bool,
@@ -37,6 +38,7 @@ impl Default for Builder {
             records: Vec::new(),
             host_types: Vec::new(),
             plain: false,
+            deterministic: false,
             dispatch: Dispatch::fastest(),
             native_code: NativeCode::default(),
             gc_stress: false,
@@ -126,6 +128,13 @@ impl Builder {
         self
     }
 
+    /// Makes the output, errors and steps of scripts depend only on them and their inputs, and be
+    /// the same on every machine.
+    pub fn deterministic(mut self, on: bool) -> Self {
+        self.deterministic = on;
+        self
+    }
+
     /// The default is the fastest. A build without [`Dispatch::Threaded`] uses the loop instead.
     pub fn dispatch(mut self, dispatch: Dispatch) -> Self {
         self.dispatch = dispatch;
@@ -166,6 +175,9 @@ impl Builder {
     pub fn build(self) -> Result<Lua> {
         let mut vm = Vm::new(self.dispatch)?;
         vm.set_native_code(self.native_code);
+        if self.deterministic {
+            vm.make_deterministic();
+        }
         vm.set_gc_stress(self.gc_stress);
         let options = perilune_stdlib::Options {
             ignore_environment: self.ignore_environment,
@@ -182,6 +194,7 @@ impl Builder {
         vm.scope(|cx| layout::prescribe(cx, &self.records))?;
         #[cfg(feature = "compiler")]
         self.compiler.install(&mut vm, &self.layouts_file())?;
+        vm.exempt_finalizers();
         Ok(Lua { vm })
     }
 }

@@ -4,8 +4,8 @@ use std::time::Duration;
 use std::{fmt, io::Write};
 
 use perilune_bytecode::clock::{self, Instant};
-use perilune_vm::library::*;
-use perilune_vm::{GcSettings, Vm};
+
+use perilune_vm::Vm;
 
 use crate::{
     Builder, CompiledFunction, Dispatch, FromValues, Function, Interrupter, IntoValues, NativeCode,
@@ -158,12 +158,13 @@ impl Lua {
     /// Turns off, or on again, the collection that scripts pay for as they allocate. While it is
     /// off, only [`Lua::collect_for`], `collectgarbage` and running out of memory collect.
     pub fn set_automatic_collection(&mut self, running: bool) {
-        self.scope(|cx| {
-            cx.set_gc_settings(GcSettings {
-                running,
-                ..cx.gc_settings()
-            })
-        });
+        self.vm.set_automatic_collection(running);
+    }
+
+    /// Sets what `os.time` gives in a [deterministic](Builder::deterministic) VM, in seconds since
+    /// 1970 began. It is 0 until then.
+    pub fn set_time(&mut self, seconds: i64) {
+        self.vm.set_time(seconds);
     }
 
     /// Runs the remaining finalizers as dropping the VM does, but tells if a limit cut one short.

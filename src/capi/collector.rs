@@ -36,8 +36,8 @@ fn control(cx: &Scope<'_>, option: c_int, first: u32, second: u32) -> Result<c_i
     let answer = match option {
         COLLECT => return cx.collect().map(|()| 0),
         STEP => return cx.collect_step(first as usize).map(c_int::from),
-        KILOBYTES => clamp(cx.memory_used() / 1024),
-        REMAINING_BYTES => clamp(cx.memory_used() % 1024),
+        KILOBYTES => clamp(cx.shown_memory() / 1024),
+        REMAINING_BYTES => clamp(cx.shown_memory() % 1024),
         IS_RUNNING => old.running.into(),
         STOP | RESTART => {
             new.running = option == RESTART;

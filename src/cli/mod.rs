@@ -42,6 +42,7 @@ fn new_vm(arguments: &Arguments) -> Outcome<Lua> {
         .opt_level(arguments.opt_level)
         .checked(arguments.checked)
         .plain(arguments.plain)
+        .deterministic(arguments.deterministic)
         .dispatch(arguments.dispatch)
         .native_code(arguments.native_code)
         .gc_stress(arguments.gc_stress)

@@ -172,6 +172,7 @@ fn open_file<'s>(cx: &Scope<'s>, (path, mode): (Str<'s>, Option<Str<'s>>)) -> Re
 }
 
 fn open_process<'s>(cx: &Scope<'s>, (command, mode): (Str<'s>, Option<Str<'s>>)) -> Result<Flow> {
+    crate::os::refuse_if_deterministic(cx)?;
     let (direction, is_text) = match text_or(mode, "r") {
         [direction @ .., form @ (b'b' | b't')] if cfg!(windows) => (direction, *form == b't'),
         direction => (direction, true),
@@ -307,8 +308,10 @@ fn file_type<'s>(_: &Scope<'s>, value: Value<'s>) -> Result<Option<&'static str>
 
 fn to_string(cx: &Scope<'_>, (): ()) -> Result<String> {
     let file = file::check(cx, cx.arg(1))?;
-    Ok(match cx.arg(1).address().filter(|_| file::is_open(file)) {
-        Some(address) => format!("file ({address:#x})"),
-        None => "file (closed)".to_owned(),
-    })
+    Ok(
+        match cx.shown_address(cx.arg(1))?.filter(|_| file::is_open(file)) {
+            Some(address) => format!("file ({address:#x})"),
+            None => "file (closed)".to_owned(),
+        },
+    )
 }

@@ -17,15 +17,24 @@ macro_rules! unary {
     };
 }
 
+/// One whose last bits depend on whose [`Maths`](perilune_vm::Maths) it is.
+macro_rules! inexact {
+    ($name:literal, $function:ident) => {
+        native!($name, |cx: &Scope, x: Float| Result::<Float>::Ok(
+            cx.maths().$function(x)
+        ))
+    };
+}
+
 static FUNCTIONS: &[Native] = &[
     Intrinsic::Abs.of(native!("math.abs", abs)),
-    unary!("math.acos", Float::acos),
-    unary!("math.asin", Float::asin),
+    inexact!("math.acos", acos),
+    inexact!("math.asin", asin),
     Intrinsic::Atan.of(native!("math.atan", atan)),
     Intrinsic::Ceil.of(native!("math.ceil", ceil)),
-    Intrinsic::Cos.of(unary!("math.cos", Float::cos)),
+    Intrinsic::Cos.of(inexact!("math.cos", cos)),
     unary!("math.deg", Float::to_degrees),
-    Intrinsic::Exp.of(unary!("math.exp", Float::exp)),
+    Intrinsic::Exp.of(inexact!("math.exp", exp)),
     Intrinsic::Floor.of(native!("math.floor", floor)),
     Intrinsic::Fmod.of(native!("math.fmod", fmod)),
     native!("math.log", log),
@@ -33,21 +42,21 @@ static FUNCTIONS: &[Native] = &[
     Intrinsic::Min.of(native!("math.min", min)),
     native!("math.modf", modf),
     unary!("math.rad", Float::to_radians),
-    Intrinsic::Sin.of(unary!("math.sin", Float::sin)),
+    Intrinsic::Sin.of(inexact!("math.sin", sin)),
     Intrinsic::Sqrt.of(unary!("math.sqrt", Float::sqrt)),
-    unary!("math.tan", Float::tan),
+    inexact!("math.tan", tan),
     native!("math.tointeger", tointeger),
     native!("math.type", number_type),
     native!("math.ult", ult),
     // Deprecated since Lua 5.3.
     Intrinsic::Atan.of(native!("math.atan2", atan)),
-    unary!("math.cosh", Float::cosh),
+    inexact!("math.cosh", cosh),
     native!("math.frexp", frexp),
     native!("math.ldexp", ldexp),
-    unary!("math.log10", Float::log10),
+    inexact!("math.log10", log10),
     native!("math.pow", pow),
-    unary!("math.sinh", Float::sinh),
-    unary!("math.tanh", Float::tanh),
+    inexact!("math.sinh", sinh),
+    inexact!("math.tanh", tanh),
 ];
 
 pub(crate) fn open<'s>(cx: &Scope<'s>) -> Result<Table<'s>> {
@@ -119,21 +128,22 @@ fn fmod(cx: &Scope, (): ()) -> Result<Number> {
     }
 }
 
-fn atan(_: &Scope, (y, x): (Float, Option<Float>)) -> Result<Float> {
-    Ok(y.atan2(x.unwrap_or(1.0)))
+fn atan(cx: &Scope, (y, x): (Float, Option<Float>)) -> Result<Float> {
+    Ok(cx.maths().atan2(y, x.unwrap_or(1.0)))
 }
 
-fn log(_: &Scope, (x, base): (Float, Option<Float>)) -> Result<Float> {
+fn log(cx: &Scope, (x, base): (Float, Option<Float>)) -> Result<Float> {
+    let maths = cx.maths();
     Ok(match base {
-        None => x.ln(),
-        Some(2.0) => x.log2(),
-        Some(10.0) => x.log10(),
-        Some(base) => x.log(base),
+        None => maths.ln(x),
+        Some(2.0) => maths.log2(x),
+        Some(10.0) => maths.log10(x),
+        Some(base) => maths.ln(x) / maths.ln(base),
     })
 }
 
-fn pow(_: &Scope, (base, exponent): (Float, Float)) -> Result<Float> {
-    Ok(base.powf(exponent))
+fn pow(cx: &Scope, (base, exponent): (Float, Float)) -> Result<Float> {
+    Ok(cx.maths().powf(base, exponent))
 }
 
 fn frexp(_: &Scope, x: Float) -> Result<(Float, Int)> {

@@ -20,6 +20,9 @@ use crate::{process, system};
 /// The registry field by which `os.exit` asks the host to drop the VM, and so run finalizers.
 pub const CLOSE_ON_EXIT: &str = "_CLOSE_ON_EXIT";
 
+/// How fast the clock of a deterministic VM goes.
+const STEPS_PER_SECOND: f64 = 1e8;
+
 static FUNCTIONS: &[Native] = &[
     native!("os.clock", clock),
     native!("os.date", time::date),
@@ -73,7 +76,19 @@ pub(crate) fn report_exit(cx: &Scope<'_>, outcome: io::Result<ExitStatus>) -> Re
     cx.finish((status.success().then_some(true), cause, Int::from(number)))
 }
 
+/// For a function whose results belong to the machine.
+pub(crate) fn refuse_if_deterministic(cx: &Scope<'_>) -> Result<()> {
+    match cx.is_deterministic() {
+        true => Err(cx.error("this function is not available in deterministic mode")),
+        false => Ok(()),
+    }
+}
+
 fn clock(cx: &Scope<'_>, (): ()) -> Result<Float> {
+    if cx.is_deterministic() {
+        cx.charge(8)?;
+        return Ok((cx.steps_taken() as f64 / STEPS_PER_SECOND) as Float);
+    }
     if !clock::exists() {
         return Err(cx.error(clock::MISSING));
     }
@@ -83,6 +98,7 @@ fn clock(cx: &Scope<'_>, (): ()) -> Result<Float> {
 }
 
 fn execute<'s>(cx: &Scope<'s>, command: Option<Str<'s>>) -> Result<Flow> {
+    refuse_if_deterministic(cx)?;
     standard::flush(cx)?;
     let outcome = process::run(cx, text_or(command, "exit 0"))?;
     match command {
@@ -126,9 +142,10 @@ fn close_main_variables(cx: &Scope<'_>) -> Result<()> {
     Ok(())
 }
 
-fn get_environment<'s>(_: &Scope<'s>, name: Str<'s>) -> Result<Option<Vec<u8>>> {
+fn get_environment<'s>(cx: &Scope<'s>, name: Str<'s>) -> Result<Option<Vec<u8>>> {
     Ok(system::os_str(&name)
         .ok()
+        .filter(|_| !cx.is_deterministic())
         .and_then(env::var_os)
         .map(|value| value.into_encoded_bytes()))
 }
@@ -154,6 +171,7 @@ fn set_locale<'s>(cx: &Scope<'s>, locale: Option<Str<'s>>) -> Result<Option<&'st
 }
 
 fn temporary_name(cx: &Scope<'_>, (): ()) -> Result<Vec<u8>> {
+    refuse_if_deterministic(cx)?;
     let path = system::temporary_name().map_err(|error| {
         let reason = system::error_text(&error);
         cx.error(format!("unable to generate a unique filename ({reason})"))

@@ -8,7 +8,7 @@ mod path;
 use perilune_vm::library::*;
 use perilune_vm::{Error, ErrorKind, Flow, Native, Result, Scope, Str, Table, Value, native};
 
-use self::path::{DIRECTORY_SEPARATOR, Search};
+use self::path::{Search, directory_separator};
 use crate::Options;
 use crate::load::{self, ANY_MODE};
 use crate::support::{
@@ -41,12 +41,12 @@ pub(crate) fn open<'s>(cx: &Scope<'s>, options: &Options) -> Result<Table<'s>> {
         searchers.set(cx, index + 1, cx.closure(searcher, &[package.into()])?)?;
     }
     package.set_field(cx, "searchers", searchers)?;
-    package.set_field(cx, "path", path::SCRIPTS.initial(options))?;
-    package.set_field(cx, "cpath", path::LIBRARIES.initial(options))?;
+    package.set_field(cx, "path", path::SCRIPTS.initial(cx, options))?;
+    package.set_field(cx, "cpath", path::LIBRARIES.initial(cx, options))?;
     package.set_field(
         cx,
         "config",
-        [DIRECTORY_SEPARATOR, "\n;\n?\n!\n-\n"].concat(),
+        [directory_separator(cx), "\n;\n?\n!\n-\n"].concat(),
     )?;
     package.set_field(cx, "loaded", registry_table(cx, LOADED)?)?;
     package.set_field(cx, "preload", registry_table(cx, PRELOAD)?)?;
@@ -65,7 +65,13 @@ pub(crate) fn find_source<'s>(cx: &Scope<'s>, name: &[u8]) -> Result<Str<'s>> {
     let Value::Str(templates) = package.get(cx, "path")? else {
         return Err(failure(b"'package.path' must be a string"));
     };
-    match path::search(cx, name, &templates, b".", DIRECTORY_SEPARATOR.as_bytes())? {
+    match path::search(
+        cx,
+        name,
+        &templates,
+        b".",
+        directory_separator(cx).as_bytes(),
+    )? {
         Search::Found(file) => Ok(file),
         Search::Missing(attempts) => {
             Err(failure(&join(cx, &[b"module not found:\n\t", &attempts])?))
@@ -159,7 +165,13 @@ fn search_field<'s>(cx: &Scope<'s>, name: &[u8], field: &str) -> Result<Search<'
     let templates = coerce_to_str(cx, cx.get(cx.upvalue(0), field)?)?;
     let templates =
         templates.ok_or_else(|| cx.error(format!("'package.{field}' must be a string")))?;
-    path::search(cx, name, &templates, b".", DIRECTORY_SEPARATOR.as_bytes())
+    path::search(
+        cx,
+        name,
+        &templates,
+        b".",
+        directory_separator(cx).as_bytes(),
+    )
 }
 
 fn loading_error(cx: &Scope<'_>, module: &[u8], file: &[u8], reason: &[u8]) -> Error {
@@ -178,7 +190,7 @@ fn loading_error(cx: &Scope<'_>, module: &[u8], file: &[u8], reason: &[u8]) -> E
 
 fn search_path<'s>(cx: &Scope<'s>, (name, templates): (Str<'s>, Str<'s>)) -> Result<Flow> {
     let separator = text_or(cx.check(3)?, ".");
-    let replacement = text_or(cx.check(4)?, DIRECTORY_SEPARATOR);
+    let replacement = text_or(cx.check(4)?, directory_separator(cx));
     match path::search(cx, &name, &templates, separator, replacement)? {
         Search::Found(file) => cx.finish(file),
         Search::Missing(attempts) => cx.finish((Value::Nil, attempts)),

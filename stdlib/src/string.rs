@@ -72,7 +72,7 @@ pub(crate) fn append_text(cx: &Scope, out: &mut Buffer, value: Value) -> Result<
         Value::Int(int) => append_number(out, Number::Int(int))?,
         Value::Float(float) => {
             cx.charge(number::writing_steps(Number::Float(float)))?;
-            append_number(out, Number::Float(float))?
+            append_number(out, Number::Float(cx.maths().settle(float)))?
         }
         _ => return Ok(false),
     }

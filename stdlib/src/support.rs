@@ -29,7 +29,7 @@ pub(crate) fn coerce_to_str<'s>(cx: &Scope<'s>, value: Value<'s>) -> Result<Opti
             Some(number) => {
                 cx.charge(perilune_bytecode::number::writing_steps(number))?;
                 let mut text = Vec::new();
-                perilune_bytecode::number::write(number, &mut text);
+                cx.maths().write(number, &mut text);
                 cx.str(text).map(Some)
             }
             None => Ok(None),
@@ -40,7 +40,7 @@ pub(crate) fn coerce_to_str<'s>(cx: &Scope<'s>, value: Value<'s>) -> Result<Opti
 /// The kilobytes in use. Finding that out visits the free cells that are at hand.
 pub(crate) fn kilobytes_used(cx: &Scope<'_>) -> Result<Float> {
     cx.charge(128)?;
-    Ok(cx.memory_used() as Float / 1024.0)
+    Ok(cx.shown_memory() as Float / 1024.0)
 }
 
 /// Joins pieces whose size a script may control.

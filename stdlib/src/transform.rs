@@ -1,6 +1,7 @@
 //! The globals `quat`, `mat3` and `mat4`. Each builds its type when called, and holds its functions.
 
 mod camera;
+mod euler;
 pub(crate) mod matrix;
 mod quat;
 mod rotations;

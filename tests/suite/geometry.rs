@@ -40,6 +40,24 @@ fn read<'s, T: FromValue<'s>>(cx: &perilune::Scope<'s>, script: &str, _like: &T)
     load(cx, format!("return {script}"), "=test")?.call(cx, ())
 }
 
+/// Compares with the global `expected`. The third run of the function takes any inline form.
+fn check_near(cx: &perilune::Scope<'_>, script: &str) -> Result<()> {
+    let source = format!(
+        "local function lanes(it) return math.type(it) and {{ it }} or {{ it:unpack() }} end
+        local wanted, size, first = lanes(expected), 1, nil
+        for _, lane in ipairs(wanted) do size = math.max(size, math.abs(lane)) end
+        for _ = 1, 3 do
+          local result = {script}
+          first = first or result
+          assert(result == first)
+          for at, lane in ipairs(lanes(result)) do
+            assert(math.abs(lane - wanted[at]) <= size * 1e-4, ('%s for %s'):format(result, expected))
+          end
+        end"
+    );
+    load(cx, source, format!("={script}"))?.call(cx, ())
+}
+
 #[test]
 fn valid_arguments_give_the_results_of_glam() -> Result<()> {
     let mut rng = Rng::with_seed(13);
@@ -75,30 +93,14 @@ fn valid_arguments_give_the_results_of_glam() -> Result<()> {
                 "a:reject_from(b)" => a.reject_from(b);
                 "a:reflect(u)" => a.reflect(u.into());
                 "u:refract(v, t)" => Vec3A::from(u).refract(v.into(), t);
-                "a:angle_between(b)" => a.angle_between(b);
-                "c:angle_to(d)" => c.angle_to(d);
-                "a:rotate_towards(b, t)" => a.rotate_towards(b, t);
-                "c:rotate_towards(d, t)" => c.rotate_towards(d, t);
-                "a:slerp(b, t)" => a.slerp(b, t);
                 "u:any_orthonormal_vector()" => u.any_orthonormal_vector();
                 "p * a" => p * a;
-                "quat.from_axis_angle(u, t)" => Quat::from_axis_angle(u, t);
-                "quat.from_scaled_axis(e)" => Quat::from_scaled_axis(e);
-                "quat.from_rotation_arc(u, v)" => Quat::from_rotation_arc(u, v);
-                "quat.from_rotation_arc_colinear(u, v)" => Quat::from_rotation_arc_colinear(u, v);
                 "quat.from_rotation_arc_2d(c:normalize(), vec2(0, 1))" => Quat::from_rotation_arc_2d(c.normalize(), Vec2::Y);
                 "quat.from_mat4(mat4.from_quat(p))" => Quat::from_mat4(&Mat4::from_quat(p));
-                "vec3(p:to_euler 'YXZ')" => Vec3::from(p.to_euler(EulerRot::YXZ));
-                "vec3(mat4.from_quat(p):to_euler 'ZXZ')" => Vec3::from(Mat4::from_quat(p).to_euler(EulerRot::ZXZ));
-                "p:angle_between(q)" => p.angle_between(q);
-                "p:slerp(q, t)" => p.slerp(q, t);
-                "p:slerp_long(q, t)" => p.slerp_long(q, t);
                 "mat3.from_quat(p)" => Mat3A::from_quat(p);
-                "mat4.from_axis_angle(u, t)" => Mat4::from_axis_angle(u, t);
                 "mat3.from_scale(c)" => Mat3A::from_scale(c);
                 "mat4.from_scale(e)" => Mat4::from_scale(e);
                 "mat4.from_scale_rotation_translation(b, q, e)" => m;
-                "m:inverse()" => m.inverse();
                 "n:inverse()" => n.inverse();
                 "m:transform_point3(a)" => m.transform_point3a(a);
                 "n:transform_point2(c)" => n.transform_point2(c);
@@ -106,13 +108,58 @@ fn valid_arguments_give_the_results_of_glam() -> Result<()> {
                 "select(2, m:to_scale_rotation_translation())" => m.to_scale_rotation_translation().1;
                 "m:to_scale_rotation_translation()" => m.to_scale_rotation_translation().0;
             }
-            // glam's own ways of normalising differ in the last bit, from one of its builds to another.
-            for (script, expected) in [
-                ("p:lerp(q, t)", p.lerp(q, t)),
-                ("p:rotate_towards(q, t)", p.rotate_towards(q, t)),
-                ("(p * 3):normalize()", p),
-            ] {
-                assert!(read(cx, script, &p)?.abs_diff_eq(expected, 1e-5), "{script}");
+            // These take a sine or add four lanes, so glam's last bits differ from build to build.
+            macro_rules! near {
+                ($($script:expr => $glam:expr;)*) => {$(
+                    cx.set_global("expected", $glam)?;
+                    check_near(cx, $script)?;
+                )*};
+            }
+            near! {
+                "a:angle_between(b)" => a.angle_between(b);
+                "c:angle_to(d)" => c.angle_to(d);
+                "a:rotate_towards(b, t)" => a.rotate_towards(b, t);
+                "c:rotate_towards(d, t)" => c.rotate_towards(d, t);
+                "a:slerp(b, t)" => a.slerp(b, t);
+                "quat.from_axis_angle(u, t)" => Quat::from_axis_angle(u, t);
+                "quat.from_scaled_axis(e)" => Quat::from_scaled_axis(e);
+                "quat.from_rotation_arc(u, v)" => Quat::from_rotation_arc(u, v);
+                "quat.from_rotation_arc_colinear(u, v)" => Quat::from_rotation_arc_colinear(u, v);
+                "vec3(p:to_euler 'YXZ')" => Vec3::from(p.to_euler(EulerRot::YXZ));
+                "vec3(mat4.from_quat(p):to_euler 'ZXZ')" => Vec3::from(Mat4::from_quat(p).to_euler(EulerRot::ZXZ));
+                "p:angle_between(q)" => p.angle_between(q);
+                "p:slerp(q, t)" => p.slerp(q, t);
+                "p:slerp_long(q, t)" => p.slerp_long(q, t);
+                "mat4.from_axis_angle(u, t)" => Mat4::from_axis_angle(u, t);
+                "m:inverse()" => m.inverse();
+                "m:determinant()" => m.determinant();
+                "p:lerp(q, t)" => p.lerp(q, t);
+                "p:rotate_towards(q, t)" => p.rotate_towards(q, t);
+                "(p * 3):normalize()" => p;
+                "p:to_scaled_axis()" => p.to_scaled_axis();
+                "quat.from_rotation_y(t)" => Quat::from_rotation_y(t);
+                "mat3.from_rotation_x(t)" => Mat3A::from_rotation_x(t);
+                "mat3.from_angle(t)" => Mat3A::from_angle(t);
+                "mat4.from_rotation_y(t)" => Mat4::from_rotation_y(t);
+                "mat3.from_scale_angle_translation(c, t, d)" => n;
+                "(mat4.perspective(1, 2, 0.5, 9) * m):inverse()" => (rh::proj::directx::perspective(1.0, 2.0, 0.5, 9.0) * m).inverse();
+                "m:project_point3(a)" => m.project_point3(a.into());
+            }
+            macro_rules! orders {
+                ($($order:ident)*) => { [$(EulerRot::$order),*] };
+            }
+            for order in orders!(
+                XYZ XZY YXZ YZX ZXY ZYX XYX XZX YXY YZY ZXZ ZYZ
+                XYZEx XZYEx YXZEx YZXEx ZXYEx ZYXEx XYXEx XZXEx YXYEx YZYEx ZXZEx ZYZEx
+            ) {
+                let upright = Mat3A::from_euler(order, t, 0.0, 0.0);
+                globals!(upright);
+                near! {
+                    &format!("vec3(p:to_euler '{order:?}')") => Vec3::from(p.to_euler(order));
+                    &format!("vec3(upright:to_euler '{order:?}')") => Vec3::from(upright.to_euler(order));
+                    &format!("quat.from_euler('{order:?}', e:unpack())") => Quat::from_euler(order, e.x, e.y, e.z);
+                    &format!("mat4.from_euler('{order:?}', e:unpack())") => Mat4::from_euler(order, e.x, e.y, e.z);
+                }
             }
             macro_rules! both_hands {
                 ($($cases:tt)*) => { cameras!(rh: $($cases)*); cameras!(lh: $($cases)*); };

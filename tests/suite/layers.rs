@@ -6,7 +6,7 @@ use std::path::Path;
 
 /// From the bottom up. The modules of one layer may use each other.
 const LAYERS: &[&[&str]] = &[
-    &["steps", "geometry"],
+    &["steps", "geometry", "maths"],
     &["object"],
     &["error"],
     &["heap"],

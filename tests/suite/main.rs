@@ -7,6 +7,7 @@ mod check;
 mod collector;
 mod command;
 mod derived;
+mod determinism;
 mod diagnostics;
 mod dispatch;
 mod generated;

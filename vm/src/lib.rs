@@ -8,6 +8,8 @@ pub mod steps;
 
 pub mod geometry;
 
+mod maths;
+
 mod object;
 
 mod error;
@@ -45,6 +47,8 @@ pub use api::*;
 pub use control::has_native_stack;
 pub use error::{Error, ErrorKind, Result};
 pub use glam;
+#[doc(hidden)]
+pub use maths::Maths;
 pub use perilune_bytecode::number::Number;
 pub use perilune_bytecode::{BinaryOp, CompareOp, Float, Int, Type, TypeKind, Verified};
 pub use profile::recording;

@@ -19,7 +19,7 @@ fn map<V: From<[f32; LANES]> + Into<[f32; LANES]>, const LANES: usize>(
 }
 
 /// Four `vec3` fill three SIMD registers, which hold `xyzx`, `yzxy` and `zxyz`. With the matrix's
-/// columns arranged likewise, no lane is wasted and each gets the same operations as in glam.
+/// columns arranged likewise, no lane is wasted and each gets the same operations as in `transform3`.
 fn transform_vec3s<const POINTS: bool>(lanes: &mut [f32], matrix: Mat4) {
     let columns = [matrix.x_axis, matrix.y_axis, matrix.z_axis, matrix.w_axis];
     let arranged = [Vec4::xyzx, Vec4::yzxy, Vec4::zxyz].map(|arrange| columns.map(arrange));
@@ -76,7 +76,7 @@ pub(super) fn transform<'s, const POINTS: bool>(
         }
         (TypeKind::Vec3, Value::Mat3(matrix)) => {
             let matrix = matrix.get();
-            map(&mut lanes, |vector: Vec3A| matrix * vector);
+            map(&mut lanes, |vector: Vec3A| matrix.apply(vector));
         }
         (TypeKind::Vec3, Value::Quat(rotation)) => {
             let rotation = rotation.get();
@@ -84,7 +84,7 @@ pub(super) fn transform<'s, const POINTS: bool>(
         }
         (TypeKind::Vec4, Value::Mat4(matrix)) => {
             let matrix = matrix.get();
-            map(&mut lanes, |vector: Vec4| matrix * vector);
+            map(&mut lanes, |vector: Vec4| matrix.apply(vector));
         }
         _ => return Err(mismatch(cx, 2, wanted.as_bytes())),
     }

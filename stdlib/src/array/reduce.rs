@@ -45,10 +45,18 @@ macro_rules! fold_floats {
                 fold_lanes($entries, 0.0, |sum: $result, entry| sum + entry as $result)
             }
             Reduction::Min => fold_lanes($entries, <$result>::NAN, |low, entry| {
-                low.min(entry as $result)
+                if low.is_nan() || (entry as $result) < low {
+                    entry as $result
+                } else {
+                    low
+                }
             }),
             Reduction::Max => fold_lanes($entries, <$result>::NAN, |high, entry| {
-                high.max(entry as $result)
+                if high.is_nan() || (entry as $result) > high {
+                    entry as $result
+                } else {
+                    high
+                }
             }),
         }
     };

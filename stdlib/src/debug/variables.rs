@@ -60,10 +60,11 @@ pub(super) fn set_upvalue<'s>(
 }
 
 pub(super) fn upvalue_id<'s>(
-    _: &Scope<'s>,
+    cx: &Scope<'s>,
     (function, ordinal): (Function<'s>, Int),
 ) -> Result<Option<Value<'s>>> {
-    let id = upvalue_index(function, ordinal).and_then(|index| function.upvalue_id(index));
+    let id = upvalue_index(function, ordinal)
+        .map_or(Ok(None), |index| cx.shown_upvalue_id(function, index))?;
     Ok(id.map(Value::LightUserdata))
 }
 

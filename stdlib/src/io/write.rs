@@ -2,7 +2,6 @@
 
 use std::io;
 
-use perilune_bytecode::number;
 use perilune_vm::library::*;
 use perilune_vm::{Error, Flow, Result, Scope, Str, Userdata, Value};
 
@@ -75,7 +74,7 @@ fn put_arguments(cx: &Scope<'_>, file: Userdata<'_>, first: usize) -> Result<io:
         let text = match cx.arg(position) {
             Value::Int(_) | Value::Float(_) => {
                 numeral.clear();
-                number::write(cx.check(position)?, &mut numeral);
+                cx.maths().write(cx.check(position)?, &mut numeral);
                 // Unlike `tostring`, Lua 5.4 writes a whole float without its mark.
                 numeral.strip_suffix(b".0").unwrap_or(&numeral)
             }

@@ -33,7 +33,12 @@ fn unpredictable_seed() -> (Int, Int) {
 }
 
 pub(crate) fn install<'s>(cx: &Scope<'s>, library: Table<'s>) -> Result<()> {
-    let generator = cx.userdata(seeded(unpredictable_seed()), None, 0)?;
+    let seed = if cx.is_deterministic() {
+        (0, 0)
+    } else {
+        unpredictable_seed()
+    };
+    let generator = cx.userdata(seeded(seed), None, 0)?;
     FUNCTIONS.iter().try_for_each(|native| {
         library.set_field(
             cx,
@@ -89,6 +94,10 @@ fn random(cx: &Scope, (): ()) -> Result<Number> {
 
 fn randomseed(cx: &Scope, (): ()) -> Result<(Int, Int)> {
     let seed = match cx.arg_count() {
+        0 if cx.is_deterministic() => {
+            let mut generator = generator(cx)?;
+            (generator.next() as Int, generator.next() as Int)
+        }
         0 => unpredictable_seed(),
         _ => (cx.check(1)?, cx.check::<Option<Int>>(2)?.unwrap_or(0)),
     };

@@ -14,11 +14,16 @@ use crate::system;
 const DATE_STEPS: usize = 64;
 
 fn now(cx: &Scope<'_>) -> Result<i64> {
-    clock::calendar_time().ok_or_else(|| cx.error(clock::MISSING))
+    cx.given_time()
+        .or_else(clock::calendar_time)
+        .ok_or_else(|| cx.error(clock::MISSING))
 }
 
-fn local_date(time: i64) -> Option<(Date, Zone)> {
-    let zone = system::local_zone(time)?;
+fn local_date(cx: &Scope<'_>, time: i64) -> Option<(Date, Zone)> {
+    let zone = match cx.is_deterministic() {
+        true => Zone::universal(),
+        false => system::local_zone(time)?,
+    };
     Some((Date::at(time.checked_add(zone.offset)?)?, zone))
 }
 
@@ -30,7 +35,7 @@ pub(super) fn date<'s>(
     let time = time.map_or_else(|| now(cx), |time| Ok(widen_int(time)))?;
     let (format, moment) = match text_or(format, "%c") {
         [b'!', format @ ..] => (format, Date::at(time).map(|date| (date, Zone::universal()))),
-        format => (format, local_date(time)),
+        format => (format, local_date(cx, time)),
     };
     let (date, zone) =
         moment.ok_or_else(|| cx.error("date result cannot be represented in this installation"))?;
@@ -62,8 +67,11 @@ pub(super) fn time<'s>(cx: &Scope<'s>, table: Option<Table<'s>>) -> Result<Int> 
     let is_summer_time = Some(cx.get(table.into(), "isdst")?)
         .filter(|flag| !flag.is_nil())
         .map(Value::is_truthy);
-    let time = system::local_time(&date, is_summer_time).ok_or_else(out_of_range)?;
-    let (date, zone) = local_date(time).ok_or_else(out_of_range)?;
+    let time = match cx.is_deterministic() {
+        true => date.universal_time(),
+        false => system::local_time(&date, is_summer_time).ok_or_else(out_of_range)?,
+    };
+    let (date, zone) = local_date(cx, time).ok_or_else(out_of_range)?;
     write_fields(cx, table, &date, &zone)?;
     narrow_int(time).ok_or_else(out_of_range)
 }

@@ -8,8 +8,17 @@ use perilune_vm::{Buffer, Result, Scope, Str};
 use crate::Options;
 use crate::io::file::{self, Mode};
 use crate::support::charge_bytes;
+use perilune_vm::library::*;
 
-pub(super) const DIRECTORY_SEPARATOR: &str = std::path::MAIN_SEPARATOR_STR;
+/// Every system takes a slash.
+pub(super) fn directory_separator(cx: &Scope<'_>) -> &'static str {
+    if cx.is_deterministic() {
+        "/"
+    } else {
+        std::path::MAIN_SEPARATOR_STR
+    }
+}
+
 /// Roughly what asking the system for one file costs.
 const STEPS_PER_ATTEMPT: usize = 200;
 
@@ -18,10 +27,13 @@ pub(super) struct Setting {
     /// The first that is set wins.
     variables: [&'static str; 2],
     default: &'static str,
+    /// What a deterministic VM has.
+    portable: &'static str,
 }
 
 pub(super) const SCRIPTS: Setting = Setting {
     variables: ["LUA_PATH_5_4", "LUA_PATH"],
+    portable: "./?.lua;./?/init.lua",
     default: if cfg!(windows) {
         concat!(
             r"!\lua\?.lua;!\lua\?\init.lua;!\?.lua;!\?\init.lua;",
@@ -36,6 +48,7 @@ pub(super) const SCRIPTS: Setting = Setting {
 
 pub(super) const LIBRARIES: Setting = Setting {
     variables: ["LUA_CPATH_5_4", "LUA_CPATH"],
+    portable: "",
     default: if cfg!(windows) {
         r"!\?.dll;!\..\lib\lua\5.4\?.dll;!\loadall.dll;.\?.dll"
     } else if cfg!(all(target_os = "linux", target_arch = "x86_64")) {
@@ -47,7 +60,10 @@ pub(super) const LIBRARIES: Setting = Setting {
 };
 
 impl Setting {
-    pub(super) fn initial(&self, options: &Options) -> Vec<u8> {
+    pub(super) fn initial(&self, cx: &Scope<'_>, options: &Options) -> Vec<u8> {
+        if cx.is_deterministic() {
+            return self.portable.into();
+        }
         let mut variables = self
             .variables
             .into_iter()

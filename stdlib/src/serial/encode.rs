@@ -12,6 +12,7 @@ use crate::support::charge_bytes;
 
 struct Encoder<'s> {
     out: Writer<'s>,
+    maths: perilune_vm::Maths,
     queue: Queue<'s>,
     /// The number of each string and object that has been written.
     numbers: Table<'s>,
@@ -38,6 +39,7 @@ pub(super) fn encode<'s>(
         ));
     }
     let mut encoder = Encoder {
+        maths: cx.maths(),
         out: Writer::start(cx)?,
         queue: Queue::new(cx, "save")?,
         numbers: cx.table()?,
@@ -86,7 +88,10 @@ impl Encoder<'_> {
     fn value(&mut self, cx: &Scope, value: Value, place: Route) -> Result<()> {
         cx.charge(1)?;
         match value {
-            Value::Nil | Value::Int(_) | Value::Float(_) => self.out.number_or_nil(value),
+            Value::Nil | Value::Int(_) => self.out.number_or_nil(value),
+            Value::Float(float) => self
+                .out
+                .number_or_nil(Value::Float(self.maths.settle(float))),
             Value::Bool(false) => self.out.byte(tag::FALSE),
             Value::Bool(true) => self.out.byte(tag::TRUE),
             Value::Vec2(vector) => self.lanes(tag::VEC2, &vector.to_array()),
@@ -101,7 +106,7 @@ impl Encoder<'_> {
 
     fn lanes(&mut self, tag: u8, lanes: &[f32]) -> Result<()> {
         self.out.byte(tag)?;
-        self.out.lanes(lanes)
+        self.out.lanes(lanes, self.maths)
     }
 
     /// A string or an object, which is written once and then repeated by its number.

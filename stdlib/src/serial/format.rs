@@ -152,9 +152,13 @@ impl<'s> Writer<'s> {
         self.varint(count as u64)
     }
 
-    pub fn lanes(&mut self, lanes: &[f32]) -> Result<()> {
+    pub fn lanes(&mut self, lanes: &[f32], maths: perilune_vm::Maths) -> Result<()> {
         let out = self.0.reserve(size_of_val(lanes))?;
-        out.extend(lanes.iter().flat_map(|lane| lane.to_le_bytes()));
+        out.extend(
+            lanes
+                .iter()
+                .flat_map(|&lane| maths.settle_lane(lane).to_le_bytes()),
+        );
         Ok(())
     }
 

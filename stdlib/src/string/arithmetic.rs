@@ -1,6 +1,5 @@
 //! The metamethods that let a string holding a numeral take part in arithmetic.
 
-use perilune_bytecode::number;
 use perilune_vm::library::*;
 use perilune_vm::{
     BinaryOp, Error, ErrorKind, IntoValue, Native, Number, Result, Scope, Value, native,
@@ -35,7 +34,7 @@ fn binary<'s>(cx: &Scope<'s>, event: &str, op: BinaryOp) -> Result<Value<'s>> {
     let (Some(left), Some(right)) = (operand(cx, 1)?, operand(cx, 2)?) else {
         return defer(cx, event);
     };
-    match number::binary(op, left, right) {
+    match cx.maths().binary(op, left, right) {
         Ok(result) => result.into_value(cx),
         Err(error) => Err(Error::new(ErrorKind::Runtime, error.to_string())),
     }

@@ -65,7 +65,7 @@ fn write_argument(
             directive.write_integer(value, out.prepare(cx, LONGEST_INTEGER)?);
         }
         b'a' | b'A' | b'e' | b'E' | b'f' | b'g' | b'G' => {
-            let value: Float = cx.check(position)?;
+            let value = cx.maths().settle(cx.check(position)?);
             validate()?;
             let start = out.len();
             directive.write_float(value, out.prepare(cx, LONGEST_NUMBER)?);
@@ -78,7 +78,9 @@ fn write_argument(
         }
         b'p' => {
             validate()?;
-            let address = cx.arg(position).address().filter(|&address| address != 0);
+            let address = cx
+                .shown_address(cx.arg(position))?
+                .filter(|&address| address != 0);
             let text = address.map_or("(null)".into(), |address| format!("{address:#x}"));
             directive.write_text(text.as_bytes(), out.prepare(cx, LONGEST_INTEGER)?);
         }

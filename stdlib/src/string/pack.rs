@@ -5,14 +5,14 @@ mod layout;
 use layout::{Field, Kind, Layout, LayoutError, MAX_SIZE, MAX_WIDTH};
 use memchr::memchr;
 use perilune_vm::library::*;
-use perilune_vm::{Buffer, Float, Int, Result, Scope, Str};
+use perilune_vm::{Buffer, Int, Result, Scope, Str};
 
 use super::{append, start_offset};
 use crate::support::charge_bytes;
 
 fn layout<'s>(cx: &Scope<'s>, format: Str<'s>) -> Result<Layout<'s>> {
     cx.charge(format.len())?;
-    Ok(Layout::new(format.as_bytes()))
+    Ok(Layout::new(format.as_bytes(), cx.is_deterministic()))
 }
 
 fn next_field(cx: &Scope, layout: &mut Layout, offset: usize) -> Result<Option<Field>> {
@@ -67,7 +67,10 @@ fn write_field(cx: &Scope, field: &Field, position: usize, out: &mut Buffer) -> 
             Ok(())
         }
         Kind::Float => {
-            field.write_float(cx.check::<Float>(position)?, out.prepare(cx, MAX_WIDTH)?);
+            field.write_float(
+                cx.maths().settle(cx.check(position)?),
+                out.prepare(cx, MAX_WIDTH)?,
+            );
             Ok(())
         }
         Kind::Fixed => {

@@ -63,7 +63,7 @@ fn converging<const HAND: bool>(scale: Vec2, centre: Vec2, depth: Vec2) -> Mat4 
 }
 
 fn lens(fov_y: f32, aspect: f32) -> Vec2 {
-    let edge = Vec2::from_angle(fov_y * 0.5);
+    let edge = perilune_vm::geometry::from_angle(fov_y * 0.5);
     Vec2::splat(edge.x / edge.y) / Vec2::new(aspect, 1.0)
 }
 

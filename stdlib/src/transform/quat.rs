@@ -1,10 +1,10 @@
-//! The functions of quaternions, each a call of its namesake in glam unless that has a precondition.
+//! The functions of quaternions, each a call of its namesake in glam if that works lane by lane.
 
 use glam::{Mat3A, Quat, Vec3A, Vec4};
 use perilune_vm::geometry::{self, Apply};
 use perilune_vm::{Intrinsic, Native};
 
-use super::{function, rotations, shorthands};
+use super::{euler, function, rotations, shorthands};
 
 shorthands!($ "quat", Quat);
 
@@ -16,10 +16,10 @@ pub(super) static FUNCTIONS: &[Native] = &[
         from_axis_angle(axis, angle) = geometry::quat_from_axis_angle
     )),
     custom!(from_scaled_axis(axis) = rotations::quat_from_scaled_axis),
-    constructor!(from_rotation_x(angle)),
-    constructor!(from_rotation_y(angle)),
-    constructor!(from_rotation_z(angle)),
-    constructor!(from_euler(order, first, second, third)),
+    custom!(from_rotation_x, |angle| euler::quat_about(0, angle)),
+    custom!(from_rotation_y, |angle| euler::quat_about(1, angle)),
+    custom!(from_rotation_z, |angle| euler::quat_about(2, angle)),
+    custom!(from_euler(order, first, second, third) = euler::to_quat),
     custom!(from_rotation_axes, |x, y, z| rotations::quat_from_mat3(
         Mat3A::from_cols(x, y, z)
     )),
@@ -28,20 +28,26 @@ pub(super) static FUNCTIONS: &[Native] = &[
     custom!(from_rotation_arc_2d(from, to) = rotations::flat_arc),
     custom!(from_mat3(matrix) = rotations::quat_from_mat3),
     custom!(from_mat4(matrix) = rotations::quat_from_mat4),
-    method!(to_axis_angle()),
-    method!(to_scaled_axis()),
+    custom!(to_axis_angle(this) = rotations::axis_and_angle),
+    custom!(to_scaled_axis(this) = rotations::scaled_axis),
     custom!(to_euler(this, order) = rotations::quat_to_euler),
     method!(xyz()),
     method!(conjugate()),
     Intrinsic::QuatInverse.of(custom!(inverse(this) = Quat::conjugate)),
-    method!(dot(other)),
-    method!(length()),
-    method!(length_squared()),
-    method!(length_recip()),
+    custom!(dot(this, other) = geometry::quat_dot),
+    custom!(length, |this: Quat| geometry::length(Vec4::from(this))),
+    custom!(length_squared, |this: Quat| geometry::length_squared(
+        Vec4::from(this)
+    )),
+    custom!(length_recip, |this: Quat| geometry::length_recip(
+        Vec4::from(this)
+    )),
     custom!(normalize, |this| normalize(this)),
     method!(is_finite()),
     method!(is_nan()),
-    method!(is_normalized()),
+    custom!(is_normalized, |this: Quat| geometry::is_normalized(
+        Vec4::from(this)
+    )),
     method!(is_near_identity()),
     custom!(angle_between(this, other) = rotations::angle_between),
     custom!(rotate_towards(this, target, angle) = rotations::rotate_towards),
@@ -51,7 +57,7 @@ pub(super) static FUNCTIONS: &[Native] = &[
         slerp(this, other, fraction) = geometry::slerp_quats::<false>
     )),
     custom!(slerp_long(this, other, fraction) = geometry::slerp_quats::<true>),
-    method!(mul_quat(other)),
+    custom!(mul_quat, |this: Quat, other: Quat| this.apply(other)),
     custom!(mul_vec3, |this: Quat, vector: Vec3A| this.apply(vector)),
     custom!(with_x, |this: Quat, x| Quat::from_vec4(
         Vec4::from(this).with_x(x)
@@ -70,9 +76,10 @@ pub(super) static FUNCTIONS: &[Native] = &[
 
 /// As for vectors, zero where the length is zero or not finite.
 fn normalize(quat: Quat) -> Quat {
-    let factor = quat.length_recip();
+    let length = geometry::length(Vec4::from(quat));
+    let factor = 1.0 / length;
     if factor.is_finite() && factor > 0.0 {
-        quat / quat.length()
+        quat / length
     } else {
         Quat::from_vec4(Vec4::ZERO)
     }

@@ -2,9 +2,13 @@
 //!
 //! glam panics on those if the game turns on `glam-assert`. Lanes that are not finite give NaNs.
 
-use glam::{EulerRot, Mat3A, Mat4, Quat, Vec2, Vec3, Vec3A, Vec4, Vec4Swizzles};
-use perilune_vm::geometry::{blend_quats, quat_from_axis_angle, slerp_quats, unit_quat};
+use glam::{Mat3A, Mat4, Quat, Vec2, Vec3, Vec3A, Vec4, Vec4Swizzles};
+use perilune_vm::geometry::{
+    Square, arc_cosine, blend_quats, cross, length, mat3_from_quat, quat_dot, quat_from_axis_angle,
+    slerp_quats, unit_quat,
+};
 
+use super::euler::{self, Order};
 use crate::vector::directions::Directions;
 
 /// Rotations closer than this many radians count as one.
@@ -16,7 +20,7 @@ const NO_ANGLES: (f32, f32, f32) = (f32::NAN, f32::NAN, f32::NAN);
 fn unit_axes(matrix: Mat3A) -> Option<Mat3A> {
     let axis = |index: usize| {
         let [own, next, last] = [0, 1, 2].map(|offset| matrix.col((index + offset) % 3));
-        let across = next.cross(last).direction();
+        let across = cross(next, last).direction();
         own.unit_or(across.unwrap_or(Vec3A::AXES[index]))
     };
     Some(Mat3A::from_cols(axis(0)?, axis(1)?, axis(2)?))
@@ -40,24 +44,26 @@ pub(super) fn quat_from_scaled_axis(axis: Vec3) -> Quat {
 pub(super) fn mat3_from_axis_angle(axis: Vec3, angle: f32) -> Mat3A {
     match axis.unit_or(Vec3::ZERO) {
         Some(Vec3::ZERO) => Mat3A::IDENTITY,
-        Some(axis) => Mat3A::from_axis_angle(axis, angle),
+        Some(axis) => mat3_from_quat(quat_from_axis_angle(axis, angle)),
         None => Mat3A::NAN,
     }
 }
 
-pub(super) fn quat_to_euler(rotation: Quat, order: EulerRot) -> (f32, f32, f32) {
-    unit_quat(rotation).map_or(NO_ANGLES, |rotation| rotation.to_euler(order))
+pub(super) fn quat_to_euler(rotation: Quat, order: Order) -> (f32, f32, f32) {
+    unit_quat(rotation).map_or(NO_ANGLES, |rotation| {
+        euler::of_mat3(mat3_from_quat(rotation), order)
+    })
 }
 
-pub(super) fn mat3_to_euler(matrix: Mat3A, order: EulerRot) -> (f32, f32, f32) {
-    unit_axes(matrix).map_or(NO_ANGLES, |axes| axes.to_euler(order))
+pub(super) fn mat3_to_euler(matrix: Mat3A, order: Order) -> (f32, f32, f32) {
+    unit_axes(matrix).map_or(NO_ANGLES, |axes| euler::of_mat3(axes, order))
 }
 
 /// The scale, rotation and translation. A mirror image has a negative scale along x.
 pub(super) fn decompose(matrix: Mat4) -> (Vec3, Quat, Vec3) {
     let axes = Mat3A::from_mat4(matrix);
-    let sign = if axes.determinant() < 0.0 { -1.0 } else { 1.0 };
-    let scale = Vec3::from_array([0, 1, 2].map(|index| axes.col(index).length()))
+    let sign = if axes.volume() < 0.0 { -1.0 } else { 1.0 };
+    let scale = Vec3::from_array([0, 1, 2].map(|index| length(axes.col(index))))
         * Vec3::new(sign, 1.0, 1.0);
     let [x, y, z] = [0, 1, 2].map(|index| match scale[index].recip() {
         factor if factor.is_normal() => axes.col(index) * factor,
@@ -76,12 +82,41 @@ fn arc<V: Directions + Default + PartialEq>(from: V, to: V, between: fn(V, V) ->
     }
 }
 
+fn unit_arc(from: Vec3, to: Vec3) -> Quat {
+    const IN_LINE: f32 = 1.0 - 2.0 * f32::EPSILON;
+    match from.dot(to) {
+        cosine if cosine > IN_LINE => Quat::IDENTITY,
+        cosine if cosine < -IN_LINE => {
+            quat_from_axis_angle(from.any_orthonormal_vector(), std::f32::consts::PI)
+        }
+        cosine => {
+            let halfway = from.cross(to).extend(1.0 + cosine);
+            Quat::from_vec4(halfway / length(halfway))
+        }
+    }
+}
+
+/// What turns nothing has the axis x.
+pub(super) fn axis_and_angle(rotation: Quat) -> (Vec3, f32) {
+    match length(rotation.xyz()) {
+        sine if sine >= 1e-8 => (rotation.xyz() / sine, 2.0 * libm::atan2f(sine, rotation.w)),
+        _ => (Vec3::X, 0.0),
+    }
+}
+
+pub(super) fn scaled_axis(rotation: Quat) -> Vec3 {
+    let (axis, angle) = axis_and_angle(rotation);
+    axis * angle
+}
+
 pub(super) fn shortest_arc(from: Vec3, to: Vec3) -> Quat {
-    arc(from, to, Quat::from_rotation_arc)
+    arc(from, to, unit_arc)
 }
 
 pub(super) fn colinear_arc(from: Vec3, to: Vec3) -> Quat {
-    arc(from, to, Quat::from_rotation_arc_colinear)
+    arc(from, to, |from, to| {
+        unit_arc(from, if from.dot(to) < 0.0 { -to } else { to })
+    })
 }
 
 pub(super) fn flat_arc(from: Vec2, to: Vec2) -> Quat {
@@ -90,13 +125,15 @@ pub(super) fn flat_arc(from: Vec2, to: Vec2) -> Quat {
 
 pub(super) fn angle_between(from: Quat, to: Quat) -> f32 {
     let both = unit_quat(from).zip(unit_quat(to));
-    both.map_or(f32::NAN, |(from, to)| from.angle_between(to))
+    both.map_or(f32::NAN, |(from, to)| {
+        arc_cosine(quat_dot(from, to).abs()) * 2.0
+    })
 }
 
 pub(super) fn lerp(from: Quat, to: Quat, fraction: f32) -> Quat {
     let both = unit_quat(from).zip(unit_quat(to));
     both.map_or(Quat::NAN, |(from, to)| {
-        blend_quats(from, to * from.dot(to).signum(), fraction)
+        blend_quats(from, to * quat_dot(from, to).signum(), fraction)
     })
 }
 
@@ -105,8 +142,8 @@ pub(super) fn rotate_towards(from: Quat, to: Quat, limit: f32) -> Quat {
     let (Some(from), Some(mut goal)) = (unit_quat(from), unit_quat(to)) else {
         return Quat::NAN;
     };
-    if limit < 0.0 && from.angle_between(goal) > NEGLIGIBLE_ANGLE {
-        let away = Vec4::from(from - goal * from.dot(goal));
+    if limit < 0.0 && angle_between(from, goal) > NEGLIGIBLE_ANGLE {
+        let away = Vec4::from(from - goal * quat_dot(from, goal));
         goal = away.direction().map_or(from, Quat::from_vec4);
     }
     match angle_between(from, goal) {

@@ -1,11 +1,9 @@
 //! Arguments and results in the forms that glam takes and gives them.
 
-use glam::{EulerRot, Mat3, Mat3A, Mat4, Quat, Vec2, Vec3, Vec3A, Vec4};
+use glam::{Mat3, Mat3A, Mat4, Quat, Vec2, Vec3, Vec3A, Vec4};
 use perilune_bytecode::number::float_to_lane;
 use perilune_vm::library::*;
 use perilune_vm::{Float, Result, Scope, Value};
-
-use crate::support::choice;
 
 pub(crate) trait Argument: Sized {
     fn read(cx: &Scope, position: usize) -> Result<Self>;
@@ -40,19 +38,6 @@ impl Output for Vec3 {
     #[inline]
     fn push(self, cx: &Scope) -> Result<()> {
         cx.push(Vec3A::from(self))
-    }
-}
-
-impl Argument for EulerRot {
-    fn read(cx: &Scope, position: usize) -> Result<Self> {
-        macro_rules! orders {
-            ($($order:ident)*) => { &[$((stringify!($order), EulerRot::$order)),*] };
-        }
-        let orders = orders!(
-            XYZ XZY YXZ YZX ZXY ZYX XYX XZX YXY YZY ZXZ ZYZ
-            XYZEx XZYEx YXZEx YZXEx ZXYEx ZYXEx XYXEx XZXEx YXYEx YZYEx ZXZEx ZYZEx
-        );
-        choice(cx, position, None, orders)
     }
 }
 

@@ -5,13 +5,18 @@
 use std::f32::consts::PI;
 
 use glam::{Vec2, Vec3, Vec3A, Vec4};
-use perilune_vm::geometry::{Apply, quat_from_axis_angle};
+use perilune_vm::geometry::{
+    self, Apply, arc_cosine, cross, dot, greater, length, length_squared, lesser, max_element,
+    quat_from_axis_angle, try_normalize,
+};
 
 /// Squared lengths that can be multiplied together without leaving the range of `f32`.
 const MODERATE: std::ops::Range<f32> = 1e-18..1e18;
 
 /// Half of what glam allows, so that what it derives from such a vector passes too.
 const UNIT_TOLERANCE: f32 = 1e-4;
+/// From this cosine on, two directions span no plane.
+const IN_LINE: f32 = 1.0 - 3e-7;
 
 pub(crate) trait Directions: Sized {
     /// The vector at length 1, however short or long it is. `None` if it is zero or not finite.
@@ -38,20 +43,20 @@ macro_rules! directions {
         impl Directions for $vector {
             #[inline]
             fn direction(self) -> Option<Self> {
-                self.moderate().map(|vector| vector / vector.length())
+                self.moderate().map(|vector| vector / length(vector))
             }
 
             #[inline]
             fn moderate(self) -> Option<Self> {
-                if MODERATE.contains(&self.length_squared()) {
+                if MODERATE.contains(&length_squared(self)) {
                     Some(self)
                 } else {
-                    (self / self.abs().max_element()).try_normalize()
+                    try_normalize(self / max_element(self.abs()))
                 }
             }
 
             fn unit_or(self, fallback: Self) -> Option<Self> {
-                if (self.length_squared() - 1.0).abs() <= UNIT_TOLERANCE {
+                if (length_squared(self) - 1.0).abs() <= UNIT_TOLERANCE {
                     Some(self)
                 } else {
                     self.is_finite().then(|| self.direction().unwrap_or(fallback))
@@ -61,12 +66,12 @@ macro_rules! directions {
             #[inline]
             fn with_length_between(self, low: f32, high: f32) -> Self {
                 let high = if high < 0.0 { 0.0 } else { high };
-                let low = low.max(0.0).min(high);
-                let squared = self.length_squared();
+                let low = lesser(high, greater(low, 0.0));
+                let squared = length_squared(self);
                 let (is_short, is_long) = if MODERATE.contains(&squared) {
                     (squared < low * low, squared > high * high)
                 } else {
-                    let length = self.direction().map_or(f32::NAN, |unit| unit.dot(self));
+                    let length = self.direction().map_or(f32::NAN, |unit| dot(unit, self));
                     (length < low, length > high)
                 };
                 if !is_short && !is_long {
@@ -77,17 +82,17 @@ macro_rules! directions {
 
             fn part_along(self, other: Self) -> Self {
                 match other.moderate() {
-                    Some(other) => other * (self.dot(other) / other.length_squared()),
+                    Some(other) => other * (dot(self, other) / length_squared(other)),
                     None => Self::splat(zero_if(other.is_finite())),
                 }
             }
 
             fn mirrored(self, normal: Self) -> Self {
-                self - normal * (2.0 * self.dot(normal))
+                self - normal * (2.0 * dot(self, normal))
             }
 
             fn bent(self, normal: Self, ratio: f32) -> Self {
-                let cosine = normal.dot(self);
+                let cosine = dot(normal, self);
                 let squared_cosine_beyond = 1.0 - ratio * ratio * (1.0 - cosine * cosine);
                 if squared_cosine_beyond >= 0.0 {
                     self * ratio - normal * (ratio * cosine + squared_cosine_beyond.sqrt())
@@ -106,16 +111,20 @@ fn zero_if(is_finite: bool) -> f32 {
     if is_finite { 0.0 } else { f32::NAN }
 }
 
+fn cosine<V: geometry::Vector>(a: V, b: V) -> f32 {
+    dot(a, b) / (length(a) * length(b))
+}
+
 pub(super) fn signed_angle(from: Vec2, to: Vec2) -> f32 {
     match (from.moderate(), to.moderate()) {
-        (Some(from), Some(to)) => from.angle_to(to),
+        (Some(from), Some(to)) => arc_cosine(cosine(from, to)) * from.perp_dot(to).signum(),
         _ => zero_if(from.is_finite() && to.is_finite()),
     }
 }
 
 pub(super) fn angle_between(from: Vec3A, to: Vec3A) -> f32 {
     match (from.moderate(), to.moderate()) {
-        (Some(from), Some(to)) => from.angle_between(to),
+        (Some(from), Some(to)) => arc_cosine(cosine(from, to)),
         _ => zero_if(from.is_finite() && to.is_finite()),
     }
 }
@@ -134,7 +143,7 @@ pub(super) fn turn_vec2(from: Vec2, to: Vec2, limit: f32) -> Vec2 {
         return from;
     }
     let apart = signed_angle(from, to);
-    Vec2::from_angle(turn(apart.abs(), limit) * apart.signum()).rotate(from)
+    geometry::from_angle(turn(apart.abs(), limit) * apart.signum()).rotate(from)
 }
 
 pub(super) fn turn_vec3(from: Vec3A, to: Vec3A, limit: f32) -> Vec3A {
@@ -144,25 +153,32 @@ pub(super) fn turn_vec3(from: Vec3A, to: Vec3A, limit: f32) -> Vec3A {
     let (Some(start), Some(goal)) = (from.moderate(), to.moderate()) else {
         return Vec3A::NAN;
     };
-    let across = start.cross(goal).try_normalize();
+    let across = try_normalize(cross(start, goal));
     let axis = across.or_else(|| start.any_orthogonal_vector().direction());
-    let angle = turn(start.angle_between(goal), limit);
+    let angle = turn(arc_cosine(cosine(start, goal)), limit);
     quat_from_axis_angle(axis.unwrap_or(Vec3A::NAN).into(), angle).apply(from)
 }
 
 /// From or to zero there is no arc, so the blend is a straight one.
 pub(super) fn slerp(from: Vec3A, to: Vec3A, fraction: f32) -> Vec3A {
     let (Some(start), Some(goal)) = (from.moderate(), to.moderate()) else {
-        return from.lerp(to, fraction);
+        return geometry::lerp(from, to, fraction);
     };
     if !(fraction * PI).is_finite() {
-        Vec3A::NAN
-    } else if (start, goal) == (from, to) {
-        from.slerp(to, fraction)
-    } else {
-        let (start, goal) = (start / start.length(), goal / goal.length());
-        let length = start.dot(from) * (1.0 - fraction) + goal.dot(to) * fraction;
-        start.slerp(goal, fraction) * length
+        return Vec3A::NAN;
+    }
+    let (start, goal) = (start / length(start), goal / length(goal));
+    let size = dot(start, from) * (1.0 - fraction) + dot(goal, to) * fraction;
+    match dot(start, goal) {
+        cosine if cosine.abs() < IN_LINE => {
+            let weights = geometry::arc_weights(cosine, fraction);
+            (start * weights.x + goal * weights.y) * size
+        }
+        cosine if cosine < 0.0 => {
+            let axis = geometry::normalize_or_zero(start.any_orthogonal_vector());
+            quat_from_axis_angle(axis.into(), PI * fraction).apply(start) * size
+        }
+        _ => geometry::lerp(from, to, fraction),
     }
 }
 

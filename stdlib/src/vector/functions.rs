@@ -1,11 +1,11 @@
-//! The functions of vectors, each a call of its namesake in glam unless that has a precondition.
+//! The functions of vectors, each a call of its namesake in `geometry`, or in glam if it works lane by lane.
 //!
 //! One native serves all three sizes: the first argument chooses the size and the others must match.
 
 use glam::{Vec2, Vec3A};
 use perilune_bytecode::number::float_to_lane;
 use perilune_vm::library::*;
-use perilune_vm::{Float, Intrinsic, Native, Result, Scope, Value, native};
+use perilune_vm::{Float, Intrinsic, Native, Result, Scope, Value, geometry, native};
 
 use super::convert::{Argument, Bound, Output};
 use super::directions::{self, Directions};
@@ -43,6 +43,13 @@ macro_rules! any {
     };
 }
 
+/// The same for a function of `geometry`.
+macro_rules! combining {
+    ($name:ident($($argument:ident),*)) => {
+        any!($name, |v $(, $argument)*| geometry::$name(v $(, $argument)*))
+    };
+}
+
 /// The same for a function that some sizes lack.
 macro_rules! only {
     ($sizes:tt $expected:literal, $name:ident($($argument:ident),*)) => {
@@ -54,39 +61,43 @@ macro_rules! only {
 }
 
 pub(super) static SHARED: &[Native] = &[
-    Intrinsic::Dot.of(any!(dot(other))),
-    Intrinsic::Length.of(any!(length())),
-    Intrinsic::LengthSquared.of(any!(length_squared())),
-    any!(length_recip()),
-    Intrinsic::Distance.of(any!(distance(other))),
-    any!(distance_squared(other)),
-    Intrinsic::Normalize.of(any!(normalize, |v| v.normalize_or_zero())),
-    Intrinsic::Normalize.of(any!(normalize_or_zero())),
-    any!(normalize_or(fallback)),
-    Intrinsic::Lerp.of(any!(lerp(other, fraction))),
+    Intrinsic::Dot.of(combining!(dot(other))),
+    Intrinsic::Length.of(combining!(length())),
+    Intrinsic::LengthSquared.of(combining!(length_squared())),
+    combining!(length_recip()),
+    Intrinsic::Distance.of(combining!(distance(other))),
+    combining!(distance_squared(other)),
+    Intrinsic::Normalize.of(any!(normalize, |v| geometry::normalize_or_zero(v))),
+    Intrinsic::Normalize.of(combining!(normalize_or_zero())),
+    combining!(normalize_or(fallback)),
+    Intrinsic::Lerp.of(combining!(lerp(other, fraction))),
     any!(midpoint(other)),
-    any!(move_towards(target, distance)),
-    Intrinsic::VectorMin.of(any!(min, |v, Bound(other)| v.min(other))),
-    Intrinsic::VectorMax.of(any!(max, |v, Bound(other)| v.max(other))),
-    any!(clamp, |v, Bound(low), Bound(high)| v.max(low).min(high)),
+    combining!(move_towards(target, distance)),
+    Intrinsic::VectorMin.of(any!(min, |v, Bound(other)| geometry::min(v, other))),
+    Intrinsic::VectorMax.of(any!(max, |v, Bound(other)| geometry::max(v, other))),
+    any!(clamp, |v, Bound(low), Bound(high)| geometry::min(
+        geometry::max(v, low),
+        high
+    )),
     any!(clamp_length, |v, low, high| v
         .with_length_between(low, high)),
     any!(clamp_length_min, |v, low| v
         .with_length_between(low, f32::INFINITY)),
     any!(clamp_length_max, |v, high| v.with_length_between(0.0, high)),
-    any!(min_element()),
-    any!(max_element()),
-    any!(element_sum()),
-    any!(element_product()),
+    combining!(min_element()),
+    combining!(max_element()),
+    combining!(element_sum()),
+    combining!(element_product()),
     any!(abs()),
     any!(signum()),
-    any!(floor()),
-    any!(ceil()),
-    any!(round()),
-    any!(trunc()),
-    any!(fract()),
+    // Some of glam's ways of rounding lose the sign of a zero.
+    any!(floor, |v| v.floor().copysign(v)),
+    any!(ceil, |v| v.ceil().copysign(v)),
+    any!(round, |v| v.round().copysign(v)),
+    any!(trunc, |v| v.trunc().copysign(v)),
+    any!(fract, |v| v - v.trunc().copysign(v)),
     any!(recip()),
-    any!(powf(exponent)),
+    any!(powf, |v, exponent| v.map(|lane| libm::powf(lane, exponent))),
     any!(reflect, |v, normal| v.mirrored(normal)),
     any!(refract, |v, normal, ratio| v.bent(normal, ratio)),
     any!(project_onto, |v, other| v.part_along(other)),
@@ -94,7 +105,7 @@ pub(super) static SHARED: &[Native] = &[
     any!(abs_diff_eq(other, tolerance)),
     any!(is_finite()),
     any!(is_nan()),
-    any!(is_normalized()),
+    combining!(is_normalized()),
     any!(unpack, |v| v.to_array()),
 ];
 
@@ -110,7 +121,7 @@ pub(super) static VEC2: &[Native] = &[
     only!([Vec2] "vec2", perp()),
     only!([Vec2] "vec2", perp_dot(other)),
     only!([Vec2] "vec2", angle_to, |v, other| directions::signed_angle(v, other)),
-    only!([Vec2] "vec2", to_angle()),
+    only!([Vec2] "vec2", to_angle, |v| libm::atan2f(v.y, v.x)),
     only!([Vec2] "vec2", rotate(other)),
     only!([Vec2] "vec2", rotate_towards, |v, target, angle| directions::turn_vec2(v, target, angle)),
     only!([Vec2] "vec2", extend, |v, z| Vec3A::from(v.extend(z))),
@@ -118,7 +129,7 @@ pub(super) static VEC2: &[Native] = &[
 ];
 
 pub(super) static VEC3: &[Native] = &[
-    Intrinsic::Cross.of(only!([Vec3] "vec3", cross(other))),
+    Intrinsic::Cross.of(only!([Vec3] "vec3", cross, |v, other| geometry::cross(v, other))),
     only!([Vec3] "vec3", angle_between, |v, other| directions::angle_between(v, other)),
     only!([Vec3] "vec3", slerp, |v, other, fraction| directions::slerp(v, other, fraction)),
     only!([Vec3] "vec3", rotate_towards, |v, target, angle| directions::turn_vec3(v, target, angle)),
@@ -130,5 +141,5 @@ pub(super) static VEC3: &[Native] = &[
 pub(super) static VEC4: &[Native] = &[only!([Vec4] "vec4", truncate, |v| Vec3A::from_vec4(v))];
 
 fn from_angle(_: &Scope, angle: Float) -> Result<Vec2> {
-    Ok(Vec2::from_angle(float_to_lane(angle)))
+    Ok(geometry::from_angle(float_to_lane(angle)))
 }

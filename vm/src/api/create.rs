@@ -30,7 +30,8 @@ impl<'s> Scope<'s> {
     pub(crate) fn number_to_str(&self, value: Number) -> Result<Str<'s>> {
         self.state().budget.spend(number::writing_steps(value));
         let mut text = self.buffer();
-        number::write(value, text.reserve(64)?);
+        let maths = self.state().heap.maths;
+        maths.write(value, text.reserve(64)?);
         text.finish(self)
     }
 
@@ -148,7 +149,7 @@ impl<'s> Scope<'s> {
     /// Frees everything unreachable, and runs the finalizers that are due.
     pub fn collect(&self) -> Result<()> {
         let mut state = self.state();
-        state.collect();
+        state.collect_on_request();
         state.run_finalizers()
     }
 

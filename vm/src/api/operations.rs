@@ -118,18 +118,15 @@ impl<'s> Scope<'s> {
             (_, Some(number), _) => self.number_to_str(number),
             (.., Some((lanes, size))) => self.lanes_to_str(packed, &lanes.to_array()[..size]),
             _ => {
+                let address = self
+                    .state()
+                    .allocating(&[], |heap| heap.shown_address(packed))?;
                 let name = self
                     .state()
                     .metamethod(packed, Event::Name)
                     .and_then(Packed::as_str);
                 let name = name.map_or(packed.type_name().as_bytes(), |name| name.bytes());
-                self.str(
-                    [
-                        name,
-                        format!(": {:#x}", packed.address().unwrap_or(0)).as_bytes(),
-                    ]
-                    .concat(),
-                )
+                self.str([name, format!(": {:#x}", address.unwrap_or(0)).as_bytes()].concat())
             }
         }
     }

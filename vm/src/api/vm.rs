@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use super::Scope;
+use crate::collector::GcSettings;
 use crate::error::Result;
 use crate::object::Allocator;
 use crate::state::{CompiledFunction, Compiler, Dispatch, NativeCode, Request, State};
@@ -56,6 +57,29 @@ impl Vm {
             Allocator::new(),
             super::builtins::ALL,
         )?))
+    }
+
+    /// Makes all that scripts can observe the same on every machine. It comes before any library.
+    pub fn make_deterministic(&mut self) {
+        self.0.make_deterministic();
+    }
+
+    /// Ends the opening of the libraries.
+    pub fn exempt_finalizers(&mut self) {
+        self.0.exempt_finalizers();
+    }
+
+    pub fn set_time(&mut self, seconds: i64) {
+        self.0.host.time = seconds;
+    }
+
+    pub fn set_automatic_collection(&mut self, running: bool) {
+        let settings = GcSettings {
+            running,
+            ..self.0.collector.settings()
+        };
+        self.0
+            .with_collection(|collection| collection.set_settings(settings));
     }
 
     pub fn dispatch(&self) -> Dispatch {

@@ -33,6 +33,11 @@ impl Collector {
         _ = self.listing.resize(bytes);
     }
 
+    /// The objects that have finalizers, oldest first.
+    pub fn listed(&self) -> &[Packed] {
+        &self.finalizable
+    }
+
     /// How many objects wait for their finalizers.
     pub fn queued(&self) -> usize {
         self.to_finalize.len()

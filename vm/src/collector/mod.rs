@@ -4,13 +4,15 @@
 //! finishes marking in one go, and removes dead weak keys and sweeps in steps. Steps are paid for by
 //! allocation.
 
+mod census;
 mod finalizable;
 mod trace;
 
 use std::collections::VecDeque;
 
+pub use self::census::Census;
 use crate::heap::Heap;
-use crate::object::{Allocator, Gc, Loan, Packed, Userdata};
+use crate::object::{Allocator, Gc, Loan, Packed, Proto, Table, Userdata};
 
 /// How much allocation one step pays for.
 const STEP_BYTES: usize = 16 << 10;
@@ -64,20 +66,26 @@ pub struct Collector {
     /// The steps that the finalizers of one turn share.
     pub finalizer_steps: u64,
     is_closing: bool,
+    pub census: Census,
+    /// The values that a census has gone through, while it counts.
+    counted: Option<u64>,
+    /// The functions whose caches a census has yet to mark.
+    cached: Vec<Gc<Proto>>,
 }
 
 impl Collector {
     pub fn new(allocator: &Allocator) -> Collector {
+        let settings = GcSettings {
+            running: true,
+            generational: false,
+            pause: 200,
+            step_multiplier: 100,
+        };
         Collector {
             threshold: MIN_GROWTH,
             early_start: MIN_GROWTH / 2,
             phase: Phase::Idle,
-            settings: GcSettings {
-                running: true,
-                generational: false,
-                pause: 200,
-                step_multiplier: 100,
-            },
+            settings,
             stress: false,
             rescans: 0,
             cycles: 0,
@@ -91,6 +99,9 @@ impl Collector {
             in_finalizer: false,
             finalizer_steps: u64::MAX,
             is_closing: false,
+            census: Census::new(settings),
+            counted: None,
+            cached: Vec::new(),
         }
     }
 
@@ -129,6 +140,8 @@ pub struct GcSettings {
 /// What refers to objects from outside the heap.
 pub trait Roots {
     fn mark(&mut self, heap: &mut Heap);
+    /// Marks only the roots that scripts can reach, and gives the registry.
+    fn mark_for_scripts(&mut self, heap: &mut Heap) -> Gc<Table>;
 
     /// Marks what the host's data in a userdata refers to.
     fn mark_held(&mut self, heap: &mut Heap, userdata: Gc<Userdata>);
@@ -238,13 +251,19 @@ impl Collection<'_> {
         self.collector.is_thorough = true;
         self.work(usize::MAX);
         self.collector.is_thorough = false;
+        self.finish_thoroughly();
+    }
+
+    /// Ends the cycle, and gives back all the memory that it can.
+    pub fn finish_thoroughly(&mut self) {
+        self.finish_cycle();
         self.heap.indexes.strings.shrink_all();
         self.heap.pages.release_spare(0, usize::MAX);
 
         self.schedule();
     }
 
-    fn finish_cycle(&mut self) {
+    pub fn finish_cycle(&mut self) {
         if self.collector.phase != Phase::Idle {
             self.work(usize::MAX);
         }
@@ -255,25 +274,10 @@ impl Collection<'_> {
         if self.collector.phase == Phase::Idle {
             self.start_cycle();
         }
-        while self.collector.phase == Phase::Mark && work > 0 {
-            work = self.propagate(work);
-            if work > 0 {
-                self.rescan();
-                self.collector.rescans += 1;
-                work = self
-                    .propagate(if self.collector.rescans > MAX_RESCANS {
-                        usize::MAX
-                    } else {
-                        work
-                    })
-                    .min(work);
-                if !self.heap.marker.has_work() {
-                    self.finish_marking();
-                }
-            }
-        }
+        work = self.mark(work);
         if self.collector.phase == Phase::Clear
             && let Some(left) = self.heap.remove_dead_keys(work)
+            && let Some(left) = self.heap.marker.forget_removed_keys(left)
         {
             self.heap.pages.start_sweep(self.heap.marker.current);
             (self.collector.phase, work) = (Phase::Sweep, left);
@@ -294,12 +298,38 @@ impl Collection<'_> {
         ended
     }
 
+    /// Marks until that has ended or `work` is done, and returns what is left of it.
+    fn mark(&mut self, mut work: usize) -> usize {
+        while self.collector.phase == Phase::Mark && work > 0 {
+            work = self.propagate(work);
+            if work > 0 {
+                self.rescan();
+                self.collector.rescans += 1;
+                work = self
+                    .propagate(if self.collector.rescans > MAX_RESCANS {
+                        usize::MAX
+                    } else {
+                        work
+                    })
+                    .min(work);
+                if !self.heap.marker.has_work() {
+                    self.finish_marking();
+                }
+            }
+        }
+        work
+    }
+
     fn start_cycle(&mut self) {
+        self.start_marking();
+        self.mark_roots();
+    }
+
+    fn start_marking(&mut self) {
         self.collector.phase = Phase::Mark;
         self.collector.rescans = 0;
 
         self.heap.marker.start();
-        self.mark_roots();
     }
 
     /// Runs once everything strongly reachable is marked, with no script running since.
@@ -313,11 +343,15 @@ impl Collection<'_> {
         self.propagate(usize::MAX);
         cleared.append(&mut self.heap.marker.clear_weak_values());
         self.heap.marker.condemn_weak_keys();
+        if self.is_census() {
+            self.conclude_census();
+        }
         let mark = self.heap.marker.finish();
         self.heap.markings += 1;
         self.heap.inherited.clear();
         self.heap.layouts.sweep(mark);
         self.heap.selectors.sweep(mark);
+        self.heap.addresses.sweep(mark);
         for table in cleared {
             // What it has lost may have been its `__index`.
             self.heap.invalidate(table);
@@ -327,6 +361,10 @@ impl Collection<'_> {
         self.heap.pages.new_mark = mark;
         self.roots.marking_has_ended(self.heap, mark);
         self.collector.phase = Phase::Clear;
+    }
+
+    fn is_census(&self) -> bool {
+        self.heap.is_deterministic() && !self.heap.marker.ignores_weakness
     }
 
     /// Sets when the next step is due.

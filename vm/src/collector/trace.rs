@@ -1,6 +1,7 @@
 //! What each kind of object refers to, and the roots.
 
 use super::Collection;
+use super::census::OBJECT_VALUES;
 use crate::heap::{Heap, Marker, Remainder, Weakness};
 use crate::object::{
     Array, ClassId, Closure, Gc, Header, LayoutId, NativeClosure, Packed, Place, Table, Thread,
@@ -16,7 +17,7 @@ const SELECTOR_BYTES: usize = 64;
 const CLASS_BYTES: usize = 64;
 /// Only this part of a weak table counts as alive, or its dead entries would put off the next
 /// cycle, which would leave it more of them.
-const WEAK_SHARE: usize = 8;
+pub(super) const WEAK_SHARE: usize = 8;
 
 impl Collection<'_> {
     pub(super) fn mark_roots(&mut self) {
@@ -28,6 +29,12 @@ impl Collection<'_> {
             .to_finalize
             .iter()
             .for_each(|&object| marker.shade(object));
+        if marker.ignores_weakness {
+            self.collector
+                .finalizable
+                .iter()
+                .for_each(|&object| marker.shade(object));
+        }
         marker.shade_layout(layouts, LayoutId::EMPTY);
     }
 
@@ -66,7 +73,23 @@ impl Collection<'_> {
     }
 
     #[inline(always)]
+    #[cold]
+    fn count(&mut self, object: Gc<Header>) {
+        let values = match object.view() {
+            View::Table(table) => self.values_in(table),
+            View::Array(array) => OBJECT_VALUES + array.len() as u64 / 2,
+            View::Closure(_) | View::Upvalue(_) => OBJECT_VALUES,
+            View::Thread(_) => 8 * OBJECT_VALUES,
+            _ => 0,
+        };
+        self.collector.counted = self.collector.counted.map(|counted| counted + values);
+    }
+
     fn trace(&mut self, object: Gc<Header>) -> usize {
+        if self.collector.counted.is_some() {
+            self.count(object);
+        }
+        let is_census = self.is_census();
         let marker = &mut self.heap.marker;
         match object.view() {
             View::Leaf => 0,
@@ -118,7 +141,14 @@ impl Collection<'_> {
                 self.trace_part(Remainder::Elements(array, 0))
             }
             View::Thread(thread) => self.trace_thread(thread),
-            View::Proto(proto) => proto.trace(marker, &self.heap.layouts),
+            View::Proto(proto) if is_census => {
+                self.collector.cached.push(proto);
+                proto.trace(marker, &self.heap.layouts)
+            }
+            View::Proto(proto) => {
+                proto.trace(marker, &self.heap.layouts)
+                    + proto.trace_sites(marker, &self.heap.layouts)
+            }
         }
     }
 
@@ -132,7 +162,9 @@ impl Collection<'_> {
         if table.is_observed() {
             work = self.trace_class(table.own_class());
         }
-        self.heap.trim_list(table, self.collector.is_thorough);
+        if !self.heap.marker.ignores_weakness {
+            self.heap.trim_list(table, self.collector.is_thorough);
+        }
         let places = table.slots().len() + table.items().len();
         let bytes = size_of::<Table>()
             + places * size_of::<Place>()
@@ -141,6 +173,11 @@ impl Collection<'_> {
             self.heap.shade_class(table.class.get());
             if let Some(weakness) = Weakness::of(self.heap, table) {
                 self.heap.marker.live_bytes += bytes / WEAK_SHARE;
+                if self.heap.is_deterministic() {
+                    self.heap
+                        .marker
+                        .watch_removed_keys(table, table.entries(), true);
+                }
                 return work + self.heap.marker.list_weak(table, weakness);
             }
         }
@@ -172,6 +209,7 @@ impl Collection<'_> {
 
     #[inline(always)]
     fn trace_part(&mut self, part: Remainder) -> usize {
+        let is_deterministic = self.heap.is_deterministic();
         let marker = &mut self.heap.marker;
         let (left, rest) = match part {
             Remainder::Items(table, from) => {
@@ -199,6 +237,9 @@ impl Collection<'_> {
                 for entry in entries.iter().take(CHUNK).filter(|entry| entry.is_live()) {
                     marker.shade(entry.key);
                     marker.shade(entry.value.get());
+                }
+                if is_deterministic {
+                    marker.watch_removed_keys(table, &entries[..entries.len().min(CHUNK)], false);
                 }
                 (entries.len(), Remainder::Entries(table, from + CHUNK))
             }

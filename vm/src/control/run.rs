@@ -126,7 +126,13 @@ impl State {
         }
         self.note_heat();
         self.refuel()?;
-        self.run_finalizers()?;
+        if self.budget.now() > self.budget.census_time {
+            self.take_census();
+            self.run_finalizers()?;
+            self.refuel()?;
+        } else if !self.heap.is_deterministic() {
+            self.run_finalizers()?;
+        }
         Ok(if self.can_pause() {
             Next::Suspend(Suspend::Pause)
         } else {

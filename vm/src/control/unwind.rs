@@ -29,7 +29,7 @@ impl State {
                 return;
             }
         } else if let Some(number) = value.as_number() {
-            perilune_bytecode::number::write(number, &mut text);
+            self.heap.maths.write(number, &mut text);
         } else {
             text = format!("(error object is a {} value)", value.type_name()).into();
         }

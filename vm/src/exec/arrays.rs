@@ -1,6 +1,6 @@
 //! Typed arrays as scripts meet them: the checks, and the errors when those fail.
 
-use perilune_bytecode::number::{self, Number};
+use perilune_bytecode::number::Number;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::heap::item_index;
@@ -81,7 +81,7 @@ impl State {
     fn array_index_error(&self, array: Gc<Array>, key: Packed) -> Error {
         let mut given = Vec::new();
         match key.as_number() {
-            Some(number) => number::write(number, &mut given),
+            Some(number) => self.heap.maths.write(number, &mut given),
             None => given = self.type_name(key),
         }
         let wanted = format!("integer from 1 to {} expected, got ", array.len() + 1);

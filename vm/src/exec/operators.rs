@@ -7,6 +7,7 @@ use perilune_bytecode::{BinaryOp, CompareOp, Float, Int, UnaryOp, number};
 use super::{Origin, element_index};
 use crate::error::{Error, Result};
 use crate::heap::{Event, Spelling};
+use crate::maths::Maths;
 use crate::object::{Gc, OutOfMemory, Packed, Place, Str, Table};
 use crate::state::State;
 use crate::steps;
@@ -66,9 +67,9 @@ fn has_lanes(value: Packed) -> bool {
 
 /// Arithmetic on numbers and vectors, where it succeeds.
 #[inline(always)]
-pub fn arithmetic(op: BinaryOp, lhs: Packed, rhs: Packed) -> Option<Packed> {
+pub fn arithmetic(maths: Maths, op: BinaryOp, lhs: Packed, rhs: Packed) -> Option<Packed> {
     if let (Some(a), Some(b)) = (lhs.as_number(), rhs.as_number()) {
-        return number::binary(op, a, b).ok().map(Packed::number);
+        return maths.binary(op, a, b).ok().map(Packed::number);
     }
     let (a, b, size) = lanes_of_both(lhs, rhs)?;
     let lanes = match op {
@@ -304,7 +305,7 @@ impl State {
         rhs: Packed,
         origins: [Origin; 2],
     ) -> Result<Outcome> {
-        if let Some(result) = arithmetic(op, lhs, rhs) {
+        if let Some(result) = arithmetic(self.heap.maths, op, lhs, rhs) {
             if let (BinaryOp::Mod, Some(a), Some(b), Some(_)) =
                 (op, lhs.to_float(), rhs.to_float(), result.as_float())
             {
@@ -313,7 +314,7 @@ impl State {
             return Ok(Outcome::Value(result));
         }
         if let (Some(a), Some(b)) = (lhs.as_number(), rhs.as_number()) {
-            match number::binary(op, a, b) {
+            match self.heap.maths.binary(op, a, b) {
                 Err(ArithError::DivideByZero) => {
                     return Err(self.runtime_error("attempt to divide by zero"));
                 }

@@ -38,7 +38,7 @@ impl State {
             wanted.ty.kind == TypeKind::Int || wanted.ty.kind.integer_range().is_some();
         if let Some(number) = value.as_number().filter(|_| wants_integer) {
             given.push(b' ');
-            perilune_bytecode::number::write(number, &mut given);
+            self.heap.maths.write(number, &mut given);
         }
         given
     }
@@ -147,7 +147,7 @@ impl State {
         let mut given = self.type_name(value);
         if let Some(number) = value.as_number() {
             given.clear();
-            perilune_bytecode::number::write(number, &mut given);
+            self.heap.maths.write(number, &mut given);
         }
         let name = name.as_str().map_or(&b"?"[..], |name| name.bytes());
         Err(self.runtime_error(

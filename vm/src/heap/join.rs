@@ -42,7 +42,7 @@ impl Heap {
         for part in parts.iter().map(Place::get) {
             if let Some(value) = part.as_number() {
                 cost += number::writing_steps(value);
-                number::write(value, &mut text);
+                self.maths.write(value, &mut text);
                 if is_long {
                     text.push(END_OF_NUMBER);
                 }

@@ -3,6 +3,7 @@
 //! While marking, no scanned object may point to an unmarked one. The barrier keeps that true by
 //! marking what is stored into a marked object. Stacks have no barrier and are scanned again.
 
+mod removed_keys;
 mod waiting;
 mod weak;
 
@@ -36,6 +37,10 @@ pub struct Marker {
     /// Threads that ran after they were scanned.
     pub dirty_threads: Vec<Gc<Thread>>,
     weak: Box<WeakTables>,
+    /// Outside a census, a deterministic VM takes every table for a strong one.
+    pub ignores_weakness: bool,
+    /// How many weak entries have been removed, since the last census set this to 0.
+    pub removals: usize,
 }
 
 impl Marker {
@@ -49,6 +54,8 @@ impl Marker {
             selectors: Vec::new(),
             dirty_threads: Vec::new(),
             weak: Box::default(),
+            ignores_weakness: false,
+            removals: 0,
         }
     }
 

@@ -3,6 +3,7 @@
 //! Nothing here starts a collection, so an operation may hold new objects unrooted. One that fails
 //! changes nothing that a script can see, which lets `State::allocating` collect and try it again.
 
+mod addresses;
 mod array;
 mod join;
 mod marker;
@@ -16,6 +17,7 @@ mod transform;
 mod types;
 mod widen;
 
+pub use addresses::*;
 pub use join::*;
 pub use marker::*;
 pub use record::*;
@@ -25,6 +27,7 @@ pub use table::*;
 use std::cell::Cell;
 use std::hash::BuildHasher;
 
+use crate::maths::Maths;
 use crate::object::{
     Allocator, ClassId, Closure, Gc, Interner, LayoutId, NativeBody, NativeClosure, OutOfMemory,
     Packed, Pages, Proto, Remains, Stack, Str, Table, TableSize, Thread, Transform, TransformKeys,
@@ -40,6 +43,7 @@ pub struct Heap {
     pub owed: Cell<usize>,
     /// How often marking has ended. No object is freed while this stays the same, unless it was dead already.
     pub markings: u64,
+    pub maths: Maths,
     pub pages: Pages,
     pub indexes: Indexes,
     pub layouts: Layouts,
@@ -52,6 +56,7 @@ pub struct Heap {
     pub event_names: Vec<Gc<Str>>,
     /// Where strings are joined before they are interned.
     pub scratch: Vec<u8>,
+    pub addresses: Addresses,
 }
 
 pub struct Indexes {
@@ -91,6 +96,7 @@ impl Heap {
             seed: foldhash::fast::RandomState::default().hash_one(0),
             owed: Cell::new(0),
             markings: 0,
+            maths: Maths::System,
             pages: Pages::new(&allocator),
             indexes: Indexes {
                 strings: Interner::new(&common)?,
@@ -103,11 +109,17 @@ impl Heap {
             entry_hints: EntryHints::new(),
             reads_through_parents: 0,
             scratch: Vec::new(),
+            addresses: Addresses::new(&common),
             characters: [None; 256],
             event_names: Vec::new(),
         };
         heap.event_names = heap.intern_all(Event::NAMES)?;
         Ok(heap)
+    }
+
+    #[inline(always)]
+    pub fn is_deterministic(&self) -> bool {
+        self.maths == Maths::Portable
     }
 
     /// Only what has succeeded may owe steps, since what fails is tried again in another way.

@@ -208,7 +208,16 @@ impl Proto {
             .iter()
             .filter_map(Cell::get)
             .for_each(|layout| marker.shade_layout(layouts, layout));
-        let sites = linked.sites.get().map_or(&[][..], |sites| sites);
+        marker.live_bytes += size_of_val(&linked.code[..]);
+        linked.constants.len()
+    }
+
+    /// The same for the layouts that its sites have cached.
+    pub fn trace_sites(&self, marker: &mut Marker, layouts: &Layouts) -> usize {
+        let sites = self
+            .linked()
+            .and_then(|linked| linked.sites.get())
+            .map_or(&[][..], |sites| sites);
         for layout in sites
             .iter()
             .flat_map(|site| site.get().plan.layouts())
@@ -216,8 +225,8 @@ impl Proto {
         {
             marker.shade_layout(layouts, layout);
         }
-        marker.live_bytes += size_of_val(&linked.code[..]) + size_of_val(sites);
-        linked.constants.len() + sites.len() / 2
+        marker.live_bytes += size_of_val(sites);
+        sites.len() / 2
     }
 }
 

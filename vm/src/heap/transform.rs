@@ -62,7 +62,7 @@ impl Heap {
                 let result = match (op, operands) {
                     (BinaryOp::Add, [Some(a), Some(b)]) => Some(a + b),
                     (BinaryOp::Sub, [Some(a), Some(b)]) => Some(a - b),
-                    (BinaryOp::Mul, [Some(a), Some(b)]) => Some(a * b),
+                    (BinaryOp::Mul, [Some(a), Some(b)]) => Some(a.apply(b)),
                     (BinaryOp::Mul, [Some(a), None]) => scalar(rhs).map(|factor| a * factor),
                     (BinaryOp::Mul, [None, Some(b)]) => scalar(lhs).map(|factor| b * factor),
                     (BinaryOp::Div, [Some(a), None]) => scalar(rhs).map(|divisor| a / divisor),

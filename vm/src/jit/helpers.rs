@@ -146,8 +146,8 @@ helpers! {
         if steps::remainder(a, b) == 0 { number::float_mod(a, b) } else { f64::NAN }
     }
 
-    fn power(_state: &mut State, a: f64, b: f64) -> f64 {
-        number::float_pow(a, b)
+    fn power(state: &mut State, a: f64, b: f64) -> f64 {
+        state.heap.maths.power(a, b)
     }
 
     fn builtin<F: Inlined>(state: &mut State, count: usize, wants_all: usize) -> Halves {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use easy_ext::ext;
-use perilune_bytecode::{Lender, Resolver, Verified, native_stack};
+use perilune_bytecode::{Constant, Lender, Resolver, Verified, native_stack};
 
 use crate::api::value::Rooted;
 use crate::api::{Flow, Function, GcSettings, Native, Scope, Str, Table, Userdata, Value};
@@ -97,6 +97,9 @@ pub impl<'s> Scope<'s> {
     /// The entry function of a module, with fresh upvalues of which the first is `env`.
     fn instantiate(&self, module: Arc<Verified>, env: Value<'s>) -> Result<Function<'s>> {
         let env = env.within(self)?;
+        if self.state().heap.is_deterministic() && names_weakness(&module) {
+            self.state().expect_census(true);
+        }
         let closure = self.rooted(|state| {
             state.allocating(&[], |heap| {
                 let proto = heap.entry_proto(&module)?;
@@ -112,12 +115,31 @@ pub impl<'s> Scope<'s> {
         self.state().collector.in_finalizer
     }
 
+    /// The settings as scripts know them.
     fn gc_settings(&self) -> GcSettings {
-        self.state().collector.settings()
+        let state = self.state();
+        match state.heap.is_deterministic() {
+            true => state.collector.census.settings,
+            false => state.collector.settings(),
+        }
     }
 
     fn set_gc_settings(&self, settings: GcSettings) {
-        self.state()
-            .with_collection(|collection| collection.set_settings(settings));
+        let mut state = self.state();
+        if state.heap.is_deterministic() {
+            state.collector.census.settings = settings;
+            state.plan_census();
+        } else {
+            state.with_collection(|collection| collection.set_settings(settings));
+        }
     }
+}
+
+/// Whether code has the text `__mode`, also inside packed data.
+fn names_weakness(module: &Verified) -> bool {
+    let mut constants = module
+        .functions
+        .iter()
+        .flat_map(|function| &function.constants);
+    constants.any(|constant| matches!(constant, Constant::Str(text) if text.windows(6).any(|part| part == b"__mode")))
 }

@@ -5,6 +5,7 @@
 
 mod arrays;
 mod bindings;
+mod determinism;
 mod functions;
 mod lease;
 mod machine_code;
@@ -21,6 +22,7 @@ mod userdata;
 
 pub use arrays::*;
 pub use bindings::*;
+pub use determinism::*;
 pub use functions::*;
 pub use lease::*;
 pub use machine_code::*;

@@ -32,7 +32,8 @@ pub impl<'s> Array<'s> {
         let bytes = self.element_bytes(cx)?.unwrap_or(0) * self.len();
         cx.charge(bytes / 16)?;
         let out = out.prepare(cx, bytes)?;
-        self.0.raw.storage().borrow().write_bytes(out);
+        let maths = cx.state().heap.maths;
+        self.0.raw.storage().borrow().write_bytes(maths, out);
         Ok(())
     }
 

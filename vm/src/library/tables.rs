@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use easy_ext::ext;
-use perilune_bytecode::{Int, number};
+use perilune_bytecode::Int;
 
 use crate::api::{Buffer, EntryCursor, Scope, Table, Value};
 use crate::error::Result;
@@ -107,13 +107,14 @@ pub impl<'s> Table<'s> {
         out: &mut Buffer,
     ) -> Result<usize> {
         let table = self.0.within(cx)?;
+        let maths = cx.state().heap.maths;
         let items = table.items().get(indices).unwrap_or_default();
         for (count, item) in items.iter().enumerate() {
             let before = out.len();
             if let Some(text) = item.get().as_str() {
                 out.extend(text.bytes())?;
             } else if let Some(value) = item.get().as_number() {
-                number::write(value, out.reserve(NUMBER_BYTES)?);
+                maths.write(value, out.reserve(NUMBER_BYTES)?);
             } else {
                 return Ok(count);
             }

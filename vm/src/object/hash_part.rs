@@ -146,12 +146,13 @@ impl HashPart {
         Some(self.first_live.get().checked_sub(CONDEMNED)? as u8)
     }
 
-    /// Removes the condemned keys at `positions`, as has been done for all before them. Says whether
-    /// none is left.
-    pub fn remove_condemned(&mut self, positions: Range<usize>) -> bool {
+    /// Removes the condemned keys at `positions`, as has been done for all before them. Says how
+    /// many that was, and whether none is left.
+    pub fn remove_condemned(&mut self, positions: Range<usize>) -> (usize, bool) {
         let Some(live_mark) = self.live_mark() else {
-            return true;
+            return (0, true);
         };
+        let before = self.live;
         for at in positions.start..positions.end.min(self.entries.len()) {
             if self.entries[at].has_dead_key(live_mark) {
                 self.remove(at);
@@ -161,7 +162,21 @@ impl HashPart {
         if is_done {
             self.first_live.set(0);
         }
-        is_done
+        ((before - self.live) as usize, is_done)
+    }
+
+    /// Makes nil of the removed keys at `positions` whose objects lack `live_mark`, and are still there.
+    pub fn wipe_dead_keys(&mut self, positions: Range<usize>, live_mark: u8) {
+        for entry in self.entries.get_mut(positions).unwrap_or_default() {
+            if !entry.is_live()
+                && entry
+                    .key
+                    .as_object()
+                    .is_some_and(|key| key.mark.get() != live_mark)
+            {
+                entry.key = Packed::NIL;
+            }
+        }
     }
 
     /// How many live keys are integers from 1 up.

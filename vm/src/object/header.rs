@@ -202,3 +202,9 @@ impl<T> fmt::Debug for Gc<T> {
         self.0.fmt(out)
     }
 }
+
+impl<T> std::hash::Hash for Gc<T> {
+    fn hash<H: std::hash::Hasher>(&self, hasher: &mut H) {
+        self.0.hash(hasher);
+    }
+}

@@ -6,6 +6,7 @@ use glam::{Vec2, Vec3A, Vec4};
 use perilune_bytecode::number::int_to_i32;
 use perilune_bytecode::{Float, Int, Type, TypeKind};
 
+use crate::maths::Maths;
 use crate::object::{Allocator, HeapVec, OutOfMemory, Packed};
 
 #[repr(u8)]
@@ -106,12 +107,22 @@ impl Storage {
     }
 
     /// Appends the entries, little-endian, if they are numbers.
-    pub fn write_bytes(&self, out: &mut Vec<u8>) {
-        with_numbers!(
-            self,
-            |list| out.extend(list.iter().flat_map(|entry| entry.to_le_bytes())),
-            ()
-        );
+    pub fn write_bytes(&self, maths: Maths, out: &mut Vec<u8>) {
+        match (self, maths) {
+            (Storage::Floats(list), Maths::Portable) => out.extend(
+                list.iter()
+                    .flat_map(|&entry| maths.settle(entry).to_le_bytes()),
+            ),
+            (Storage::Lanes(list), Maths::Portable) => out.extend(
+                list.iter()
+                    .flat_map(|&entry| maths.settle_lane(entry).to_le_bytes()),
+            ),
+            _ => with_numbers!(
+                self,
+                |list| out.extend(list.iter().flat_map(|entry| entry.to_le_bytes())),
+                ()
+            ),
+        }
     }
 
     /// The inverse of [`Storage::write_bytes`], for entries that exist.

@@ -42,6 +42,8 @@ pub struct Budget {
     /// When the count hook of the running thread is due, if that is paced.
     pub hook_time: u64,
     pub request: Arc<AtomicUsize>,
+    /// The last time before a census is due.
+    pub census_time: u64,
 }
 
 impl Budget {
@@ -56,6 +58,7 @@ impl Budget {
             pause_is_due: false,
             hook_time: u64::MAX,
             request: Arc::default(),
+            census_time: u64::MAX,
         }
     }
 
@@ -114,15 +117,16 @@ impl Budget {
         let until_pause = self.pause.and_then(|pause| pause.time.checked_sub(now));
         (end - now)
             .min(until_pause.unwrap_or(SLICE))
+.min(self.census_time.saturating_sub(now))
             .min(SLICE - now % SLICE)
     }
 
-    /// Starts the next slice, unless a limit, a pause, a hook or a request is due.
+    /// Starts the next slice, unless a limit, a pause, a hook, a census or a request is due.
     #[cfg(jit)]
     pub fn renew(&mut self) -> bool {
         let (now, pause) = (self.now(), self.pause.map_or(u64::MAX, |pause| pause.time));
         let is_requested = self.request.load(Ordering::Relaxed) != Request::Nothing as usize;
-        if is_requested || self.is_spent() || now >= self.hook_time || now > pause {
+        if is_requested || self.is_spent() || now >= self.hook_time || now > pause.min(self.census_time) {
             return false;
         }
         let slice = self.room() as isize;

@@ -4,13 +4,14 @@ use super::{Host, Schedule, State};
 use crate::collector::{Collection, Roots};
 use crate::error::{Error, Result};
 use crate::heap::Heap;
-use crate::object::{ClassId, Gc, OutOfMemory, Packed, Thread, Userdata};
+use crate::object::{ClassId, Gc, OutOfMemory, Packed, Table, Thread, Userdata};
 use crate::steps;
 
 /// What a machine and its host refer to.
 struct VmRoots<'a> {
     running: Gc<Thread>,
-    fixed: [Packed; 5],
+    registry: Gc<Table>,
+    fixed: [Packed; 4],
 
     type_classes: &'a [ClassId],
     schedule: &'a Schedule,
@@ -18,27 +19,36 @@ struct VmRoots<'a> {
 }
 
 impl Roots for VmRoots<'_> {
-    fn mark(&mut self, heap: &mut Heap) {
-        self.host.jit.mark(heap);
-        let (marker, host) = (&mut heap.marker, &mut *self.host);
+    fn mark_for_scripts(&mut self, heap: &mut Heap) -> Gc<Table> {
+        let marker = &mut heap.marker;
         marker.shade_object(self.running);
         marker.touch(self.running);
-
-        host.foreign.roots().for_each(|root| marker.shade(root));
-        self.fixed
+        marker.shade_object(self.registry);
+        self.fixed.iter().for_each(|&root| marker.shade(root));
+        self.schedule.trace(|value| marker.shade(value));
+        self.type_classes
             .iter()
-            .chain(&host.roots)
-            .chain(host.journal.iter().flat_map(|journal| &journal.roots))
+            .for_each(|&class| heap.shade_class(class));
+        self.registry
+    }
+
+    fn mark(&mut self, heap: &mut Heap) {
+        self.mark_for_scripts(heap);
+// What machine code keeps alive must not show in a census.
+if !heap.is_deterministic() || heap.marker.ignores_weakness { self.host.jit.mark(heap); }
+        let (marker, host) = (&mut heap.marker, &mut *self.host);
+        host.foreign.roots().for_each(|root| marker.shade(root));
+        let journalled = host.journal.iter().flat_map(|journal| &journal.roots);
+        host.roots
+            .iter()
+            .chain(journalled)
             .for_each(|&root| marker.shade(root));
         host.handles
             .trace_roots(marker.current, |value| marker.shade(value));
-        self.schedule.trace(|value| marker.shade(value));
-        let classes = self
-            .type_classes
+        host.types
+            .all
             .iter()
-            .copied()
-            .chain(host.types.all.iter().map(|it| it.class));
-        classes.for_each(|class| heap.shade_class(class));
+            .for_each(|it| heap.shade_class(it.class));
     }
 
     fn mark_held(&mut self, heap: &mut Heap, userdata: Gc<Userdata>) {
@@ -65,9 +75,9 @@ impl State {
         let machine = &mut self.machine;
         let mut roots = VmRoots {
             running: machine.thread,
+            registry: machine.registry,
             fixed: [
                 machine.globals.into(),
-                machine.registry.into(),
                 machine.prescribed.into(),
                 machine.main_thread.into(),
                 machine.memory_message.into(),
@@ -100,18 +110,25 @@ impl State {
     /// memory, pays.
     pub fn collect(&mut self) {
         self.collecting(|collection| collection.collect());
-        self.charge_script(steps::collection(self.heap.pages.used()));
+        // In a deterministic VM only one that is all but out of memory may tell.
+        let used = self.heap.pages.used();
+        if !self.heap.is_deterministic() || self.heap.allocator().headroom() < used / 8 {
+            self.charge_script(steps::collection(used));
+        }
     }
 
     /// Collects as much as allocating `bytes` would, and says whether a cycle ended.
     pub fn collect_step(&mut self, bytes: usize) -> bool {
+        if self.heap.is_deterministic() {
+            return self.step_towards_census(bytes);
+        }
         let (ended, work) = self.collecting(|collection| collection.step(bytes));
         self.charge_script(work / 4);
         ended
     }
 
     /// What the host does between calls is no script's doing.
-    fn charge_script(&mut self, steps: usize) {
+    pub(super) fn charge_script(&mut self, steps: usize) {
         if self.host.call_depth > 0 {
             self.budget.spend(steps);
         }

@@ -165,6 +165,8 @@ pub struct Host {
     /// The hook that new threads get.
     pub hook: Option<(Handle, HookMask)>,
     pub waiting: Waits,
+    /// What `os.time` gives in a deterministic VM.
+    pub time: i64,
     /// Buffers that natives have finished with.
     pub spare_buffers: Vec<Vec<u8>>,
     pub reload: Option<Box<Reload>>,
@@ -199,6 +201,7 @@ impl Host {
             copying: Copying::default(),
             hook: None,
             waiting: Waits::default(),
+            time: 0,
             spare_buffers: Vec::new(),
             reload: None,
             journal: None,

@@ -3,6 +3,7 @@
 mod async_scope;
 mod budget;
 mod collecting;
+mod determinism;
 mod foreign;
 mod host;
 mod journal;
@@ -112,6 +113,10 @@ impl State {
         }
         if self.heap.metamethod(class, Event::Gc).is_some() {
             self.collector.register_finalizer(value);
+            self.expect_census(false);
+        }
+        if self.heap.is_deterministic() {
+            self.watch_for_weakness(class);
         }
     }
 

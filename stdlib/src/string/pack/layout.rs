@@ -53,14 +53,19 @@ pub(super) struct Layout<'a> {
     format: &'a [u8],
     is_little: bool,
     max_alignment: usize,
+    /// The sizes of `long` and `size_t`.
+    long: usize,
+    size: usize,
 }
 
 impl<'a> Layout<'a> {
-    pub(super) fn new(format: &'a [u8]) -> Self {
+    pub(super) fn new(format: &'a [u8], is_portable: bool) -> Self {
         Self {
             format,
             is_little: NATIVE_IS_LITTLE,
             max_alignment: 1,
+            long: if is_portable { 8 } else { size_of::<c_long>() },
+            size: if is_portable { 8 } else { size_of::<usize>() },
         }
     }
 
@@ -115,9 +120,9 @@ impl<'a> Layout<'a> {
             b'b' | b'B' => (integer, 1),
             b'h' | b'H' => (integer, size_of::<c_short>()),
             b'i' | b'I' => (integer, self.take_width(size_of::<c_int>())?),
-            b'l' | b'L' => (integer, size_of::<c_long>()),
+            b'l' | b'L' => (integer, self.long),
             b'j' | b'J' => (integer, size_of::<Int>()),
-            b'T' => (integer, size_of::<usize>()),
+            b'T' => (integer, self.size),
             b'f' => (Kind::Float, size_of::<f32>()),
             b'd' => (Kind::Float, size_of::<f64>()),
             b'n' => (Kind::Float, size_of::<Float>()),
@@ -125,7 +130,7 @@ impl<'a> Layout<'a> {
                 Kind::Fixed,
                 self.take_size().ok_or(LayoutError::MissingSize)?,
             ),
-            b's' => (Kind::Counted, self.take_width(size_of::<usize>())?),
+            b's' => (Kind::Counted, self.take_width(self.size)?),
             b'z' => (Kind::Terminated, 0),
             b'x' => (Kind::Filler, 1),
             _ => {
@@ -239,7 +244,7 @@ mod tests {
     use super::*;
 
     fn field(format: &str, offset: usize) -> Result<Field, LayoutError> {
-        let mut layout = Layout::new(format.as_bytes());
+        let mut layout = Layout::new(format.as_bytes(), false);
         let mut last = None;
         while let Some(field) = layout.next_field(offset)? {
             last = Some(field);

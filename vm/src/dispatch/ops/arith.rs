@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use glam::Vec3A;
 use perilune_bytecode::number::Number;
-use perilune_bytecode::{BinaryOp, Float, Int, number};
+use perilune_bytecode::{BinaryOp, Float, Int};
 
 use super::metamethods::is_object;
 use super::{ArithByMetamethod, Generic, Operand, UnaryByMetamethod, op};
@@ -45,7 +45,7 @@ pub trait Arithmetic: Sized {
 
 #[inline(always)]
 fn apply_to_numbers<O: Operator, K: Then>(cx: &mut Cx, lhs: Number, rhs: Number) -> Exit {
-    match number::binary(O::OP, lhs, rhs) {
+    match cx.heap().maths.binary(O::OP, lhs, rhs) {
         Ok(result) => cx.produce::<K>(Packed::number(result)),
         Err(_) => cx.step::<K>(),
     }
@@ -118,7 +118,7 @@ op! {
         if is_object(lhs) || is_object(rhs) {
             return cx.divert::<ArithByMetamethod<O, L, R>, K>();
         }
-        match arithmetic(O::OP, lhs, rhs) {
+        match arithmetic(cx.heap().maths, O::OP, lhs, rhs) {
             Some(result) => cx.produce::<K>(result),
             None => cx.step::<K>(),
         }

@@ -8,6 +8,7 @@ use super::items::lacks;
 use super::{Argument, Inlined, Returned};
 use crate::dispatch::{A, Cx};
 use crate::exec::order;
+use crate::geometry;
 use crate::heap::{Event, Spelling, item_index};
 use crate::object::{ClassId, Gc, Packed, Str, Table};
 use crate::state::State;
@@ -121,10 +122,10 @@ inlined! {
     }
 
     Sqrt of 1, |_, [x]| { Packed::float(x.get().to_float()?.sqrt()) }
-    Sin of 1, costs Sin, |_, [x]| { Packed::float(x.get().to_float()?.sin()) }
-    Cos of 1, costs Cos, |_, [x]| { Packed::float(x.get().to_float()?.cos()) }
-    Exp costs Exp, |_, [x]| { Packed::float(x.get().to_float()?.exp()) }
-    Atan costs Atan, |_, [y, x]| { Packed::float(y.get().to_float()?.atan2(x.get().to_float()?)) }
+    Sin of 1, costs Sin, |cx, [x]| { Packed::float(cx.heap().maths.sin(x.get().to_float()?)) }
+    Cos of 1, costs Cos, |cx, [x]| { Packed::float(cx.heap().maths.cos(x.get().to_float()?)) }
+    Exp costs Exp, |cx, [x]| { Packed::float(cx.heap().maths.exp(x.get().to_float()?)) }
+    Atan costs Atan, |cx, [y, x]| { Packed::float(cx.heap().maths.atan2(y.get().to_float()?, x.get().to_float()?)) }
 
     Fmod costs Fmod, |_, [a, b]| {
         match (a.get().as_int(), b.get().as_int()) {
@@ -233,7 +234,7 @@ inlined! {
     }
     Status |cx, [thread]| { Packed::from(*cx.state().status_names.get(thread.get().as_thread()?.status.get() as usize)?) }
 
-    Cross of 2, |_, [first, second]| { first.get_vec3()?.cross(second.get_vec3()?) }
+    Cross of 2, |_, [first, second]| { geometry::cross(first.get_vec3()?, second.get_vec3()?) }
 }
 
 /// Each body is compiled for the three sizes, with every argument before the `;` of that size.
@@ -259,14 +260,14 @@ macro_rules! inlined_for_vectors {
 }
 
 inlined_for_vectors! {
-    Dot |a, b| a.dot(b);
-    Length |a| a.length();
-    LengthSquared |a| a.length_squared();
-    Distance |a, b| a.distance(b);
-    Normalize |a| a.normalize_or_zero();
-    Lerp |a, b; weight| a.lerp(b, weight);
-    VectorMin |a, b| a.min(b);
-    VectorMax |a, b| a.max(b);
+    Dot |a, b| geometry::dot(a, b);
+    Length |a| geometry::length(a);
+    LengthSquared |a| geometry::length_squared(a);
+    Distance |a, b| geometry::distance(a, b);
+    Normalize |a| geometry::normalize_or_zero(a);
+    Lerp |a, b; weight| geometry::lerp(a, b, weight);
+    VectorMin |a, b| geometry::min(a, b);
+    VectorMax |a, b| geometry::max(a, b);
 }
 
 /// `vec2(x, y)` and so on. The callee is a table, whose `__call` is the constant.

@@ -4,7 +4,6 @@
 //! matrix on a handler's stack could keep the handler from ending in a jump.
 
 use std::marker::PhantomData;
-use std::ops::Mul;
 
 use glam::{Mat4, Quat, Vec3, Vec3A};
 
@@ -26,12 +25,12 @@ fn allocate(state: &mut State, value: impl TransformType) -> Option<Gc<Transform
 }
 
 #[inline(never)]
-fn multiply<T: TransformType + Mul<Output = T>>(
+fn multiply<T: TransformType + Apply<T>>(
     state: &mut State,
     lhs: Gc<Transform>,
     rhs: Gc<Transform>,
 ) -> Option<Gc<Transform>> {
-    allocate(state, lhs.get::<T>()? * rhs.get::<T>()?)
+    allocate(state, lhs.get::<T>()?.apply(rhs.get::<T>()?))
 }
 
 #[cfg(jit)]
@@ -70,7 +69,7 @@ fn produce_paying<T: TransformType, K: Then>(cx: &mut Cx, product: Packed) -> Ex
 /// `R[a] = R[b] * R[c]`, for two transforms of one type.
 pub struct Compose<T>(PhantomData<T>);
 
-impl<T: TransformType + Mul<Output = T>> Op for Compose<T> {
+impl<T: TransformType + Apply<T>> Op for Compose<T> {
     #[inline(always)]
     fn run<K: Then>(cx: &mut Cx) -> Exit {
         let (Some(lhs), Some(rhs)) = (transform_at::<T>(cx, B), transform_at::<T>(cx, C)) else {
@@ -103,7 +102,7 @@ op! {
     /// `R[a] = R[b] * R[c]`, for a `mat4` and a `vec4`.
     ApplyToVec4(cx, K) {
         match (cx.get(B).as_transform_of::<Mat4>(), cx.get(C).as_vec4()) {
-            (Some(matrix), Some(vector)) => produce_paying::<Mat4, K>(cx, Packed::vec4(matrix * vector)),
+            (Some(matrix), Some(vector)) => produce_paying::<Mat4, K>(cx, Packed::vec4(matrix.apply(vector))),
             _ => cx.miss::<K>(),
         }
     }

@@ -12,6 +12,7 @@
 use hashbrown::HashMap;
 
 use super::Marker;
+use super::removed_keys::RemovedKeys;
 use super::waiting::Waiting;
 use crate::heap::{Event, Heap};
 use crate::object::{Entry, Gc, Packed, Place, Table};
@@ -30,6 +31,9 @@ pub struct Weakness {
 impl Weakness {
     #[inline(always)]
     pub fn of(heap: &Heap, table: Gc<Table>) -> Option<Weakness> {
+        if heap.marker.ignores_weakness {
+            return None;
+        }
         let mode = heap
             .metamethod(table.class.get(), Event::Mode)?
             .as_str()?
@@ -80,6 +84,7 @@ pub struct WeakTables {
     /// How far the last of those is rid of dead keys.
     removed_until: usize,
     pub waiting: Waiting,
+    pub removed_keys: RemovedKeys,
 }
 
 impl WeakTables {
@@ -98,7 +103,7 @@ impl Stretch {
 impl Marker {
     /// Whether a weak reference to the value is to be cleared, as things stand. Marks it if never.
     #[inline(always)]
-    fn is_lost(&mut self, value: Packed) -> bool {
+    pub(super) fn is_lost(&mut self, value: Packed) -> bool {
         if value.as_object().is_some_and(Gc::is_plain_data) || value.as_reference().is_some() {
             self.shade(value);
         }
@@ -260,14 +265,14 @@ impl Marker {
                         let value = hash.entries().get(at).map(|entry| entry.value.get());
                         if value.is_some_and(|value| self.is_unmarked(value)) {
                             hash.remove(at);
+                            self.removals += 1;
                         }
                     }
                 }
                 _ => {
                     let values = indexes.filter_map(|at| unkeyed(&table, part).get(at));
-                    values
-                        .filter(|value| self.is_unmarked(value.get()))
-                        .for_each(|value| value.set(Packed::NIL));
+                    let lost = values.filter(|value| self.is_unmarked(value.get()));
+                    self.removals += lost.map(|value| value.set(Packed::NIL)).count();
                 }
             }
         }
@@ -303,10 +308,11 @@ impl Heap {
             let weak = &mut self.marker.weak;
             let range = weak.removed_until..weak.removed_until + GROUP;
             weak.removed_until = range.end;
-            if table
+            let (removals, is_done) = table
                 .hash()
-                .is_none_or(|hash| hash.borrow_mut().remove_condemned(range))
-            {
+                .map_or((0, true), |hash| hash.borrow_mut().remove_condemned(range));
+            self.marker.removals += removals;
+            if is_done {
                 weak.with_lost_keys.pop();
                 weak.removed_until = 0;
                 self.shrink_hash(table);
