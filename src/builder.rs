@@ -22,6 +22,7 @@ pub struct Builder {
     host_types: Vec<(&'static str, Register)>,
     plain: bool,
     deterministic: bool,
+    snapshots: bool,
     dispatch: Dispatch,
     native_code: NativeCode,
     gc_stress: bool,
@@ -39,6 +40,7 @@ impl Default for Builder {
             host_types: Vec::new(),
             plain: false,
             deterministic: false,
+            snapshots: false,
             dispatch: Dispatch::fastest(),
             native_code: NativeCode::default(),
             gc_stress: false,
@@ -135,6 +137,12 @@ impl Builder {
         self
     }
 
+    /// Lets the VM take [snapshots](Lua::snapshot).
+    pub fn snapshots(mut self, on: bool) -> Self {
+        self.snapshots = on;
+        self
+    }
+
     /// The default is the fastest. A build without [`Dispatch::Threaded`] uses the loop instead.
     pub fn dispatch(mut self, dispatch: Dispatch) -> Self {
         self.dispatch = dispatch;
@@ -173,7 +181,7 @@ impl Builder {
 
     /// Makes the VM and opens its libraries. Fails for lack of memory, or a fault in the layouts.
     pub fn build(self) -> Result<Lua> {
-        let mut vm = Vm::new(self.dispatch)?;
+        let mut vm = Vm::with_memory(self.dispatch, self.snapshots)?;
         vm.set_native_code(self.native_code);
         if self.deterministic {
             vm.make_deterministic();

@@ -18,6 +18,7 @@
 #![cfg_attr(feature = "compiler", doc = include_str!("../spec/embedding.md"))]
 #![cfg_attr(all(feature = "compiler", feature = "derive"), doc = include_str!("../spec/bindings.md"))]
 #![cfg_attr(feature = "compiler", doc = include_str!("../spec/waiting.md"))]
+#![cfg_attr(all(doctest, feature = "compiler"), doc = include_str!("../spec/rollback.md"))]
 #![cfg_attr(all(doctest, feature = "compiler"), doc = include_str!("../spec/mlua.md"))]
 #![cfg_attr(not(feature = "capi"), forbid(unsafe_code))]
 #![deny(unsafe_code)]
@@ -26,6 +27,7 @@
 mod builder;
 #[cfg(feature = "capi")]
 mod capi;
+mod catalog;
 #[cfg(feature = "compiler")]
 mod compiler;
 mod definitions;
@@ -56,13 +58,14 @@ pub use perilune_compiler::{OptLevel, SyntaxError};
 pub use perilune_derive::{FromValue, IntoValue, Record, UserData, methods};
 pub use perilune_stdlib::Libraries;
 pub use perilune_vm::{
-    Array, AsyncScope, Buffer, Callback, CompiledFunction, Dispatch, Either, Element, Elements,
-    Error, ErrorKind, Field, Float, FromItem, FromValue, FromValues, Function, FunctionInfo,
-    Handle, HandleVisitor, HoldsHandles, HookEvent, HookMask, Inline, Int, Interrupter, IntoItem,
-    IntoValue, IntoValues, NativeCode, NativeExit, Number, Opaque, Progress, Promise, Record,
-    RecordField, Ref, Result, Scheduler, Scope, ScriptError, Slot, StackFrame, Str, Table,
-    TableSizes, Task, Thread, ThreadStatus, Transform, Tuple, Type, TypeKind, UserData,
-    UserDataRef, UserDataRefMut, UserDataRegistry, Userdata, Value, Variadic, Wait, glam,
+    Array, AsyncScope, Buffer, Callback, CompiledFunction, Difference, Dispatch, Either, Element,
+    Elements, Error, ErrorKind, Field, Float, FromItem, FromValue, FromValues, Function,
+    FunctionInfo, Handle, HandleVisitor, HoldsHandles, HookEvent, HookMask, Inline, Int,
+    Interrupter, IntoItem, IntoValue, IntoValues, NativeCode, NativeExit, Number, Opaque, Progress,
+    Promise, Record, RecordField, Ref, Result, Rollback, Scheduler, Scope, ScriptError, Slot,
+    Snapshot, StackFrame, Str, Table, TableSizes, Task, Thread, ThreadStatus, Transform, Tuple,
+    Type, TypeKind, UserData, UserDataRef, UserDataRefMut, UserDataRegistry, Userdata, Value,
+    Variadic, Wait, first_difference, glam,
 };
 #[cfg(feature = "compiler")]
 pub use precompile::{CompileError, Compiler};

@@ -7,9 +7,10 @@ use perilune_bytecode::clock::{self, Instant};
 
 use perilune_vm::Vm;
 
+use crate::catalog::CATALOG;
 use crate::{
     Builder, CompiledFunction, Dispatch, FromValues, Function, Interrupter, IntoValues, NativeCode,
-    Result, Scope, Task,
+    Result, Scope, Snapshot, Task,
 };
 
 /// A virtual machine with its own heap and globals.
@@ -165,6 +166,45 @@ impl Lua {
     /// 1970 began. It is 0 until then.
     pub fn set_time(&mut self, seconds: i64) {
         self.vm.set_time(seconds);
+    }
+
+    /// Copies all that scripts can see. The VM must have been [built for it](Builder::snapshots).
+    ///
+    /// It fails while a value is alive whose type [does not allow it](crate::UserData::ROLLBACK), or a
+    /// script waits for a future.
+    pub fn snapshot(&mut self) -> Result<Snapshot> {
+        self.vm.snapshot()
+    }
+
+    /// Goes back, or forward, to a snapshot. Any handle that was made after it is an error from now on.
+    pub fn restore(&mut self, snapshot: &Snapshot) -> Result<()> {
+        self.vm.restore(snapshot)
+    }
+
+    /// A digest of all that scripts can see. In [deterministic](Builder::deterministic) VMs it is equal
+    /// when that is, on any platform. It takes time in proportion to the state.
+    pub fn checksum(&mut self) -> Result<u64> {
+        self.vm.checksum(&CATALOG)
+    }
+
+    /// What [`Lua::checksum`] digests, as bytes for [`first_difference`](crate::first_difference).
+    pub fn describe(&mut self) -> Result<Vec<u8>> {
+        self.vm.describe(&CATALOG)
+    }
+
+    /// All that scripts can see, as bytes that load on any platform. An error names the path to
+    /// whatever cannot be stored.
+    pub fn save_image(&mut self) -> Result<Vec<u8>> {
+        self.vm.save_image(&CATALOG)
+    }
+
+    /// Replaces all that scripts can see by an image, which need not be trusted. After an error the VM
+    /// is as it was.
+    ///
+    /// The VM must have the host functions, types and mods that the image names. Handles to what
+    /// scripts had made are an error from now on.
+    pub fn load_image(&mut self, image: &[u8]) -> Result<()> {
+        self.vm.load_image(&CATALOG, image)
     }
 
     /// Runs the remaining finalizers as dropping the VM does, but tells if a limit cut one short.

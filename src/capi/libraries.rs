@@ -93,6 +93,7 @@ extern "C-unwind" fn luaL_openlibs(lua: LuaState) {
         lua.pop(1);
     }
     perilune_openlibs(lua);
+    lua.exempt_standard_files();
 }
 
 #[unsafe(no_mangle)]

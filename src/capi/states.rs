@@ -21,6 +21,9 @@ const VERSION: f64 = 504.0;
 const NUMBER_SIZES: usize = 16 * size_of::<i64>() + size_of::<f64>();
 /// What `lua_setcstacklimit` returns in Lua.
 const C_STACK_LIMIT: c_int = 200;
+/// The flags of `perilune_newstate`.
+const DETERMINISTIC: c_int = 1;
+const SNAPSHOTS: c_int = 2;
 
 #[unsafe(no_mangle)]
 #[allow(non_upper_case_globals)]
@@ -45,6 +48,7 @@ unsafe extern "C" fn system_allocator(
 fn new_state(
     source: Source,
     payer: Option<Payer>,
+    flags: c_int,
     prepare: impl FnOnce(LuaState) -> Result<()>,
 ) -> Option<LuaState> {
     let opened = with_payer(payer, || {
@@ -54,13 +58,23 @@ fn new_state(
             ..Context::default()
         };
         // SAFETY: the C contract keeps the rules.
-        unsafe { ForeignStack::open(payer.map_or(source, Payer::heap_source), context) }.ok()
+        unsafe {
+            ForeignStack::open(
+                payer.map_or(source, Payer::heap_source),
+                flags & SNAPSHOTS != 0,
+                context,
+            )
+        }
+        .ok()
     });
     let Some(lua) = opened.map(LuaState) else {
         // SAFETY: the state that held it is gone.
         payer.inspect(|payer| unsafe { payer.release() });
         return None;
     };
+    if flags & DETERMINISTIC != 0 {
+        lua.make_deterministic();
+    }
     let is_prepared = lua.paying(|| {
         lua.install_compiler()
             .and_then(|()| lua.scope(super::streams::share_all_files))
@@ -75,14 +89,29 @@ fn new_state(
 
 #[unsafe(no_mangle)]
 extern "C" fn lua_newstate(allocator: Reallocate, data: *mut c_void) -> Option<LuaState> {
-    // SAFETY: the C contract.
-    let source = unsafe { Source::new(allocator, data) };
-    new_state(source, Some(Payer::new(source)?), |lua| {
-        lua_setwarnf(lua, None, ptr::null_mut());
-        lua.set_native_code(NativeCode::Off, false);
+    perilune_newstate(0, Some(allocator), data)
+}
 
-        Ok(())
-    })
+#[unsafe(no_mangle)]
+extern "C" fn perilune_newstate(
+    flags: c_int,
+    allocator: Option<Reallocate>,
+    data: *mut c_void,
+) -> Option<LuaState> {
+    // SAFETY: the C contract, or else it is `realloc`.
+    let source = unsafe { Source::new(allocator.unwrap_or(system_allocator), data) };
+    match allocator {
+        _ if flags & !(DETERMINISTIC | SNAPSHOTS) != 0 => None,
+        Some(_) => new_state(source, Some(Payer::new(source)?), flags, |lua| {
+            lua_setwarnf(lua, None, ptr::null_mut());
+            lua.set_native_code(NativeCode::Off, false);
+            Ok(())
+        }),
+        None => new_state(source, None, flags, |lua| {
+            lua_atpanic(lua, Some(describe_panic));
+            lua.scope(install_warning_handler)
+        }),
+    }
 }
 
 extern "C-unwind" fn describe_panic(lua: LuaState) -> c_int {
@@ -100,12 +129,7 @@ extern "C-unwind" fn describe_panic(lua: LuaState) -> c_int {
 
 #[unsafe(no_mangle)]
 extern "C" fn luaL_newstate() -> Option<LuaState> {
-    // SAFETY: it is `realloc`.
-    let source = unsafe { Source::new(system_allocator, ptr::null_mut()) };
-    new_state(source, None, |lua| {
-        lua_atpanic(lua, Some(describe_panic));
-        lua.scope(install_warning_handler)
-    })
+    perilune_newstate(0, None, ptr::null_mut())
 }
 
 /// A VM that Rust owns, such as the command's, is only finalized.

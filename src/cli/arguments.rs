@@ -39,6 +39,8 @@ pub struct Arguments<'a> {
     pub ignore_environment: bool,
     pub opt_level: OptLevel,
     pub layouts: Option<&'a Path>,
+    pub image: Option<&'a Path>,
+    pub save_image: Option<&'a Path>,
     pub import_from: Vec<PathBuf>,
     pub checked: bool,
     pub plain: bool,
@@ -66,6 +68,8 @@ impl<'a> Arguments<'a> {
             ignore_environment: false,
             opt_level: OptLevel::O2,
             layouts: None,
+            image: None,
+            save_image: None,
             import_from: Vec::new(),
             checked: false,
             plain: false,
@@ -146,7 +150,9 @@ impl<'a> Arguments<'a> {
             b"--checked" => self.checked = true,
             b"--plain" => self.plain = true,
             b"--deterministic" => (self.deterministic, self.ignore_environment) = (true, true),
-            b"--layouts" => self.set_layouts(value(b"")?)?,
+            b"--layouts" => set_file(&mut self.layouts, "--layouts", value(b"")?)?,
+            b"--image" => set_file(&mut self.image, "--image", value(b"")?)?,
+            b"--save-image" => set_file(&mut self.save_image, "--save-image", value(b"")?)?,
             b"--dispatch" => self.dispatch = dispatch(value(b"")?)?,
             b"--native" => self.native_code = native_code(value(b"")?)?,
             b"--perf-map" => self.perf_map = true,
@@ -160,7 +166,13 @@ impl<'a> Arguments<'a> {
                 self.max_steps = Some(steps(attached)?)
             }
             _ if let Some(attached) = word.strip_prefix(b"--layouts=") => {
-                self.set_layouts(attached)?
+                set_file(&mut self.layouts, "--layouts", attached)?
+            }
+            _ if let Some(attached) = word.strip_prefix(b"--image=") => {
+                set_file(&mut self.image, "--image", attached)?
+            }
+            _ if let Some(attached) = word.strip_prefix(b"--save-image=") => {
+                set_file(&mut self.save_image, "--save-image", attached)?
             }
             _ if let Some(attached) = word.strip_prefix(b"--dispatch=") => {
                 self.dispatch = dispatch(attached)?
@@ -168,14 +180,6 @@ impl<'a> Arguments<'a> {
             _ => return Err(format!("unrecognized option '{}'", name())),
         }
         Ok(())
-    }
-
-    fn set_layouts(&mut self, name: &'a [u8]) -> Result<(), String> {
-        let path = path_of(name).ok_or("the name after '--layouts' is not valid here")?;
-        match self.layouts.replace(path) {
-            None => Ok(()),
-            Some(_) => Err("'--layouts' takes one file".into()),
-        }
     }
 
     /// Whether there is a `-e`.
@@ -249,4 +253,13 @@ pub fn path_of(name: &[u8]) -> Option<&Path> {
 #[cfg(not(unix))]
 pub fn path_of(name: &[u8]) -> Option<&Path> {
     str::from_utf8(name).ok().map(Path::new)
+}
+
+fn set_file<'a>(place: &mut Option<&'a Path>, option: &str, name: &'a [u8]) -> Result<(), String> {
+    let path =
+        path_of(name).ok_or_else(|| format!("the name after '{option}' is not valid here"))?;
+    match place.replace(path) {
+        None => Ok(()),
+        Some(_) => Err(format!("'{option}' takes one file")),
+    }
 }

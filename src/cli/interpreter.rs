@@ -152,7 +152,11 @@ fn call_upvalue(cx: &Scope, (): ()) -> perilune::Result<Flow> {
     let arguments: Vec<_> = (1..=cx.arg_count())
         .map(|position| cx.arg(position))
         .collect();
-    cx.call_then(cx.upvalue(0), &arguments[..], |cx| cx.finish(()))
+    cx.call_then(
+        cx.upvalue(0),
+        &arguments[..],
+        &perilune_vm::builtins::RETURN_RESULTS,
+    )
 }
 
 /// Calls into a script, which Ctrl-C may stop, and flushes what it printed.

@@ -5,6 +5,7 @@ mod chunk;
 mod environment;
 mod excerpt;
 mod failure;
+mod images;
 mod imports;
 mod interpreter;
 mod mods;
@@ -54,9 +55,12 @@ fn new_vm(arguments: &Arguments) -> Outcome<Lua> {
 }
 
 fn run(arguments: &Arguments) -> Outcome {
-    let mut lua = prepare(arguments)?;
+    let (image, mut lua) = (images::output(arguments)?, prepare(arguments)?);
     signals::install(lua.interrupter(), true)?;
-    let (outcome, _) = interpret(&mut lua, arguments);
+    let (mut outcome, _) = interpret(&mut lua, arguments);
+    if let (Some(image), Ok(()) | Err(Failure::Exit(0))) = (image, &outcome) {
+        outcome = images::save(&mut lua, &image).and(outcome);
+    }
     finish(lua, outcome)
 }
 
@@ -64,7 +68,9 @@ fn run(arguments: &Arguments) -> Outcome {
 fn prepare(arguments: &Arguments) -> Outcome<Lua> {
     let mut lua = new_vm(arguments)?;
     lua.scope(process::adopt)?;
-    imports::extend_path(&mut lua, &arguments.import_from)?;
+    if arguments.image.is_none() {
+        imports::extend_path(&mut lua, &arguments.import_from)?;
+    }
     if arguments.sandbox {
         lua.scope(|cx| environment::enter_sandbox(cx, arguments.script_path()))?;
     } else {
@@ -77,6 +83,10 @@ fn prepare(arguments: &Arguments) -> Outcome<Lua> {
             .map_err(|error| Failure::io("write", b"the map for perf", &error))?;
     }
     lua.set_memory_limit(arguments.max_memory);
+    if let Some(path) = arguments.image {
+        images::load(&mut lua, path)?;
+        imports::extend_path(&mut lua, &arguments.import_from)?;
+    }
     lua.set_step_limit(arguments.max_steps);
     Ok(lua)
 }

@@ -45,6 +45,7 @@ use crate::{Handle, IntoValue, Result, Scope, Value};
 const DEFAULT_STEP_BUDGET: u64 = 100_000_000;
 const FINALIZER_BUDGET: u64 = 1_000_000;
 
+#[derive(Clone)]
 struct Mod {
     manifest: Manifest,
     files: Arc<dyn Files>,
@@ -54,7 +55,9 @@ struct Mod {
     sandbox: Option<Sandbox>,
 }
 
-/// The mods of one VM.
+/// The mods of one VM. A game that loads or unloads some between a snapshot and its restore keeps a
+/// clone with the snapshot, and goes back to that.
+#[derive(Clone)]
 pub struct Mods {
     /// Those that have loaded come first, in that order.
     mods: Vec<Mod>,
@@ -457,4 +460,21 @@ impl std::fmt::Debug for Mods {
 fn frozen<'s>(cx: &Scope<'s>, value: impl IntoValue<'s>) -> Result<Handle> {
     let value: Value = value.into_value(cx)?;
     perilune_stdlib::sandbox::freeze(cx, value).map(|()| cx.keep(value))
+}
+
+/// The natives of mods, for images.
+pub(crate) fn natives() -> [perilune_vm::Group; 9] {
+    use perilune_vm::Reach::{Continuation, Harmless};
+    use std::slice::from_ref as one;
+    [
+        ("mod", Harmless, one(&require::REQUIRE)),
+        ("mod", Harmless, &script_module::FUNCTIONS),
+        ("entry", Harmless, one(&running::START)),
+        ("file", Harmless, one(&running::RUN)),
+        ("mod", Continuation, one(&require::AFTER_WAIT)),
+        ("mod", Continuation, one(&require::AFTER_FILE)),
+        ("mod", Continuation, one(&running::AFTER_DEPENDENCIES)),
+        ("mod", Continuation, one(&running::AFTER_ENTRY)),
+        ("mod", Continuation, one(&running::AFTER_FILE)),
+    ]
 }

@@ -13,12 +13,18 @@ use perilune_vm::{Flow, Native, native};
 use super::files::{self, Files};
 use super::letter_case;
 use super::running::Stage;
-use crate::{Error, ErrorKind, Function, Result, Scope, Str, Table, Userdata, Value};
+use crate::{
+    Error, ErrorKind, Function, Result, Rollback, Scope, Str, Table, UserData, Userdata, Value,
+};
 
 /// What looking for a file costs, since it may take calls to the system.
 const SEARCH_STEPS: usize = 1000;
 
-static REQUIRE: Native = native!("require", require);
+pub(super) static REQUIRE: Native = native!("require", require);
+pub(super) static AFTER_WAIT: Native = Native::new("require.again", |cx| require(cx, cx.check(1)?));
+pub(super) static AFTER_FILE: Native = Native::new("require.after", |cx| {
+    cx.finish(Home::of(cx.upvalue(0))?.finish_call(cx)?)
+});
 
 /// The user values of a [`Home`]. All but the last two are tables.
 #[derive(Clone, Copy)]
@@ -76,6 +82,11 @@ pub struct Origin {
     files: Arc<dyn Files>,
 }
 
+impl UserData for Origin {
+    const NAME: &'static str = "mod";
+    const ROLLBACK: Rollback<Self> = Rollback::cloned();
+}
+
 impl Origin {
     pub fn chunk_name(&self, path: &str) -> String {
         format!("@{}/{path}", self.lease.name())
@@ -94,7 +105,9 @@ impl<'s> Home<'s> {
             is_loading: false,
             files,
         };
+        cx.add_type_rule::<Origin>();
         let home = Home(cx.userdata(origin, None, Part::Exports as usize + 1)?);
+        cx.name_weakly(&format!("mod {}", lease.name()), home.0)?;
         let globals = sandbox::globals(cx, lease.clone())?;
         globals.set_field(cx, "require", cx.closure(&REQUIRE, &[home.value()])?)?;
         home.set(cx, Part::Globals, globals.into());
@@ -399,10 +412,8 @@ fn require<'s>(cx: &Scope<'s>, name: Str<'s>) -> Result<Flow> {
         return match home.prepare(cx, path)? {
             Stage::Missing => continue,
             Stage::Done(module) => cx.finish(module),
-            Stage::Busy => home.await_file(cx, path.to_string(), |cx| require(cx, cx.check(1)?)),
-            Stage::Ready(file, name) => home.call_file(cx, path, (file, name), |cx| {
-                cx.finish(Home::of(cx.upvalue(0))?.finish_call(cx)?)
-            }),
+            Stage::Busy => home.await_file(cx, path.to_string(), &AFTER_WAIT),
+            Stage::Ready(file, name) => home.call_file(cx, path, (file, name), &AFTER_FILE),
         };
     }
     let hint = home.case_hint(cx, name, &paths_of(name))?;

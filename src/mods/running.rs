@@ -4,16 +4,16 @@
 //! No continuation hears of an error, so a file counts as running only while its call is on a stack.
 
 use perilune_vm::library::*;
-use perilune_vm::{Flow, Native, NativeFn, native};
+use perilune_vm::{Flow, Native, native};
 
 use super::require::{Home, Part};
 use crate::{FromValue, Function, Result, Scope, Table, Task, Thread, Value, Wait};
 
 /// Its arguments are a home and the path of its entry file.
-static START: Native = native!("start", start);
+pub(super) static START: Native = native!("start", start);
 
 /// Likewise for any other file.
-static RUN: Native = native!("start", run);
+pub(super) static RUN: Native = native!("start", run);
 
 /// How far a file is.
 pub enum Stage<'s> {
@@ -53,7 +53,7 @@ impl<'s> Home<'s> {
         cx: &Scope<'s>,
         path: &str,
         (file, name): (Function<'s>, String),
-        then: NativeFn,
+        then: &'static Native,
     ) -> Result<Flow> {
         let call = cx.create_sequence_from::<Value>([cx.current_thread().into(), file.into()])?;
         self.table(cx, Part::Calls)?.set(cx, path, call)?;
@@ -73,7 +73,7 @@ impl<'s> Home<'s> {
     }
 
     /// Ends the running native with a wait for another script to finish a file.
-    pub fn await_file(self, cx: &Scope<'s>, path: String, then: NativeFn) -> Result<Flow> {
+    pub fn await_file(self, cx: &Scope<'s>, path: String, then: &'static Native) -> Result<Flow> {
         self.wait_while(cx, then, move |cx, home| {
             Ok(home.runner(cx, &path)?.is_some())
         })
@@ -82,7 +82,7 @@ impl<'s> Home<'s> {
     fn wait_while(
         self,
         cx: &Scope<'s>,
-        then: NativeFn,
+        then: &'static Native,
         goes_on: impl for<'n> Fn(&Scope<'n>, Home<'n>) -> Result<bool> + Clone + Send + 'static,
     ) -> Result<Flow> {
         let wait = cx.create_function(move |_, home: crate::Handle| {
@@ -146,11 +146,7 @@ impl<'s> Home<'s> {
 fn start<'s>(cx: &Scope<'s>, (home, entry): (Value<'s>, &'s str)) -> Result<Flow> {
     let home = Home::of(home)?;
     if home.lacks_exports(cx)? {
-        return home.wait_while(
-            cx,
-            |cx| start(cx, (cx.arg(1), cx.check(2)?)),
-            |cx, home| home.lacks_exports(cx),
-        );
+        return home.wait_while(cx, &AFTER_DEPENDENCIES, |cx, home| home.lacks_exports(cx));
     }
     let Stage::Ready(file, name) = home.prepare(cx, entry)? else {
         let hint = home.case_hint(cx, entry, &[entry.into()])?;
@@ -158,19 +154,26 @@ fn start<'s>(cx: &Scope<'s>, (home, entry): (Value<'s>, &'s str)) -> Result<Flow
             "there is no file '{entry}'{hint}"
         )));
     };
-    home.call_file(cx, entry, (file, name), |cx| {
-        let home = Home::of(cx.arg(1))?;
-        home.set(cx, Part::Exports, home.finish_call(cx)?);
-        cx.finish(())
-    })
+    home.call_file(cx, entry, (file, name), &AFTER_ENTRY)
 }
+
+pub(super) static AFTER_DEPENDENCIES: Native =
+    Native::new("start.again", |cx| start(cx, (cx.arg(1), cx.check(2)?)));
+
+pub(super) static AFTER_ENTRY: Native = Native::new("start.after", |cx| {
+    let home = Home::of(cx.arg(1))?;
+    home.set(cx, Part::Exports, home.finish_call(cx)?);
+    cx.finish(())
+});
 
 fn run<'s>(cx: &Scope<'s>, (home, path): (Value<'s>, &'s str)) -> Result<Flow> {
     let home = Home::of(home)?;
     let Stage::Ready(file, name) = home.prepare(cx, path)? else {
         return cx.finish(());
     };
-    home.call_file(cx, path, (file, name), |cx| {
-        cx.finish(Home::of(cx.arg(1))?.finish_call(cx)?)
-    })
+    home.call_file(cx, path, (file, name), &AFTER_FILE)
 }
+
+pub(super) static AFTER_FILE: Native = Native::new("run.after", |cx| {
+    cx.finish(Home::of(cx.arg(1))?.finish_call(cx)?)
+});

@@ -9,7 +9,7 @@ use crate::{Function, Result, Scope, Table};
 pub const NAME: &str = "perilune.mod";
 
 /// The upvalue of each is the home.
-static FUNCTIONS: [Native; 2] = [
+pub(crate) static FUNCTIONS: [Native; 2] = [
     native!("mod.is_reloading", is_reloading),
     native!("mod.on_unload", on_unload),
 ];

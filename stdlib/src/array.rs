@@ -22,7 +22,7 @@ use crate::vector::install_type;
 /// How many lanes or other entries a bulk operation gets through in one step of the budget.
 const ENTRIES_PER_STEP: usize = 4;
 
-static FUNCTIONS: &[Native] = &[
+pub(crate) static FUNCTIONS: &[Native] = &[
     native!("array.new", new),
     native!("array.from", from),
     native!("array.kind", kind),

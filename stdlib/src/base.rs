@@ -12,7 +12,7 @@ use perilune_vm::{
 use crate::io::write;
 use crate::support::{join, metatable_arg, push_args, to_int};
 
-static FUNCTIONS: &[Native] = &[
+pub(crate) static FUNCTIONS: &[Native] = &[
     Intrinsic::Assert.of(native!("assert", assert)),
     native!("collectgarbage", collector::collect_garbage),
     native!("dofile", loaders::do_file),
@@ -93,12 +93,14 @@ fn ipairs<'s>(cx: &Scope<'s>, object: Value<'s>) -> Result<Flow> {
 fn pairs<'s>(cx: &Scope<'s>, object: Value<'s>) -> Result<Flow> {
     match cx.metafield(object, "__pairs") {
         Value::Nil => cx.finish((&builtins::NEXT, object, Value::Nil)),
-        handler => cx.call_then(handler, object, |cx| {
-            cx.truncate_pushed(cx.pushed_count().min(3));
-            cx.finish(&[Value::Nil; 3][cx.pushed_count()..])
-        }),
+        handler => cx.call_then(handler, object, &AFTER_PAIRS),
     }
 }
+
+pub(crate) static AFTER_PAIRS: Native = Native::new("pairs.after", |cx| {
+    cx.truncate_pushed(cx.pushed_count().min(3));
+    cx.finish(&[Value::Nil; 3][cx.pushed_count()..])
+});
 
 fn raw_equal<'s>(cx: &Scope<'s>, (a, b): (Value<'s>, Value<'s>)) -> Result<bool> {
     if let (Value::Str(a), Value::Str(b)) = (a, b) {

@@ -5,7 +5,7 @@ use perilune_vm::{
     Flow, Function, Intrinsic, Native, Result, Scope, Table, Thread, ThreadStatus, builtins, native,
 };
 
-static FUNCTIONS: &[Native] = &[
+pub(crate) static FUNCTIONS: &[Native] = &[
     native!("coroutine.close", close),
     native!("coroutine.create", create),
     native!("coroutine.isyieldable", is_yieldable),

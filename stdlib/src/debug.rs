@@ -15,7 +15,7 @@ use crate::support::{catch, coerce_to_str, join, metatable_arg};
 /// All that a mod has of it.
 pub(crate) static FOR_MODS: &[Native] = &[native!("debug.traceback", traceback)];
 
-static FUNCTIONS: &[Native] = &[
+pub(crate) static FUNCTIONS: &[Native] = &[
     native!("debug.debug", debug),
     native!("debug.gethook", hook::get),
     native!("debug.getinfo", info::get),

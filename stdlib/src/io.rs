@@ -25,7 +25,7 @@ use crate::os::{report, report_exit, report_failure};
 use crate::support::{choice, coerce_to_str, joined_error, registry_table, text_or};
 use crate::{process, system};
 
-static FUNCTIONS: &[Native] = &[
+pub(crate) static FUNCTIONS: &[Native] = &[
     native!("io.close", close),
     native!("io.flush", |cx, ()| flush(cx, OUTPUT.open_file(cx)?)),
     native!("io.input", |cx, ()| INPUT.select(cx)),
@@ -47,7 +47,7 @@ static FUNCTIONS: &[Native] = &[
     )),
 ];
 
-static METHODS: &[Native] = &[
+pub(crate) static METHODS: &[Native] = &[
     native!("file.close", |cx, ()| close_file(cx, file::check_open(cx)?)),
     native!("file.flush", |cx, ()| flush(cx, file::check_open(cx)?)),
     native!("file.lines", |cx, ()| read::iterator(
@@ -69,13 +69,14 @@ static METHODS: &[Native] = &[
     )),
 ];
 
-static METAMETHODS: &[Native] = &[
+pub(crate) static METAMETHODS: &[Native] = &[
     native!("file.__close", release),
     native!("file.__gc", release),
     native!("file.__tostring", to_string),
 ];
 
 pub(crate) fn open<'s>(cx: &Scope<'s>) -> Result<Table<'s>> {
+    cx.add_type_rule::<file::File>();
     let metatable = registry_table(cx, file::TYPE_NAME)?;
     metatable.set_field(cx, "__name", file::TYPE_NAME)?;
     metatable.set_field(cx, "__index", cx.library(METHODS)?)?;

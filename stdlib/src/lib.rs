@@ -3,6 +3,7 @@
 
 mod array;
 mod base;
+pub mod catalog;
 mod coroutine;
 mod debug;
 mod io;
@@ -138,6 +139,7 @@ pub fn open(cx: &Scope<'_>, libraries: Libraries, options: &Options) -> Result<(
 
 /// The modules wait in `package.preload`, and `clone` joins `table` if that is open.
 fn open_objects<'s>(cx: &Scope<'s>, loaded: Table<'s>) -> Result<()> {
+    perilune_vm::library::TypeRules::add_type_rule::<random::Stream>(cx);
     let preload = support::registry_table(cx, package::PRELOAD)?;
     preload.set(cx, "perilune.random", &random::LOADER)?;
     preload.set(cx, "perilune.reflect", &reflect::LOADER)?;

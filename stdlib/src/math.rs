@@ -26,7 +26,7 @@ macro_rules! inexact {
     };
 }
 
-static FUNCTIONS: &[Native] = &[
+pub(crate) static FUNCTIONS: &[Native] = &[
     Intrinsic::Abs.of(native!("math.abs", abs)),
     inexact!("math.acos", acos),
     inexact!("math.asin", asin),

@@ -23,7 +23,7 @@ pub const CLOSE_ON_EXIT: &str = "_CLOSE_ON_EXIT";
 /// How fast the clock of a deterministic VM goes.
 const STEPS_PER_SECOND: f64 = 1e8;
 
-static FUNCTIONS: &[Native] = &[
+pub(crate) static FUNCTIONS: &[Native] = &[
     native!("os.clock", clock),
     native!("os.date", time::date),
     native!("os.difftime", time::difference),

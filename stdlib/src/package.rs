@@ -20,14 +20,14 @@ pub(crate) const LOADED: &str = "_LOADED";
 const PACKAGE: &str = "_PACKAGE";
 pub(crate) const PRELOAD: &str = "_PRELOAD";
 
-static FUNCTIONS: &[Native] = &[
+pub(crate) static FUNCTIONS: &[Native] = &[
     native!("package.loadlib", binary::load_library),
     native!("package.searchpath", search_path),
 ];
 
 // `require` and the searchers have the `package` table as their upvalue.
-static REQUIRE: Native = native!("require", require);
-static SEARCHERS: [Native; 4] = [
+pub(crate) static REQUIRE: Native = native!("require", require);
+pub(crate) static SEARCHERS: [Native; 4] = [
     native!("search_preloaded", search_preloaded),
     native!("search_scripts", search_scripts),
     native!("search_libraries", binary::search_libraries),
@@ -88,8 +88,10 @@ fn require<'s>(cx: &Scope<'s>, name: Str<'s>) -> Result<Flow> {
     let (loader, origin) = find_loader(cx, name)?;
     cx.push(origin)?;
     cx.keep_pushed_as_args();
-    cx.call_then(loader, (name, origin), record_module)
+    cx.call_then(loader, (name, origin), &AFTER_REQUIRE)
 }
+
+pub(crate) static AFTER_REQUIRE: Native = Native::new("require.after", record_module);
 
 /// The rest of `require`, after the loader. The searcher's second result is the last argument.
 fn record_module(cx: &Scope<'_>) -> Result<Flow> {

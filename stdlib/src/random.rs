@@ -10,30 +10,38 @@ use perilune_vm::{Array, Float, Int, Native, Result, Scope, Str, Table, TypeKind
 
 use crate::support::{charge_bytes, registry_table};
 use crate::xoshiro::{Generator, fraction};
+use perilune_vm::Rollback;
 
 /// The name of the type in messages and saves, and of its metatable in the registry.
 pub(crate) const STREAM: &str = "perilune.stream";
 const STATE_BYTES: usize = 32;
 
-static FUNCTIONS: &[Native] = &[
+pub(crate) static FUNCTIONS: &[Native] = &[
     native!("random.new", new),
     native!("random.noise", noise::noise),
 ];
-static METHODS: &[Native] = &[
+pub(crate) static METHODS: &[Native] = &[
     native!("stream.clone", clone),
     native!("stream.float", float),
     native!("stream.int", int),
     native!("stream.pick", pick),
     native!("stream.shuffle", shuffle),
 ];
-static METAMETHODS: &[Native] = &[
+pub(crate) static METAMETHODS: &[Native] = &[
     native!("stream.__restore", restore),
     native!("stream.__save", save),
 ];
 
 pub(crate) static LOADER: Native = native!("perilune.random", open);
 
-struct Stream;
+/// Its state is its user value.
+pub(crate) struct Stream;
+
+impl perilune_vm::UserData for Stream {
+    const NAME: &'static str = STREAM;
+    const ROLLBACK: Rollback<Self> =
+        Rollback::shared().with_bytes(|_, _| {}, |bytes| bytes.is_empty().then_some(Stream));
+}
 
 fn open<'s>(cx: &Scope<'s>, (): ()) -> Result<Table<'s>> {
     cx.library(FUNCTIONS)

@@ -3,7 +3,7 @@
 use perilune_vm::library::*;
 use perilune_vm::{Int, Native, Record, Result, Scope, Str, Table, Value, native};
 
-static FUNCTIONS: &[Native] = &[
+pub(crate) static FUNCTIONS: &[Native] = &[
     native!("reflect.describe", describe),
     native!("reflect.fields", fields),
     native!("reflect.is", is),

@@ -18,10 +18,10 @@ const SHARED: &[&str] = &[
 const SAFE_IN_OS: &[&str] = &["clock", "date", "difftime", "time"];
 const MODULES: &[&str] = &["perilune.random", "perilune.reflect", "perilune.serial"];
 
-static COLLECT_GARBAGE: Native = native!("collectgarbage", collect_garbage);
-static WARN: Native = native!("warn", warn);
+pub(crate) static COLLECT_GARBAGE: Native = native!("collectgarbage", collect_garbage);
+pub(crate) static WARN: Native = native!("warn", warn);
 /// Its upvalues are the globals and the mod's lease.
-static LOAD: Native = native!("load", load_text);
+pub(crate) static LOAD: Native = native!("load", load_text);
 
 /// A new table of globals, which lacks only `require`. The libraries become read-only for everyone.
 pub fn globals<'s>(cx: &Scope<'s>, lease: Lease) -> Result<Table<'s>> {
@@ -57,13 +57,15 @@ pub fn globals<'s>(cx: &Scope<'s>, lease: Lease) -> Result<Table<'s>> {
         .try_for_each(|metatable| freeze(cx, metatable))?;
     globals.set_field(cx, "collectgarbage", &COLLECT_GARBAGE)?;
     globals.set_field(cx, "warn", &WARN)?;
+    let (name, lease) = (
+        format!("lease of {}", lease.name()),
+        cx.userdata(lease, None, 0)?,
+    );
+    cx.name_weakly(&name, lease)?;
     globals.set_field(
         cx,
         "load",
-        cx.closure(
-            &LOAD,
-            &[globals.into(), cx.userdata(lease, None, 0)?.into()],
-        )?,
+        cx.closure(&LOAD, &[globals.into(), lease.into()])?,
     )?;
     globals.set_field(cx, "_G", globals)?;
     Ok(globals)

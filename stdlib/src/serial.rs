@@ -15,7 +15,7 @@ mod queue;
 use perilune_vm::library::*;
 use perilune_vm::{Native, Result, Scope, Str, Table, Value, native};
 
-static FUNCTIONS: &[Native] = &[
+pub(crate) static FUNCTIONS: &[Native] = &[
     native!("serial.decode", decode::decode),
     native!("serial.encode", encode::encode),
     native!("serial.version", version),

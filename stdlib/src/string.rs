@@ -1,10 +1,10 @@
 //! The `string` library (manual §6.4), and the metatable that all strings share.
 
-mod arithmetic;
+pub(crate) mod arithmetic;
 mod format;
 mod pack;
 mod pattern;
-mod search;
+pub(crate) mod search;
 
 use perilune_bytecode::number;
 use perilune_vm::library::*;
@@ -22,7 +22,7 @@ const MAX_LENGTH: usize = if Int::BITS < isize::BITS {
     isize::MAX as usize
 };
 
-static FUNCTIONS: &[Native] = &[
+pub(crate) static FUNCTIONS: &[Native] = &[
     Intrinsic::StringByte.of(native!("string.byte", byte)),
     Intrinsic::StringChar.of(native!("string.char", char)),
     native!("string.dump", dump),

@@ -20,7 +20,7 @@ const WRITE: &[&str] = &["__newindex"];
 const MEASURE_AND_READ: &[&str] = &["__index", "__len"];
 const EDIT: &[&str] = &["__index", "__newindex", "__len"];
 
-static FUNCTIONS: &[Native] = &[
+pub(crate) static FUNCTIONS: &[Native] = &[
     native!("table.concat", concat),
     Intrinsic::TableInsert.of(native!("table.insert", insert)),
     native!("table.move", move_range),

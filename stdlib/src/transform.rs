@@ -1,9 +1,9 @@
 //! The globals `quat`, `mat3` and `mat4`. Each builds its type when called, and holds its functions.
 
-mod camera;
+pub(crate) mod camera;
 mod euler;
 pub(crate) mod matrix;
-mod quat;
+pub(crate) mod quat;
 mod rotations;
 
 use glam::{Mat3A, Mat4, Quat, Vec4};
@@ -62,9 +62,9 @@ macro_rules! shorthands {
 }
 use shorthands;
 
-static NEW_QUAT: Native = native!("quat", new_quat);
-static NEW_MAT3: Native = native!("mat3", new_mat3);
-static NEW_MAT4: Native = native!("mat4", new_mat4);
+pub(crate) static NEW_QUAT: Native = native!("quat", new_quat);
+pub(crate) static NEW_MAT3: Native = native!("mat3", new_mat3);
+pub(crate) static NEW_MAT4: Native = native!("mat4", new_mat4);
 
 pub(crate) fn open(cx: &Scope) -> Result<()> {
     install(

@@ -14,15 +14,15 @@ const INVALID: &str = "invalid UTF-8 code";
 /// The first value that is too large for one byte, for two, and so on.
 const LIMITS: [u32; 6] = [1 << 7, 1 << 11, 1 << 16, 1 << 21, 1 << 26, 1 << 31];
 
-static FUNCTIONS: &[Native] = &[
+pub(crate) static FUNCTIONS: &[Native] = &[
     native!("utf8.char", char),
     native!("utf8.codepoint", codepoint),
     native!("utf8.codes", codes),
     native!("utf8.len", len),
     native!("utf8.offset", offset),
 ];
-static NEXT_STRICT: Native = native!("utf8.codes_step", next_code::<false>);
-static NEXT_LAX: Native = native!("utf8.codes_lax_step", next_code::<true>);
+pub(crate) static NEXT_STRICT: Native = native!("utf8.codes_step", next_code::<false>);
+pub(crate) static NEXT_LAX: Native = native!("utf8.codes_lax_step", next_code::<true>);
 
 pub(crate) fn open<'s>(cx: &Scope<'s>) -> Result<Table<'s>> {
     let library = cx.library(FUNCTIONS)?;

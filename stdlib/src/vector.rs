@@ -2,7 +2,7 @@
 
 pub(crate) mod convert;
 pub(crate) mod directions;
-mod functions;
+pub(crate) mod functions;
 
 use glam::{Vec2, Vec3A, Vec4};
 use perilune_bytecode::number::float_to_lane;
@@ -19,9 +19,9 @@ const AXES: [[&str; 2]; 4] = [
     ["W", "NEG_W"],
 ];
 
-static NEW_VEC2: Native = Intrinsic::NewVec2.of(native!("vec2", new::<Vec2, 2>));
-static NEW_VEC3: Native = Intrinsic::NewVec3.of(native!("vec3", new::<Vec3A, 3>));
-static NEW_VEC4: Native = Intrinsic::NewVec4.of(native!("vec4", new::<Vec4, 4>));
+pub(crate) static NEW_VEC2: Native = Intrinsic::NewVec2.of(native!("vec2", new::<Vec2, 2>));
+pub(crate) static NEW_VEC3: Native = Intrinsic::NewVec3.of(native!("vec3", new::<Vec3A, 3>));
+pub(crate) static NEW_VEC4: Native = Intrinsic::NewVec4.of(native!("vec4", new::<Vec4, 4>));
 
 pub(crate) fn open(cx: &Scope) -> Result<()> {
     install::<Vec2, 2>(cx, &NEW_VEC2, functions::VEC2)?;

@@ -1,6 +1,23 @@
 //! The generator xoshiro256**, by Blackman and Vigna.
 
+use perilune_vm::{Rollback, UserData};
+
+#[derive(Clone)]
 pub(crate) struct Generator(pub [u64; 4]);
+
+impl UserData for Generator {
+    const NAME: &'static str = "math.random";
+    const ROLLBACK: Rollback<Self> = Rollback::cloned().with_bytes(
+        |it: &Generator, out| out.extend(it.0.map(u64::to_le_bytes).as_flattened()),
+        |bytes| match bytes.as_chunks() {
+            // From all zeros it never moves.
+            (&[a, b, c, d], []) if bytes.iter().any(|&byte| byte != 0) => {
+                Some(Generator([a, b, c, d].map(u64::from_le_bytes)))
+            }
+            _ => None,
+        },
+    );
+}
 
 impl Generator {
     #[inline]

@@ -37,8 +37,24 @@ fn check_alike(source: &str) -> Result<()> {
     let new = Lua::builder;
     let expected = transcript(new(), source, u64::MAX, |_| {})?;
     let others = [
-("compiled", transcript(new().native_code(perilune::NativeCode::All), source, u64::MAX, |_| {})),
-("interpreted", transcript(new().native_code(perilune::NativeCode::Off), source, u64::MAX, |_| {})),
+        (
+            "compiled",
+            transcript(
+                new().native_code(perilune::NativeCode::All),
+                source,
+                u64::MAX,
+                |_| {},
+            ),
+        ),
+        (
+            "interpreted",
+            transcript(
+                new().native_code(perilune::NativeCode::Off),
+                source,
+                u64::MAX,
+                |_| {},
+            ),
+        ),
         (
             "loop",
             transcript(new().dispatch(Dispatch::Loop), source, 977, |_| {}),

@@ -16,6 +16,7 @@ const LAYERS: &[&[&str]] = &[
     &["debug"],
     &["reload"],
     &["profile"],
+    &["image"],
     &["api"],
     &["foreign"],
     &["library"],
@@ -26,7 +27,18 @@ const EXCEPTIONS: &[(&str, &[&str])] = &[
     // The types of handlers and natives.
     ("object", &["Result", "Scope", "State"]),
     // The tools that a host can attach, and the points at which they are told of something.
-    ("state", &["Jit", "Profiler", "Reload", "as_pause"]),
+    (
+        "state",
+        &[
+            "Jit",
+            "Profiler",
+            "Reload",
+            "as_pause",
+            "forget_machine_code",
+            "is_in_use",
+            "uncover_cells",
+        ],
+    ),
     (
         "exec",
         &[

@@ -25,7 +25,9 @@ mod host_safety;
 #[cfg(feature = "serde")]
 mod host_serde;
 mod host_types;
+mod images;
 mod import_cycles;
+mod interrupted;
 mod language_server;
 mod layers;
 mod limits;
@@ -53,6 +55,7 @@ mod scripts;
 #[cfg(feature = "serde")]
 mod serde_model;
 mod shipping;
+mod snapshots;
 mod steps;
 mod support;
 mod tool_files;

@@ -115,7 +115,7 @@ fn check_all(options: &[&str], form: Form) {
     assert!(failures.is_empty(), "{options:?}\n{}", failures.join("\n"));
 }
 
-fn scripts_in(folder: &str) -> Vec<PathBuf> {
+pub fn scripts_in(folder: &str) -> Vec<PathBuf> {
     let tests = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests");
     let mut scripts: Vec<_> = fs::read_dir(tests.join(folder))
         .unwrap()
@@ -126,12 +126,12 @@ fn scripts_in(folder: &str) -> Vec<PathBuf> {
     scripts
 }
 
-fn name(script: &Path) -> &str {
+pub fn name(script: &Path) -> &str {
     script.file_name().unwrap().to_str().unwrap()
 }
 
 /// A script's first line may say any of `only: O0`, `only: 64-bit`, `only: 32-bit`, `only: unix` and `no-stress`.
-fn applies(script: &Path, options: &[&str]) -> bool {
+pub fn applies(script: &Path, options: &[&str]) -> bool {
     let source = fs::read(script).unwrap();
     let source = String::from_utf8_lossy(&source);
     let first_line = source.lines().next().unwrap_or_default();

@@ -37,6 +37,8 @@ mod reload;
 
 mod profile;
 
+mod image;
+
 mod api;
 
 pub mod library;
@@ -47,6 +49,7 @@ pub use api::*;
 pub use control::has_native_stack;
 pub use error::{Error, ErrorKind, Result};
 pub use glam;
+pub use image::{Catalog, Difference, Group, Reach, first_difference, seal};
 #[doc(hidden)]
 pub use maths::Maths;
 pub use perilune_bytecode::number::Number;

@@ -9,6 +9,7 @@ use crate::capi::handle::LuaState;
 use crate::capi::types::{Out, Text};
 use crate::capi::userdata::luaL_newmetatable;
 
+#[derive(Clone)]
 pub struct HandleType {
     name: Box<[u8]>,
     /// The VM's number for it.

@@ -7,6 +7,7 @@ mod limits;
 mod profiler;
 mod records;
 mod references;
+mod rollback;
 mod vectors;
 
 use std::cell::RefCell;
@@ -29,6 +30,7 @@ const HANDLE: c_int = 40;
 pub struct Extensions {
     slots: RefCell<Vec<ForeignSlot>>,
     handle_types: RefCell<Vec<handles::HandleType>>,
+    snapshots: RefCell<rollback::Snapshots>,
     /// The last one that has ended.
     profile: RefCell<Option<crate::Profile>>,
     #[cfg(feature = "compiler")]

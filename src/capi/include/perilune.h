@@ -193,6 +193,50 @@ LUA_API void perilune_setgcstress(lua_State *L, int on);
  * pages take their memory from the system. */
 LUA_API int perilune_setnative(lua_State *L, int mode);
 
+/* Determinism, snapshots and images. spec/rollback.md is the guide.
+ *
+ * Those that return a status take the main thread, while no call is under way. They return LUA_OK,
+ * or push a message and return as lua_pcall does. */
+
+#define PERILUNE_DETERMINISTIC 1
+#define PERILUNE_SNAPSHOTS 2
+
+/* Like lua_newstate, or like luaL_newstate if `allocator` is NULL. `flags` has any of the above. */
+LUA_API lua_State *perilune_newstate(int flags, lua_Alloc allocator, void *data);
+
+/* [-0, +0, -] What os.time gives in a deterministic state. */
+LUA_API void perilune_settime(lua_State *L, lua_Integer seconds);
+
+/* [-0, +(0|1), -] Copies the state, with the registry, the stack and the blocks of userdata, and sets
+ * `snapshot` to a number for that. A userdata with a finalizer needs a true `__snapshot` beside it. */
+LUA_API int perilune_snapshot(lua_State *L, uint64_t *snapshot);
+
+/* [-?, +?, -] Goes back or forward to a snapshot. The pointers, references, slots and types of
+ * handle that were good then are good again, and no others. */
+LUA_API int perilune_restore(lua_State *L, uint64_t snapshot);
+
+/* [-0, +0, -] lua_close frees those that are left. */
+LUA_API void perilune_freesnapshot(lua_State *L, uint64_t snapshot);
+
+/* [-0, +(0|1), -] A digest of all that scripts can see, and of the registry. */
+LUA_API int perilune_checksum(lua_State *L, uint64_t *checksum);
+
+/* [-0, +1, -] Pushes a string with an image, or with what the checksum digests. An image has a
+ * userdata or a handle only if its `__snapshot` is "bytes", or the userdata has a name. */
+LUA_API int perilune_pushimage(lua_State *L);
+LUA_API int perilune_pushdescription(lua_State *L);
+
+/* [-0, +(0|1), -] Replaces the globals and the registry by those of an image. After an error the
+ * state is as it was. */
+LUA_API int perilune_loadimage(lua_State *L, const void *image, size_t size);
+
+/* [-0, +1, m] Pushes a text about the first place at which two images or two descriptions differ, or
+ * nil. Any thread can do this at any time. */
+LUA_API int perilune_pushdifference(lua_State *L, const void *a, size_t asize, const void *b, size_t bsize);
+
+/* [-0, +0, v] Gives a userdata, or a C function without upvalues, the name by which images know it. A
+ * function that is among the globals or in the registry is named after its place anyway. */
+LUA_API void perilune_nameforimages(lua_State *L, int index, const char *name);
 
 /* The profiler. spec/profiling.md describes the modes and the reports. */
 

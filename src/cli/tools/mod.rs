@@ -2,9 +2,10 @@
 
 mod check;
 pub mod compile;
+mod diff;
 mod disasm;
 mod lsp;
-mod output;
+pub mod output;
 mod profile;
 mod retrace;
 
@@ -29,6 +30,7 @@ pub fn find(word: &[u8]) -> Option<Tool> {
     Some(match word {
         b"check" => |_, words| check::run(parse(words)?),
         b"compile" => |_, words| compile::run(parse(words)?),
+        b"diff" => |_, words| diff::run(parse(words)?),
         b"disasm" => |_, words| disasm::run(parse(words)?),
         b"lsp" => |_, words| lsp::run(parse(words)?),
         b"profile" => |program, words| profile::run(program, parse(words)?),

@@ -77,7 +77,7 @@ pub(super) fn do_file<'s>(cx: &Scope<'s>, path: Option<Str<'s>>) -> Result<Flow>
         ANY_MODE.as_bytes(),
         cx.globals().into(),
     ) {
-        Ok(chunk) => cx.call_then(chunk.into(), (), |cx| cx.finish(())),
+        Ok(chunk) => cx.call_then(chunk.into(), (), &perilune_vm::builtins::RETURN_RESULTS),
         // To the running script, another file's bad syntax is a runtime error.
         Err(error) => Err(cx.throw(catch(cx, error)?)),
     }

@@ -15,6 +15,7 @@ use super::stream::{Access, Stream};
 use super::text::Translation;
 use crate::support::{registry_table, weak_registry_table};
 use crate::system::{self, Opening};
+use perilune_vm::Rollback;
 
 /// The name of the type in messages, and of its metatable in the registry.
 pub(super) const TYPE_NAME: &str = "FILE*";
@@ -30,6 +31,27 @@ impl File {
     pub(super) fn new(stream: Stream) -> File {
         File(Arc::new(Mutex::new(stream)))
     }
+}
+
+/// An image can have a file only once that is closed.
+impl perilune_vm::UserData for File {
+    const NAME: &'static str = TYPE_NAME;
+    const ROLLBACK: Rollback<Self> = Rollback::shared().with_bytes(
+        |file: &File, out| {
+            if !file
+                .0
+                .try_lock()
+                .is_ok_and(|stream| !stream.device().is_open())
+            {
+                out.extend(b"open")
+            }
+        },
+        |bytes| {
+            bytes
+                .is_empty()
+                .then(|| File::new(Stream::new(Device::Closed, Access::Read)))
+        },
+    );
 }
 
 /// Why an operation on a stream stopped.

@@ -239,7 +239,7 @@ pub(super) fn by_arguments<'s>(cx: &Scope<'s>, file: Userdata<'s>, first: usize)
     }
 }
 
-static NEXT_LINE: Native = native!("lines", next_line);
+pub(crate) static NEXT_LINE: Native = native!("lines", next_line);
 
 /// The iterator of `lines`, whose formats are the arguments after the first.
 pub(super) fn iterator<'s>(

@@ -11,7 +11,7 @@ use perilune_vm::{Int, Native, Number, Result, Scope, Table, Value, native};
 use crate::xoshiro::{Generator, fraction};
 
 /// Both have the VM's generator as their upvalue.
-static FUNCTIONS: [Native; 2] = [
+pub(crate) static FUNCTIONS: [Native; 2] = [
     native!("math.random", random),
     native!("math.randomseed", randomseed),
 ];
@@ -38,6 +38,7 @@ pub(crate) fn install<'s>(cx: &Scope<'s>, library: Table<'s>) -> Result<()> {
     } else {
         unpredictable_seed()
     };
+    cx.add_type_rule::<Generator>();
     let generator = cx.userdata(seeded(seed), None, 0)?;
     FUNCTIONS.iter().try_for_each(|native| {
         library.set_field(

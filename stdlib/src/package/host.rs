@@ -10,7 +10,7 @@ use crate::support::join;
 /// The registry's name for the host's function.
 const LOADER: &str = "_HOST_LOADER";
 
-static SEARCHER: Native = native!("search_host", search_host);
+pub(crate) static SEARCHER: Native = native!("search_host", search_host);
 
 /// `loader` takes a module's name, and gives its chunk or nil. It replaces any earlier one.
 pub fn set_module_loader<'s>(cx: &Scope<'s>, loader: Function<'s>) -> Result<()> {

@@ -15,7 +15,7 @@ macro_rules! binary {
     };
 }
 
-pub(super) static METAMETHODS: &[Native] = &[
+pub(crate) static METAMETHODS: &[Native] = &[
     binary!("__add", Add),
     binary!("__sub", Sub),
     binary!("__mul", Mul),

@@ -91,7 +91,7 @@ pub(super) fn first_match<'s>(
 
 /// Its upvalues are the subject, the pattern and the offset to go on from. Until the first match
 /// the offset is complemented, because an empty match is still allowed there.
-static NEXT_MATCH: Native = native!("string.gmatch_step", next_match);
+pub(crate) static NEXT_MATCH: Native = native!("string.gmatch_step", next_match);
 
 pub(super) fn gmatch<'s>(
     cx: &Scope<'s>,

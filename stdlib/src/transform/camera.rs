@@ -142,12 +142,12 @@ macro_rules! both_hands {
     };
 }
 
-pub(super) static QUAT: &[Native] = both_hands! { "quat":
+pub(crate) static QUAT: &[Native] = both_hands! { "quat":
     look_at_rh look_at_lh (eye, target, up) = turn_at;
     look_to_rh look_to_lh (direction, up) = turn_to;
 };
 
-pub(super) static MAT4: &[Native] = both_hands! { "mat4":
+pub(crate) static MAT4: &[Native] = both_hands! { "mat4":
     look_at_rh look_at_lh (eye, target, up) = look_at;
     look_to_rh look_to_lh (eye, direction, up) = look_to;
     perspective_rh perspective_lh (fov_y, aspect, near, far) = perspective FROM_ZERO;
@@ -161,7 +161,7 @@ pub(super) static MAT4: &[Native] = both_hands! { "mat4":
 };
 
 /// The usual ones are right-handed.
-pub(super) static SHORT_NAMES: &[Native] = &[
+pub(crate) static SHORT_NAMES: &[Native] = &[
     function!("mat4", look_at(eye, target, up) = look_at::<RIGHT>),
     function!(
         "mat4",

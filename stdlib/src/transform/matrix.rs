@@ -33,7 +33,7 @@ fn project(matrix: Mat4, point: Vec3A) -> Vec3A {
 /// The functions that both sizes have, followed by a size's own.
 macro_rules! functions {
     ($matrix:ident $size:literal $widen:path: $($own:expr,)*) => {
-        pub(in crate::transform) static FUNCTIONS: &[Native] = &[
+        pub(crate) static FUNCTIONS: &[Native] = &[
             constructor!(from_diagonal(diagonal)),
             custom!(from_euler, |order, first, second, third| $widen(euler::to_mat3(order, first, second, third))),
             custom!(from_rotation_x, |angle| $widen(euler::mat3_about(0, angle))),
@@ -68,7 +68,7 @@ macro_rules! functions {
     };
 }
 
-pub(super) mod mat3 {
+pub(crate) mod mat3 {
     use glam::{Mat3A, Vec2, Vec3A};
     use perilune_vm::Native;
     use perilune_vm::geometry::{self, Apply, Square};
@@ -98,7 +98,7 @@ pub(super) mod mat3 {
     }
 }
 
-pub(super) mod mat4 {
+pub(crate) mod mat4 {
     use glam::{Mat3A, Mat4, Vec3, Vec4};
     use perilune_vm::geometry::{self, Apply, Square};
     use perilune_vm::{Intrinsic, Native};

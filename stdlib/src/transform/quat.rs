@@ -8,7 +8,7 @@ use super::{euler, function, rotations, shorthands};
 
 shorthands!($ "quat", Quat);
 
-pub(super) static FUNCTIONS: &[Native] = &[
+pub(crate) static FUNCTIONS: &[Native] = &[
     Intrinsic::QuatIdentity.of(custom!(identity, |,| Quat::IDENTITY)),
     constructor!(from_xyzw(x, y, z, w)),
     constructor!(from_vec4(lanes)),

@@ -60,7 +60,7 @@ macro_rules! only {
     };
 }
 
-pub(super) static SHARED: &[Native] = &[
+pub(crate) static SHARED: &[Native] = &[
     Intrinsic::Dot.of(combining!(dot(other))),
     Intrinsic::Length.of(combining!(length())),
     Intrinsic::LengthSquared.of(combining!(length_squared())),
@@ -110,14 +110,14 @@ pub(super) static SHARED: &[Native] = &[
 ];
 
 /// In the order of the lanes.
-pub(super) static WITH_LANE: &[Native] = &[
+pub(crate) static WITH_LANE: &[Native] = &[
     any!(with_x(x)),
     any!(with_y(y)),
     only!([Vec3 Vec4] "vec3 or vec4", with_z(z)),
     only!([Vec4] "vec4", with_w(w)),
 ];
 
-pub(super) static VEC2: &[Native] = &[
+pub(crate) static VEC2: &[Native] = &[
     only!([Vec2] "vec2", perp()),
     only!([Vec2] "vec2", perp_dot(other)),
     only!([Vec2] "vec2", angle_to, |v, other| directions::signed_angle(v, other)),
@@ -128,7 +128,7 @@ pub(super) static VEC2: &[Native] = &[
     native!("vector.from_angle", from_angle),
 ];
 
-pub(super) static VEC3: &[Native] = &[
+pub(crate) static VEC3: &[Native] = &[
     Intrinsic::Cross.of(only!([Vec3] "vec3", cross, |v, other| geometry::cross(v, other))),
     only!([Vec3] "vec3", angle_between, |v, other| directions::angle_between(v, other)),
     only!([Vec3] "vec3", slerp, |v, other, fraction| directions::slerp(v, other, fraction)),
@@ -138,7 +138,7 @@ pub(super) static VEC3: &[Native] = &[
     only!([Vec3] "vec3", truncate()),
 ];
 
-pub(super) static VEC4: &[Native] = &[only!([Vec4] "vec4", truncate, |v| Vec3A::from_vec4(v))];
+pub(crate) static VEC4: &[Native] = &[only!([Vec4] "vec4", truncate, |v| Vec3A::from_vec4(v))];
 
 fn from_angle(_: &Scope, angle: Float) -> Result<Vec2> {
     Ok(geometry::from_angle(float_to_lane(angle)))

@@ -13,6 +13,7 @@ pub struct Options {
     pub tag: Option<String>,
     /// `Some(None)` stands for the type's own default.
     pub default: Option<Option<Expr>>,
+    pub rollback: Option<Expr>,
     pub skip: bool,
     pub get: bool,
     pub set: bool,
@@ -56,6 +57,7 @@ impl Options {
                         options.default = Some(Some(meta.value()?.parse()?))
                     }
                     "default" => options.default = Some(None),
+                    "rollback" => options.rollback = Some(meta.value()?.parse()?),
                     "skip" => options.skip = true,
                     "get" => options.get = true,
                     "set" => options.set = true,

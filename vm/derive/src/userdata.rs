@@ -24,7 +24,7 @@ fn inline(input: &DeriveInput, fields: &Fields) -> Result<TokenStream> {
 }
 
 pub fn derive(input: &DeriveInput) -> Result<TokenStream> {
-    let options = Options::read(&input.attrs, &["name", "rename_all", "inline"])?;
+    let options = Options::read(&input.attrs, &["name", "rename_all", "inline", "rollback"])?;
     let fields = match &input.data {
         Data::Struct(data) => &data.fields,
         _ => &Fields::Unit,
@@ -58,6 +58,7 @@ pub fn derive(input: &DeriveInput) -> Result<TokenStream> {
         }
     }
     let inline = options.inline.then(|| inline(input, fields)).transpose()?;
+    let rollback = options.rollback.iter();
     let (ident, doc, members) = (&input.ident, doc_of(&input.attrs), fields.members());
     let name = options.name_of(ident, &Options::default());
     let (parameters, arguments, bounds) = input.generics.split_for_impl();
@@ -67,6 +68,7 @@ pub fn derive(input: &DeriveInput) -> Result<TokenStream> {
             const NAME: &'static str = #name;
             const DOC: &'static str = #doc;
             #inline
+            #(const ROLLBACK: ::perilune::Rollback<Self> = #rollback;)*
 
             fn register(registry: &mut ::perilune::UserDataRegistry<'_, Self>) {
                 #[allow(unused_imports)]

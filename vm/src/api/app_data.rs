@@ -141,6 +141,7 @@ impl<'s> Scope<'s> {
         let stand_in = self.unfilled::<T>()?;
         // An ended lending is what it looks like to all that do not ask what it stands for.
         stand_in.0.raw.mark_as_lent();
+        self.name_for_images(&format!("the host's {}", T::NAME), stand_in)?;
         let handle = self.keep(stand_in.into());
         self.with_app_data(TypeId::of::<T>(), |entry| entry.stand_in = Some(handle));
         Ok(stand_in)

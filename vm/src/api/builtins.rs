@@ -19,14 +19,16 @@ pub static NEXT: Native = Intrinsic::Next.of(native!("next", next));
 pub static IPAIRS_STEP: Native = Intrinsic::IpairsStep.of(native!("ipairs.step", ipairs_step));
 /// The `__call` of every record.
 pub(crate) static CONSTRUCT: Native = native!("record.construct", construct);
-static UNDECLARED: Native = native!("record.undeclared", undeclared);
+pub(super) static UNDECLARED: Native = native!("record.undeclared", undeclared);
+/// The continuation of a native that returns the results of its call.
+pub static RETURN_RESULTS: Native = Native::new("return", |cx| cx.finish(()));
 pub(crate) static ALL: Builtins = Builtins {
     next: &NEXT,
     ipairs_step: &IPAIRS_STEP,
     construct: &CONSTRUCT,
     undeclared: &UNDECLARED,
 };
-static WRAPPED: Native = Native::control("coroutine.wrapped", Control::Wrapped);
+pub(super) static WRAPPED: Native = Native::control("coroutine.wrapped", Control::Wrapped);
 
 fn wrap<'s>(cx: &Scope<'s>, body: Function<'s>) -> Result<Function<'s>> {
     cx.closure(&WRAPPED, &[cx.thread(body)?.into()])

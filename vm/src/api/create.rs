@@ -1,6 +1,7 @@
 //! Making objects, and reaching the ones that every VM has.
 
 use std::any::Any;
+use std::rc::Rc;
 
 use perilune_bytecode::number;
 use perilune_bytecode::number::Number;
@@ -83,7 +84,9 @@ impl<'s> Scope<'s> {
         &self,
         body: impl for<'n> Fn(&Scope<'n>) -> Result<Flow> + Send + 'static,
     ) -> Result<Function<'s>> {
-        self.native_closure(NativeBody::Boxed(Box::new(body)), &[])
+        let function = self.native_closure(NativeBody::Boxed(Rc::new(body)), &[])?;
+        self.state().expect_name(function.0.raw);
+        Ok(function)
     }
 
     /// A userdata that owns `data`, and drops it when it is freed.

@@ -5,20 +5,27 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Mutex;
 
 use super::Value;
-use super::value::foreign_value;
-use crate::error::Result;
+
+use crate::error::{Error, Result};
 use crate::object::{Handle, HandleVisitor, Packed};
 use crate::state::Scope;
 
+#[cold]
+fn unknown_handle() -> Error {
+    Error::runtime(
+        "value belongs to another VM, or to a state that a snapshot or an image has replaced",
+    )
+}
+
 impl Handle {
-    /// The value, or an error if `cx` belongs to another VM.
+    /// The value, or an error if `cx` belongs to another VM, or has gone back to before the handle was made.
     pub fn get<'s>(&self, cx: &Scope<'s>) -> Result<Value<'s>> {
         self.packed(cx).map(|value| cx.root(value))
     }
 
     #[inline]
     pub(crate) fn packed(&self, cx: &Scope<'_>) -> Result<Packed> {
-        cx.state().host.handles.get(self).ok_or_else(foreign_value)
+        cx.state().host.handles.get(self).ok_or_else(unknown_handle)
     }
 }
 

@@ -6,7 +6,9 @@ use std::ops::{Deref, DerefMut};
 
 use super::from_value::coerce_argument;
 use super::value::Rooted;
-use super::{FromValue, HandleVisitor, IntoValue, Scope, Table, UserDataRegistry, Userdata, Value};
+use super::{
+    FromValue, HandleVisitor, IntoValue, Rollback, Scope, Table, UserDataRegistry, Userdata, Value,
+};
 use crate::error::{Error, Result};
 use crate::object::{Lent, Packed};
 use crate::state::{HostType, lock};
@@ -25,6 +27,10 @@ pub trait UserData: Any + Sized {
     /// allocate nothing and are equal, also as keys, when their bits are.
     const INLINE: Option<Inline<Self>> = None;
 
+    /// How its values take part in snapshots, checksums and images. By default those are an error
+    /// while one is alive, unless the type is inline.
+    const ROLLBACK: Rollback<Self> = Rollback::refused();
+
     /// Adds methods, fields and operators. This runs once for each VM.
     fn register(_registry: &mut UserDataRegistry<'_, Self>) {}
 
@@ -36,8 +42,8 @@ pub trait UserData: Any + Sized {
 
 /// How an opaque handle turns into bits and back. See [`UserData::INLINE`].
 pub struct Inline<T> {
-    to_bits: fn(&T) -> u64,
-    from_bits: fn(u64) -> T,
+    pub(super) to_bits: fn(&T) -> u64,
+    pub(super) from_bits: fn(u64) -> T,
 }
 
 impl<T> Inline<T> {
@@ -71,6 +77,7 @@ impl<'s> Scope<'s> {
 
     #[cold]
     fn add_host_type<T: UserData>(&self) -> Result<u32> {
+        self.add_type_rule::<T>();
         let (id, metatable) = (TypeId::of::<T>(), self.table()?);
         let index = {
             let mut state = self.state();
@@ -81,6 +88,7 @@ impl<'s> Scope<'s> {
             // Listed first, since registering may make values of the type.
             types.all.push(HostType { id, class });
             types.indices.insert(id, index);
+            state.host.names.is_stale = true;
             index
         };
         let outcome = UserDataRegistry::<T>::fill(self, metatable)
@@ -104,7 +112,11 @@ impl<'s> Scope<'s> {
                 let handle = self.keep(record.into());
                 let types = &mut self.state().host.types;
                 types.records.push(handle);
-                lock(&types.names).push(name);
+                // A restore leaves the names as they are.
+                let mut names = lock(&types.names);
+                if !names.contains(&name) {
+                    names.push(name);
+                }
                 record.0.raw
             }
         };
@@ -152,6 +164,9 @@ impl<'s> Scope<'s> {
         metatable: Option<Table<'s>>,
     ) -> Result<Userdata<'s>> {
         let userdata = self.userdata(data, metatable, 0)?;
+        if T::ROLLBACK.needs_name() {
+            self.state().expect_name(userdata.0.raw.into());
+        }
         if std::mem::needs_drop::<T>() {
             let raw = userdata.0.raw;
             raw.visit_handles.set(Some(|data, visitor| {

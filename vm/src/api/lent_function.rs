@@ -8,7 +8,7 @@ use crate::object::{Lent, Signature};
 use crate::state::LentBody;
 
 /// Its upvalue is a userdata to which a [`LentBody`] is lent.
-static CALL_LENT: Native = Native::new("lent function", call_lent);
+pub(super) static CALL_LENT: Native = Native::new("lent function", call_lent);
 
 fn call_lent(cx: &Scope<'_>) -> Result<Flow> {
     let body = match cx.upvalue(0) {

@@ -26,6 +26,7 @@ mod other_math;
 pub(crate) mod record;
 mod record_field;
 mod registry;
+mod rollback;
 mod scheduler;
 mod shortcuts;
 mod slice;
@@ -58,6 +59,7 @@ pub use limits::Reservation;
 pub use record::{Field, Record, Ref};
 pub use record_field::RecordField;
 pub use registry::UserDataRegistry;
+pub use rollback::Rollback;
 pub use scheduler::Scheduler;
 pub use slice::Element;
 pub use slot::{DeclaredField, Slot};
@@ -79,4 +81,5 @@ pub use crate::object::{
 };
 pub use crate::state::{
     AsyncScope, CompiledFunction, Compiler, Dispatch, NativeCode, NativeExit, Scope, ScriptError,
+    Snapshot,
 };

@@ -27,12 +27,12 @@ pub struct UserDataRegistry<'s, T> {
 }
 
 /// Its upvalues are the members and the type's own `__index`.
-static INDEX: Native = native!("userdata.index", index);
+pub(super) static INDEX: Native = native!("userdata.index", index);
 /// Its upvalues are the setters, the type's own `__newindex` and its name.
-static NEW_INDEX: Native = native!("userdata.newindex", new_index);
+pub(super) static NEW_INDEX: Native = native!("userdata.newindex", new_index);
 
 /// The `__index` of the members of a type that has no others. Its upvalue is the type's name.
-static NO_MEMBER: Native = native!("userdata.index", no_member);
+pub(super) static NO_MEMBER: Native = native!("userdata.index", no_member);
 
 fn index<'s>(cx: &Scope<'s>, (object, key): (Value<'s>, Value<'s>)) -> Result<Value<'s>> {
     match cx.get(cx.upvalue(0), key)? {

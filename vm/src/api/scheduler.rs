@@ -5,6 +5,8 @@
 
 mod functions;
 
+pub(super) use self::functions::{AFTER_JOIN, natives};
+
 use std::fmt;
 
 use perilune_bytecode::TypeKind;
@@ -251,7 +253,12 @@ impl<'s> Scheduler<'_, 's> {
         let mut state = self.0.state();
         let woken = state.host.waiting.mailbox.take_woken();
         state.schedule.start_round();
-        for script in woken {
+        // A waker may be from a time that a restore has undone.
+        let count = state.schedule.scripts.len();
+        for script in woken
+            .into_iter()
+            .filter(|&script| (script as usize) < count)
+        {
             state.schedule.enqueue(Line::Ready, script);
         }
         drop(state);

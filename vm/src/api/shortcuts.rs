@@ -99,11 +99,11 @@ impl<'s> Scope<'s> {
 }
 
 /// Its upvalues are the count of those that follow, a function, and its first arguments.
-static BOUND: Native = Native::new("bound function", |cx| {
+pub(super) static BOUND: Native = Native::new("bound function", |cx| {
     let count = usize::from_value(cx.upvalue(0), cx)?;
     (1..=count).try_for_each(|index| cx.push(cx.upvalue(index)))?;
     (1..=cx.arg_count()).try_for_each(|position| cx.push(cx.arg(position)))?;
-    Ok(Flow(FlowKind::Call(|cx| cx.finish(()))))
+    Ok(Flow(FlowKind::Call(&super::builtins::RETURN_RESULTS)))
 });
 
 impl<'s> Function<'s> {

@@ -1,6 +1,7 @@
 //! Calls between the host and scripts, with Rust types on the host's side.
 
 use std::cell::RefCell;
+use std::rc::Rc;
 
 use super::convert::Results;
 use super::{
@@ -96,7 +97,7 @@ impl<'s> Function<'s> {
             );
             closure
                 .doc
-                .get_or_init(|| Box::new(Doc { text, parameters }));
+                .get_or_init(|| Rc::new(Doc { text, parameters }));
         }
         self
     }

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 use super::Scope;
 use crate::collector::GcSettings;
 use crate::error::Result;
-use crate::object::Allocator;
-use crate::state::{CompiledFunction, Compiler, Dispatch, NativeCode, Request, State};
+use crate::object::Memory;
+use crate::state::{CompiledFunction, Compiler, Dispatch, NativeCode, Request, Snapshot, State};
 
 /// Stops a running script from another thread or a signal handler.
 #[derive(Clone, Debug)]
@@ -47,6 +47,11 @@ pub struct Vm(pub(crate) Box<State>);
 impl Vm {
     /// A VM with no libraries. A build that lacks the dispatch asked for uses the loop.
     pub fn new(dispatch: Dispatch) -> Result<Vm> {
+        Vm::with_memory(dispatch, false)
+    }
+
+    /// The same, and if it `takes_snapshots` with all its memory in an arena.
+    pub fn with_memory(dispatch: Dispatch, takes_snapshots: bool) -> Result<Vm> {
         let dispatch = if dispatch == Dispatch::Loop {
             dispatch
         } else {
@@ -54,7 +59,7 @@ impl Vm {
         };
         Ok(Vm(State::new(
             dispatch,
-            Allocator::new(),
+            Memory::new(None, takes_snapshots),
             super::builtins::ALL,
         )?))
     }
@@ -67,6 +72,15 @@ impl Vm {
     /// Ends the opening of the libraries.
     pub fn exempt_finalizers(&mut self) {
         self.0.exempt_finalizers();
+    }
+
+    pub fn snapshot(&mut self) -> Result<Snapshot> {
+        self.scope(|_| ());
+        self.0.snapshot()
+    }
+
+    pub fn restore(&mut self, snapshot: &Snapshot) -> Result<()> {
+        self.0.restore(snapshot)
     }
 
     pub fn set_time(&mut self, seconds: i64) {

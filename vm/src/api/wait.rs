@@ -11,7 +11,7 @@ use perilune_bytecode::{Float, Int};
 use super::convert::PushValues;
 use super::value::Rooted;
 use super::{
-    Flow, FromValue, Handle, IntoValue, IntoValues, NativeFn, Scope, Table, Value, Variadic,
+    Flow, FromValue, Handle, IntoValue, IntoValues, Native, Scope, Table, Value, Variadic,
 };
 use crate::error::{Error, Result};
 use crate::object::{self, FlowKind, FrameKind, Gc, Packed};
@@ -37,6 +37,10 @@ pub(super) type Poller = dyn for<'n> FnMut(&Scope<'n>, &mut Context<'_>) -> Poll
 
 /// The data of the userdata that holds a poller.
 struct Polled(Option<Box<Poller>>);
+
+impl super::UserData for Polled {
+    const NAME: &'static str = "future";
+}
 
 impl Wait<f64> {
     /// Waits for the scheduler's clock, and gives the seconds that really passed.
@@ -137,7 +141,7 @@ impl<'s> Scope<'s> {
 
     /// Suspends the running task. When that is run again, `then` goes on with the same arguments.
     #[inline(always)]
-    pub(crate) fn wait_then(&self, then: NativeFn) -> Result<Flow> {
+    pub(crate) fn wait_then(&self, then: &'static Native) -> Result<Flow> {
         let why = self.state().start_wait(then)?;
         Ok(Flow(FlowKind::Suspend(why)))
     }
@@ -183,7 +187,7 @@ impl<'s> Scope<'s> {
         let due = self.deadline(seconds)?;
         self.hold(&[pack(self.passed(Measure::Seconds)), pack(due)])?;
         self.wake_at(Measure::Seconds, due)?;
-        self.wait_then(after_seconds)
+        self.wait_then(&AFTER_SECONDS)
     }
 
     #[inline]
@@ -191,7 +195,7 @@ impl<'s> Scope<'s> {
         let due = self.passed(Measure::Frames) + f64::from(count.max(1));
         self.hold(&[pack(due)])?;
         self.wake_at(Measure::Frames, due)?;
-        self.wait_then(after_frames)
+        self.wait_then(&AFTER_FRAMES)
     }
 
     /// The table that has an audience for each event. An *audience* has a key for each thread that
@@ -216,7 +220,7 @@ impl<'s> Scope<'s> {
 
     pub(crate) fn wait_event(&self, event: Value<'s>, timeout: Option<f64>) -> Result<Flow> {
         self.listen(event, timeout)?;
-        self.wait_then(after_event)
+        self.wait_then(&AFTER_EVENT)
     }
 
     /// Starts a wait for an event, which [`Scope::heard`] ends.
@@ -285,9 +289,10 @@ impl<'s> Scope<'s> {
             return outcome.map(|()| Flow(FlowKind::Return));
         }
         self.state().check_can_wait()?;
+        self.add_type_rule::<Polled>();
         let polled = self.userdata(Polled(Some(poller)), None, 0)?;
         self.hold(&[polled.0.raw.into()])?;
-        self.wait_then(after_poll)
+        self.wait_then(&AFTER_POLL)
     }
 
     fn poll(&self, poller: &mut Poller) -> Poll<Result<()>> {
@@ -316,6 +321,11 @@ impl<'s> Scope<'s> {
     }
 }
 
+pub(super) static AFTER_SECONDS: Native = Native::new("wait.seconds", after_seconds);
+pub(super) static AFTER_FRAMES: Native = Native::new("wait.frames", after_frames);
+pub(super) static AFTER_EVENT: Native = Native::new("wait.event", after_event);
+pub(super) static AFTER_POLL: Native = Native::new("wait.poll", after_poll);
+
 fn after_seconds(cx: &Scope<'_>) -> Result<Flow> {
     let due = cx.held_time(0);
     if cx.state().schedule.has_reached(Measure::Seconds, due) {
@@ -323,7 +333,7 @@ fn after_seconds(cx: &Scope<'_>) -> Result<Flow> {
         return cx.finish(Value::Float(waited as Float));
     }
     cx.wake_at(Measure::Seconds, due)?;
-    cx.wait_then(after_seconds)
+    cx.wait_then(&AFTER_SECONDS)
 }
 
 fn after_frames(cx: &Scope<'_>) -> Result<Flow> {
@@ -332,12 +342,12 @@ fn after_frames(cx: &Scope<'_>) -> Result<Flow> {
         return cx.finish(());
     }
     cx.wake_at(Measure::Frames, due)?;
-    cx.wait_then(after_frames)
+    cx.wait_then(&AFTER_FRAMES)
 }
 
 fn after_event(cx: &Scope<'_>) -> Result<Flow> {
     match cx.heard()? {
-        None => cx.wait_then(after_event),
+        None => cx.wait_then(&AFTER_EVENT),
         Some(Value::Array(signal)) if signal.len() > 1 => {
             cx.charge(signal.len())?;
             (1..signal.len()).try_for_each(|index| cx.push(signal.get(cx, index)?))?;
@@ -358,7 +368,7 @@ fn after_poll(cx: &Scope<'_>) -> Result<Flow> {
     if let Some(mut polled) = polled.borrow_mut::<Polled>() {
         polled.0 = Some(poller);
     }
-    cx.wait_then(after_poll)
+    cx.wait_then(&AFTER_POLL)
 }
 
 impl<R> std::fmt::Debug for Wait<R> {

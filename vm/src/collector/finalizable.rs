@@ -1,5 +1,7 @@
 //! The objects that have finalizers, and the queue of those that have been lost.
 
+use std::collections::VecDeque;
+
 use super::Collector;
 use crate::heap::Marker;
 use crate::object::Packed;
@@ -13,7 +15,29 @@ fn replace_listed(object: Packed, listed: bool) -> bool {
     }
 }
 
+/// All that a collector has on the global allocator between its steps.
+#[derive(Clone, Default)]
+pub struct FinalizerLists {
+    pub listed: Vec<Packed>,
+    pub queued: VecDeque<Packed>,
+}
+
 impl Collector {
+    /// The lists count against no limit until [`Collector::count_listed`].
+    pub fn swap_lists(&mut self, lists: &mut FinalizerLists) {
+        std::mem::swap(&mut self.finalizable, &mut lists.listed);
+        std::mem::swap(&mut self.to_finalize, &mut lists.queued);
+        _ = self.listing.resize(0);
+    }
+
+    /// Whether it is one of the libraries' own objects with a finalizer.
+    pub fn is_exempt(&self, object: Packed) -> bool {
+        self.finalizable
+            .iter()
+            .take(self.census.exempt as usize)
+            .any(|&it| it == object)
+    }
+
     /// Lists an object that has been given a metatable with `__gc`.
     pub fn register_finalizer(&mut self, object: Packed) {
         if !self.is_closing && !replace_listed(object, true) {
@@ -36,6 +60,26 @@ impl Collector {
     /// The objects that have finalizers, oldest first.
     pub fn listed(&self) -> &[Packed] {
         &self.finalizable
+    }
+
+    /// The objects that wait for their finalizers, in order.
+    pub fn waiting(&self) -> impl Iterator<Item = Packed> {
+        self.to_finalize.iter().copied()
+    }
+
+    /// No object is in them twice, and no cycle is under way.
+    pub fn replace_lists(&mut self, mut lists: FinalizerLists) {
+        self.swap_lists(&mut lists);
+        lists
+            .listed
+            .into_iter()
+            .chain(lists.queued)
+            .for_each(|old| _ = replace_listed(old, false));
+        self.finalizable
+            .iter()
+            .chain(&self.to_finalize)
+            .for_each(|&new| _ = replace_listed(new, true));
+        self.count_listed();
     }
 
     /// How many objects wait for their finalizers.

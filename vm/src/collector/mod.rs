@@ -11,6 +11,7 @@ mod trace;
 use std::collections::VecDeque;
 
 pub use self::census::Census;
+pub use self::finalizable::FinalizerLists;
 use crate::heap::Heap;
 use crate::object::{Allocator, Gc, Loan, Packed, Proto, Table, Userdata};
 
@@ -122,6 +123,17 @@ impl Collector {
 
     pub fn settings(&self) -> GcSettings {
         self.settings
+    }
+
+    /// Has the host's settings outlast a restore.
+    pub fn keep_settings(&mut self, settings: GcSettings) {
+        if std::mem::replace(&mut self.settings, settings).running != settings.running {
+            self.threshold = if settings.running {
+                self.due_at
+            } else {
+                usize::MAX
+            };
+        }
     }
 }
 

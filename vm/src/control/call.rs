@@ -210,7 +210,7 @@ impl State {
             Callee::Native(native) => native,
             Callee::NativeClosure(closure) => match &closure.body {
                 NativeBody::Static(native) => native,
-                NativeBody::Boxed(function) => return self.invoke(function),
+                NativeBody::Boxed(function) => return self.invoke(&**function),
             },
             Callee::None | Callee::Script(_) => unreachable!("the callee is a native"),
         };
@@ -366,7 +366,7 @@ impl State {
         let thread = self.thread;
         if let Some(then) = thread.stack.frame().continuation() {
             thread.stack.frame().set_kind(FrameKind::Native);
-            return self.invoke(&then);
+            return self.invoke(&then.function());
         }
         self.end_protection();
         // The value before the results was `pcall` itself, or the handler.

@@ -9,7 +9,7 @@
 //! A return to a `Detached` frame runs the continuation.
 
 use crate::error::{Error, Result};
-use crate::object::{Callee, FrameKind, Gc, NativeFn, Suspend, Thread, ThreadStatus, Wanted};
+use crate::object::{Callee, FrameKind, Gc, Native, Suspend, Thread, ThreadStatus, Wanted};
 use crate::state::{Next, State};
 
 impl State {
@@ -52,7 +52,7 @@ impl State {
 
     /// Has the running native wait, unseen by any script, until its task is run again. `then` takes its place.
     #[inline(always)]
-    pub fn start_wait(&mut self, then: NativeFn) -> Result<Suspend> {
+    pub fn start_wait(&mut self, then: &'static Native) -> Result<Suspend> {
         self.check_can_wait()?;
         self.thread.stack.frame().set_continuation(then);
         Ok(Suspend::Wait)

@@ -22,4 +22,5 @@ pub use file_locals::*;
 pub use loops::*;
 pub use names::*;
 pub use operators::*;
+pub use records::MAX_ANCESTORS;
 pub use step::*;

@@ -9,7 +9,7 @@ use crate::object::{Gc, Packed, Str, Table, ValueType};
 use crate::state::State;
 
 /// A record lists them all, and names one of them by a byte.
-const MAX_ANCESTORS: usize = 250;
+pub const MAX_ANCESTORS: usize = 250;
 
 impl Activation {
     pub(super) fn text(self, name: StrConst) -> Gc<Str> {
@@ -286,7 +286,7 @@ impl State {
             .classes
             .declaration_mut(record.own_class())
         {
-            declaration.source = crate::heap::RecordSource {
+            declaration.set_source(&crate::heap::RecordSource {
                 mod_name: proto
                     .edition
                     .get()
@@ -295,7 +295,7 @@ impl State {
                     .map(|it| it.name.clone()),
                 file: name[name.len().saturating_sub(MOST_BYTES)..].into(),
                 position: (proto.index, frame.pc),
-            };
+            });
         }
     }
 

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use super::{Client, ForeignStack, Status};
 use crate::control::unhandled;
 use crate::error::{Error, Result};
-use crate::object::{Flow, FlowKind, FrameKind, NativeFn, Packed, Suspend, Wanted};
+use crate::object::{Flow, FlowKind, FrameKind, Native, NativeFn, Packed, Suspend, Wanted};
 use crate::state::{Next, Scope, State};
 
 /// Foreign code that takes over from a function that has been left, and a word for it.
@@ -122,7 +122,7 @@ impl State {
         &mut self,
         func: usize,
         protection: Protection,
-        then: NativeFn,
+        then: &'static Native,
     ) -> Result<Option<Suspend>> {
         let thread = self.thread;
         let (stack, yieldable) = (&thread.stack, &thread.foreign.yieldable_calls);
@@ -158,7 +158,9 @@ impl<C: Client> ForeignStack<C> {
 
     fn with_waits<T>(self, work: impl FnOnce(&mut Waits) -> T) -> T {
         let kept = &self.fields().foreign.waits;
-        let found = kept.take().and_then(|waits| waits.downcast().ok());
+        let found = kept
+            .take()
+            .and_then(|waits| (waits as Box<dyn std::any::Any>).downcast().ok());
         let mut waits: Box<Waits> = found.unwrap_or_default();
         let result = work(&mut waits);
         kept.set(Some(waits));
@@ -173,7 +175,13 @@ impl<C: Client> ForeignStack<C> {
         wait: Wait,
     ) -> Result<Result<()>, Departure> {
         let (base, wanted) = (self.stack().base(), self.stack().frame().wanted.get());
-        let outcome = self.vm(|vm| vm.run_yieldable_call(func, protection, continue_function::<C>));
+        let outcome = self.vm(|vm| {
+            vm.run_yieldable_call(
+                func,
+                protection,
+                &const { Native::new("?", continue_function::<C>) },
+            )
+        });
         let Ok(Some(why)) = outcome else {
             return Ok(outcome.map(drop));
         };
@@ -255,7 +263,7 @@ impl<C: Client> ForeignStack<C> {
         // from the frame.
         let wanted = frame.wanted.replace(Wanted::NATIVE);
         self.with_waits(|waits| waits.insert(base, (Wait { stage, rest }, wanted)));
-        frame.set_continuation(continue_function::<C>);
+        frame.set_continuation(&const { Native::new("?", continue_function::<C>) });
         Err(Detour::suspending(Suspend::Yield { first }))
     }
 
@@ -337,4 +345,10 @@ impl<C: Client> ForeignStack<C> {
 fn continue_function<C: Client>(cx: &Scope<'_>) -> Result<Flow> {
     let stack = ForeignStack::<C>::of_scope(cx);
     stack.finish(stack.take_up())
+}
+
+impl crate::object::ForeignWaits for Waits {
+    fn duplicate(&self) -> Box<dyn crate::object::ForeignWaits> {
+        Box::new(self.clone())
+    }
 }

@@ -71,6 +71,7 @@ impl<C: Client> ForeignStack<C> {
                 unsafe { &*ptr::with_exposed_provenance(exposed) }
             });
             foreign.functions.insert(address, native);
+            vm.host.names.is_stale = true;
             native
         })
     }
@@ -165,7 +166,7 @@ impl<C: Client> ForeignStack<C> {
             args = self.stack().frame().extra.replace(0) as usize;
             let pushed = self.height() - args as i32;
             match flow?.0 {
-                FlowKind::Call(then) if pushed > 0 => function = then,
+                FlowKind::Call(then) if pushed > 0 => function = then.function(),
                 _ => return Ok(pushed),
             }
             let rest = Rest::Native(function, args);

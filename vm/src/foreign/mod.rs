@@ -22,6 +22,7 @@ mod functions;
 mod hooks;
 mod operators;
 mod records;
+mod rollback;
 mod source;
 mod stack;
 mod strands;

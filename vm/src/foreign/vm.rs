@@ -9,12 +9,13 @@ use super::values::REMEMBERED;
 use super::{Client, ForeignStack, Source};
 use crate::error::{Error, Result};
 use crate::heap::Spelling;
-use crate::object::{Allocator, Native, Packed};
-use crate::state::{Compiler, Dispatch, GLOBALS_KEY, NativeCode, Request, Scope, State};
+use crate::object::{Memory, Native, Packed};
+use crate::state::{
+    Compiler, Dispatch, GLOBALS_KEY, MAIN_THREAD_KEY, NativeCode, Request, Scope, State,
+};
 
 /// The smallest that job systems commonly give.
 const FIBER_STACK: usize = 128 << 10;
-const MAIN_THREAD_KEY: perilune_bytecode::Int = 1;
 
 fn install<C: Client>(state: &mut State, client: C) -> Result<()> {
     let (registry, main, globals) = (state.registry, state.main_thread, state.globals);
@@ -46,9 +47,9 @@ impl<C: Client> ForeignStack<C> {
     ///
     /// # Safety
     /// The caller takes on the rules of this module.
-    pub unsafe fn open(source: Source, client: C) -> Result<Self> {
-        let allocator = Allocator::with_source(source);
-        let mut state = State::new(Dispatch::fastest(), allocator, crate::api::builtins::ALL)?;
+    pub unsafe fn open(source: Source, takes_snapshots: bool, client: C) -> Result<Self> {
+        let memory = Memory::new(Some(source), takes_snapshots);
+        let mut state = State::new(Dispatch::fastest(), memory, crate::api::builtins::ALL)?;
         install(&mut state, client)?;
         let main = Self::of_running(Box::leak(state));
         if let Err(error) = main.reserve(2 * FREE_VALUES, usize::MAX) {

@@ -41,6 +41,17 @@ impl Addresses {
         Ok(FIRST.wrapping_add(number.wrapping_mul(SPACING)))
     }
 
+    #[inline]
+    pub fn number_of(&self, object: Gc<Header>) -> Option<u64> {
+        self.numbers.get(&object).copied()
+    }
+
+    pub fn set(&mut self, object: Gc<Header>, number: u64) -> Result<(), OutOfMemory> {
+        self.numbers.try_reserve(1)?;
+        self.numbers.insert(object, number);
+        Ok(())
+    }
+
     /// Forgets the objects that lack `mark`.
     pub fn sweep(&mut self, mark: u8) {
         self.numbers.retain(|object, _| object.mark.get() == mark);

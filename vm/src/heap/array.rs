@@ -30,7 +30,7 @@ impl Gc<Array> {
     }
 
     /// Changes the length, leaving new elements for the caller to set.
-    fn set_len(self, length: usize) -> Result<(), OutOfMemory> {
+    pub fn set_len(self, length: usize) -> Result<(), OutOfMemory> {
         let entries = length.checked_mul(stride(self.element.ty));
         let entries = entries.filter(|_| length < Int::MAX as usize);
         self.storage()

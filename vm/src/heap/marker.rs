@@ -7,6 +7,8 @@ mod removed_keys;
 mod waiting;
 mod weak;
 
+use std::mem::swap;
+
 pub use self::weak::Weakness;
 
 use self::waiting::AWAITED;
@@ -43,7 +45,25 @@ pub struct Marker {
     pub removals: usize,
 }
 
+/// All that a marker has on the global allocator.
+#[derive(Clone, Default)]
+pub struct MarkerLists {
+    gray: Vec<Gc<Header>>,
+    remainders: Vec<Remainder>,
+    selectors: Vec<u32>,
+    dirty_threads: Vec<Gc<Thread>>,
+    weak: WeakTables,
+}
+
 impl Marker {
+    pub fn swap_lists(&mut self, lists: &mut MarkerLists) {
+        swap(&mut self.gray, &mut lists.gray);
+        swap(&mut self.remainders, &mut lists.remainders);
+        swap(&mut self.selectors, &mut lists.selectors);
+        swap(&mut self.dirty_threads, &mut lists.dirty_threads);
+        swap(&mut *self.weak, &mut lists.weak);
+    }
+
     pub fn new() -> Marker {
         Marker {
             barrier_mark: NO_MARK,

@@ -24,14 +24,17 @@ pub use record::*;
 pub use reference::*;
 pub use table::*;
 
+use std::any::TypeId;
 use std::cell::Cell;
 use std::hash::BuildHasher;
 
+use hashbrown::{DefaultHashBuilder, HashSet};
+
 use crate::maths::Maths;
 use crate::object::{
-    Allocator, ClassId, Closure, Gc, Interner, LayoutId, NativeBody, NativeClosure, OutOfMemory,
-    Packed, Pages, Proto, Remains, Stack, Str, Table, TableSize, Thread, Transform, TransformKeys,
-    Upvalue, Userdata,
+    Allocator, ClassId, Closure, Gc, Header, Interner, LayoutId, NativeBody, NativeClosure,
+    OutOfMemory, Packed, Pages, Proto, Remains, Stack, Str, Table, TableSize, Thread, Transform,
+    TransformKeys, Upvalue, Userdata, View,
 };
 
 #[repr(C)]
@@ -63,6 +66,8 @@ pub struct Indexes {
     pub strings: Interner,
     pub transform_keys: TransformKeys,
     pub classes: Classes,
+    /// In a VM with an arena, the objects that may have [belongings](crate::object::Belongings).
+    owners: Option<HashSet<Gc<Header>, DefaultHashBuilder, Allocator>>,
 }
 
 impl Remains for Indexes {
@@ -77,6 +82,12 @@ impl Remains for Indexes {
     fn forget_class(&mut self, class: ClassId) {
         self.classes.remove(class);
     }
+
+    fn forget_owner(&mut self, owner: Gc<Header>) {
+        if let Some(owners) = &mut self.owners {
+            owners.remove(&owner);
+        }
+    }
 }
 
 /// For a heap that is going, with its indexes.
@@ -86,6 +97,7 @@ impl Remains for NoIndexes {
     fn forget_string(&mut self, _: Gc<Str>) {}
     fn forget_key(&mut self, _: Gc<Transform>) {}
     fn forget_class(&mut self, _: ClassId) {}
+    fn forget_owner(&mut self, _: Gc<Header>) {}
 }
 
 impl Heap {
@@ -102,6 +114,9 @@ impl Heap {
                 strings: Interner::new(&common)?,
                 transform_keys: TransformKeys::new(&common),
                 classes: Classes::new(&common)?,
+                owners: allocator
+                    .has_arena()
+                    .then(|| HashSet::new_in(allocator.uncounted())),
             },
             layouts: Layouts::new(&common)?,
             selectors: Selectors::new(&common)?,
@@ -210,16 +225,30 @@ impl Heap {
         body: &mut Option<NativeBody>,
         upvalues: &[Packed],
     ) -> Result<Gc<NativeClosure>, OutOfMemory> {
-        self.prepare(NativeClosure::size(upvalues.len()))?
-            .new_native_closure(body, upvalues)
+        let closure = self
+            .prepare(NativeClosure::size(upvalues.len()))?
+            .new_native_closure(body, upvalues);
+        self.listed(closure)
     }
 
     pub fn new_userdata<T: 'static>(
         &mut self,
         user_values: usize,
     ) -> Result<Gc<Userdata>, OutOfMemory> {
-        self.prepare(Userdata::size(user_values))?
-            .new_userdata::<T>(user_values)
+        self.new_userdata_of(TypeId::of::<T>(), size_of::<T>(), user_values)
+    }
+
+    #[inline]
+    pub fn new_userdata_of(
+        &mut self,
+        id: TypeId,
+        bytes: usize,
+        user_values: usize,
+    ) -> Result<Gc<Userdata>, OutOfMemory> {
+        let userdata =
+            self.prepare(Userdata::size(user_values))?
+                .new_userdata(id, bytes, user_values);
+        self.listed(userdata)
     }
 
     pub fn new_block(
@@ -227,12 +256,43 @@ impl Heap {
         user_values: usize,
         bytes: usize,
     ) -> Result<Gc<Userdata>, OutOfMemory> {
-        self.prepare(Userdata::block_offset(user_values).saturating_add(bytes))?
-            .new_block(user_values, bytes)
+        let block = self
+            .prepare(Userdata::block_offset(user_values).saturating_add(bytes))?
+            .new_block(user_values, bytes);
+        self.listed(block)
     }
 
     pub fn new_thread(&mut self) -> Result<Gc<Thread>, OutOfMemory> {
-        self.prepare(size_of::<Thread>())?.new_thread()
+        let thread = self.prepare(size_of::<Thread>())?.new_thread();
+        self.listed(thread)
+    }
+
+    #[inline(always)]
+    fn listed<T>(&mut self, made: Result<Gc<T>, OutOfMemory>) -> Result<Gc<T>, OutOfMemory> {
+        if let (Some(owners), Ok(owner)) = (&mut self.indexes.owners, made) {
+            owners.insert(owner.erase());
+        }
+        made
+    }
+
+    /// Also those that are dead but not yet swept.
+    pub fn owners(&self) -> impl Iterator<Item = Gc<Header>> {
+        self.indexes.owners.iter().flatten().copied()
+    }
+
+    /// Every prototype of a VM that takes snapshots, also those that are dead but not yet swept.
+    #[cfg(jit)]
+    pub fn protos(&self) -> impl Iterator<Item = Gc<Proto>> {
+        self.owners().filter_map(|owner| match owner.view() {
+            View::Proto(proto) => Some(proto),
+            _ => None,
+        })
+    }
+
+    /// Empties the caches that lie outside the arena.
+    pub fn forget_lookups(&mut self) {
+        self.layouts.forget_lookups();
+        self.inherited.reset();
     }
 }
 

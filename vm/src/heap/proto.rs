@@ -1,7 +1,7 @@
 //! Making prototypes, and what their constructors make.
 
 use std::cell::{Cell, OnceCell};
-use std::rc::Rc;
+
 use std::sync::Arc;
 
 use perilune_bytecode::{Capture, Child, Constant, Shape, Verified};
@@ -17,14 +17,14 @@ use crate::steps;
 const MAX_LEARNT_ITEMS: usize = 8;
 
 impl Heap {
-    fn new_proto(
+    pub fn new_proto(
         &mut self,
         module: &Arc<Verified>,
         index: u32,
-        charge: Rc<Charge>,
+        charge: Charge,
     ) -> Result<Gc<Proto>, OutOfMemory> {
         let function = &module.functions[index as usize];
-        self.prepare(size_of::<Proto>())?.new_proto(|object| Proto {
+        let proto = self.prepare(size_of::<Proto>())?.new_proto(|object| Proto {
             object,
             params: function.params,
             registers: function.registers,
@@ -38,12 +38,13 @@ impl Heap {
             linked: OnceCell::new(),
             profiled: Cell::default(),
             edition: OnceCell::new(),
-        })
+        });
+        self.listed(proto)
     }
 
     pub fn entry_proto(&mut self, module: &Arc<Verified>) -> Result<Gc<Proto>, OutOfMemory> {
         let bytes = module.footprint();
-        self.new_proto(module, 0, Rc::new(Charge::new(self.allocator(), bytes)?))
+        self.new_proto(module, 0, Charge::new(self.allocator(), bytes)?)
     }
 
     pub fn child_proto(

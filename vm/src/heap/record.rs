@@ -9,7 +9,8 @@ use std::cell::Cell;
 use super::{Event, Marker, Spelling};
 use crate::heap::{Heap, Layouts};
 use crate::object::{
-    ClassId, Gc, HeapVec, LayoutId, Native, OutOfMemory, Packed, Place, Str, Table, ValueType,
+    Allocator, ClassId, Gc, HeapVec, LayoutId, Native, OutOfMemory, Packed, Place, Str, Table,
+    ValueType,
 };
 
 /// What a field holds when an instance is made without it.
@@ -64,7 +65,7 @@ pub struct Declaration {
     pub descent: Cell<usize>,
     /// If it stands for the host's types of its name: the class and the index of each.
     pub host_types: HeapVec<(ClassId, u32)>,
-    pub source: RecordSource,
+    source: StoredSource,
 }
 
 /// Where a record was declared, which tells it from others of its name. For the host's it is empty.
@@ -77,7 +78,48 @@ pub struct RecordSource {
     pub position: (u32, usize),
 }
 
+/// A [`RecordSource`] in the VM's own memory.
+struct StoredSource {
+    mod_name: Option<HeapVec<u8>>,
+    file: HeapVec<u8>,
+    position: (u32, usize),
+}
+
+impl StoredSource {
+    fn new(source: &RecordSource, allocator: &Allocator) -> StoredSource {
+        let text = |bytes: &[u8]| {
+            let mut text = HeapVec::new_in(allocator.uncounted());
+            text.extend_from_slice(bytes);
+            text
+        };
+        StoredSource {
+            mod_name: source.mod_name.as_ref().map(|name| text(name.as_bytes())),
+            file: text(&source.file),
+            position: source.position,
+        }
+    }
+}
+
 impl Declaration {
+    pub fn source(&self) -> RecordSource {
+        let StoredSource {
+            mod_name,
+            file,
+            position,
+        } = &self.source;
+        RecordSource {
+            mod_name: mod_name
+                .as_ref()
+                .map(|name| String::from_utf8_lossy(name).into()),
+            file: file[..].into(),
+            position: *position,
+        }
+    }
+
+    pub fn set_source(&mut self, source: &RecordSource) {
+        self.source = StoredSource::new(source, self.fields.allocator());
+    }
+
     pub fn trace(&self, marker: &mut Marker, layouts: &Layouts) {
         marker.shade_object(self.name);
         marker.shade_layout(layouts, self.layout);
@@ -308,6 +350,18 @@ impl Heap {
         )?;
         self.set(record, index, record.into(), Spelling::Name)?;
         let meta_class = self.indexes.classes.define(metatable)?;
+        self.add_declaration(record, name, parent, fields)
+            .map(|()| meta_class)
+    }
+
+    /// Makes a table a record, and leaves its contents and its metatable to the caller.
+    pub fn add_declaration(
+        &mut self,
+        record: Gc<Table>,
+        name: Gc<Str>,
+        parent: Option<Gc<Table>>,
+        fields: &[Field],
+    ) -> Result<(), OutOfMemory> {
         let class = self.indexes.classes.define(record)?;
         let names: Vec<_> = fields.iter().map(|field| field.name).collect();
         let layout = self
@@ -326,7 +380,7 @@ impl Heap {
             fields: self.allocator().vec(fields.len())?,
             layout,
             is_sealed: false,
-            source: RecordSource::default(),
+            source: StoredSource::new(&RecordSource::default(), self.allocator()),
             ancestors,
             givers: Default::default(),
             descent: Cell::new(0),
@@ -347,6 +401,6 @@ impl Heap {
             declaration.trace(&mut self.marker, &self.layouts);
         }
         self.indexes.classes.declare(class, declaration);
-        Ok(meta_class)
+        Ok(())
     }
 }

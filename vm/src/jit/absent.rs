@@ -17,6 +17,10 @@ impl Jit {
         }
     }
 
+    pub fn is_in_use(&self) -> bool {
+        false
+    }
+
     pub fn mark(&mut self, _: &mut Heap) {}
     pub fn forget_dead(&mut self, _: &Heap, _: u8, _: crate::state::Dispatch) {}
 }
@@ -27,6 +31,7 @@ impl State {
     pub fn note_heat(&mut self) {}
     pub fn note_linked(&mut self, _: Gc<Proto>) {}
     pub fn forget_machine_code(&mut self) {}
+    pub fn uncover_cells(&mut self) {}
 
     pub fn distrust_upvalue(&mut self, upvalue: Gc<Upvalue>) {
         upvalue.trust.set(Trust::Lost);

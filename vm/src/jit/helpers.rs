@@ -100,7 +100,7 @@ helpers! {
         if op == BinaryOp::Mul && lhs.as_transform().is_some() {
             return Halves::of(state.try_product(lhs, rhs));
         }
-        let result = exec::arithmetic(op, lhs, rhs);
+        let result = exec::arithmetic(state.heap.maths, op, lhs, rhs);
         if let (BinaryOp::Mod, Some(a), Some(b), Some(_)) = (op, lhs.to_float(), rhs.to_float(), result.and_then(Packed::as_float)) {
             state.heap.owe(steps::remainder(a, b));
         }

@@ -36,6 +36,11 @@ impl Jit {
         })
     }
 
+    /// Whether it may have laid anything over a cell.
+    pub fn is_in_use(&self) -> bool {
+        self.functions.values().any(|it| !it.sites.is_empty())
+    }
+
     /// Takes a unit's regions off their cells, and frees it.
     pub(super) fn drop_unit(&mut self, number: u32, dispatch: Dispatch) {
         let Some(installed) = self.units.remove(&number) else {
@@ -119,8 +124,18 @@ impl State {
         jit.functions
             .drain()
             .for_each(|(_, mut function)| function.watch(0, dispatch));
-        jit.bytes = 0;
+        (jit.bytes, jit.marked_for) = (0, None);
         jit.pool.recount();
+    }
+
+    /// Takes every overlay off, for cells that a snapshot has brought back.
+    pub fn uncover_cells(&mut self) {
+        for proto in self.heap.protos() {
+            let sites = (0..).map_while(|pc| Some((pc, proto.site(pc)?.get())));
+            for (pc, _) in sites.filter(|(_, site)| site.overlay.is_some()) {
+                crate::dispatch::lay_over(proto, pc, None, self.host.dispatch);
+            }
+        }
     }
 
     /// For an upvalue that is about to be changed or shared by other means than its program's instructions.

@@ -97,6 +97,7 @@ pub impl<'s> Scope<'s> {
     /// The entry function of a module, with fresh upvalues of which the first is `env`.
     fn instantiate(&self, module: Arc<Verified>, env: Value<'s>) -> Result<Function<'s>> {
         let env = env.within(self)?;
+        self.state().name_early();
         if self.state().heap.is_deterministic() && names_weakness(&module) {
             self.state().expect_census(true);
         }

@@ -3,7 +3,7 @@
 use easy_ext::ext;
 
 use crate::api::calls::first_pushed;
-use crate::api::{Flow, FromArg, Function, IntoValue, IntoValues, NativeFn, Scope, Value};
+use crate::api::{Flow, FromArg, Function, IntoValue, IntoValues, Native, Scope, Value};
 use crate::error::{Error, Result};
 use crate::object::{FlowKind, FrameKind, MAX_STACK, Packed};
 use crate::steps;
@@ -51,7 +51,7 @@ pub impl<'s> Scope<'s> {
         &self,
         function: Value<'s>,
         args: impl IntoValues<'s>,
-        then: NativeFn,
+        then: &'static Native,
     ) -> Result<Flow> {
         self.truncate_pushed(0);
         self.push(function)?;

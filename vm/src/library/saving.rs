@@ -78,7 +78,7 @@ pub impl<'s> Record<'s> {
     fn source(self, cx: &Scope<'s>) -> RecordSource {
         let (record, state) = (self.table().0.within(cx).ok(), cx.state());
         let declaration = record.and_then(|record| state.heap.declaration(record));
-        declaration.map(|it| it.source.clone()).unwrap_or_default()
+        declaration.map(|it| it.source()).unwrap_or_default()
     }
 
     /// The type of the elements of the field in a slot, if that is an array field.

@@ -26,6 +26,16 @@ impl State {
         Ok(())
     }
 
+    /// The same where no collection may happen.
+    pub fn link_without_collecting(&mut self, proto: Gc<Proto>) -> Result<()> {
+        if proto.linked().is_none() {
+            let handler = Form::unspecialised().handler(self.host.dispatch);
+            self.heap.link(proto, handler)?;
+            self.heap.make_sites(proto, Form::unspecialised())?;
+        }
+        Ok(())
+    }
+
     /// Links `root`, which the caller keeps alive, and every function inside it.
     pub fn link_all(&mut self, root: Gc<Proto>) -> Result<()> {
         let mut waiting = vec![root];

@@ -1,13 +1,13 @@
 //! Activation records.
 
 use std::cell::Cell;
-use std::mem::{offset_of, transmute};
+use std::mem::offset_of;
 use std::ptr;
 use std::ptr::NonNull;
 
 use perilune_bytecode::{Count, MAX_REGISTERS};
 
-use super::{Closure, Code, Gc, Native, NativeClosure, NativeFn, Packed, Place};
+use super::{Closure, Code, Gc, Native, NativeClosure, Packed, Place};
 use crate::steps;
 
 /// What a caller does with the results: a count for a script's call instruction, or one of these.
@@ -327,15 +327,14 @@ impl Frame {
         self.ip.set(next);
     }
 
-    pub fn set_continuation(&self, then: NativeFn) {
+    pub fn set_continuation(&self, then: &'static Native) {
         assert!(!self.kind().is_script());
-        self.ip.set(then as *const Code);
+        self.ip.set(std::ptr::from_ref(then).cast());
         self.kind.set(FrameKind::Continuing);
     }
 
-    pub fn continuation(&self) -> Option<NativeFn> {
-        // SAFETY: only `set_continuation` sets this kind, and it stored a `NativeFn`.
-        (self.kind() == FrameKind::Continuing)
-            .then(|| unsafe { transmute::<*const Code, NativeFn>(self.ip.get()) })
+    pub fn continuation(&self) -> Option<&'static Native> {
+        // SAFETY: only `set_continuation` sets this kind, and it stored a reference.
+        (self.kind() == FrameKind::Continuing).then(|| unsafe { &*self.ip.get().cast() })
     }
 }

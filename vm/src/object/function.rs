@@ -5,6 +5,7 @@
 
 use std::cell::{Cell, OnceCell};
 use std::ptr::NonNull;
+use std::rc::Rc;
 use std::{ptr, slice};
 
 use super::{Code, Doc, Flow, Gc, Kind, Native, Object, Packed, Pages, Place, Proto, Signature};
@@ -154,7 +155,7 @@ pub type HostFunction = dyn for<'s> Fn(&Scope<'s>) -> Result<Flow> + Send;
 
 pub enum NativeBody {
     Static(&'static Native),
-    Boxed(Box<HostFunction>),
+    Boxed(Rc<HostFunction>),
 }
 
 /// A native function with state. Followed by its upvalues.
@@ -168,7 +169,7 @@ pub struct NativeClosure {
     pub tenant_key: Cell<u32>,
     pub body: NativeBody,
     pub signature: Cell<Option<fn() -> Signature>>,
-    pub doc: OnceCell<Box<Doc>>,
+    pub doc: OnceCell<Rc<Doc>>,
 }
 
 impl NativeClosure {

@@ -7,8 +7,8 @@
 
 use std::ops::Range;
 use std::rc::Rc;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
 
 use super::{Gc, ModLoad, Packed, Tenant, Userdata, adjacent_words};
 
@@ -87,7 +87,51 @@ pub struct Handles {
     pub keeper: Option<Rc<Tenant>>,
 }
 
+/// The handles of one time, each with its value and whether it was retired. It keeps none from being dropped.
+pub struct HandlesCopy {
+    entries: Vec<Option<(Weak<Proof>, Packed, bool)>>,
+    holders: Vec<Gc<Userdata>>,
+}
+
 impl Handles {
+    pub fn save(&self) -> HandlesCopy {
+        let save = |(handle, value): &(Handle, Packed)| {
+            (Arc::downgrade(&handle.proof), *value, handle.is_retired())
+        };
+        HandlesCopy {
+            entries: self
+                .entries
+                .iter()
+                .map(|entry| entry.as_ref().map(save))
+                .collect(),
+            holders: self.holders.clone(),
+        }
+    }
+
+    /// Any later handle has another proof than the entry at its index, and so has no value.
+    pub fn restore(&mut self, copy: &HandlesCopy) {
+        self.entries.clear();
+        self.unused.clear();
+        for (index, saved) in copy.entries.iter().enumerate() {
+            let entry = saved.as_ref().and_then(|(proof, value, is_retired)| {
+                let proof = proof.upgrade()?;
+                proof.is_retired.store(*is_retired, Ordering::Relaxed);
+                Some((Handle { proof, index }, *value))
+            });
+            self.unused.extend(entry.is_none().then_some(index));
+            self.entries.push(entry);
+        }
+        self.holders.clone_from(&copy.holders);
+    }
+
+    /// Every other handle has no value from now on.
+    pub fn keep_only(&mut self, stays: impl Fn(Packed) -> bool) {
+        for (index, entry) in self.entries.iter_mut().enumerate() {
+            self.unused
+                .extend(entry.take_if(|(_, value)| !stays(*value)).map(|_| index));
+        }
+    }
+
     pub fn keep(&mut self, value: Packed) -> Handle {
         // Throwing values in a loop makes handles without making garbage.
         if self.unused.is_empty() && self.entries.len() == self.entries.capacity() {

@@ -8,7 +8,9 @@
 //! Only a traversal could come upon it, and that takes a slower way meanwhile.
 
 mod index;
+mod shape;
 
+pub use self::shape::HashShape;
 use std::cell::Cell;
 use std::ops::Range;
 
@@ -16,7 +18,7 @@ use perilune_bytecode::Int;
 
 use self::index::{Index, Migration};
 use super::name_filter::NameFilter;
-use crate::object::{Allocator, HeapVec, OutOfMemory, Packed, Place};
+use crate::object::{Allocator, HeapBox, HeapVec, OutOfMemory, Packed, Place};
 
 /// Up to this many entries, a scan is as quick as an index.
 const MAX_UNINDEXED: usize = 8;
@@ -58,7 +60,7 @@ fn is_list_key(key: Packed) -> bool {
 pub struct HashPart {
     pub(super) entries: HeapVec<Entry>,
     index: Index,
-    migration: Option<Box<Migration>>,
+    migration: Option<HeapBox<Migration>>,
     capacity: u32,
     live: u32,
     list_keys: u32,
@@ -430,7 +432,7 @@ impl HashPart {
         let index = Index::new(self.entries.allocator(), capacity)?;
         self.entries
             .try_reserve_exact(interim.max(capacity) - length)?;
-        self.migration = Some(Box::new(Migration {
+        self.migration = Some(self.entries.allocator().boxed(Migration {
             index,
             read: 0,
             written: 0,
@@ -488,7 +490,7 @@ impl HashPart {
         } else {
             self.entries.truncate(migration.written);
             self.capacity = migration.index.capacity() as u32;
-            self.index = migration.index;
+            self.index = HeapBox::into_inner(migration).index;
             self.note_run();
         }
     }

@@ -2,19 +2,22 @@
 
 use std::alloc::Layout;
 use std::cell::{Cell, RefCell};
+use std::mem::MaybeUninit;
 use std::ptr::NonNull;
-use std::rc::Rc;
 
 use allocator_api2::alloc::{self, AllocError};
 
+use super::arena::{Arena, ArenaCopy};
 use super::footprint::Footprint;
 use super::supply::{Source, Supply};
-use super::{Bill, Bills};
+use super::{Bill, Bills, BillsCopy};
 
 #[derive(Clone, Copy, Debug)]
 pub struct OutOfMemory;
 
 pub type HeapVec<T> = allocator_api2::vec::Vec<T, Allocator>;
+
+pub type HeapBox<T> = allocator_api2::boxed::Box<T, Allocator>;
 
 pub fn try_push<T>(list: &mut HeapVec<T>, item: T) -> Result<(), OutOfMemory> {
     list.try_reserve(1)?;
@@ -82,27 +85,57 @@ struct Account {
     lent: Cell<usize>,
     /// For testing: how many requests succeed, and how many then fail.
     planned: Cell<(usize, usize)>,
+    /// In a VM that takes snapshots, it is between the blocks and the supply.
+    arena: Option<RefCell<Arena>>,
     supply: Supply,
-    /// Kept only while there is a limit.
+    /// Kept only while there is a limit, and no arena.
     footprint: RefCell<Footprint>,
     bills: Bills,
 }
 
-/// A way to an account.
-struct Access {
-    account: Rc<Account>,
-    /// What it allocates serves the whole VM, so no mod pays.
-    is_common: bool,
-}
+/// Owns an account. Like the rooting rule, this is left to its holder: drop it after all that has an
+/// [`Allocator`] of it. A count of those would not survive the copying of a snapshot.
+pub struct Memory(NonNull<Account>);
 
-impl std::ops::Deref for Access {
-    type Target = Account;
+impl Memory {
+    pub fn new(source: Option<Source>, has_arena: bool) -> Memory {
+        Memory(NonNull::from(Box::leak(Box::new(Account {
+            charged: Cell::default(),
+            reserved: Cell::new(0),
+            limit: Cell::new(usize::MAX),
+            lent: Cell::new(0),
+            planned: Cell::new((0, 0)),
+            footprint: RefCell::default(),
+            arena: has_arena.then(|| RefCell::new(Arena::new())),
+            supply: Supply::new(source),
+            bills: Bills::default(),
+        }))))
+    }
 
-    #[inline(always)]
-    fn deref(&self) -> &Account {
-        &self.account
+    pub fn allocator(&self) -> Allocator {
+        Allocator(self.0)
     }
 }
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        // SAFETY: `new` leaked this box, and its allocators are gone.
+        drop(unsafe { Box::from_raw(self.0.as_ptr()) });
+    }
+}
+
+/// What an account and its arena held at one time.
+pub struct AccountCopy {
+    pub arena: ArenaCopy,
+    charged: Amount,
+    reserved: usize,
+    bills: BillsCopy,
+}
+
+/// What it allocates serves the whole VM, so no mod pays.
+const COMMON: usize = 1;
+/// It counts nothing and refuses nothing, like the global allocator.
+const UNCOUNTED: usize = 2;
 
 /// The part of the limit by which a loan may pass it.
 const OVERDRAFT_SHARE: usize = 64;
@@ -168,7 +201,7 @@ impl Loan {
     }
 
     fn set(&mut self, bytes: usize) {
-        let lent = &self.allocator.0.lent;
+        let lent = &self.allocator.account().lent;
         lent.set(lent.get() - self.bytes + bytes);
         self.bytes = bytes;
         self.allocator.make_way(0);
@@ -179,93 +212,180 @@ impl Loan {
 impl Drop for Loan {
     #[inline]
     fn drop(&mut self) {
-        self.allocator.0.lent.update(|lent| lent - self.bytes);
+        self.allocator
+            .account()
+            .lent
+            .update(|lent| lent - self.bytes);
         if let Some(bill) = self.bill.as_ref().filter(|_| self.is_overdraft) {
             bill.set_overdraft(false);
         }
     }
 }
 
+/// The address of an account, with [`COMMON`] or [`UNCOUNTED`] in its lowest bits.
 #[derive(Clone)]
-pub struct Allocator(Rc<Access>);
-
-/// Memory that counts against the limit until this is dropped.
-pub struct Charge {
-    allocator: Allocator,
-    bytes: usize,
-    _bill: Option<Bill>,
-}
-
-impl Charge {
-    pub fn new(allocator: &Allocator, bytes: usize) -> Result<Charge, OutOfMemory> {
-        allocator.charge(bytes)?;
-        Ok(Charge {
-            allocator: allocator.clone(),
-            bytes,
-            _bill: allocator.bills().issue(bytes),
-        })
-    }
-}
-
-impl Drop for Charge {
-    fn drop(&mut self) {
-        self.allocator.refund(self.bytes);
-    }
-}
+pub struct Allocator(NonNull<Account>);
 
 impl Allocator {
-    pub(crate) fn new() -> Allocator {
-        Allocator::with_supply(Supply::new(None))
+    #[inline(always)]
+    fn account(&self) -> &Account {
+        // SAFETY: its `Memory` outlives it.
+        unsafe {
+            &*self
+                .0
+                .as_ptr()
+                .map_addr(|address| address & !(COMMON | UNCOUNTED))
+        }
     }
 
-    pub fn with_source(source: Source) -> Allocator {
-        Allocator::with_supply(Supply::new(Some(source)))
+    #[inline(always)]
+    fn is(&self, flag: usize) -> bool {
+        self.0.addr().get() & flag != 0
     }
 
     /// The host's function that memory comes from, if there is one.
     pub fn source(&self) -> &Cell<Option<Source>> {
-        &self.0.supply.source
+        &self.account().supply.source
     }
 
     /// Whether a host's function, if there is one, has room for `bytes` of working memory.
     #[inline]
     pub fn could_cover(&self, bytes: usize) -> bool {
-        self.0.supply.could_cover(bytes)
-    }
-
-    fn with_supply(supply: Supply) -> Allocator {
-        let account = Rc::new(Account {
-            charged: Cell::default(),
-            reserved: Cell::new(0),
-            limit: Cell::new(usize::MAX),
-            lent: Cell::new(0),
-            planned: Cell::new((0, 0)),
-            footprint: RefCell::default(),
-            supply,
-            bills: Bills::default(),
-        });
-        Allocator(Rc::new(Access {
-            account,
-            is_common: false,
-        }))
+        self.account().supply.could_cover(bytes)
     }
 
     /// For the VM's own indexes, which a mod may happen to make grow.
     pub fn common(&self) -> Allocator {
-        Allocator(Rc::new(Access {
-            account: self.0.account.clone(),
-            is_common: true,
-        }))
+        Allocator(self.0.map_addr(|address| address | COMMON))
+    }
+
+    /// For small parts of the machine whose making cannot fail, and that snapshots have to cover.
+    pub fn uncounted(&self) -> Allocator {
+        Allocator(self.0.map_addr(|address| address | UNCOUNTED))
+    }
+
+    pub fn boxed<T>(&self, value: T) -> HeapBox<T> {
+        HeapBox::new_in(value, self.uncounted())
+    }
+
+    pub fn has_arena(&self) -> bool {
+        self.account().arena.is_some()
+    }
+
+    /// Copies the arena, with the help of any room that `contents` has.
+    pub fn save(&self, contents: Vec<MaybeUninit<u8>>) -> Result<AccountCopy, OutOfMemory> {
+        Ok(AccountCopy {
+            arena: self
+                .account()
+                .arena
+                .as_ref()
+                .ok_or(OutOfMemory)?
+                .borrow()
+                .save(contents)?,
+            charged: self.charged(),
+            reserved: self.reserved(),
+            bills: self.bills().save(),
+        })
+    }
+
+    /// # Safety
+    /// As for [`Arena::restore`].
+    pub unsafe fn restore(&self, copy: &AccountCopy) {
+        let account = self.account();
+        if let Some(arena) = &account.arena {
+            // SAFETY: the caller's promise.
+            unsafe { arena.borrow_mut().restore(&copy.arena) };
+        }
+        account.charged.set(copy.charged);
+        account.reserved.set(copy.reserved);
+        account.bills.restore(&copy.bills);
+    }
+
+    /// Runs `work`, for which only the system can refuse memory.
+    pub fn without_limit<T>(&self, work: impl FnOnce() -> T) -> T {
+        let account = self.account();
+        let (limit, planned) = (
+            account.limit.replace(usize::MAX - 1),
+            account.planned.take(),
+        );
+        let result = work();
+        account.limit.set(limit);
+        account.planned.set(planned);
+        result
+    }
+
+    /// How large an arena may get for this allocator's sake.
+    fn arena_bound(&self) -> Option<usize> {
+        (!self.is(UNCOUNTED)).then(|| self.most_resident())
+    }
+
+    #[inline(always)]
+    fn obtain(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
+        let Account { arena, supply, .. } = self.account();
+        match arena {
+            Some(arena) if layout.size() > 0 => {
+                arena
+                    .borrow_mut()
+                    .allocate(layout, supply, self.arena_bound())
+            }
+            _ if self.is(UNCOUNTED) => alloc::Allocator::allocate(&alloc::Global, layout),
+            _ => supply.allocate(layout),
+        }
+    }
+
+    /// # Safety
+    /// The block came from [`Allocator::obtain`] with this layout, and is not used again.
+    #[inline(always)]
+    unsafe fn give_back(&self, block: NonNull<u8>, layout: Layout) {
+        let Account { arena, supply, .. } = self.account();
+        // SAFETY: the caller's promise, and each block goes back to where it came from.
+        unsafe {
+            match arena {
+                Some(arena) if layout.size() > 0 => arena.borrow_mut().deallocate(block),
+                _ if self.is(UNCOUNTED) => {
+                    alloc::Allocator::deallocate(&alloc::Global, block, layout)
+                }
+                _ => supply.deallocate(block, layout),
+            }
+        }
+    }
+
+    /// # Safety
+    /// The block came from [`Allocator::obtain`] with the layout `old`.
+    unsafe fn resize(
+        &self,
+        block: NonNull<u8>,
+        old: Layout,
+        new: Layout,
+    ) -> Result<NonNull<[u8]>, AllocError> {
+        let Account { arena, supply, .. } = self.account();
+        // SAFETY: the caller's promise. A copy takes only what both blocks hold.
+        unsafe {
+            match arena {
+                None if !self.is(UNCOUNTED) => supply.resize(block, old, new),
+                Some(arena) if old.size() > 0 && new.size() > 0 => {
+                    arena
+                        .borrow_mut()
+                        .resize(block, (old, new), supply, self.arena_bound())
+                }
+                _ => {
+                    let copy = self.obtain(new)?;
+                    block.copy_to_nonoverlapping(copy.cast(), old.size().min(new.size()));
+                    self.give_back(block, old);
+                    Ok(copy)
+                }
+            }
+        }
     }
 
     #[inline(always)]
     pub fn bills(&self) -> &Bills {
-        &self.0.bills
+        &self.account().bills
     }
 
     #[inline(always)]
     pub fn reserved(&self) -> usize {
-        self.0.reserved.get()
+        self.account().reserved.get()
     }
 
     /// How much more the VM's limit allows.
@@ -273,8 +393,10 @@ impl Allocator {
         let unused = self.limit().saturating_sub(self.reserved());
         let unpinned = self
             .most_resident()
-            .saturating_sub(self.0.footprint.borrow().pinned());
-        unused.min(unpinned).saturating_sub(self.0.lent.get())
+            .saturating_sub(self.account().footprint.borrow().pinned());
+        unused
+            .min(unpinned)
+            .saturating_sub(self.account().lent.get())
     }
 
     /// The most memory that the blocks may keep resident, with the holes between them.
@@ -287,8 +409,8 @@ impl Allocator {
     /// Takes note that a block has moved, come or gone. One that is not there has no bytes.
     #[inline(always)]
     fn note_block(&self, old: (NonNull<u8>, usize), new: (NonNull<u8>, usize)) {
-        if self.limit() != usize::MAX {
-            let mut footprint = self.0.footprint.borrow_mut();
+        if self.limit() != usize::MAX && !self.has_arena() {
+            let mut footprint = self.account().footprint.borrow_mut();
             footprint.remove(old.0.addr().get(), old.1);
             footprint.add(new.0.addr().get(), new.1);
         }
@@ -296,10 +418,10 @@ impl Allocator {
 
     /// Gives vacated pages back to the system, if they and `bytes` more would be too much.
     fn make_way(&self, bytes: usize) {
-        let mut footprint = self.0.footprint.borrow_mut();
+        let mut footprint = self.account().footprint.borrow_mut();
         let needed = footprint
             .pinned()
-            .saturating_add(self.0.lent.get())
+            .saturating_add(self.account().lent.get())
             .saturating_add(bytes);
         if footprint.vacated() > RESIDENT_SLACK.max(self.most_resident().saturating_sub(needed)) {
             footprint.trim();
@@ -308,7 +430,7 @@ impl Allocator {
 
     /// How much more the limits allow, with that of the mod that pays.
     pub fn headroom(&self) -> usize {
-        if self.0.is_common {
+        if self.is(COMMON) {
             self.room()
         } else {
             self.bills().headroom(self.room())
@@ -323,7 +445,7 @@ impl Allocator {
     /// Whether loans take more than the limits leave them.
     #[inline]
     pub fn is_overdrawn(&self) -> bool {
-        self.0.lent.get() > self.limit().saturating_sub(self.reserved())
+        self.account().lent.get() > self.limit().saturating_sub(self.reserved())
             || self.bills().is_overdrawn(self.room())
     }
 
@@ -333,23 +455,23 @@ impl Allocator {
     }
 
     pub fn limit(&self) -> usize {
-        self.0.limit.get()
+        self.account().limit.get()
     }
 
     pub fn set_limit(&self, bytes: usize) {
-        self.0.limit.set(bytes);
+        self.account().limit.set(bytes);
         if bytes == usize::MAX {
-            self.0.footprint.take();
+            self.account().footprint.take();
         }
     }
 
     /// Returns the failures that were left.
     pub fn plan_failures(&self, successes: usize, failures: usize) -> usize {
-        self.0.planned.replace((successes, failures)).1
+        self.account().planned.replace((successes, failures)).1
     }
 
     fn failure_is_due(&self) -> bool {
-        let (successes, failures @ 1..) = self.0.planned.get() else {
+        let (successes, failures @ 1..) = self.account().planned.get() else {
             return false;
         };
         self.plan_failures(
@@ -365,26 +487,28 @@ impl Allocator {
             return Err(AllocError);
         }
         self.make_way(bytes);
-        self.0.reserved.set(self.reserved() + bytes);
+        self.account().reserved.set(self.reserved() + bytes);
         if bytes > 0 {
             let mut charged = self.charged();
             charged += Amount::one(bytes);
-            self.0.charged.set(charged);
+            self.account().charged.set(charged);
         }
         Ok(())
     }
 
     pub fn charged(&self) -> Amount {
-        self.0.charged.get()
+        self.account().charged.get()
     }
 
     /// Takes a block out of [`Allocator::charged`], since the objects in it are counted instead.
     pub(super) fn leave_uncounted(&self, bytes: usize) {
-        self.0.charged.update(|all| all.since(Amount::one(bytes)));
+        self.account()
+            .charged
+            .update(|all| all.since(Amount::one(bytes)));
     }
 
     pub fn refund(&self, bytes: usize) {
-        self.0.reserved.set(self.reserved() - bytes);
+        self.account().reserved.set(self.reserved() - bytes);
     }
 
     pub fn vec<T>(&self, capacity: usize) -> Result<HeapVec<T>, OutOfMemory> {
@@ -428,28 +552,31 @@ impl Allocator {
 
 const NO_BLOCK: (NonNull<u8>, usize) = (NonNull::dangling(), 0);
 
-// SAFETY: every call is passed on to the supply with the same arguments.
+// SAFETY: every call is passed on to the supply or the arena with the same arguments.
 unsafe impl alloc::Allocator for Allocator {
     fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
+        if self.is(UNCOUNTED) {
+            return self.obtain(layout);
+        }
         self.charge(layout.size())?;
-        self.0
-            .supply
-            .allocate(layout)
+        self.obtain(layout)
             .inspect(|new| self.note_block(NO_BLOCK, (new.cast(), layout.size())))
             .inspect_err(|_| self.refund(layout.size()))
             .inspect(|block| {
-                if !self.0.is_common {
+                if !self.is(COMMON) {
                     self.bills().add(block.addr().get(), layout.size());
                 }
             })
     }
 
     unsafe fn deallocate(&self, block: NonNull<u8>, layout: Layout) {
-        self.refund(layout.size());
-        self.note_block((block, layout.size()), NO_BLOCK);
-        self.bills().remove(block.addr().get());
+        if !self.is(UNCOUNTED) {
+            self.refund(layout.size());
+            self.note_block((block, layout.size()), NO_BLOCK);
+            self.bills().remove(block.addr().get());
+        }
         // SAFETY: the caller's promise is the one that the supply needs.
-        unsafe { self.0.supply.deallocate(block, layout) }
+        unsafe { self.give_back(block, layout) }
     }
 
     unsafe fn grow(
@@ -458,17 +585,21 @@ unsafe impl alloc::Allocator for Allocator {
         old: Layout,
         new: Layout,
     ) -> Result<NonNull<[u8]>, AllocError> {
+        if self.is(UNCOUNTED) {
+            // SAFETY: the caller's promise.
+            return unsafe { self.resize(block, old, new) };
+        }
         let growth = new.size() - old.size();
         self.charge(growth)?;
         // SAFETY: the caller's promise is the one that the supply needs.
-        unsafe { self.0.supply.resize(block, old, new) }
+        unsafe { self.resize(block, old, new) }
             .inspect(|moved| self.note_block((block, old.size()), (moved.cast(), new.size())))
             .inspect_err(|_| self.refund(growth))
             .inspect(|grown| {
                 self.bills().relocate(
                     (block.addr().get(), grown.addr().get()),
                     new.size(),
-                    !self.0.is_common,
+                    !self.is(COMMON),
                 )
             })
     }
@@ -479,8 +610,13 @@ unsafe impl alloc::Allocator for Allocator {
         old: Layout,
         new: Layout,
     ) -> Result<NonNull<[u8]>, AllocError> {
+        if self.is(UNCOUNTED) {
+            // SAFETY: the caller's promise.
+            return unsafe { self.resize(block, old, new) };
+        }
+
         // SAFETY: the caller's promise is the one that the supply needs.
-        unsafe { self.0.supply.resize(block, old, new) }
+        unsafe { self.resize(block, old, new) }
             .inspect(|moved| self.note_block((block, old.size()), (moved.cast(), new.size())))
             .inspect(|shrunk| {
                 self.refund(old.size() - new.size());

@@ -6,7 +6,10 @@
 //! across a call into script code) keeps it in a live register or among the state's roots.
 #![allow(unsafe_code)]
 
+mod arena;
 mod array;
+mod belongings;
+mod charge;
 mod code;
 mod footprint;
 mod frame;
@@ -42,6 +45,8 @@ mod value_type;
 mod words;
 
 pub use array::*;
+pub use belongings::*;
+pub use charge::*;
 pub use code::*;
 pub use frame::*;
 pub use function::*;

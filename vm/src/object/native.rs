@@ -12,7 +12,7 @@ pub enum FlowKind {
     /// Return what has been pushed.
     Return,
     /// Call what has been pushed, and then this.
-    Call(NativeFn),
+    Call(&'static Native),
     /// Leave the run loop. The frame has a continuation.
     Suspend(Suspend),
 }
@@ -28,7 +28,7 @@ pub enum Suspend {
     Wait,
 }
 
-/// The body of a [`Native`], or of a continuation.
+/// The body of a [`Native`].
 pub type NativeFn = for<'s> fn(&Scope<'s>) -> Result<Flow>;
 
 #[derive(Clone, Copy)]
@@ -77,6 +77,15 @@ impl Native {
             steps: steps::NATIVE_CALL,
             body: Body::Control(control),
             intrinsic: None,
+        }
+    }
+
+    /// The body of a continuation.
+    #[inline(always)]
+    pub(crate) fn function(&self) -> NativeFn {
+        match self.body {
+            Body::Function(function) | Body::Foreign(function, _) => function,
+            Body::Control(_) => unreachable!("what moves control is no continuation"),
         }
     }
 

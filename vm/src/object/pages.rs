@@ -72,13 +72,13 @@ pub struct Pages {
     pub pace_offset: isize,
     /// The bytes of pages that are not in use as cells.
     idle_bytes: usize,
-    pools: Vec<Pool>,
+    pools: HeapVec<Pool>,
     /// The one that is being allocated from.
     pool: usize,
     /// The pools before this one have been swept.
     pools_swept: usize,
     nursery: Option<Nursery>,
-    spare: Vec<NonNull<Grain>>,
+    spare: HeapVec<NonNull<Grain>>,
     large: HeapVec<(NonNull<Grain>, usize)>,
     large_swept: usize,
     pub allocator: Allocator,
@@ -88,6 +88,8 @@ pub struct Pages {
 
 impl Pages {
     pub fn new(allocator: &Allocator) -> Pages {
+        let mut pools = HeapVec::with_capacity_in(1, allocator.uncounted());
+        pools.push(Pool::new(allocator, None));
         Pages {
             free: [None; CLASSES],
             new_mark: 0,
@@ -95,11 +97,11 @@ impl Pages {
             one_at_a_time: false,
             pace_offset: 0,
             idle_bytes: 0,
-            pools: vec![Pool::new(allocator, None)],
+            pools,
             pool: 0,
             pools_swept: 0,
             nursery: None,
-            spare: Vec::new(),
+            spare: HeapVec::new_in(allocator.uncounted()),
             large: HeapVec::new_in(allocator.common()),
             large_swept: 0,
             allocator: allocator.clone(),
@@ -229,7 +231,7 @@ impl Pages {
         // A mod starts each class with a small page, however many spare ones there are.
         let takes_spare =
             (self.pool == 0 || !pages.is_empty()) && self.allocator.may_take_over(PAGE_BYTES);
-        let (start, grains) = match self.spare.pop_if(|_| takes_spare) {
+        let (start, grains) = match takes_spare.then(|| self.spare.pop()).flatten() {
             Some(start) => {
                 self.allocator.bills().add(start.addr().get(), PAGE_BYTES);
                 (start, PAGE_GRAINS)
@@ -355,10 +357,12 @@ impl Pages {
     fn give_up_page(&mut self, pool: usize, class: usize) {
         let SizeClass { pages, swept, .. } = &mut self.pools[pool].classes[class];
         let Page { start, grains, .. } = pages[*swept - 1];
-        if grains == PAGE_GRAINS && self.spare.try_reserve(1).is_ok() {
+        // An arena is as quick to give a page, and snapshots leave out what it has free.
+        if grains == PAGE_GRAINS && !self.allocator.has_arena() && self.spare.try_reserve(1).is_ok()
+        {
             self.allocator.bills().remove(start.addr().get());
             self.spare.push(start);
-        } else if pool > 0 {
+        } else if pool > 0 || grains == PAGE_GRAINS {
             self.idle_bytes -= grains * GRAIN;
             // SAFETY: `add_page` allocated it, and it holds no object.
             unsafe { self.allocator.free_array(start, grains) };

@@ -21,6 +21,8 @@ pub struct Payer {
     pub(super) has_overdraft: Cell<bool>,
     /// The position of its pages among the pools, or 0 while it has none.
     pub(super) pool: Cell<usize>,
+    /// One more than its position among the payers that [`Bills`] knows, or 0.
+    number: Cell<usize>,
 }
 
 impl Payer {
@@ -52,7 +54,9 @@ impl Bill {
     }
 
     pub fn resize(&mut self, bytes: usize) {
-        self.0.held.update(|held| held - self.1 + bytes);
+        self.0
+            .held
+            .update(|held| held.saturating_sub(self.1) + bytes);
         self.1 = bytes;
     }
 }
@@ -67,7 +71,21 @@ impl Drop for Bill {
 #[derive(Default)]
 pub struct Bills {
     payer: RefCell<Option<Rc<Payer>>>,
-    by_address: RefCell<HashMap<usize, Bill>>,
+    by_address: RefCell<HashMap<usize, Block>>,
+    /// Every payer that has a block or a pool, which name it by position so that they are plain data.
+    payers: RefCell<Vec<Option<Rc<Payer>>>>,
+}
+
+#[derive(Clone, Copy)]
+struct Block {
+    payer: usize,
+    bytes: usize,
+}
+
+pub struct BillsCopy {
+    by_address: HashMap<usize, Block>,
+    /// With what each holds, and its pool.
+    payers: Vec<Option<(Rc<Payer>, usize, usize)>>,
 }
 
 impl Bills {
@@ -76,7 +94,60 @@ impl Bills {
         self.payer.replace(payer)
     }
 
-    #[inline]
+    pub(super) fn position_of(&self, payer: &Rc<Payer>) -> usize {
+        if payer.number.get() == 0 {
+            let mut payers = self.payers.borrow_mut();
+            let position = payers
+                .iter()
+                .position(Option::is_none)
+                .unwrap_or(payers.len());
+            let length = payers.len().max(position + 1);
+            payers.resize(length, None);
+            payers[position] = Some(payer.clone());
+            payer.number.set(position + 1);
+        }
+        payer.number.get() - 1
+    }
+
+    pub(super) fn with_payer(&self, position: usize, change: impl FnOnce(&Payer)) {
+        if let Some(payer) = &self.payers.borrow()[position] {
+            change(payer);
+        }
+    }
+
+    pub(super) fn save(&self) -> BillsCopy {
+        let state = |payer: &Rc<Payer>| (payer.clone(), payer.held.get(), payer.pool.get());
+        BillsCopy {
+            by_address: self.by_address.borrow().clone(),
+            payers: self
+                .payers
+                .borrow()
+                .iter()
+                .map(|payer| payer.as_ref().map(state))
+                .collect(),
+        }
+    }
+
+    pub(super) fn restore(&self, copy: &BillsCopy) {
+        let set = |payer: &Payer, number, held, pool| {
+            payer.number.set(number);
+            payer.held.set(held);
+            payer.pool.set(pool);
+        };
+        self.by_address.borrow_mut().clone_from(&copy.by_address);
+        let mut payers = self.payers.borrow_mut();
+        payers
+            .drain(..)
+            .flatten()
+            .for_each(|payer| set(&payer, 0, 0, 0));
+        for (saved, number) in copy.payers.iter().zip(1..) {
+            saved
+                .iter()
+                .for_each(|(payer, held, pool)| set(payer, number, *held, *pool));
+            payers.push(saved.as_ref().map(|(payer, ..)| payer.clone()));
+        }
+    }
+
     pub fn headroom(&self, room: usize) -> usize {
         self.payer
             .borrow()
@@ -110,19 +181,36 @@ impl Bills {
 
     #[inline]
     pub fn add(&self, address: usize, bytes: usize) {
-        if let Some(bill) = self.issue(bytes + ENTRY_BYTES).filter(|_| bytes > 0) {
-            self.by_address.borrow_mut().insert(address, bill);
+        if let Some(payer) = &*self.payer.borrow() {
+            self.list(address, self.position_of(payer), bytes);
         }
     }
 
-    #[inline]
-    pub fn remove(&self, address: usize) -> Option<Bill> {
-        let mut bills = self.by_address.borrow_mut();
-        if bills.is_empty() {
-            None
-        } else {
-            bills.remove(&address)
+    fn list(&self, address: usize, payer: usize, bytes: usize) {
+        if bytes > 0 {
+            self.with_payer(payer, |payer| {
+                payer.held.update(|held| held + bytes + ENTRY_BYTES)
+            });
+            self.by_address
+                .borrow_mut()
+                .insert(address, Block { payer, bytes });
         }
+    }
+
+    /// Gives the position of whoever paid for it.
+    #[inline]
+    pub fn remove(&self, address: usize) -> Option<usize> {
+        let mut blocks = self.by_address.borrow_mut();
+        if blocks.is_empty() {
+            return None;
+        }
+        let Block { payer, bytes } = blocks.remove(&address)?;
+        self.with_payer(payer, |payer| {
+            payer
+                .held
+                .update(|held| held.saturating_sub(bytes + ENTRY_BYTES))
+        });
+        Some(payer)
     }
 
     /// A block that has grown is the grower's, unless that is the game. One that has shrunk stays whose it was.
@@ -130,17 +218,18 @@ impl Bills {
     pub fn relocate(&self, (old, new): (usize, usize), bytes: usize, has_grown: bool) {
         match self.remove(old) {
             _ if has_grown && self.payer.borrow().is_some() => self.add(new, bytes),
-            Some(mut bill) if bytes > 0 => {
-                bill.resize(bytes + ENTRY_BYTES);
-                self.by_address.borrow_mut().insert(new, bill);
-            }
-            _ => {}
+            Some(payer) => self.list(new, payer, bytes),
+            None => {}
         }
     }
 
     pub fn shrink(&self) {
-        let mut bills = self.by_address.borrow_mut();
-        let room = bills.len() * 4;
-        bills.shrink_to(room);
+        let mut blocks = self.by_address.borrow_mut();
+        let room = blocks.len() * 4;
+        blocks.shrink_to(room);
+        for place in self.payers.borrow_mut().iter_mut() {
+            let idle = place.take_if(|payer| payer.held.get() == 0 && payer.pool.get() == 0);
+            idle.inspect(|payer| payer.number.set(0));
+        }
     }
 }

@@ -23,7 +23,7 @@ pub struct Proto {
     /// The load of a mod that it belongs to.
     pub edition: OnceCell<Rc<super::Edition>>,
     /// The size of the module, which any one of its functions keeps alive.
-    pub charge: Rc<Charge>,
+    pub charge: Charge,
     pub module: Arc<Verified>,
 
     /// For the entry function of a file that may be reloaded, the table of its records.

@@ -7,6 +7,7 @@ pub trait Remains {
     fn forget_string(&mut self, string: Gc<Str>);
     fn forget_key(&mut self, key: Gc<Transform>);
     fn forget_class(&mut self, class: ClassId);
+    fn forget_owner(&mut self, owner: Gc<Header>);
 }
 
 impl Gc<Header> {
@@ -50,6 +51,8 @@ impl Gc<Header> {
     unsafe fn release_owner(self, allocator: &Allocator, remains: &mut impl Remains) {
         if let Some(key) = self.as_transform() {
             return remains.forget_key(key);
+        } else if !matches!(self.kind, Kind::Table | Kind::Array) {
+            remains.forget_owner(self);
         }
         // SAFETY: the object is dead, so this is the last use of what it owns.
         unsafe {

@@ -362,6 +362,19 @@ impl Stack {
         Ok(upvalue)
     }
 
+    /// Makes a closed upvalue that of a register. False unless that is above all that are open.
+    pub fn reopen(&self, upvalue: Gc<Upvalue>, index: usize) -> bool {
+        if upvalue.is_open()
+            || index >= self.values().len()
+            || self.has_open_upvalue(self.address_of(index))
+        {
+            return false;
+        }
+        upvalue.location().set(self.address_of(index));
+        upvalue.set_next_open(self.open.replace(Some(upvalue)));
+        true
+    }
+
     #[inline(always)]
     pub fn has_open_upvalue(&self, from: NonNull<Place>) -> bool {
         self.open

@@ -55,6 +55,10 @@ impl Identity {
         self.limits.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    pub fn first_live(&self) -> u32 {
+        self.first_live.load(Ordering::Relaxed)
+    }
+
     pub fn retire_below(&self, number: u32) {
         self.first_live.store(number, Ordering::Relaxed);
     }

@@ -43,6 +43,7 @@ pub struct Thread {
     pub foreign: ForeignThread,
 }
 
+#[derive(Clone)]
 pub struct HookState {
     pub function: Packed,
     pub mask: HookMask,
@@ -130,6 +131,10 @@ pub struct HookMask {
     pub count: u32,
 }
 
+pub trait ForeignWaits: Any {
+    fn duplicate(&self) -> Box<dyn ForeignWaits>;
+}
+
 /// The C API's part of a thread. A `lua_State *` points at `state`, just after the host's word.
 #[derive(Default)]
 #[repr(C)]
@@ -140,7 +145,7 @@ pub struct ForeignThread {
     /// An address on the native stack of its innermost foreign code, or null.
     pub landing: Cell<*mut c_void>,
     /// How its foreign frames go on after a yield.
-    pub waits: Cell<Option<Box<dyn Any>>>,
+    pub waits: Cell<Option<Box<dyn ForeignWaits>>>,
     /// A hook is set by storing these four alone, so a signal handler can do it.
     pub hook: Cell<usize>,
     pub hook_count: Cell<u32>,

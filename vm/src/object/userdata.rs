@@ -3,9 +3,13 @@
 use std::any::{Any, TypeId};
 use std::cell::{Cell, Ref, RefCell, RefMut};
 use std::ptr::NonNull;
+use std::rc::Rc;
 use std::slice;
 
-use super::{ClassId, Gc, HandleVisitor, Kind, Object, OutOfMemory, Packed, Pages, Place, contain};
+use super::{
+    Belongings, ClassId, Gc, HandleVisitor, Kind, Object, OutOfMemory, Packed, Pages, Place,
+    contain,
+};
 
 /// Shows the handles that a userdata's value keeps behind pointers.
 pub type VisitHandles = fn(&dyn Any, &mut HandleVisitor<'_>);
@@ -18,13 +22,15 @@ pub struct Userdata {
     /// After the user values come the length of a block of bytes, and the block.
     has_block: bool,
     pub class: Cell<ClassId>,
-    user_value_count: u32,
+    user_value_count: u16,
     tenure: Cell<Tenure>,
     /// It is listed among the holders of handles.
     pub(super) is_holder: Cell<bool>,
+    data_bytes: u32,
     /// Set if the data is of a type that may have handles.
     pub visit_handles: Cell<Option<VisitHandles>>,
-    data_bytes: usize,
+    /// Set once a snapshot has shared the data, which this then owns.
+    shared: Cell<Option<Rc<SharedData>>>,
     pub type_id: TypeId,
     /// A value of the type `type_id`, unless that has not come yet or its loan has ended.
     data: Cell<Option<NonNull<dyn Any>>>,
@@ -46,9 +52,21 @@ pub enum Lent<'a, T> {
     Exclusive(&'a mut T),
 }
 
+/// The box of a userdata, which snapshots keep alive with it.
+pub struct SharedData(NonNull<dyn Any>);
+
+impl Drop for SharedData {
+    fn drop(&mut self) {
+        // SAFETY: it has taken the box over, and the userdata that uses that has a share.
+        drop(unsafe { Box::from_raw(self.0.as_ptr()) });
+    }
+}
+
 impl Drop for Userdata {
     fn drop(&mut self) {
-        if let (Some(data), Tenure::Owned) = (self.data.get(), self.tenure.get()) {
+        if let (Some(data), Tenure::Owned, None) =
+            (self.data.get(), self.tenure.get(), self.shared.take())
+        {
             // SAFETY: `own` leaked this box, and borrows end before the userdata dies.
             drop(unsafe { Box::from_raw(data.as_ptr()) });
         }
@@ -69,7 +87,7 @@ impl Userdata {
     }
 
     pub fn data_bytes(&self) -> usize {
-        self.data_bytes
+        self.data_bytes as usize
     }
 }
 
@@ -90,6 +108,30 @@ impl Gc<Userdata> {
         })
     }
 
+    /// A copy of the block. Bytes that C code has not written are whatever is there.
+    pub fn block_bytes(self) -> Option<Vec<u8>> {
+        let block = self.block()?;
+        // SAFETY: each is in the block, and a volatile read assumes nothing of its value.
+        Some(
+            (0..block.len())
+                .map(|at| unsafe { block.cast::<u8>().add(at).read_volatile() })
+                .collect(),
+        )
+    }
+
+    /// Does nothing unless the block has that length.
+    pub fn fill_block(self, bytes: &[u8]) {
+        if let Some(block) = self.block().filter(|block| block.len() == bytes.len()) {
+            // SAFETY: no reference to a block is ever held.
+            unsafe {
+                block
+                    .cast::<u8>()
+                    .as_ptr()
+                    .copy_from(bytes.as_ptr(), bytes.len())
+            };
+        }
+    }
+
     /// Gives a Rust value to a userdata that has only had a block.
     pub fn attach<T: Any + Send>(self, data: T) {
         if self.has_block && self.data.get().is_none() {
@@ -108,6 +150,11 @@ impl Gc<Userdata> {
     /// Gives a new userdata its value.
     pub fn own<T: Any + Send>(self, data: T) {
         self.install(NonNull::from(Box::leak(Box::new(data))), Tenure::Owned);
+    }
+
+    pub fn own_boxed(self, data: Box<dyn Any>) {
+        assert!(self.type_id == (*data).type_id() && self.data.get().is_none());
+        self.data.set(Some(NonNull::from(Box::leak(data))));
     }
 
     /// Has a new userdata stand for `data` while `body` runs. The caller keeps the userdata rooted,
@@ -177,21 +224,69 @@ impl Gc<Userdata> {
 
     /// Drops the data ahead of the userdata, unless it is borrowed or the host's.
     pub fn drop_data(self) {
-        if self.tenure.get() == Tenure::Owned
-            && self.borrows.try_borrow_mut().is_ok()
-            && let Some(data) = self.data.take()
-        {
-            // SAFETY: `own` leaked this box, and nothing borrows it.
-            contain(|| drop(unsafe { Box::from_raw(data.as_ptr()) }));
+        if self.borrows.try_borrow_mut().is_ok() {
+            let data = self.disown();
+            contain(|| drop(data));
         }
     }
 
-    /// Moves the data out, unless it is borrowed or the host's.
+    pub fn owns_data(self) -> bool {
+        self.tenure.get() == Tenure::Owned && self.data.get().is_some()
+    }
+
+    /// Lets `look` see the data, unless there is none or it is borrowed.
+    pub fn with_data<R>(self, look: impl FnOnce(&dyn Any) -> R) -> Option<R> {
+        let (data, _exclusive) = (self.data.get()?, self.borrows.try_borrow_mut().ok()?);
+        // SAFETY: the data is live, and `borrows` rules out any other borrow.
+        Some(look(unsafe { data.as_ref() }))
+    }
+
+    /// A share of the data that it owns.
+    pub(super) fn share(self) -> Option<Rc<SharedData>> {
+        let data = self.data.get().filter(|_| self.owns_data())?;
+        let shared = self
+            .shared
+            .take()
+            .unwrap_or_else(|| Rc::new(SharedData(data)));
+        self.shared.set(Some(shared.clone()));
+        Some(shared)
+    }
+
+    /// Gives up the data that it owns. No borrow of that may be in use.
+    pub fn disown(self) -> Option<Belongings> {
+        let data = self.owns_data().then(|| self.data.take())??;
+        Some(match self.shared.take() {
+            Some(shared) => Belongings::Shared(shared),
+            // SAFETY: `own` leaked this box.
+            None => Belongings::Copied(unsafe { Box::from_raw(data.as_ptr()) }, None),
+        })
+    }
+
+    /// # Safety
+    /// The data is of its type. Any that it seems to have is stale, and is not dropped.
+    pub unsafe fn adopt(self, data: Belongings) {
+        let (data, shared) = match data {
+            Belongings::Shared(shared) => (shared.0, Some(shared)),
+            Belongings::Copied(data, _) => (NonNull::from(Box::leak(data)), None),
+            _ => unreachable!("a userdata has data"),
+        };
+        std::mem::forget(self.shared.replace(shared));
+        self.data.set(Some(data));
+    }
+
+    /// Moves the data out, unless it is borrowed, the host's, or a snapshot's too.
     pub fn take_data<T: Any>(self) -> Option<T> {
         let (borrows, data) = self
             .parts::<T>()
             .filter(|_| self.tenure.get() == Tenure::Owned)?;
         borrows.try_borrow_mut().ok()?;
+        match self.shared.take().map(Rc::try_unwrap) {
+            Some(Err(shared)) => {
+                self.shared.set(Some(shared));
+                return None;
+            }
+            last_share => std::mem::forget(last_share),
+        }
         self.data.set(None);
         // SAFETY: `own` leaked this box, which has a `T`, and nothing borrows it.
         Some(*unsafe { Box::from_raw(data.as_ptr()) })
@@ -215,21 +310,22 @@ impl Gc<Userdata> {
 }
 
 impl Pages {
-    /// A userdata that is still to be given its `T`.
-    pub fn new_userdata<T: Any>(
+    /// A userdata that is still to be given its data, which has this type and size.
+    #[inline]
+    pub fn new_userdata(
         &mut self,
+        id: TypeId,
+        bytes: usize,
         user_values: usize,
     ) -> Result<Gc<Userdata>, OutOfMemory> {
-        u32::try_from(user_values)?;
-        self.allocator.charge(size_of::<T>())?;
+        let (count, data_bytes) = (u16::try_from(user_values)?, u32::try_from(bytes)?);
+        self.allocator.charge(bytes)?;
         let cell = self.take(Kind::Userdata, Userdata::size(user_values));
-        let cell = cell.inspect_err(|_| self.allocator.refund(size_of::<T>()))?;
+        let cell = cell.inspect_err(|_| self.allocator.refund(bytes))?;
         // No block starts at an odd address.
-        self.allocator
-            .bills()
-            .add(cell.addr().get() + 1, size_of::<T>());
+        self.allocator.bills().add(cell.addr().get() + 1, bytes);
         // SAFETY: the cell is fresh, with room for the userdata and its user values.
-        Ok(unsafe { self.start_userdata::<T>(cell, user_values, false) })
+        Ok(unsafe { self.start_userdata(cell, (id, data_bytes), count, false) })
     }
 
     /// A userdata with a block of `bytes` bytes, which are not initialised.
@@ -238,7 +334,7 @@ impl Pages {
         user_values: usize,
         bytes: usize,
     ) -> Result<Gc<Userdata>, OutOfMemory> {
-        u32::try_from(user_values)?;
+        let count = u16::try_from(user_values)?;
         let offset = Userdata::block_offset(user_values);
         let cell = self.take(
             Kind::Userdata,
@@ -247,16 +343,17 @@ impl Pages {
         // SAFETY: the cell is fresh, with room for the userdata, its user values and the length.
         unsafe {
             cell.add(offset).cast::<usize>().sub(1).write(bytes);
-            Ok(self.start_userdata::<()>(cell, user_values, true))
+            Ok(self.start_userdata(cell, (TypeId::of::<()>(), 0), count, true))
         }
     }
 
     /// # Safety
     /// `cell` is fresh, with room for a userdata and its user values.
-    unsafe fn start_userdata<T: Any>(
+    unsafe fn start_userdata(
         &self,
         cell: NonNull<u8>,
-        user_values: usize,
+        (type_id, data_bytes): (TypeId, u32),
+        user_values: u16,
         has_block: bool,
     ) -> Gc<Userdata> {
         let userdata = Userdata {
@@ -264,11 +361,12 @@ impl Pages {
             finalizable: Cell::new(false),
             has_block,
             class: Cell::new(ClassId::NONE),
-            user_value_count: user_values as u32,
+            user_value_count: user_values,
             is_holder: Cell::new(false),
             visit_handles: Cell::new(None),
-            data_bytes: size_of::<T>(),
-            type_id: TypeId::of::<T>(),
+            data_bytes,
+            type_id,
+            shared: Cell::new(None),
             data: Cell::new(None),
             tenure: Cell::new(Tenure::Owned),
             borrows: RefCell::new(()),
@@ -276,7 +374,7 @@ impl Pages {
         // SAFETY: the caller's promise.
         unsafe {
             let userdata = Gc::initialise(cell, userdata);
-            for index in 0..user_values {
+            for index in 0..user_values.into() {
                 userdata.tail().add(index).write(Packed::NIL);
             }
             userdata

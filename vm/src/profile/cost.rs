@@ -11,7 +11,7 @@ use perilune_bytecode::{
     BinaryOp, Const, Constant, Count, Function, Instr, Int, Module, Reg, Src, Target,
 };
 
-use crate::object::{Allocator, FrameKind, Packed};
+use crate::object::{FrameKind, Memory, Packed};
 use crate::state::{Builtins, Dispatch, State};
 
 /// The cost of a simple instruction if it cannot be measured, for lack of memory.
@@ -157,7 +157,7 @@ pub fn measure_simple_cost(dispatch: Dispatch, builtins: Builtins) -> Option<f64
         ..Module::default()
     };
     let module = Arc::new(module.verify().ok()?);
-    let mut state = State::new(dispatch, Allocator::new(), builtins).ok()?;
+    let mut state = State::new(dispatch, Memory::new(None, false), builtins).ok()?;
     let proto = state.heap.entry_proto(&module).ok()?;
     let function = state
         .heap

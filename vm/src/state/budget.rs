@@ -71,6 +71,11 @@ impl Budget {
         self.now().saturating_add(steps)
     }
 
+    /// What the VM's limit still allows.
+    pub fn steps_left(&self) -> Option<u64> {
+        (self.vm_limit != u64::MAX).then(|| self.vm_limit.saturating_sub(self.now()))
+    }
+
     pub fn set_limit(&mut self, steps: Option<u64>) {
         self.vm_limit = self.after(steps.unwrap_or(u64::MAX));
         self.end_slice();
@@ -117,7 +122,7 @@ impl Budget {
         let until_pause = self.pause.and_then(|pause| pause.time.checked_sub(now));
         (end - now)
             .min(until_pause.unwrap_or(SLICE))
-.min(self.census_time.saturating_sub(now))
+            .min(self.census_time.saturating_sub(now))
             .min(SLICE - now % SLICE)
     }
 
@@ -126,7 +131,11 @@ impl Budget {
     pub fn renew(&mut self) -> bool {
         let (now, pause) = (self.now(), self.pause.map_or(u64::MAX, |pause| pause.time));
         let is_requested = self.request.load(Ordering::Relaxed) != Request::Nothing as usize;
-        if is_requested || self.is_spent() || now >= self.hook_time || now > pause.min(self.census_time) {
+        if is_requested
+            || self.is_spent()
+            || now >= self.hook_time
+            || now > pause.min(self.census_time)
+        {
             return false;
         }
         let slice = self.room() as isize;

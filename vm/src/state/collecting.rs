@@ -34,10 +34,15 @@ impl Roots for VmRoots<'_> {
 
     fn mark(&mut self, heap: &mut Heap) {
         self.mark_for_scripts(heap);
-// What machine code keeps alive must not show in a census.
-if !heap.is_deterministic() || heap.marker.ignores_weakness { self.host.jit.mark(heap); }
+        // What machine code keeps alive must not show in a census.
+        if !heap.is_deterministic() || heap.marker.ignores_weakness {
+            self.host.jit.mark(heap);
+        }
         let (marker, host) = (&mut heap.marker, &mut *self.host);
-        host.foreign.roots().for_each(|root| marker.shade(root));
+        host.foreign
+            .roots()
+            .chain(host.names.roots())
+            .for_each(|root| marker.shade(root));
         let journalled = host.journal.iter().flat_map(|journal| &journal.roots);
         host.roots
             .iter()
@@ -63,6 +68,7 @@ if !heap.is_deterministic() || heap.marker.ignores_weakness { self.host.jit.mark
 
     fn marking_has_ended(&mut self, heap: &Heap, mark: u8) {
         self.host.jit.forget_dead(heap, mark, self.host.dispatch);
+        self.host.names.sweep(mark);
         if let Some(profiler) = &mut self.host.profiler {
             profiler.note_marked(heap, mark);
         }

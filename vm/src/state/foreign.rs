@@ -12,6 +12,8 @@ use crate::object::{Gc, Native, Packed, Str, Table, Thread};
 
 /// Where foreign code finds the globals in the registry, and may put others.
 pub const GLOBALS_KEY: Int = 2;
+/// And where they find the main thread.
+pub const MAIN_THREAD_KEY: Int = 1;
 
 #[derive(Default)]
 pub struct Foreign {

@@ -1,17 +1,18 @@
 //! The part of a VM that belongs to its host: settings, tools, and what Rust code is in the middle of.
 
-use std::any::TypeId;
+use std::any::{Any, TypeId};
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
 use hashbrown::HashMap;
 use perilune_bytecode::{Lender, Resolver, Verified};
 
-use super::{Foreign, Waits};
+use super::{EncodedModules, Foreign, Names, Snapshots, Waits};
 use crate::error::{Error, Result};
 use crate::jit::Jit;
 use crate::object::{
-    ClassId, Closure, Form, Gc, Handle, Handles, HookMask, Packed, Suspend, Userdata, Wanted,
+    ClassId, Closure, Form, Gc, Handle, Handles, HookMask, Keeping, Packed, Suspend, Userdata,
+    Wanted,
 };
 use crate::profile::Profiler;
 use crate::reload::Reload;
@@ -72,6 +73,26 @@ impl Next {
     }
 }
 
+/// Turns the values of a type into bytes and back, also where they are the bits of opaque handles.
+#[derive(Clone, Copy)]
+pub struct Codec {
+    pub write: fn(&dyn Any, &mut Vec<u8>),
+    pub read: fn(&[u8]) -> Option<Box<dyn Any>>,
+    pub write_bits: fn(u64, &mut Vec<u8>),
+    pub read_bits: fn(&[u8]) -> Option<u64>,
+}
+
+/// How a type takes part in snapshots and images.
+#[derive(Clone, Copy)]
+pub struct TypeRule {
+    pub id: TypeId,
+    pub name: &'static str,
+    pub size: usize,
+    pub keeping: Keeping,
+    pub codec: Option<Codec>,
+}
+
+#[derive(Clone)]
 pub struct HostType {
     pub id: TypeId,
     pub class: ClassId,
@@ -86,9 +107,14 @@ pub struct HostTypes {
     pub records: Vec<Handle>,
     /// Those names, for the compiler.
     pub names: Arc<Mutex<Vec<&'static str>>>,
+    pub rules: Vec<TypeRule>,
 }
 
 impl HostTypes {
+    pub fn rule(&self, id: TypeId) -> Option<&TypeRule> {
+        self.rules.iter().find(|rule| rule.id == id)
+    }
+
     pub fn add_foreign(&mut self, class: ClassId) -> u32 {
         let id = TypeId::of::<HostTypes>();
         self.all.push(HostType { id, class });
@@ -181,6 +207,9 @@ pub struct Host {
     #[cfg(debug_assertions)]
     pub jumps: u8,
     pub foreign: Foreign,
+    pub snapshots: Snapshots,
+    pub names: Names,
+    pub encoded: EncodedModules,
 }
 
 impl Host {
@@ -213,7 +242,18 @@ impl Host {
             #[cfg(debug_assertions)]
             jumps: 0,
             foreign: Foreign::default(),
+            snapshots: Snapshots::default(),
+            names: Names::default(),
+            encoded: EncodedModules::default(),
         }
+    }
+
+    /// Drops what it has noted of a state that has been replaced.
+    pub fn forget_the_past(&mut self) {
+        self.caught.clear();
+        self.trail.frames.clear();
+        self.waiting.errors.clear();
+        self.waiting.mailbox.take_woken();
     }
 }
 

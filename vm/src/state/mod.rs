@@ -8,9 +8,11 @@ mod foreign;
 mod host;
 mod journal;
 mod machine;
+mod names;
 mod native_code;
 mod schedule;
 mod scope;
+mod snapshot;
 mod tenants;
 mod waiting;
 
@@ -18,7 +20,7 @@ use std::ops::{Deref, DerefMut};
 
 use crate::error::Result;
 use crate::heap::Event;
-use crate::object::{Allocator, ClassId, Gc, OutOfMemory, Packed, Str, Table, contain};
+use crate::object::{ClassId, Gc, Memory, OutOfMemory, Packed, Str, Table, contain};
 
 pub use async_scope::*;
 pub use budget::*;
@@ -26,9 +28,11 @@ pub use foreign::*;
 pub use host::*;
 pub use journal::*;
 pub use machine::*;
+pub use names::*;
 pub use native_code::*;
 pub use schedule::*;
 pub use scope::*;
+pub use snapshot::*;
 pub use tenants::*;
 pub use waiting::*;
 
@@ -37,6 +41,8 @@ pub use waiting::*;
 pub struct State {
     pub machine: Machine,
     pub host: Host,
+    /// It is dropped last.
+    memory: Memory,
 }
 
 impl Deref for State {
@@ -58,12 +64,13 @@ impl DerefMut for State {
 impl State {
     pub fn new(
         dispatch: Dispatch,
-        allocator: Allocator,
+        memory: Memory,
         builtins: Builtins,
     ) -> Result<Box<State>, OutOfMemory> {
         Ok(Box::new(State {
-            machine: Machine::new(allocator, builtins)?,
+            machine: Machine::new(memory.allocator(), builtins)?,
             host: Host::new(dispatch),
+            memory,
         }))
     }
 

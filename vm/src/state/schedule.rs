@@ -52,6 +52,10 @@ pub enum Line {
     Unused,
 }
 
+impl Line {
+    pub const ALL: [Line; 4] = [Line::Ready, Line::NextRound, Line::Paused, Line::Unused];
+}
+
 /// What an alarm goes by.
 #[derive(Clone, Copy)]
 pub enum Measure {
@@ -60,10 +64,10 @@ pub enum Measure {
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-struct Alarm {
-    due: f64,
-    turn: u64,
-    script: u32,
+pub struct Alarm {
+    pub due: f64,
+    pub turn: u64,
+    pub script: u32,
 }
 
 /// A sum of frame times that should reach a deadline may fall this far short of it.
@@ -73,7 +77,7 @@ pub struct Schedule {
     /// By [`Measure`], how much has passed.
     pub passed: [f64; 2],
     /// By [`Measure`], a binary heap with the earliest first.
-    alarms: [HeapVec<Alarm>; 2],
+    pub alarms: [HeapVec<Alarm>; 2],
     pub scripts: HeapVec<Script>,
     pub script_count: usize,
     queues: [Queue; 4],
@@ -121,21 +125,43 @@ impl Schedule {
     /// Makes sure that [`Schedule::add`] has room.
     pub fn reserve_script(&mut self) -> Result<(), OutOfMemory> {
         if self.len(Line::Unused) == 0 {
-            let index = u32::try_from(self.scripts.len() + 1)? - 1;
-            let unused = Script {
-                threads: None,
-                patron: Patron::NONE,
-                steps_left: 0,
-                turn: 0,
-                is_running: false,
-                is_cancelled: false,
-                is_queued: false,
-                next: 0,
-            };
-            try_push(&mut self.scripts, unused)?;
-            self.enqueue(Line::Unused, index);
+            self.append(None, Patron::NONE, 0, 0)?;
+            self.enqueue(Line::Unused, self.scripts.len() as u32 - 1);
         }
         Ok(())
+    }
+
+    /// Adds a script after the last, in no line.
+    pub fn append(
+        &mut self,
+        threads: Option<(Gc<Thread>, Gc<Thread>)>,
+        patron: Patron,
+        turn: u64,
+        steps_left: u64,
+    ) -> Result<(), OutOfMemory> {
+        let count = u32::try_from(self.scripts.len() + 1)?;
+        let script = Script {
+            threads,
+            patron,
+            steps_left,
+            turn,
+            is_running: false,
+            is_cancelled: false,
+            is_queued: false,
+            next: 0,
+        };
+        try_push(&mut self.scripts, script)?;
+        threads.iter().for_each(|(own, _)| own.script.set(count));
+        self.script_count += usize::from(threads.is_some());
+        Ok(())
+    }
+
+    pub fn line(&self, line: Line) -> impl Iterator<Item = u32> {
+        let queue = self.queues[line as usize];
+        std::iter::successors(Some(queue.first), |&at| {
+            self.scripts.get(at as usize).map(|it| it.next)
+        })
+        .take(queue.len)
     }
 
     pub fn add(&mut self, thread: Gc<Thread>, patron: Patron) -> u32 {

@@ -3,18 +3,18 @@
 use std::rc::Rc;
 use std::sync::Weak;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use perilune_bytecode::clock::Instant;
 
 use super::{SLICE, State};
-use crate::object::{Edition, Limit, ModLoad, Tenant};
+use crate::object::{Belongings, Edition, Limit, ModLoad, Tenant};
 
 /// What a call into a mod may take unless the host says otherwise.
 const DEFAULT_CALL_STEPS: u64 = 100_000_000;
 /// The key while the game runs inside a call into a mod. No thread has it, so every switch is looked at.
 const GAME_INSIDE: u32 = u32::MAX;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Tenants {
     /// That of the running mod, or 0.
     pub key: u32,
@@ -34,7 +34,93 @@ pub struct Tenants {
     pub finalizers_end: u64,
 }
 
+/// What can change in a tenant, apart from its memory and its time.
+struct TenantState {
+    tenant: Rc<Tenant>,
+    load: ModLoad,
+    dependencies: HashSet<u32>,
+    is_unloaded: bool,
+    is_unsettled: bool,
+    steps: u64,
+    first_live: u32,
+}
+
+/// The tenants of one time, and the editions with whether each was superseded.
+#[derive(Default)]
+pub struct TenantStates {
+    tenants: HashMap<*const Tenant, TenantState>,
+    editions: HashMap<*const Edition, (Rc<Edition>, bool)>,
+}
+
+impl TenantStates {
+    fn add_tenant(&mut self, tenant: &Rc<Tenant>) {
+        self.tenants
+            .entry(Rc::as_ptr(tenant))
+            .or_insert_with(|| TenantState {
+                tenant: tenant.clone(),
+                load: tenant.load.borrow().clone(),
+                dependencies: tenant.dependencies.borrow().clone(),
+                is_unloaded: tenant.is_unloaded.get(),
+                is_unsettled: tenant.is_unsettled.get(),
+                steps: tenant.steps.get(),
+                first_live: tenant.identity.first_live(),
+            });
+    }
+
+    fn add_edition(&mut self, edition: &Rc<Edition>) {
+        if !self.editions.contains_key(&Rc::as_ptr(edition)) {
+            self.editions.insert(
+                Rc::as_ptr(edition),
+                (edition.clone(), edition.is_superseded.get()),
+            );
+            self.add_tenant(&edition.tenant);
+        }
+    }
+
+    pub fn restore(&self) {
+        for (edition, is_superseded) in self.editions.values() {
+            edition.is_superseded.set(*is_superseded);
+        }
+        for state in self.tenants.values() {
+            let tenant = &state.tenant;
+            tenant.load.replace(state.load.clone());
+            tenant
+                .dependencies
+                .borrow_mut()
+                .clone_from(&state.dependencies);
+            tenant.is_unloaded.set(state.is_unloaded);
+            tenant.is_unsettled.set(state.is_unsettled);
+            tenant.steps.set(state.steps);
+            tenant.identity.retire_below(state.first_live);
+        }
+    }
+}
+
 impl Tenants {
+    /// The states of all that this or an object refers to.
+    pub fn save<'b>(&self, belongings: impl Iterator<Item = &'b Belongings>) -> TenantStates {
+        let mut states = TenantStates::default();
+        self.latest
+            .values()
+            .for_each(|(edition, _)| states.add_edition(edition));
+        for it in belongings {
+            match it {
+                Belongings::Code(_, Some(edition)) => states.add_edition(edition),
+                Belongings::Thread(_, Some(tenancy), _) => {
+                    let crossed = tenancy
+                        .crossings
+                        .iter()
+                        .filter_map(|crossing| crossing.tenant.as_ref());
+                    crossed
+                        .chain(tenancy.maker.as_ref().map(|(tenant, _)| tenant))
+                        .for_each(|tenant| states.add_tenant(tenant));
+                }
+                _ => {}
+            }
+        }
+        states
+    }
+
     pub fn close_editions(&mut self) {
         self.open
             .drain(..)

@@ -22,6 +22,8 @@ pub struct Flow {
     steps: Vec<Option<Step>>,
     /// The first instruction that breaks V18.
     unset: Option<usize>,
+    /// Gets how many registers may be open at each instruction, if it has room for that.
+    pub open: Vec<u16>,
 }
 
 /// What an instruction does to open registers.
@@ -235,6 +237,9 @@ impl Flow {
             while let Some(step) = self.steps[pc].take() {
                 if open > step.allows.into() {
                     return Err(pc);
+                }
+                if let Some(count) = self.open.get_mut(pc) {
+                    *count = open as u16;
                 }
                 self.waiting
                     .extend(step.target.map(|target| (open, target.0 as usize)));

@@ -20,6 +20,15 @@ impl Verified {
         self.0.source = Some(chunk_name.into());
     }
 
+    /// For each instruction of a function, how many registers may be captured or still to close there.
+    pub fn open_registers(&self, index: usize) -> Vec<u16> {
+        let (function, mut flow) = (&self.functions[index], flow::Flow::default());
+        flow.start(self, function);
+        flow.open = vec![0; function.code.len()];
+        check_code(function, &mut flow).expect("it has passed before");
+        flow.open
+    }
+
     pub(crate) fn stripped(&self, stamp: u32) -> Verified {
         let mut module = self.0.clone();
         (module.source, module.stamp) = (None, Some(stamp));
@@ -472,6 +481,13 @@ fn produces_from(instr: &Instr) -> Option<u32> {
             count: Count::Open,
         } => Some(first.0.into()),
         _ => None,
+    }
+}
+
+impl Instr {
+    /// The first register of the open run that it takes, if it takes one.
+    pub fn open_run_start(&self) -> Option<usize> {
+        consumes_from(self).map(|first| first as usize)
     }
 }
 

@@ -49,6 +49,10 @@ functions! {
     now() -> f64;
 }
 
+pub fn natives() -> impl Iterator<Item = &'static Native> {
+    FUNCTIONS.iter().map(|entry| &entry.native)
+}
+
 impl<'s> Scheduler<'_, 's> {
     /// A table of the functions for scripts: `wait`, `wait_frames`, `wait_event`, `signal`,
     /// `spawn`, `cancel`, `join` and `now`.
@@ -130,7 +134,7 @@ fn join<'s>(cx: &Scope<'s>, script: Thread<'s>) -> Result<Flow> {
         Some(index) if is_running(cx, index) => Err(cx.error("a script cannot join itself")),
         Some(_) => {
             cx.listen(script.into(), None)?;
-            cx.wait_then(after_join)
+            cx.wait_then(&AFTER_JOIN)
         }
         None if script.status() != ThreadStatus::Dead => Err(cx.type_error(1, "script")),
         None if script.0.raw.failed.get() => cx.finish((false, cx.root(script.0.raw.error.get()))),
@@ -138,9 +142,11 @@ fn join<'s>(cx: &Scope<'s>, script: Thread<'s>) -> Result<Flow> {
     }
 }
 
+pub static AFTER_JOIN: Native = Native::new("wait.join", after_join);
+
 fn after_join(cx: &Scope<'_>) -> Result<Flow> {
     match cx.heard()? {
-        None => cx.wait_then(after_join),
+        None => cx.wait_then(&AFTER_JOIN),
         Some(_) => join(cx, Thread::from_value(cx.arg(1), cx)?),
     }
 }

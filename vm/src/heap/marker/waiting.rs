@@ -17,6 +17,7 @@ pub const AWAITED: u8 = 2;
 const SHARDS: usize = 256;
 const NO_LINK: u32 = u32::MAX;
 
+#[derive(Clone)]
 struct Link {
     key: Gc<Header>,
     value: Gc<Header>,
@@ -24,14 +25,14 @@ struct Link {
     next: u32,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Shard {
     links: Vec<Link>,
     /// The latest link of each key.
     index: HashTable<u32>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Waiting {
     /// Empty until a value has to wait.
     shards: Vec<Shard>,

@@ -66,6 +66,7 @@ struct Stretch {
 }
 
 /// Weak values that were unmarked when they were scanned.
+#[derive(Clone)]
 struct Suspects {
     stretch: Stretch,
     /// A bit for each, from the start of the stretch.
@@ -73,7 +74,7 @@ struct Suspects {
 }
 
 /// What a cycle knows of the weak tables that it has reached.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct WeakTables {
     unscanned: Vec<(Stretch, Weakness)>,
     /// The tables of which positions in the hash part are listed. Their mode may change meanwhile.

@@ -12,7 +12,9 @@ use perilune_bytecode::BinaryOp;
 use super::dependents::Watch;
 use crate::heap::slab::Slab;
 use crate::heap::{Declaration, Heap};
-use crate::object::{Allocator, ClassId, Gc, MaybePacked, OutOfMemory, Packed, Stamp, Str, Table};
+use crate::object::{
+    Allocator, ClassId, Gc, HeapBox, MaybePacked, OutOfMemory, Packed, Stamp, Str, Table,
+};
 
 macro_rules! events {
     ($($event:ident $name:literal)*) => {
@@ -82,7 +84,7 @@ pub(super) struct Class {
     event_slots: [Cell<u16>; EVENT_PLACES],
     pub watch: Watch,
     /// If the metatable is a record.
-    pub declaration: Option<Box<Declaration>>,
+    pub declaration: Option<HeapBox<Declaration>>,
 }
 
 impl Class {
@@ -168,8 +170,9 @@ impl Classes {
 
     pub fn declare(&mut self, class: ClassId, declaration: Declaration) {
         self.invalidate(class);
+        let declaration = self.all.allocator().boxed(declaration);
         let class = &mut self.all[class.0 as usize];
-        class.declaration = Some(Box::new(declaration));
+        class.declaration = Some(declaration);
         class.absent.set(0);
     }
 

@@ -11,7 +11,7 @@ use std::cell::{Cell, OnceCell, RefCell};
 use super::{Classes, Event};
 use crate::heap::Heap;
 use crate::heap::slab::shrink_list;
-use crate::object::{ClassId, Gc, HeapVec, Packed, Stamp, Str, Table};
+use crate::object::{ClassId, Gc, HeapBox, HeapVec, Packed, Stamp, Str, Table};
 
 /// The ways in which one class leads to another.
 #[derive(Clone, Copy)]
@@ -34,7 +34,7 @@ pub(super) struct Watch {
     /// A Bloom filter of the names that cached lookups have not found in the table.
     passed: Cell<u64>,
     /// Those that have another stamp by now no longer count.
-    dependents: OnceCell<Box<Dependents>>,
+    dependents: OnceCell<HeapBox<Dependents>>,
 }
 
 impl Watch {
@@ -55,6 +55,15 @@ fn filter_bits(name: Gc<Str>) -> u64 {
 }
 
 impl Classes {
+    pub fn last_stamp(&self) -> Stamp {
+        self.last_stamp.get()
+    }
+
+    /// Keeps stamps from being used twice, once a restore has undone those up to `last`.
+    pub fn skip_stamps(&self, last: Stamp) {
+        self.last_stamp.update(|own| Stamp(own.0.max(last.0)));
+    }
+
     pub(super) fn new_stamp(&self) -> Stamp {
         self.last_stamp.update(Stamp::next);
         self.last_stamp.get()
@@ -77,7 +86,11 @@ impl Classes {
         if watch.listed.get() & lead as u8 != 0 || class == on || self.metatable(on).is_none() {
             return true;
         }
-        let empty = || Box::new(RefCell::new(HeapVec::new_in(self.all.allocator().clone())));
+        let empty = || {
+            self.all
+                .allocator()
+                .boxed(RefCell::new(HeapVec::new_in(self.all.allocator().clone())))
+        };
         let mut dependents = self.watch(on).dependents.get_or_init(empty).borrow_mut();
         if dependents.len() == dependents.capacity() {
             dependents.retain(|&(class, stamp)| self.stamp(class) == stamp);

@@ -44,6 +44,12 @@ impl InheritedCache {
     }
 
     /// It keeps no layout or name alive, so it must be emptied before any is freed.
+    /// Like [`InheritedCache::clear`], when what it knows of its entries is from another time.
+    pub fn reset(&mut self) {
+        self.is_empty = false;
+        self.clear();
+    }
+
     pub fn clear(&mut self) {
         if !std::mem::replace(&mut self.is_empty, true) {
             self.entries.fill(NO_ENTRY);

@@ -10,7 +10,7 @@ use hashbrown::{DefaultHashBuilder, HashMap};
 
 use super::cache::Cache;
 use crate::heap::slab::{Slab, shrink_map};
-use crate::object::{Allocator, Gc, Header, HeapVec, LayoutId, OutOfMemory, Str, Table};
+use crate::object::{Allocator, Gc, Header, HeapBox, HeapVec, LayoutId, OutOfMemory, Str, Table};
 
 /// Past this many names, sharing would copy more than it saves.
 const MAX_SHARED_NAMES: usize = 64;
@@ -23,7 +23,7 @@ type Map<K, V> = HashMap<K, V, DefaultHashBuilder, Allocator>;
 struct Layout {
     names: HeapVec<Gc<Str>>,
     /// From the address of a name to its slot, if there are too many to scan.
-    index: Option<Box<Map<usize, u32>>>,
+    index: Option<HeapBox<Map<usize, u32>>>,
     /// The layout that this one extends, in the shared tree.
     parent: Option<LayoutId>,
     /// One layout that extends it, with the name that it adds. Any others are in the map of transitions.
@@ -67,11 +67,11 @@ impl CacheEntry {
     }
 }
 
-fn index_of(names: &HeapVec<Gc<Str>>) -> Result<Box<Map<usize, u32>>, OutOfMemory> {
+fn index_of(names: &HeapVec<Gc<Str>>) -> Result<HeapBox<Map<usize, u32>>, OutOfMemory> {
     let mut index = Map::new_in(names.allocator().clone());
     index.try_reserve(names.len())?;
     index.extend(names.iter().map(|name| name.address()).zip(0..));
-    Ok(Box::new(index))
+    Ok(names.allocator().boxed(index))
 }
 
 impl Layouts {
@@ -433,6 +433,10 @@ impl Layouts {
             bytes += size_of::<Layout>() + size_of_val(&layout.names[..]);
         }
         bytes
+    }
+
+    pub fn forget_lookups(&self) {
+        self.cache.fill(NO_ENTRY);
     }
 
     /// Frees the layouts that lack `mark`.

@@ -218,6 +218,24 @@ impl Heap {
         is_found.then_some(found)
     }
 
+    /// Shows up to `most` keys and values in order. It costs no steps, and the table does not notice.
+    pub fn each_pair(&self, table: Gc<Table>, most: usize, mut show: impl FnMut(Packed, Packed)) {
+        let items = table
+            .items()
+            .iter()
+            .zip(1..)
+            .map(|(item, key)| (Packed::int(key), item.get()));
+        let names = self.layouts.names(table.layout()).iter().zip(table.slots());
+        let hash = table.hash().map(|hash| hash.borrow());
+        let entries = hash.iter().flat_map(|hash| hash.live_entries());
+        let all = items
+            .chain(names.map(|(&name, slot)| (name.into(), slot.get())))
+            .chain(entries.map(|entry| (entry.key, entry.value.get())));
+        all.filter(|(_, value)| !value.is_nil())
+            .take(most)
+            .for_each(|(key, value)| show(key, value));
+    }
+
     /// The cursor after a key, if the table has it or had it during this traversal.
     pub fn cursor_after(&self, table: Gc<Table>, key: Packed) -> Option<Cursor> {
         if key.is_nil() {

@@ -54,12 +54,36 @@ impl Index {
     }
 
     pub fn most_entries(&self) -> usize {
-        self.buckets
-            + if self.buckets > LARGE {
-                self.buckets / SURPLUS_SHARE
+        Index::most_entries_of(self.buckets)
+    }
+
+    pub fn most_entries_of(buckets: usize) -> usize {
+        buckets
+            + if buckets > LARGE {
+                buckets / SURPLUS_SHARE
             } else {
                 0
             }
+    }
+
+    /// How many of its buckets have been emptied.
+    pub fn prepared(&self) -> usize {
+        self.links.len().min(self.buckets)
+    }
+
+    /// An index with so many buckets emptied, and the memory for `entries`.
+    pub fn partly_prepared(
+        allocator: &Allocator,
+        buckets: usize,
+        prepared: usize,
+        entries: usize,
+    ) -> Result<Index, OutOfMemory> {
+        let mut index = Index::new(allocator, buckets)?;
+        index
+            .links
+            .try_reserve_exact(buckets.saturating_add(entries))?;
+        index.links.resize(prepared, 0);
+        Ok(index)
     }
 
     pub fn bytes(&self) -> usize {

@@ -14,8 +14,8 @@ pub(super) struct Pool {
     pub classes: [SizeClass; CLASSES],
     /// Its free lists, while another pool is being allocated from.
     pub parked: [FreeList; CLASSES],
-    /// `None` for the game's pool, which is the first, and for the nursery.
-    payer: Option<Rc<Payer>>,
+    /// Its position among the payers. `None` for the game's pool, which is the first, and for the nursery.
+    payer: Option<usize>,
 }
 
 pub(super) struct Nursery {
@@ -27,7 +27,7 @@ pub(super) struct Nursery {
 }
 
 impl Pool {
-    pub fn new(allocator: &Allocator, payer: Option<Rc<Payer>>) -> Pool {
+    pub fn new(allocator: &Allocator, payer: Option<usize>) -> Pool {
         let common = allocator.common();
         let class = |_| SizeClass {
             pages: HeapVec::new_in(common.clone()),
@@ -79,8 +79,10 @@ impl Pages {
         }
         if let Some(payer) = payer.filter(|payer| payer.pool.get() == 0) {
             payer.pool.set(self.pools.len());
-            self.pools
-                .push(Pool::new(&self.allocator, Some(payer.clone())));
+            self.pools.push(Pool::new(
+                &self.allocator,
+                Some(self.allocator.bills().position_of(payer)),
+            ));
         }
         self.use_pool(payer.map_or(0, |payer| payer.pool.get()));
         self.allocator.bills().set_payer(payer.cloned());
@@ -95,8 +97,12 @@ impl Pages {
             if index == self.pool || self.pools[index].pages().next().is_some() {
                 continue;
             }
-            let place =
-                |pool: &Pool, index| pool.payer.iter().for_each(|payer| payer.pool.set(index));
+            let bills = self.allocator.bills();
+            let place = |pool: &Pool, index| {
+                pool.payer
+                    .iter()
+                    .for_each(|&payer| bills.with_payer(payer, |it| it.pool.set(index)))
+            };
             place(&self.pools.swap_remove(index), 0);
             self.pools
                 .get(index)

@@ -211,6 +211,18 @@ impl Table {
         length
     }
 
+    /// Where it looks first for the length.
+    pub fn border(&self) -> usize {
+        self.border.get() as usize
+    }
+
+    /// The length, without taking note of it.
+    pub fn peek_length(&self) -> usize {
+        let (border, length) = (self.border.get(), self.length());
+        self.border.set(border);
+        length
+    }
+
     /// Says where to look first for the length.
     pub fn expect_length(&self, length: usize) {
         self.border.set(length.min(self.span()) as u32);
