@@ -118,7 +118,7 @@ impl ForeignFile for Shared {
         let file = self.file()?;
         // SAFETY: the file is open.
         unsafe {
-            libc::clearerr(file);
+            system::clearerr(file);
             while block.len() < limit
                 && let Ok(byte) = u8::try_from(libc::fgetc(file))
             {

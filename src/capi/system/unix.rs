@@ -8,6 +8,7 @@ use std::process::ExitStatus;
 use std::ptr::NonNull;
 
 use libc::FILE;
+pub use libc::clearerr;
 use perilune_stdlib::foreign::Access;
 use perilune_vm::Str;
 

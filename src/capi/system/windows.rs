@@ -13,6 +13,7 @@ pub use perilune_stdlib::foreign::{c_error, last_c_error};
 use perilune_vm::Str;
 
 unsafe extern "C" {
+    pub fn clearerr(file: *mut FILE);
     fn _fseeki64(file: *mut FILE, offset: i64, origin: c_int) -> c_int;
     fn _ftelli64(file: *mut FILE) -> i64;
 }

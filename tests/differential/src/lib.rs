@@ -1,6 +1,6 @@
 //! Random Lua programs that end, and that print the same on every correct implementation.
 //!
-//! A program is `prelude.lua` followed by expanded [`templates`]. Every variable has a [`Kind`]
+//! A program is `prelude.lua` followed by expanded `templates`. Every variable has a `Kind`
 //! that all assignments respect, so code fails only where a template protects it.
 
 mod hot;
@@ -66,7 +66,7 @@ pub fn first_difference(expected: &[u8], actual: &[u8]) -> Option<String> {
     ))
 }
 
-/// What a variable or expression may hold, as its capital letter in [`templates`].
+/// What a variable or expression may hold, as its capital letter in `templates`.
 type Kind = char;
 
 struct Variable {

@@ -13,7 +13,7 @@ use crate::heap::{Field, Initial, Spelling};
 use crate::object;
 use crate::object::{Gc, Packed, ValueType};
 
-/// A field for [`Table::declare_record`].
+/// A field for `Table::declare_record`.
 pub struct DeclaredField<'s> {
     pub name: Str<'s>,
     pub ty: Type,

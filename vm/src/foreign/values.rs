@@ -214,7 +214,7 @@ impl<C: Client> ForeignStack<C> {
         Ok(string.map(Terminated))
     }
 
-    /// The string in one of the [`REMEMBERED`] entries that keep theirs alive. Each starts with some string.
+    /// The string in one of the `REMEMBERED` entries that keep theirs alive. Each starts with some string.
     #[inline(always)]
     pub fn remembered(self, entry: usize) -> Option<Terminated> {
         self.vm(|vm| vm.host.foreign.names.get(entry).copied())

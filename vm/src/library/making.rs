@@ -43,7 +43,7 @@ pub impl<'s> Scope<'s> {
         state.allocating(&[], |heap| heap.add_functions(table, functions))
     }
 
-    /// A native with values that it can reach through [`Scope::upvalue`].
+    /// A native with values that it can reach through `Scope::upvalue`.
     #[inline(always)]
     fn closure(&self, native: &'static Native, upvalues: &[Value<'s>]) -> Result<Function<'s>> {
         self.closure(native, upvalues)

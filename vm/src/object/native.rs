@@ -4,7 +4,7 @@ use crate::error::Result;
 use crate::state::{Scope, State};
 use crate::steps::{self, Intrinsic};
 
-/// How a native ends. [`Scope::finish`] and [`Scope::call_then`] make one.
+/// How a native ends. `Scope::finish` and `Scope::call_then` make one.
 #[must_use]
 pub struct Flow(pub(crate) FlowKind);
 

@@ -103,7 +103,7 @@ impl<'s> Scope<'s> {
     }
 
     /// Runs `body` in a scope of its own, whose values are released afterwards. It can use outer
-    /// values, and what it [pushes](Scope::push) stays.
+    /// values, and what it pushes stays.
     ///
     /// # Panics
     /// If `body` uses an outer scope.
