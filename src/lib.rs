@@ -10,6 +10,7 @@
 //! | `watch` (default) | `mods::Watcher`, which reloads mods when their files are saved. |
 //! | `cli` (default) | The `perilune` command. |
 //! | `derive` (default) | The derive macros, and the attribute `methods`. |
+//! | `debugger` | `Lua::listen_for_debugger`, which lets an editor attach to the running game. |
 //! | `glam029` to `glam033`, `mint` | Conversions for the vectors, quaternions and matrices of those crates. |
 //! | `serde` (default) | The module `serde`, which converts tables to and from Rust structs. |
 //! | `capi` | Lua's C API, for C and C++ hosts and binary modules. It needs a C compiler. |
@@ -30,6 +31,8 @@ mod capi;
 mod catalog;
 #[cfg(feature = "compiler")]
 mod compiler;
+#[cfg(any(feature = "cli", feature = "debugger"))]
+mod debugger;
 mod definitions;
 pub mod derive;
 mod layout;
@@ -49,6 +52,11 @@ struct Tutorial;
 pub use builder::Builder;
 #[cfg(feature = "capi")]
 pub use capi::enable_binary_modules;
+#[cfg(feature = "debugger")]
+pub use debugger::DebugServer;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub use debugger::adapter as debug_adapter;
 pub use layout::{FieldDefault, RecordLayout, RecordType};
 pub use lua::{Lua, load, set_clock};
 pub use module::{DebugFile, Module};

@@ -5,6 +5,8 @@
 mod bundle;
 mod error;
 mod files;
+#[cfg(any(feature = "cli", feature = "debugger"))]
+pub(crate) mod globals;
 #[cfg(feature = "manifest")]
 mod index;
 pub(crate) mod letter_case;

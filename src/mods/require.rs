@@ -98,6 +98,9 @@ pub struct Home<'s>(Userdata<'s>);
 
 impl<'s> Home<'s> {
     pub fn new(cx: &Scope<'s>, lease: &Lease, files: Arc<dyn Files>) -> Result<Home<'s>> {
+        if let Some(folder) = files.location() {
+            lease.set_folder(folder);
+        }
         let origin = Origin {
             lease: lease.clone(),
             entry: "".into(),
@@ -111,6 +114,8 @@ impl<'s> Home<'s> {
         let globals = sandbox::globals(cx, lease.clone())?;
         globals.set_field(cx, "require", cx.closure(&REQUIRE, &[home.value()])?)?;
         home.set(cx, Part::Globals, globals.into());
+        #[cfg(any(feature = "cli", feature = "debugger"))]
+        super::globals::note(cx, lease.name(), globals)?;
         TABLES
             .into_iter()
             .try_for_each(|part| home.clear(cx, part))?;

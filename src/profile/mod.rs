@@ -18,6 +18,8 @@ use perilune_vm::library::*;
 use perilune_vm::recording::{Origin, Recording, Site};
 
 use crate::{Lua, Scope};
+#[cfg(any(feature = "cli", feature = "debugger"))]
+pub(crate) use definitions::names as defined_names;
 use names::{Kind, Name};
 
 /// What a profile records.

@@ -30,6 +30,7 @@ const EXCEPTIONS: &[(&str, &[&str])] = &[
     (
         "state",
         &[
+            "Debugging",
             "Jit",
             "Profiler",
             "Reload",
@@ -50,7 +51,23 @@ const EXCEPTIONS: &[(&str, &[&str])] = &[
             "step_profiled",
         ],
     ),
-    ("control", &["call_profiled", "run_profiled", "time_passes"]),
+    (
+        "control",
+        &[
+            "call_profiled",
+            "debugger_is_called",
+            "heed_debugger",
+            "look_for_breakpoint",
+            "note_unwinding",
+            "poll_debugger",
+            "report_error",
+            "run_profiled",
+            "time_passes",
+        ],
+    ),
+    ("link", &["lay_breakpoints_in"]),
+    ("dispatch", &["reach_breakpoint"]),
+    ("jit", &["debugger_is_called"]),
 ];
 
 fn layer_of(module: &str) -> Option<usize> {

@@ -2,6 +2,7 @@
 
 mod arrays;
 mod compiler;
+mod debugger;
 mod handles;
 mod limits;
 mod profiler;

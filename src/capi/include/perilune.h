@@ -193,6 +193,13 @@ LUA_API void perilune_setgcstress(lua_State *L, int on);
  * pages take their memory from the system. */
 LUA_API int perilune_setnative(lua_State *L, int mode);
 
+/* [-0, +1, m] Lets a debugger that has the token attach on 127.0.0.1, until the state is closed. It
+ * needs a build with the feature "debugger", and spec/debugging.md describes it. Port 0 is any that is
+ * free. A token has at least 16 characters, and NULL makes a random one. With 'wait', the call blocks
+ * until a client has set its breakpoints. Pushes the token and returns the port, or pushes the reason
+ * and returns 0. */
+LUA_API int perilune_listenfordebugger(lua_State *L, int port, const char *token, int wait);
+
 /* Determinism, snapshots and images. spec/rollback.md is the guide.
  *
  * Those that return a status take the main thread, while no call is under way. They return LUA_OK,

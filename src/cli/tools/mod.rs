@@ -2,6 +2,7 @@
 
 mod check;
 pub mod compile;
+mod dap;
 mod diff;
 mod disasm;
 mod lsp;
@@ -30,6 +31,7 @@ pub fn find(word: &[u8]) -> Option<Tool> {
     Some(match word {
         b"check" => |_, words| check::run(parse(words)?),
         b"compile" => |_, words| compile::run(parse(words)?),
+        b"dap" => dap::run,
         b"diff" => |_, words| diff::run(parse(words)?),
         b"disasm" => |_, words| disasm::run(parse(words)?),
         b"lsp" => |_, words| lsp::run(parse(words)?),

@@ -1,4 +1,4 @@
-/* The profiler, and the level of optimisation. */
+/* The profiler, the debugger, and the level of optimisation. */
 #include <perilune.h>
 
 #include "harness.h"
@@ -52,4 +52,10 @@ TEST(levels_of_optimisation) {
     TRY(run(L, source));
     TRY(perilune_setoptlevel(L, 0), run(L, source));
     TRY(perilune_setoptlevel(L, 3));
+}
+
+TEST(no_debugger_gets_a_bad_port_or_token) {
+    SHOW(perilune_listenfordebugger(L, -1, NULL, 0));
+    SHOW(perilune_listenfordebugger(L, 0, "short", 0));
+    SHOW(lua_gettop(L) == 2 && lua_isstring(L, 1) && lua_isstring(L, 2));
 }

@@ -119,6 +119,7 @@ impl Vm {
 
     #[inline]
     pub fn scope<R>(&mut self, body: impl for<'s> FnOnce(&Scope<'s>) -> R) -> R {
+        self.0.poll_debugger();
         let result = Scope::enter(&mut self.0, |cx| {
             cx.close_dropped_tasks();
             let result = body(cx);

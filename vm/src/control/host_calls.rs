@@ -74,7 +74,7 @@ impl State {
         let protected_calls = thread.protected_calls.get();
         let outcome = if self.host.profiler.is_some() {
             self.call_profiled(func)
-        } else if !self.enter_directly(func) {
+        } else if self.heed_debugger() || !self.enter_directly(func) {
             self.run(Ok(Next::call(func, Wanted::NATIVE))).map(drop)
         } else {
             let exit = dispatch::enter(self);

@@ -22,7 +22,7 @@ impl State {
         let pause = budget.pause.map_or(u64::MAX, |pause| pause.time);
         budget.pause_is_due = now > pause;
         // A native that charges must not use up the slice's end that the run loop is waiting for.
-        if !self.can_pause() && now <= self.budget.census_time {
+        if !self.can_pause() && now <= self.budget.census_time && !self.debugger_is_called() {
             let profiler = self.host.profiler.as_mut();
             let longest = profiler.map_or(SLICE, |it| it.longest_slice(now).min(SLICE));
             let budget = &mut self.budget;

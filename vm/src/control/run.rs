@@ -45,7 +45,11 @@ impl Observer for Hooks {
         } else {
             None
         };
-        next.map_or_else(|| state.step(), Ok)
+        if let Some(next) = next {
+            return Ok(next);
+        }
+        state.look_for_breakpoint();
+        state.step()
     }
 }
 
@@ -124,6 +128,7 @@ impl State {
         if self.budget.fuel >= 0 {
             return Ok(Next::Script);
         }
+        self.poll_debugger();
         self.note_heat();
         self.refuel()?;
         if self.budget.now() > self.budget.census_time {

@@ -90,6 +90,7 @@ impl State {
             self.account_for(&mut error);
             if !error.0.is_handled {
                 self.recall_error(&mut error);
+                self.report_error(&error);
                 error = self.run_handler(error);
                 error.0.is_handled = true;
             }
@@ -107,6 +108,7 @@ impl State {
                 .iter()
                 .rposition(|frame| catches(frame.kind()))
                 .unwrap_or(0);
+            self.note_unwinding(catcher);
             if thread.stack.frames()[catcher].kind() != FrameKind::Bottom {
                 self.unwind_crossings(catcher + 1);
             }

@@ -34,6 +34,7 @@ impl State {
             || (self.host.call_depth > 0 && self.is_nested_deeply())
             || self.host.profiler.is_some()
             || self.budget.fuel < 0
+            || self.debugger_is_called()
         {
             std::hint::cold_path();
             return None;

@@ -168,7 +168,10 @@ impl<C: Client> ForeignStack<C> {
     #[inline]
     pub fn resume(self, from: Option<Self>, args: i32) -> (Status, i32) {
         let resumed = self.require(args).and_then(|()| {
-            self.as_coroutine(from, |vm| vm.resume_in_place(self.thread(), args as usize))
+            self.as_coroutine(from, |vm| {
+                vm.heed_debugger();
+                vm.resume_in_place(self.thread(), args as usize)
+            })
         });
         match resumed {
             Ok(count) if self.stack().frames().len() > 1 => (Status::Yield, count as i32),

@@ -204,8 +204,10 @@ impl State {
             }
         }
 
+        let is_debugger_called = self.debugger_is_called();
         let (budget, jit) = (&mut self.machine.budget, &mut self.host.jit);
-        let is_needed = self.machine.collector.queued() > 0
+        let is_needed = is_debugger_called
+            || self.machine.collector.queued() > 0
             || self.machine.thread.hooked.get()
             || self.host.profiler.is_some()
             || jit.worker.as_ref().is_some_and(|worker| worker.has_unit());

@@ -74,6 +74,11 @@ impl Lease {
         &self.0.name
     }
 
+    /// Tells debuggers where the mod's files are.
+    pub fn set_folder(&self, folder: &std::path::Path) {
+        self.0.folder.get_or_init(|| folder.into());
+    }
+
     /// They hold from the next call into the mod.
     pub fn change_limits(&self, change: impl FnOnce(&mut Limits)) {
         change(&mut self.0.limits());

@@ -5,6 +5,7 @@
 
 mod arrays;
 mod bindings;
+mod debugging;
 mod determinism;
 mod functions;
 mod lease;
@@ -22,6 +23,7 @@ mod userdata;
 
 pub use arrays::*;
 pub use bindings::*;
+pub use debugging::*;
 pub use determinism::*;
 pub use functions::*;
 pub use lease::*;

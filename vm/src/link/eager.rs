@@ -21,6 +21,9 @@ impl State {
         {
             self.heap.make_sites(proto, Form::unspecialised()).ok();
         }
+        if self.host.debugging.is_some() {
+            self.lay_breakpoints_in(proto);
+        }
         self.note_linked(proto);
 
         Ok(())

@@ -182,6 +182,14 @@ impl Handles {
             .filter(|(handle, _)| handle.clones_elsewhere() > 0)
     }
 
+    /// The values of those handles.
+    pub fn held(&self) -> impl Iterator<Item = Packed> {
+        let entries = self.entries.iter().flatten();
+        entries
+            .filter(|(handle, _)| handle.clones_elsewhere() > 0)
+            .map(|&(_, value)| value)
+    }
+
     /// The caller runs the barrier.
     pub fn replace(&mut self, handle: &Handle, value: Packed, is_retired: bool) {
         if let Some(Some((_, place))) = self.entries.get_mut(handle.index) {
@@ -209,7 +217,7 @@ impl Handles {
     }
 
     /// Reports the index and value of each handle in a userdata, unless that is borrowed.
-    fn search(&self, userdata: Gc<Userdata>, mut report: impl FnMut(usize, Packed)) {
+    pub fn search(&self, userdata: Gc<Userdata>, mut report: impl FnMut(usize, Packed)) {
         let value_of = |words: [usize; 2]| {
             let (own, value) = self.entries.get(words[1])?.as_ref()?;
             (own.words() == words).then_some(*value)

@@ -35,6 +35,8 @@ pub struct Identity {
     pub key: u32,
     /// Its name is the same wherever it runs, so saves can go by it.
     pub is_mod: bool,
+    /// Where its files are, if they are on disk.
+    pub folder: std::sync::OnceLock<std::path::PathBuf>,
     limits: Mutex<Limits>,
     /// Loads with lower numbers are retired.
     first_live: AtomicU32,
@@ -46,6 +48,7 @@ impl Identity {
             name: name.into(),
             key,
             is_mod,
+            folder: std::sync::OnceLock::new(),
             limits: Mutex::default(),
             first_live: AtomicU32::new(0),
         }

@@ -20,6 +20,7 @@ impl Observer for Profiling {
     /// An instruction that is looked at runs in its own form, unless a hook is watching too.
     fn advance(state: &mut State) -> Result<Next> {
         if state.thread.hooked.get() {
+            state.look_for_breakpoint();
             if let Some(next) = state.instruction_hooks()? {
                 return Ok(next);
             }
@@ -38,6 +39,7 @@ impl Observer for Profiling {
             return Nobody::advance(state);
         }
         loop {
+            state.look_for_breakpoint();
             let frame = Activation::current(state);
             let form = frame.closure.proto.form(frame.pc);
             match state.observe(frame, form, |state| dispatch::run_alone(state, form)) {

@@ -67,6 +67,15 @@ impl Budget {
             .saturating_add(self.granted.abs_diff(self.fuel) as u64)
     }
 
+    /// Gives way to a budget with no limits that goes on from the same time, and returns what was.
+    pub fn set_aside(&mut self) -> Budget {
+        let free = Budget {
+            slice_start: self.now(),
+            ..Budget::new()
+        };
+        std::mem::replace(self, free)
+    }
+
     pub fn after(&self, steps: u64) -> u64 {
         self.now().saturating_add(steps)
     }

@@ -8,6 +8,7 @@ use hashbrown::HashMap;
 use perilune_bytecode::{Lender, Resolver, Verified};
 
 use super::{EncodedModules, Foreign, Names, Snapshots, Waits};
+use crate::debug::Debugging;
 use crate::error::{Error, Result};
 use crate::jit::Jit;
 use crate::object::{
@@ -200,6 +201,7 @@ pub struct Host {
     pub compiler: Option<Compiler>,
     pub warning_handler: Option<WarningHandler>,
     pub profiler: Option<Box<Profiler>>,
+    pub debugging: Option<Box<Debugging>>,
     pub profiles_started: u32,
     /// The last operation that a handler of the portable loop handed its instruction to.
     pub diverted_to: Option<&'static Form>,
@@ -237,6 +239,7 @@ impl Host {
             compiler: None,
             warning_handler: None,
             profiler: None,
+            debugging: None,
             profiles_started: 0,
             diverted_to: None,
             #[cfg(debug_assertions)]

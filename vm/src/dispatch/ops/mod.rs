@@ -77,6 +77,19 @@ impl Op for Generic {
     }
 }
 
+/// Lets the debugger look, then runs the stored instruction.
+pub struct Breakpoint;
+
+impl Op for Breakpoint {
+    #[inline(always)]
+    fn run<K: Then>(cx: &mut Cx) -> Exit {
+        cx.slow::<K>(|state| {
+            state.reach_breakpoint();
+            state.step().and_then(|next| state.settle(next))
+        })
+    }
+}
+
 /// `O` with its rarer cases, such as the collector's barrier. They would cost the common one registers.
 pub struct Careful<O>(std::marker::PhantomData<O>);
 

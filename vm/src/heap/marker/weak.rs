@@ -24,8 +24,8 @@ const ENTRY_WORK: usize = 2;
 
 #[derive(Clone, Copy)]
 pub struct Weakness {
-    keys: bool,
-    values: bool,
+    pub keys: bool,
+    pub values: bool,
 }
 
 impl Weakness {
