@@ -11,6 +11,7 @@
 //! | `cli` (default) | The `perilune` command. |
 //! | `derive` (default) | The derive macros, and the attribute `methods`. |
 //! | `debugger` | `Lua::listen_for_debugger`, which lets an editor attach to the running game. |
+//! | `profiling` | Zones for calls, tasks, the collector and the compiler, through the crate `profiling`. |
 //! | `glam029` to `glam033`, `mint` | Conversions for the vectors, quaternions and matrices of those crates. |
 //! | `serde` (default) | The module `serde`, which converts tables to and from Rust structs. |
 //! | `capi` | Lua's C API, for C and C++ hosts and binary modules. It needs a C compiler. |
@@ -77,4 +78,4 @@ pub use perilune_vm::{
 };
 #[cfg(feature = "compiler")]
 pub use precompile::{CompileError, Compiler};
-pub use profile::{Profile, ProfileMode};
+pub use profile::{HeapGroup, HeapSnapshot, Profile, ProfileMode};

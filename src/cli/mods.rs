@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use perilune::Scope;
 use perilune::mods::{Folder, Index, Manifest, ModError, Mods, Problem};
 
+use perilune_vm::library::*;
+
 use super::failure::{Failure, Outcome, write_error};
 
 /// The mods that a path stands for, and the errors of adding them. It is a folder of mods or a mod's
@@ -37,6 +39,9 @@ pub fn run(cx: &Scope, (mut mods, mut errors): (Mods, Vec<ModError>)) -> Outcome
     mods.set_call_budget(None);
     mods.set_memory_limit(None);
     errors.extend(mods.load(cx));
+    // They stay loaded, for whoever looks at the heap afterwards.
+    cx.registry()
+        .set_field(cx, "_MODS", cx.userdata(mods, None, 0)?)?;
     perilune_stdlib::flush_output(cx);
     report(&errors)
 }

@@ -17,7 +17,7 @@ use super::sources::Sources;
 use super::stop::{Failure, Stop};
 use super::wire::Outbox;
 use super::{apart_from_host, describe};
-use crate::Scope;
+use crate::{Error, ErrorKind, Scope};
 
 /// A module's breakpoints, each with a function and a position that it falls on.
 type Placed = Arc<[(u32, usize, Breakpoint)]>;
@@ -272,11 +272,12 @@ impl Debugger for Agent {
         positions
     }
 
-    fn wants_error(&self, is_caught: bool) -> bool {
-        self.session.as_ref().is_some_and(|it| match is_caught {
-            true => it.setup.stops_on_caught,
-            false => it.setup.stops_on_uncaught,
-        })
+    fn wants_error(&self, error: &Error, is_caught: bool) -> bool {
+        !matches!(error.kind(), ErrorKind::Exit(_) | ErrorKind::Interrupted)
+            && self.session.as_ref().is_some_and(|it| match is_caught {
+                true => it.setup.stops_on_caught,
+                false => it.setup.stops_on_uncaught,
+            })
     }
 
     fn handle(&mut self, cx: &Scope<'_>, event: DebugEvent<'_>) -> Orders {

@@ -1,4 +1,4 @@
-//! Each mod's globals by its name, for a debugger that has stopped in a function which names none.
+//! Each mod's globals by its name, for the debugger and for snapshots of the heap.
 
 use perilune_vm::library::weak_table;
 
@@ -15,9 +15,21 @@ pub fn note<'s>(cx: &Scope<'s>, name: &str, globals: Table<'s>) -> Result<()> {
     cx.registry().set_field(cx, KEY, all)
 }
 
+#[cfg(any(feature = "cli", feature = "debugger"))]
 pub fn of<'s>(cx: &Scope<'s>, name: &str) -> Option<Value<'s>> {
     let Ok(Value::Table(all)) = cx.registry().get(cx, KEY) else {
         return None;
     };
     all.get(cx, name).ok().filter(|globals| !globals.is_nil())
+}
+
+pub fn all<'s>(cx: &Scope<'s>) -> Vec<(std::sync::Arc<str>, Table<'s>)> {
+    let (mut found, mut key) = (Vec::new(), Value::Nil);
+    if let Ok(Value::Table(all)) = cx.registry().get(cx, KEY) {
+        while let Ok(Some((Value::Str(name), Value::Table(globals)))) = all.next(cx, key) {
+            found.push((String::from_utf8_lossy(&name).into(), globals));
+            key = name.into();
+        }
+    }
+    found
 }

@@ -5,7 +5,7 @@
 mod bundle;
 mod error;
 mod files;
-#[cfg(any(feature = "cli", feature = "debugger"))]
+
 pub(crate) mod globals;
 #[cfg(feature = "manifest")]
 mod index;

@@ -114,7 +114,7 @@ impl<'s> Home<'s> {
         let globals = sandbox::globals(cx, lease.clone())?;
         globals.set_field(cx, "require", cx.closure(&REQUIRE, &[home.value()])?)?;
         home.set(cx, Part::Globals, globals.into());
-        #[cfg(any(feature = "cli", feature = "debugger"))]
+
         super::globals::note(cx, lease.name(), globals)?;
         TABLES
             .into_iter()

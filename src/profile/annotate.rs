@@ -98,9 +98,9 @@ fn describe(profile: &Profile, site: &Site) -> String {
             .first()
             .filter(|(miss, _)| *miss != Miss::FirstRuns)
         {
-            text += &format!(" ({})", advice::explain(miss, field).reason);
+            text += &format!(" ({})", advice::lookups::explain(miss, field).reason);
         } else if field.layouts.len() > 1 {
-            text += &format!(" ({})", advice::layouts_seen(field));
+            text += &format!(" ({})", advice::lookups::layouts_seen(field));
         }
     }
     if let Some(amount) = site.allocations.as_deref().map(sum) {

@@ -102,7 +102,7 @@ fn field_sites(profile: &Profile) -> Value {
     list(profile.field_sites(), |(place, field)| {
         let (name, is_store) = place.field();
         let misses = list(misses(field), |(miss, count)| {
-            let advice = advice::explain(miss, field);
+            let advice = advice::lookups::explain(miss, field);
             json!({
                 "cause": advice.code,
                 "count": count,
@@ -127,6 +127,14 @@ fn allocation_sites(profile: &Profile) -> Value {
     list(profile.allocation_sites(), |(place, name, amount)| {
         let amount = json!({ "type": name, "count": amount.count, "bytes": amount.bytes });
         site(place, amount)
+    })
+}
+
+fn tips(profile: &Profile) -> Value {
+    list(profile.advice(), |tip| {
+        let count = profile.recording.is_counted.then_some(tip.count);
+        let rest = json!({ "kind": tip.kind, "reason": tip.reason, "advice": tip.remedy, "saved_ms": milliseconds(tip.saving), "count": count });
+        merged(position(tip.name, tip.line), rest)
     })
 }
 
@@ -168,6 +176,7 @@ pub fn write(profile: &Profile) -> String {
         ("allocation_types", types(&recording.allocations)),
         ("live_at_stop", types(&recording.live_at_stop)),
         ("live_at_peak", types(&recording.live_at_peak)),
+        ("advice", tips(profile)),
         ("functions", functions(profile)),
         (
             "lines",
@@ -195,7 +204,7 @@ pub fn write(profile: &Profile) -> String {
 }
 
 /// Scripts choose names, and JSON allows characters in them that would steer a terminal.
-fn in_ascii(json: &str) -> String {
+pub fn in_ascii(json: &str) -> String {
     let mut text = String::with_capacity(json.len());
     for unit in json.encode_utf16() {
         match u8::try_from(unit) {

@@ -1,37 +1,47 @@
 //! Profiles: where a VM's time, dispatch and memory went.
 //!
 #![cfg_attr(feature = "compiler", doc = include_str!("../../spec/profiling.md"))]
+#![cfg_attr(feature = "compiler", doc = include_str!("../../spec/memory.md"))]
 
 mod advice;
 mod annotate;
 mod counts;
 mod definitions;
 mod folded;
+mod heap;
 mod json;
 mod names;
+mod speedscope;
 mod text;
 mod times;
+mod trace;
 
 use std::fmt;
 
 use perilune_vm::library::*;
-use perilune_vm::recording::{Origin, Recording, Site};
+use perilune_vm::recording::{Origin, Recording, Site, Wishes};
 
 use crate::{Lua, Scope};
 #[cfg(any(feature = "cli", feature = "debugger"))]
 pub(crate) use definitions::names as defined_names;
+pub use heap::{HeapGroup, HeapSnapshot};
 use names::{Kind, Name};
 
 /// What a profile records.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ProfileMode {
-    /// Times, and exact counts of instructions, field accesses and allocations. Scripts run many
+    /// Times, and exact counts of instructions, field accesses and allocations. Scripts run a few
     /// times slower, which the times leave out.
     #[default]
     Full,
     /// Times, collector pauses and totals of memory, at a cost of a few percent.
     Sampling,
+    /// Sampling, and for [`Profile::trace`] when each frame, call, collection and wait took place.
+    Timeline,
+    /// A full profile that also notes the line which makes each object, for the
+    /// [snapshots](Lua::heap_snapshot) that are taken meanwhile. Starting it runs a full collection.
+    Heap,
 }
 
 /// What a VM did between [`Lua::start_profile`] and [`Lua::stop_profile`].
@@ -54,11 +64,20 @@ impl Lua {
     pub fn stop_profile(&mut self) -> Option<Profile> {
         self.scope(Profile::stop)
     }
+
+    /// Tells a timeline that a frame of the game begins. Without this, each update of the scheduler does.
+    pub fn mark_frame(&mut self) {
+        self.scope(|cx| cx.mark_frame());
+    }
 }
 
 impl Profile {
     pub(crate) fn start(cx: &Scope<'_>, mode: ProfileMode) {
-        cx.start_recording(mode == ProfileMode::Full);
+        cx.start_recording(Wishes {
+            counts: matches!(mode, ProfileMode::Full | ProfileMode::Heap),
+            timeline: mode == ProfileMode::Timeline,
+            births: mode == ProfileMode::Heap,
+        });
     }
 
     pub(crate) fn stop(cx: &Scope<'_>) -> Option<Profile> {
@@ -88,6 +107,17 @@ impl Profile {
     /// One line for each call stack with its microseconds, as flame graph tools read them.
     pub fn folded(&self) -> String {
         folded::write(self)
+    }
+
+    /// The call stacks with their times, as a file for <https://www.speedscope.app>.
+    pub fn speedscope(&self) -> String {
+        speedscope::write(self)
+    }
+
+    /// The timeline in Chrome's trace format, for Perfetto and the like. It is empty unless the mode was
+    /// [`ProfileMode::Timeline`].
+    pub fn trace(&self) -> String {
+        trace::write(self)
     }
 
     /// The source and linked instructions, with their counts, of each function that ran and that

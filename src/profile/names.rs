@@ -70,6 +70,16 @@ pub fn lossy(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into()
 }
 
+/// The file of a function, or what messages call its chunk.
+pub fn file(module: &perilune_bytecode::Verified, index: u32) -> String {
+    let path = module
+        .source
+        .as_deref()
+        .and_then(|name| name.strip_prefix(b"@"));
+    path.filter(|path| !path.is_empty())
+        .map_or_else(|| lossy(&module.short_source(index)), lossy)
+}
+
 pub fn of_routines(routines: &[Routine]) -> Vec<Name> {
     let mut defined_names = HashMap::new();
     let name = |routine: &Routine| {
@@ -98,10 +108,7 @@ pub fn of_routines(routines: &[Routine]) -> Vec<Name> {
             kind: Kind::Script,
             name: defined
                 .unwrap_or_else(|| if line == 0 { "main chunk" } else { "function" }.into()),
-            file: source
-                .strip_prefix(b"@")
-                .filter(|path| !path.is_empty())
-                .map_or_else(|| lossy(&module.short_source(index)), lossy),
+            file: file(module, index),
             line,
             owner: routine.owner.clone(),
             is_in_file: source.starts_with(b"@"),

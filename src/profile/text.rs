@@ -3,22 +3,25 @@
 use std::cmp::Reverse;
 
 use perilune_bytecode::clock;
-use perilune_vm::recording::{ByType, Miss};
+use perilune_vm::recording::ByType;
 
-use super::counts::{by_type, lookup_count, misses, sum};
+use super::Profile;
+use super::counts::{by_type, sum};
 use super::names::{Kind, printable, shortened};
 use super::times::Time;
-use super::{Profile, advice};
 
 const WIDTH: usize = 100;
+/// Advice that saves a smaller share of the time is left out, unless too few instructions ran to tell.
+const LEAST_SAVING: f64 = 0.01;
+const FEWEST_TIMED: u64 = 1_000_000;
 /// What is left for a name after three columns of numbers.
 const NAME_WIDTH: usize = WIDTH - 29;
 
 #[derive(Default)]
-struct Page(String);
+pub struct Page(pub String);
 
 impl Page {
-    fn line(&mut self, text: impl AsRef<str>) {
+    pub fn line(&mut self, text: impl AsRef<str>) {
         self.0 += shortened(text.as_ref(), WIDTH).trim_end();
         self.0.push('\n');
     }
@@ -28,7 +31,7 @@ impl Page {
         self.line(text);
     }
 
-    fn row(&mut self, [a, b, c]: [&str; 3], name: &str) {
+    pub fn row(&mut self, [a, b, c]: [&str; 3], name: &str) {
         self.line(format!(
             "{a:>9}{b:>9}{c:>9}  {}",
             shortened(name, NAME_WIDTH)
@@ -52,7 +55,7 @@ fn share(part: u64, whole: u64) -> String {
 }
 
 /// At most eight characters.
-fn count(count: u64) -> String {
+pub fn count(count: u64) -> String {
     match count {
         ..10_000_000 => count.to_string(),
         10_000_000..10_000_000_000 => format!("{:.1}M", count as f64 / 1e6),
@@ -60,7 +63,7 @@ fn count(count: u64) -> String {
     }
 }
 
-fn size(bytes: u64) -> String {
+pub fn size(bytes: u64) -> String {
     match bytes {
         ..1_000 => format!("{bytes} B"),
         1_000..1_000_000 => format!("{:.1} kB", bytes as f64 / 1e3),
@@ -96,7 +99,7 @@ fn times(page: &mut Page, profile: &Profile) {
         .map(|kind| percent(profile.time_of(Some(kind)), total));
     let about = if is_counted { "about " } else { "" };
     page.line(format!("Time: {about}{} in scripts ({scripts}), natives ({natives}) and the collector ({collector})", duration(total)));
-    let most = if is_counted { 5 } else { 14 };
+    let most = if is_counted { 5 } else { 12 };
     page.row(
         ["self", "total", if is_counted { "calls" } else { "" }],
         "function",
@@ -212,25 +215,24 @@ fn fields(page: &mut Page, profile: &Profile) {
     page.heading(format!(
         "Fields: static {statics}, cached {cached}, lookup {lookups}"
     ));
-    // Every site is looked up before it is linked, which is no news.
-    let sites = profile
-        .field_sites()
-        .into_iter()
-        .filter_map(|(place, field)| {
-            let (miss, _) = misses(field)
-                .into_iter()
-                .find(|&(miss, _)| miss != Miss::FirstRuns)?;
-            Some((place, field, advice::explain(miss, field)))
-        });
-    for (place, field, advice) in sites.take(3) {
-        let position = shortened(&place.name.position(place.line), 30);
-        let name = shortened(&printable(&place.field().0), 20);
+}
+
+fn advice(page: &mut Page, profile: &Profile) {
+    let total = profile.time_of(None);
+    let is_too_short = profile.recording.is_counted && profile.dispatch_totals()[0] < FEWEST_TIMED;
+    let mut tips = profile.advice();
+    tips.retain(|tip| is_too_short || tip.saving > LEAST_SAVING * total);
+    if !tips.is_empty() {
+        page.heading(format!("{:>9}  advice", "saves"));
+    }
+    for tip in tips.iter().take(4) {
+        let position = shortened(&tip.name.position(tip.line), 30);
         page.line(format!(
-            "{:>9}  {position} .{name}: {}",
-            count(lookup_count(field)),
-            advice.reason
+            "{:>9}  {position} {}",
+            percent(tip.saving, total),
+            tip.reason
         ));
-        page.line(format!("{:>9}  fix: {}", "", advice.remedy));
+        page.line(format!("{:>9}  fix: {}", "", tip.remedy));
     }
 }
 
@@ -271,6 +273,7 @@ pub fn write(profile: &Profile) -> String {
         true => times(&mut page, profile),
         false => page.line(format!("Time: {}", clock::MISSING)),
     }
+    advice(&mut page, profile);
     if profile.recording.is_counted {
         dispatch(&mut page, profile);
         fields(&mut page, profile);

@@ -25,14 +25,14 @@ struct Client {
 
 impl Client {
     fn start() -> Self {
-        let folder = Folder::new()
+        Self::start_in(Folder::new(), &["lsp"])
+    }
+
+    fn start_in(folder: Folder, words: &[&str]) -> Self {
+        let folder = folder
             .with("my game/units.lua", UNITS)
             .with("my game/ai/plan.lua", "return {}");
-        let mut child = folder
-            .command(&["lsp"])
-            .stdin(Stdio::piped())
-            .spawn()
-            .unwrap();
+        let mut child = folder.command(words).stdin(Stdio::piped()).spawn().unwrap();
         let output = BufReader::new(child.stdout.take().unwrap());
         let mut client = Self {
             folder,
@@ -207,6 +207,7 @@ fn half_typed_code_is_completed() {
         ("local u = Unit { p| }", "pos hp", "steer"),
         ("local u: U|", "Unit vec3", "print"),
         ("require 'ai.|'", "plan", "units"),
+        ("record U| from 'units'", "Unit", "print"),
         ("record Item from \"|", "units ai", "print"),
         (
             "local C = {} function C:run() self.age = 1 end function C:go() self.| end",
@@ -395,4 +396,70 @@ fn a_malformed_message_gets_an_error_and_the_server_goes_on() {
     assert_eq!(client.ask("shutdown", json!(null)), json!(null));
     client.tell("exit", json!(null));
     assert_eq!(client.child.wait().unwrap().code(), Some(0));
+}
+
+#[test]
+fn layouts_and_definitions_are_followed_as_they_are_saved() {
+    let folder = Folder::new()
+        .with("engine.lua", "record Ship { hp: int }")
+        .with("api/a.lua", "function spawn() end");
+    let mut client = Client::start_in(
+        folder,
+        &["lsp", "--layouts", "engine.lua", "--definitions", "api"],
+    );
+    let text = json!({ "text": "local ship: Ship, base: Base = Ship {}, Base {}\nprint(ship.fuel, base, despawn)" });
+    assert_ne!(client.change(text.clone()).len(), 0);
+    let save = |client: &Client, name, text| {
+        std::fs::write(client.folder.path().join(name), text).unwrap()
+    };
+    save(
+        &client,
+        "engine.lua",
+        "record Ship { hp: int, fuel: float } record Base {}",
+    );
+    save(&client, "api/b.lua", "function despawn() end");
+    client.change(text.clone());
+    assert_eq!(client.change(text.clone()), [] as [Value; 0]);
+
+    save(&client, "engine.lua", "record Ship {");
+    client.tell("textDocument/didSave", json!({}));
+    let warning = client.receive(|message| message["method"] == "window/showMessage");
+    assert!(
+        warning["params"]["message"]
+            .as_str()
+            .unwrap()
+            .contains("engine.lua"),
+        "{warning}"
+    );
+    assert_eq!(client.change(text), [] as [Value; 0]);
+}
+
+#[test]
+fn a_mod_has_a_mods_globals_and_its_dependencies() {
+    let manifest = "name = 'game'\nversion = '1.0'\n";
+    let folder = Folder::new()
+        .with("my game/mod.toml", manifest)
+        .with("my game/main.lua", "")
+        .with("other/mod.toml", "name = 'base'\nversion = '1.0'")
+        .with("other/main.lua", "return { heal = function() end }");
+    let mut client = Client::start_in(folder, &["lsp"]);
+    assert_eq!(
+        client.change(json!({ "text": "io.write 'hello'" })).len(),
+        1
+    );
+    let path = client.folder.path().join("my game/mod.toml");
+    std::fs::write(path, format!("{manifest}dependencies = ['base >=1']")).unwrap();
+    let changes = json!({ "changes": [{ "uri": client.uri("mod.toml"), "type": 2 }] });
+    client.tell("workspace/didChangeWatchedFiles", changes);
+    for (marked, wanted) in [("require 'b|'", "base"), ("require('base').|", "heal")] {
+        let items = client.at("completion", marked, json!({}));
+        assert!(
+            items
+                .as_array()
+                .unwrap()
+                .iter()
+                .any(|item| item["label"] == wanted),
+            "{marked}: {items}"
+        );
+    }
 }

@@ -54,6 +54,7 @@ const EXCEPTIONS: &[(&str, &[&str])] = &[
     (
         "control",
         &[
+            "as_task_slice",
             "call_profiled",
             "debugger_is_called",
             "heed_debugger",
@@ -67,7 +68,7 @@ const EXCEPTIONS: &[(&str, &[&str])] = &[
     ),
     ("link", &["lay_breakpoints_in"]),
     ("dispatch", &["reach_breakpoint"]),
-    ("jit", &["debugger_is_called"]),
+    ("jit", &["debugger_is_called", "is_counting"]),
 ];
 
 fn layer_of(module: &str) -> Option<usize> {

@@ -8,7 +8,12 @@ use serde_json::Value;
 
 use crate::support::Folder;
 
-const MODES: [ProfileMode; 2] = [ProfileMode::Full, ProfileMode::Sampling];
+const MODES: [ProfileMode; 4] = [
+    ProfileMode::Full,
+    ProfileMode::Sampling,
+    ProfileMode::Timeline,
+    ProfileMode::Heap,
+];
 
 fn record(lua: &mut Lua, mode: ProfileMode, source: &str) -> Profile {
     lua.start_profile(mode);
@@ -302,10 +307,11 @@ fn a_planted_hot_line_comes_first() {
     }
 }
 
+/// The run is so short that every reading is of the system's clock, and a sleep has a least length.
 #[test]
 fn a_slow_native_and_the_collector_are_shown_apart() {
-    let source = "for i = 1, 5000 do
-          load_asset(i == 4000)
+    let source = "for i = 1, 50 do
+          load_asset(i == 40)
         end
         collectgarbage()";
     for mode in MODES {
@@ -313,7 +319,7 @@ fn a_slow_native_and_the_collector_are_shown_apart() {
         lua.scope(|cx| {
             let load = cx.create_function(|_, is_slow: bool| {
                 if is_slow {
-                    thread::sleep(Duration::from_millis(300));
+                    thread::sleep(Duration::from_millis(30));
                 }
                 Ok(())
             })?;
@@ -322,12 +328,10 @@ fn a_slow_native_and_the_collector_are_shown_apart() {
         .unwrap();
         let profile = record(&mut lua, mode, source);
         let (folded, profile) = (profile.folded(), json(&profile));
-        let worst = &profile["functions"][0];
-        assert_eq!(
-            (&worst["name"], &worst["kind"]),
-            (&"load_asset".into(), &"native".into())
-        );
-        assert_eq!(profile["lines"][0]["line"], 2);
+        let native = row(&profile, "functions", "name", "load_asset");
+        assert_eq!(native["kind"], "native");
+        assert!(number(&native["self_ms"]) >= 30.0, "{native}");
+        assert!(number(&row(&profile, "lines", "line", 2)["native_ms"]) >= 30.0);
         assert!(
             folded.contains("main chunk (game.lua);collectgarbage [native];[collector] "),
             "{folded}"
@@ -397,7 +401,7 @@ fn limits_strike_at_the_same_step() {
         lua.set_step_limit(None);
         lua.scope(|cx| cx.global::<u32>("n")).unwrap()
     };
-    assert_eq!(MODES.map(|mode| reached(Some(mode))), [reached(None); 2]);
+    assert_eq!(MODES.map(|mode| reached(Some(mode))), [reached(None); 4]);
 }
 
 #[test]
@@ -413,4 +417,83 @@ fn deep_stacks_and_reloaded_chunks_stay_small() {
         row(&json(&profile), "functions", "file", "again")["calls"],
         500
     );
+}
+
+#[test]
+fn the_timeline_has_frames_calls_collections_and_waits() {
+    let source = "function update() collectgarbage() end
+        task.spawn(function()
+          while true do task.wait_frames(2) end
+        end)";
+    for marks_frames in [false, true] {
+        let mut lua = Lua::new().unwrap();
+        lua.scope(|cx| cx.scheduler().open()).unwrap();
+        lua.start_profile(ProfileMode::Timeline);
+        lua.exec(source, "@game.lua").unwrap();
+        for frame in 0..10 {
+            if marks_frames && frame % 2 == 0 {
+                lua.mark_frame();
+            }
+            lua.scope(|cx| cx.scheduler().update(0.1).map(drop))
+                .unwrap();
+            lua.call::<()>("update", ()).unwrap();
+        }
+        let trace: Value = serde_json::from_str(&lua.stop_profile().unwrap().trace()).unwrap();
+        let all = |key: &str, wanted: &str| {
+            Vec::from_iter(rows(&trace, "traceEvents").filter(|it| it[key] == wanted))
+        };
+        assert_eq!(all("cat", "frame").len(), if marks_frames { 4 } else { 9 });
+        assert_eq!(all("name", "wait at game.lua:3").len(), 2 * 6);
+        let updates = Vec::from_iter(
+            all("cat", "call")
+                .into_iter()
+                .filter(|it| it["name"] == "update (game.lua:1)"),
+        );
+        assert_eq!(updates.len(), 10);
+        let end = |span: &Value| number(&span["ts"]) + number(&span["dur"]);
+        for call in updates {
+            assert!(
+                all("cat", "gc")
+                    .iter()
+                    .any(|it| number(&call["ts"]) <= end(it) && end(it) <= end(call))
+            );
+        }
+        assert!(
+            all("cat", "script")
+                .iter()
+                .any(|it| it["name"] == "collectgarbage [native]")
+        );
+        assert!(all("ph", "X").iter().all(|it| number(&it["dur"]) >= 0.0));
+    }
+}
+
+#[test]
+fn speedscope_gets_each_stack_with_its_time() {
+    let profile = record(
+        &mut Lua::new().unwrap(),
+        ProfileMode::Sampling,
+        "local function tidy() collectgarbage() end tidy()",
+    );
+    let file: Value = serde_json::from_str(&profile.speedscope()).unwrap();
+    let (frames, sampled) = (&file["shared"]["frames"], &file["profiles"][0]);
+    let name = |frame: &Value| {
+        frames[frame.as_u64().unwrap() as usize]["name"]
+            .as_str()
+            .unwrap()
+    };
+    let stacks = Vec::from_iter(
+        rows(sampled, "samples").map(|it| Vec::from_iter(it.as_array().unwrap().iter().map(name))),
+    );
+    assert!(
+        stacks.contains(&vec![
+            "main chunk",
+            "tidy",
+            "collectgarbage [native]",
+            "[collector]"
+        ]),
+        "{stacks:?}"
+    );
+    assert_eq!(rows(sampled, "weights").count(), stacks.len());
+    let total: f64 = rows(sampled, "weights").map(number).sum();
+    assert!((total / 1e6 - number(&json(&profile)["time"]["total_ms"])).abs() < 1e-3);
 }

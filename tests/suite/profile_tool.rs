@@ -54,18 +54,16 @@ fn the_script_runs_once_with_its_own_arguments() {
     );
 }
 
+/// Which rows there are depends on the clock, and how many and how wide does not.
 #[test]
 fn the_text_fits_a_screen() {
     let swarm = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/swarm.lua");
     for (words, wanted) in [
-        (&["profile", swarm, "3"][..], "fix: make __index a table"),
+        (&["profile", swarm, "1"][..], "           fix: "),
         (&["profile", "--sample", swarm, "3"], "Collector: "),
     ] {
         let text = output(run(words));
-        assert!(
-            text.contains(wanted) && text.contains("string.format [native]"),
-            "{text}"
-        );
+        assert!(text.contains(wanted), "{text}");
         assert!(
             text.lines().count() <= 50 && text.lines().all(|line| line.len() <= 100),
             "{text}"
@@ -149,6 +147,10 @@ fn names_are_escaped_in_every_format() {
         &svg,
         &compared,
         &report(&["--annotate", "main"]),
+        &report(&["--format", "speedscope"]),
+        &report(&["--format", "trace"]),
+        &report(&["--format", "heap"]),
+        &report(&["--format", "heap-json"]),
     ] {
         assert!(
             !report.contains(['\u{1b}', '\u{202e}', '\u{ffff}']),
@@ -173,10 +175,23 @@ fn names_are_escaped_in_every_format() {
 #[test]
 fn an_empty_script_has_every_report() {
     let folder = Folder::new().with("empty.lua", "");
-    for format in ["text", "json", "folded", "svg"] {
+    for format in [
+        "text",
+        "json",
+        "folded",
+        "svg",
+        "speedscope",
+        "trace",
+        "heap",
+        "heap-json",
+    ] {
         let report = output(folder.run(&["profile", "--format", format, "empty.lua"]));
         assert!(
-            report.contains("main chunk") && !report.contains("NaN"),
+            report.contains(if format.starts_with("heap") {
+                "_G"
+            } else {
+                "main chunk"
+            }) && !report.contains("NaN"),
             "{report}"
         );
     }

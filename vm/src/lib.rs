@@ -4,6 +4,14 @@
 //! it. `spec/architecture.md` tells what each is for, and the few exceptions.
 #![deny(unsafe_code)]
 
+/// Opens a zone of the game's profiler until the end of the block, with the feature `profiling`.
+macro_rules! zone {
+    ($($words:tt)*) => {
+        #[cfg(feature = "profiling")]
+        profiling::scope!($($words)*);
+    };
+}
+
 pub mod steps;
 
 pub mod geometry;

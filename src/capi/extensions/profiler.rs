@@ -5,11 +5,23 @@ use std::ffi::c_int;
 use crate::capi::allocator::with_payer;
 use crate::capi::handle::LuaState;
 use crate::capi::types::Text;
-use crate::{Profile, ProfileMode};
+use crate::{HeapSnapshot, Profile, ProfileMode};
+use perilune_vm::library::*;
 
 /// From `PERILUNE_PROFILEFULL` and from `PERILUNE_REPORTTEXT`, which are 0.
-const MODES: [ProfileMode; 2] = [ProfileMode::Full, ProfileMode::Sampling];
-const REPORTS: [fn(&Profile) -> String; 3] = [Profile::text, Profile::json, Profile::folded];
+const MODES: [ProfileMode; 4] = [
+    ProfileMode::Full,
+    ProfileMode::Sampling,
+    ProfileMode::Timeline,
+    ProfileMode::Heap,
+];
+const REPORTS: [fn(&Profile) -> String; 5] = [
+    Profile::text,
+    Profile::json,
+    Profile::folded,
+    Profile::speedscope,
+    Profile::trace,
+];
 
 #[unsafe(no_mangle)]
 extern "C-unwind" fn perilune_startprofile(lua: LuaState, mode: c_int) {
@@ -44,5 +56,27 @@ extern "C-unwind" fn perilune_pushprofile(lua: LuaState, report: c_int) -> Text 
             text.ok_or_else(|| lua.error("no profile has been recorded"))?
                 .as_bytes(),
         )
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn perilune_markframe(lua: LuaState) {
+    lua.inspect(|cx| cx.mark_frame());
+}
+
+#[unsafe(no_mangle)]
+extern "C-unwind" fn perilune_pushheap(lua: LuaState, report: c_int, earlier: Text) -> Text {
+    lua.attempt(|| {
+        let write = [HeapSnapshot::text, HeapSnapshot::json]
+            .get(report as usize)
+            .copied();
+        let write = write.ok_or_else(|| lua.error(format!("invalid kind of report ({report})")))?;
+        let mut snapshot = lua.inspect(HeapSnapshot::take);
+        if !earlier.pointer().is_null() {
+            snapshot = snapshot.since(&HeapSnapshot::from_json(&String::from_utf8_lossy(
+                earlier.bytes(),
+            ))?);
+        }
+        lua.push_bytes(write(&snapshot).as_bytes())
     })
 }

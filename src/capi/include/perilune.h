@@ -249,10 +249,14 @@ LUA_API void perilune_nameforimages(lua_State *L, int index, const char *name);
 
 #define PERILUNE_PROFILEFULL 0
 #define PERILUNE_PROFILESAMPLING 1
+#define PERILUNE_PROFILETIMELINE 2
+#define PERILUNE_PROFILEHEAP 3
 
 #define PERILUNE_REPORTTEXT 0
 #define PERILUNE_REPORTJSON 1
 #define PERILUNE_REPORTFOLDED 2
+#define PERILUNE_REPORTSPEEDSCOPE 3
+#define PERILUNE_REPORTTRACE 4
 
 /* [-0, +0, v] Starts recording a profile, in place of any that is being recorded. */
 LUA_API void perilune_startprofile(lua_State *L, int mode);
@@ -262,6 +266,14 @@ LUA_API int perilune_stopprofile(lua_State *L);
 
 /* [-0, +1, v] Pushes a report of the last profile that has ended, and returns its text. */
 LUA_API const char *perilune_pushprofile(lua_State *L, int report);
+
+/* [-0, +0, -] Tells a timeline that a frame of the game begins. */
+LUA_API void perilune_markframe(lua_State *L);
+
+/* [-0, +1, v] Pushes a snapshot of what is alive, as PERILUNE_REPORTTEXT or PERILUNE_REPORTJSON, and
+ * returns its text. Unless 'earlier' is NULL, it is the JSON of an earlier snapshot, and the report has
+ * what has changed since. spec/memory.md describes it. */
+LUA_API const char *perilune_pushheap(lua_State *L, int report, const char *earlier);
 
 #ifdef __cplusplus
 }

@@ -64,7 +64,7 @@ fn parse<T: Parser>(words: Vec<OsString>) -> Outcome<T> {
 }
 
 /// The options of every tool that compiles source.
-#[derive(Args)]
+#[derive(Args, Clone)]
 struct SourceOptions {
     /// Optimisation level: 0, 1 or 2
     #[arg(short = 'O', value_name = "LEVEL", default_value = "2", value_parser = opt_level, overrides_with = "opt_level")]

@@ -2,6 +2,7 @@
 
 mod compare;
 mod destination;
+mod last_moment;
 mod warm_up;
 
 pub use warm_up::{heat_up, warm_up};
@@ -27,6 +28,7 @@ use crate::cli::{
     signals,
 };
 use destination::Destination;
+use last_moment::LastMoment;
 
 /// Run a script, and report where its time, dispatch and memory went
 #[derive(Parser)]
@@ -40,13 +42,13 @@ pub struct Options {
     /// Write the report to FILE, and not to standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Only sample time, at nearly full speed, and count nothing
+    /// Count nothing for text, json or --annotate, and so run at nearly full speed
     #[arg(long)]
     sample: bool,
     /// List a function's source and linked instructions with their counts: NAME or FILE:LINE
     #[arg(long, value_name = "FUNCTION", conflicts_with = "format")]
     annotate: Option<String>,
-    /// Run nothing, and compare two JSON profiles
+    /// Run nothing, and compare two JSON profiles or heap snapshots
     #[arg(long, num_args = 2, value_names = ["BEFORE", "AFTER"], action = clap::ArgAction::Set, conflicts_with_all = ["format", "sample", "annotate", "command"])]
     compare: Vec<PathBuf>,
     #[command(flatten)]
@@ -90,6 +92,13 @@ enum Format {
     Json,
     Folded,
     Svg,
+    Speedscope,
+    /// A timeline in Chrome's trace format
+    #[value(alias = "chrome", alias = "timeline")]
+    Trace,
+    /// What is alive as the script ends
+    Heap,
+    HeapJson,
 }
 
 pub fn run(program: &OsStr, options: Options) -> Outcome {
@@ -122,17 +131,24 @@ pub fn run(program: &OsStr, options: Options) -> Outcome {
     let destination = Destination::new(options.output.as_deref(), &inputs)?;
     destination.spare_loaded_files(&mut lua)?;
     signals::install(lua.interrupter(), false)?;
-    lua.start_profile(if options.sample {
-        ProfileMode::Sampling
-    } else {
-        ProfileMode::Full
+    let is_of_heap = matches!(options.format, Format::Heap | Format::HeapJson);
+    let chunk_name = arguments.script_path().map_or(b"=stdin".into(), |path| {
+        [b"@", path.as_os_str().as_encoded_bytes()].concat()
+    });
+    let last_moment = is_of_heap.then(|| LastMoment::watch(&mut lua, chunk_name));
+    lua.start_profile(match options.format {
+        Format::Trace => ProfileMode::Timeline,
+        Format::Folded | Format::Svg | Format::Speedscope => ProfileMode::Sampling,
+        _ if options.sample => ProfileMode::Sampling,
+        Format::Text | Format::Json => ProfileMode::Full,
+        Format::Heap | Format::HeapJson => ProfileMode::Heap,
     });
     let (outcome, has_started) = crate::cli::interpret(&mut lua, &arguments);
     if !has_started {
         return crate::cli::finish(lua, outcome);
     }
     let reported = options
-        .report(&mut lua)
+        .report(&mut lua, last_moment)
         .and_then(|report| destination.write(&report))
         .map_err(|failure| Failure::Exit(failure.report()));
     match crate::cli::finish(lua, outcome) {
@@ -151,13 +167,18 @@ fn failure(action: &str, path: &Path, error: &std::io::Error) -> Failure {
 }
 
 impl Options {
-    fn report(&self, lua: &mut Lua) -> Outcome<Vec<u8>> {
+    fn report(&self, lua: &mut Lua, last_moment: Option<LastMoment>) -> Outcome<Vec<u8>> {
+        let snapshot = last_moment.map(|it| it.snapshot(lua));
         let profile = stop(lua)?;
         Ok(match (&self.annotate, self.format) {
             (Some(function), _) => annotate(&profile, function)?.into(),
             (None, Format::Text) => profile.text().into(),
             (None, Format::Json) => profile.json().into(),
             (None, Format::Folded) => profile.folded().into(),
+            (None, Format::Speedscope) => profile.speedscope().into(),
+            (None, Format::Trace) => profile.trace().into(),
+            (None, Format::Heap) => snapshot.map_or(Vec::new(), |it| it.text().into()),
+            (None, Format::HeapJson) => snapshot.map_or(Vec::new(), |it| it.json().into()),
             (None, Format::Svg) => flame_graph(&profile, Path::new(&self.command[0]))?,
         })
     }

@@ -59,3 +59,19 @@ TEST(no_debugger_gets_a_bad_port_or_token) {
     SHOW(perilune_listenfordebugger(L, 0, "short", 0));
     SHOW(lua_gettop(L) == 2 && lua_isstring(L, 1) && lua_isstring(L, 2));
 }
+
+TEST(timelines_and_heaps) {
+    perilune_startprofile(L, PERILUNE_PROFILETIMELINE);
+    perilune_markframe(L);
+    run(L, "collectgarbage()");
+    perilune_markframe(L);
+    perilune_stopprofile(L);
+    SHOW(strstr(perilune_pushprofile(L, PERILUNE_REPORTTRACE), "frame 1") != NULL);
+    SHOW(strstr(perilune_pushprofile(L, PERILUNE_REPORTSPEEDSCOPE), "[collector]") != NULL);
+    perilune_startprofile(L, PERILUNE_PROFILEHEAP);
+    const char *before = perilune_pushheap(L, PERILUNE_REPORTJSON, NULL);
+    SHOW(luaL_dostring(L, "pile = {} for i = 1, 321 do pile[i] = {} end"));
+    const char *growth = perilune_pushheap(L, PERILUNE_REPORTTEXT, before);
+    SHOW(strstr(growth, "+321") && strstr(growth, "_G.pile[*]"));
+    perilune_stopprofile(L);
+}

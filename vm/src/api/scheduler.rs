@@ -229,6 +229,8 @@ impl<'s> Scheduler<'_, 's> {
         if std::mem::replace(&mut state.host.waiting.is_updating, true) {
             return Err(state.library_error(b"the scheduler is being updated already"));
         }
+        zone!("Lua scheduler");
+        state.mark_frame(false);
         state.schedule.passed[Measure::Seconds as usize] += seconds;
         state.schedule.passed[Measure::Frames as usize] += 1.0;
         let budget = state.host.waiting.frame_budget;

@@ -62,6 +62,31 @@ impl State {
     /// Calls the value at `func` from Rust. The results replace it, up to the top.
     #[inline(never)]
     pub fn run_call(&mut self, kind: FrameKind, func: usize) -> Result<()> {
+        #[cfg(feature = "profiling")]
+        if self.host.call_depth == 0 {
+            zone!(
+                "Lua call",
+                self.thread
+                    .stack
+                    .get(func)
+                    .as_closure()
+                    .map_or(String::new(), |closure| {
+                        let source = closure.proto.module.short_source(closure.proto.index);
+                        format!(
+                            "{}:{}",
+                            source.escape_ascii(),
+                            closure.proto.function().first_line
+                        )
+                    })
+                    .as_str()
+            );
+            return self.run_unzoned_call(kind, func);
+        }
+        self.run_unzoned_call(kind, func)
+    }
+
+    #[inline(always)]
+    fn run_unzoned_call(&mut self, kind: FrameKind, func: usize) -> Result<()> {
         self.check_nesting()?;
         let thread = self.thread;
         self.reserve_frame()?;

@@ -50,12 +50,15 @@ impl State {
         };
         let outer_pause = self.budget.pause.replace(pause);
         self.budget.end_slice();
-        let first = match innermost.stack.frame().kind() {
-            _ if is_new => Ok(Next::call(0, Wanted::NATIVE)),
-            FrameKind::Continuing => self.continue_visible(FrameKind::Continuing),
-            _ => Ok(Next::Script),
-        };
-        let outcome = self.run(first);
+        zone!("Lua task");
+        let outcome = self.as_task_slice(root, |state| {
+            let first = match innermost.stack.frame().kind() {
+                _ if is_new => Ok(Next::call(0, Wanted::NATIVE)),
+                FrameKind::Continuing => state.continue_visible(FrameKind::Continuing),
+                _ => Ok(Next::Script),
+            };
+            state.run(first)
+        });
         self.budget.pause = outer_pause;
         self.budget.end_slice();
         self.host.call_depth -= 1;

@@ -5,7 +5,7 @@ use std::mem::replace;
 use std::sync::atomic::Ordering;
 
 use super::{Event, Orders};
-use crate::error::{Error, ErrorKind};
+use crate::error::Error;
 use crate::object::{FrameKind, contain};
 use crate::state::{Scope, State};
 
@@ -123,9 +123,7 @@ impl State {
             return;
         };
         let is_caught = self.will_be_caught(error);
-        if matches!(error.kind(), ErrorKind::Exit(_) | ErrorKind::Interrupted)
-            || !debugger.wants_error(is_caught)
-        {
+        if !debugger.wants_error(error, is_caught) {
             return;
         }
         let mut natives = Vec::new();

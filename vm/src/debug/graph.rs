@@ -7,9 +7,12 @@ use crate::heap::{Cursor, Heap, Initial, Weakness};
 use crate::object::{ClassId, Gc, Header, Packed, Proto, Table, Thread, View};
 use crate::state::State;
 
+/// The root of what open scopes hold.
+pub const IN_USE: &str = "call of the host";
+
 /// Why one object keeps another alive.
 #[derive(Clone, Copy)]
-#[expect(dead_code)]
+
 pub enum Edge {
     /// The VM or the host does, for this reason.
     Root(&'static str),
@@ -151,9 +154,8 @@ impl State {
     }
 
     /// The roots in groups. What one group reaches gets no path from a later one, whose names say less.
-    fn root_groups(&self) -> [Vec<(&'static str, Packed)>; 2] {
+    fn root_groups(&self) -> [Vec<(&'static str, Packed)>; 4] {
         let mut first = vec![
-            ("globals", self.globals.into()),
             ("registry", self.registry.into()),
             ("prescribed records", self.prescribed.into()),
             ("main thread", self.main_thread.into()),
@@ -167,10 +169,13 @@ impl State {
         let journal = host.journal.iter().flat_map(|journal| &journal.roots);
         let in_use = host.roots.iter().chain(journal).copied();
         let in_use = in_use.chain(host.foreign.roots());
-        let last = (host.handles.held().map(|it| ("handle of the host", it)))
-            .chain(classes)
-            .chain(in_use.map(|it| ("call of the host", it)));
-        [first, last.collect()]
+        let held = host.handles.held().map(|it| ("handle of the host", it));
+        [
+            vec![("_G", self.globals.into())],
+            first,
+            held.chain(classes).collect(),
+            in_use.map(|it| (IN_USE, it)).collect(),
+        ]
     }
 
     /// Every object that can be reached. A node comes after its parent. All are alive until the

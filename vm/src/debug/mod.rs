@@ -26,7 +26,7 @@ pub trait Debugger: Send {
     fn breakpoints(&mut self, code: &Origin, function: u32) -> Vec<usize>;
 
     /// Whether it wants to hear of such an error.
-    fn wants_error(&self, is_caught: bool) -> bool;
+    fn wants_error(&self, error: &Error, is_caught: bool) -> bool;
 
     /// The scripts stand still until this returns.
     fn handle(&mut self, cx: &Scope<'_>, event: Event<'_>) -> Orders;

@@ -158,6 +158,36 @@ pub fn run_alone(state: &mut State, form: &Form) -> Exit {
     Cx::load(NonNull::from(state)).call_handler(form.looped)
 }
 
+/// [`run_alone`], and then the same for each instruction after it that `next` gives the form of,
+/// until one jumps, calls or is diverted.
+#[inline(always)]
+pub fn run_in_a_row(
+    state: &mut State,
+    mut form: &'static Form,
+    mut next: impl FnMut() -> Option<&'static Form>,
+) -> Exit {
+    let thread = state.thread;
+    let mut cx = Cx::load(NonNull::from(state));
+    loop {
+        let exit = cx.call_handler(form.looped);
+        // Comparing, where loading anew would do, keeps the next handler from waiting for this one.
+        let goes_on = exit == Exit::Continue
+            && cx.state().host.diverted_to.is_none()
+            && cx.state().thread == thread
+            && thread.stack.frame.get() == cx.frame
+            && cx.frame().ip.get() == cx.ip.wrapping_add(1);
+        match goes_on.then(&mut next).flatten() {
+            Some(following) => form = following,
+            None => return exit,
+        }
+        (cx.ip, cx.base, cx.fuel) = (
+            cx.ip.wrapping_add(1),
+            cx.frame().base.get(),
+            cx.state().budget.fuel,
+        );
+    }
+}
+
 /// Runs the commonest case of a library function outside a handler.
 #[cfg(jit)]
 #[inline(always)]

@@ -11,7 +11,7 @@ mod fuse;
 mod gather;
 pub mod ops;
 
-pub use context::{A, B, C, Cx, enter, enter_new, run_alone};
+pub use context::{A, B, C, Cx, enter, enter_new, run_alone, run_in_a_row};
 
 pub use encode::{install, note_first_run};
 pub use fuse::MAX_FUSED;

@@ -33,6 +33,7 @@ impl State {
             || thread.hooked.get()
             || (self.host.call_depth > 0 && self.is_nested_deeply())
             || self.host.profiler.is_some()
+            || cfg!(feature = "profiling") && self.host.call_depth == 0
             || self.budget.fuel < 0
             || self.debugger_is_called()
         {

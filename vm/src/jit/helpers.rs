@@ -209,7 +209,8 @@ impl State {
         let is_needed = is_debugger_called
             || self.machine.collector.queued() > 0
             || self.machine.thread.hooked.get()
-            || self.host.profiler.is_some()
+            || (self.host.profiler.as_mut())
+                .is_some_and(|it| it.longest_slice(budget.now()) < SLICE)
             || jit.worker.as_ref().is_some_and(|worker| worker.has_unit());
         if is_needed || !budget.renew() {
             return false;

@@ -67,7 +67,11 @@ impl State {
     #[inline(never)]
     fn add_heat(&mut self) {
         self.install_finished();
-        if self.thread.hooked.get() || self.host.journal.is_some() || self.host.jit.is_full() {
+        if self.thread.hooked.get()
+            || self.is_counting()
+            || self.host.journal.is_some()
+            || self.host.jit.is_full()
+        {
             return;
         }
         let frame = Activation::current(self);
@@ -164,6 +168,7 @@ impl State {
     pub fn note_linked(&mut self, proto: Gc<Proto>) {
         if self.host.jit.mode == NativeCode::All
             && self.host.journal.is_none()
+            && !self.is_counting()
             && self.start_watching(proto)
         {
             self.compile(proto, true);

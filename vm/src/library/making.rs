@@ -77,6 +77,10 @@ pub impl<'s> Scope<'s> {
         resolver: Resolver,
         lender: Lender,
     ) -> Result<Verified> {
+        zone!(
+            "Lua compiler",
+            &*String::from_utf8_lossy(&chunk_name[..chunk_name.len().min(60)])
+        );
         // A copy, because the resolver uses the VM while the compiler runs.
         let compiler = self.state().host.compiler.clone();
         let missing = || {

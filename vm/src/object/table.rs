@@ -296,6 +296,14 @@ impl Table {
         }
     }
 
+    /// The addresses of the cells that hold its slots and items, if those have their own.
+    pub fn buffer_addresses(&self) -> impl Iterator<Item = usize> {
+        let parts = [(SLOTS_IN_CELL, &self.slots), (ITEMS_IN_CELL, &self.items)].into_iter();
+        parts
+            .filter(|part| self.has_flag(part.0))
+            .map(|part| part.1.get().addr().get() - size_of::<Place>())
+    }
+
     #[inline(always)]
     fn has_flag(&self, flags: u32) -> bool {
         self.status.get() & flags != 0

@@ -25,6 +25,11 @@ const DOUBT: f64 = 1.0;
 /// In simple instructions, what a call or a return costs, and getting to a native or into `step`.
 const TRANSFER: f64 = 2.5;
 const EXCURSION: f64 = 4.0;
+/// In simple instructions, what counting adds to any instruction, to one that ends a run or goes to
+/// another frame, and to one that gets a closer look.
+const COUNTING: f64 = 3.0;
+const COUNTING_TRANSFER: f64 = 12.0;
+const COUNTING_LOOK: f64 = 20.0;
 /// An excess of about so many nanoseconds is mostly latency, which the handlers' neighbours hide.
 const HIDDEN: f64 = 8.0;
 
@@ -100,6 +105,17 @@ impl Costs {
                 self.simple_cost + excess * excess / (excess + HIDDEN)
             }
         }
+    }
+
+    /// What counting adds to an instruction's cost.
+    pub fn of_counting(&self, pricing: Pricing, site: &super::recording::Site) -> f64 {
+        self.simple_cost
+            * match pricing {
+                _ if site.allocations.is_some() => COUNTING_LOOK,
+                Pricing::Excursion => COUNTING_LOOK,
+                Pricing::Transfer => COUNTING_TRANSFER,
+                Pricing::Timed => COUNTING,
+            }
     }
 }
 

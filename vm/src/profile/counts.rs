@@ -1,67 +1,83 @@
 //! Exact counts of instructions, by form and by handler.
 //!
-//! An instruction runs alone here even if the handler before is fused with it. The counter follows
-//! how far that handler would have gone, so it also knows which handlers would have been entered.
+//! Each instruction runs alone, but only *runs* are counted: instructions in a row, up to a jump, a
+//! call or a fall. All else follows from those at the end. An instruction gets a closer look only
+//! while it is new, falls or allocates.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 
 use hashbrown::HashMap;
 use perilune_bytecode::Instr;
 
-use super::fields::Probe;
-use super::recording::{Link, Routine, Sequence, Site};
+use super::fields::{self, Probe};
+use super::recording::{Link, Routine, Sequence};
+use super::routines::OTHERS;
 use super::{Profiler, Spot};
-use crate::dispatch::MAX_FUSED;
+use crate::dispatch::{self, MAX_FUSED};
 use crate::exec::Activation;
-use crate::object::{Exit, Form, Proto};
+use crate::object::{Exit, Form, Gc, Proto};
 use crate::state::State;
 
-/// In a history, the form of an instruction that did not run just before.
-const NO_FORM: u64 = 0xffff;
-const FORM_BITS: u32 = 16;
+/// An instruction is probed so many times at first, and after each fall.
+const PROBES: u8 = 8;
+/// Beside that count, says that it may allocate.
+const ALLOCATES: u8 = 0x80;
 
-/// The last instruction that began, and what led up to it.
-#[derive(Clone, Copy, Default)]
-pub struct Position {
-    spot: Option<Spot>,
-    /// Its form in the lowest bits, and those of the two before above that.
-    history: u64,
-    /// How many instructions its handler ran before it, and how many are left.
-    fused_before: u8,
-    fused_after: u8,
+struct Run {
+    /// Tells it from others with the same start, by its forms.
+    key: usize,
+    count: u64,
+    /// For each instruction, an index into the links of its site.
+    links: Box<[u16]>,
+    /// The form that finished the last one, if that fell.
+    fell_to: Option<u16>,
 }
 
-impl Position {
-    pub(super) fn spot(self) -> Option<Spot> {
-        self.spot
-    }
+/// What is kept for an instruction, outside the profiler so that it can be held while handlers run.
+struct Tally {
+    care: Cell<u8>,
+    /// Those that start here, the commonest towards the front.
+    runs: RefCell<Vec<Run>>,
 }
 
 #[derive(Default)]
 pub struct Counter {
-    position: Position,
+    /// The instruction that is being looked at, to which a native's allocations belong.
+    pub(super) current: Option<Spot>,
+    /// By routine.
+    tallies: Vec<Option<Rc<[Tally]>>>,
     names: Vec<String>,
     by_name: HashMap<String, u16>,
     by_address: HashMap<usize, u16>,
 }
 
-/// An instruction that has been counted, and is yet to be seen to finish.
-pub struct Counted {
-    spot: Spot,
+/// A function that is being counted, in the profile of that number.
+struct Subject {
+    profile: u32,
+    routine: u32,
+    tallies: Rc<[Tally]>,
+}
+
+impl Subject {
+    fn spot(&self, pc: usize) -> Spot {
+        Spot {
+            routine: self.routine,
+            pc: if self.routine == OTHERS { 0 } else { pc as u32 },
+        }
+    }
+}
+
+/// The end of a run, and what it did.
+#[derive(Clone, Copy)]
+struct Ending {
+    pc: usize,
     form: &'static Form,
-    form_name: u16,
-    probe: Option<Probe>,
-    may_allocate: bool,
+    fell_to: Option<&'static Form>,
 }
 
 fn address(form: &Form) -> usize {
     std::ptr::from_ref(form).addr()
-}
-
-#[inline(always)]
-fn add_one<K: PartialEq>(counts: &mut Vec<(K, u64)>, key: K) {
-    match counts.iter_mut().find(|(known, _)| *known == key) {
-        Some((_, count)) => *count += 1,
-        None => counts.push((key, 1)),
-    }
 }
 
 /// A type's name without its paths.
@@ -109,67 +125,59 @@ impl Counter {
             })
     }
 
-    /// Brings the link with these addresses to the front.
-    #[cold]
-    fn relink(
+    /// The index among `links` of the way in which the instruction is linked now.
+    fn link(
         &mut self,
         state: &State,
-        frame: Activation,
+        proto: &Proto,
+        pc: usize,
         form: &Form,
-        site: &mut Site,
-        addresses: (usize, usize),
-    ) {
-        let known = site
-            .links
+        links: &mut Vec<Link>,
+    ) -> u16 {
+        let is_alone = form.is_unspecialised() || state.thread.hooked.get();
+        let length = if is_alone {
+            1
+        } else {
+            handler_length(state, proto, pc)
+        };
+        let own = self.name_of(form);
+        let mut handler = self.names[usize::from(own)].clone();
+        for pc in pc + 1..pc + length {
+            let name = self.name_of(proto.form(pc));
+            handler = handler + " + " + &self.names[usize::from(name)];
+        }
+        let handler = self.intern(handler);
+        let known = links
             .iter()
-            .position(|link| link.addresses == addresses);
-        let index = known.unwrap_or_else(|| {
-            let (proto, pc) = (&*frame.closure.proto, frame.pc);
-            let length = if state.thread.hooked.get() {
-                1
-            } else {
-                handler_length(state, proto, pc)
-            };
-            let forms = [form]
-                .into_iter()
-                .chain((pc + 1..pc + length).map(|pc| proto.form(pc)));
-            let names: Vec<_> = forms.map(|form| short_name((form.type_name)())).collect();
-            site.links.push(Link {
-                form: self.name_of(form),
-                handler: self.intern(names.join(" + ")),
-                addresses,
+            .position(|link| (link.form, link.handler) == (own, handler));
+        known.unwrap_or_else(|| {
+            links.push(Link {
+                form: own,
+                handler,
                 length: length as u8,
+                access: Some(form.access),
                 ..Link::default()
             });
-            site.links.len() - 1
-        });
-        site.links[..=index].rotate_right(1);
+            links.len() - 1
+        }) as u16
     }
 
-    /// Another run loop begins or ends, so nothing leads up to the next instruction.
-    pub fn interrupt(&mut self) -> Position {
-        std::mem::take(&mut self.position)
-    }
-
-    pub fn resume(&mut self, position: Position) {
-        self.position = position;
-    }
-
-    pub fn finish(self, routines: &[Routine]) -> (Vec<String>, Vec<Sequence>) {
+    /// Gives the counts of the runs to their instructions.
+    pub fn finish(self, routines: &mut [Routine]) -> (Vec<String>, Vec<Sequence>) {
         let mut sequences = HashMap::<Vec<u16>, (u64, u64)>::new();
-        let links = routines
-            .iter()
-            .flat_map(|routine| &routine.sites)
-            .flat_map(|site| &site.links);
-        for &(key, count) in links.flat_map(|link| &link.histories) {
-            let forms = [2, 1, 0].map(|age| (key >> (age * FORM_BITS)) as u16);
-            for forms in [&forms[1..], &forms[..]] {
-                if !forms.contains(&(NO_FORM as u16)) {
-                    let (all, fused) = sequences.entry_ref(forms).or_default();
-                    *all += count;
-                    *fused += count * u64::from((key >> (3 * FORM_BITS)) + 1 >= forms.len() as u64);
+        for (routine, tallies) in routines.iter_mut().zip(&self.tallies) {
+            for (start, tally) in tallies.iter().flat_map(|all| all.iter().enumerate()) {
+                for run in tally.runs.borrow().iter() {
+                    replay(run, &mut routine.sites[start..], &mut sequences);
                 }
             }
+            routine
+                .sites
+                .iter_mut()
+                .for_each(|site| site.links.reverse());
+            fields::add_unprobed(routine);
+            let entries = routine.sites[0].links.iter().map(|link| link.count);
+            routine.calls = entries.sum::<u64>().saturating_sub(routine.jumps_to_start);
         }
         let sequences = sequences
             .into_iter()
@@ -182,117 +190,384 @@ impl Counter {
     }
 }
 
-impl Profiler {
-    #[inline(always)]
-    pub(super) fn count_before(
-        &mut self,
-        state: &State,
-        frame: Activation,
-        form: &'static Form,
-        spot: Spot,
-    ) -> Option<Counted> {
-        let counter = self.counter.as_mut()?;
-        self.samples.stalls.note_instruction();
-        let (last, instr) = (counter.position, frame.instr());
-        if frame.pc == 0 {
-            // Linking the function for a call from Rust is not its first instruction's doing.
-            if last.spot.is_none() {
-                self.memory.charge(&state.heap, &mut self.routines, None);
+/// Follows how far each handler would have gone, and so which would have been entered.
+fn replay(
+    run: &Run,
+    sites: &mut [super::recording::Site],
+    sequences: &mut HashMap<Vec<u16>, (u64, u64)>,
+) {
+    let (mut forms, mut handler) = (Vec::new(), 0..0);
+    for (at, (site, &link)) in sites.iter_mut().zip(&run.links).enumerate() {
+        let link = &mut site.links[usize::from(link)];
+        link.count += run.count;
+        if !handler.contains(&at) {
+            handler = at..at + usize::from(link.length);
+            link.dispatches += run.count;
+        }
+        forms.push(link.form);
+        for first in [1, 2].into_iter().filter_map(|back| at.checked_sub(back)) {
+            let (all, fused) = sequences.entry_ref(&forms[first..]).or_default();
+            *all += run.count;
+            *fused += run.count * u64::from(first >= handler.start);
+        }
+        if let Some(slow) = run.fell_to.filter(|_| at + 1 == run.links.len()) {
+            match link.falls.iter_mut().find(|fall| fall.0 == slow) {
+                Some((_, count)) => *count += run.count,
+                None => link.falls.push((slow, run.count)),
             }
-            let is_jump =
-                |instr: Instr| instr.target().is_some() || matches!(instr, Instr::IterCall { .. });
-            let has_jumped = last
-                .spot
-                .filter(|last| last.routine == spot.routine)
-                .and_then(|last| self.routines.instr(last))
-                .is_some_and(is_jump);
-            self.routines.all[spot.routine as usize].calls += u64::from(!has_jumped);
         }
-        let site = self.routines.site(spot);
-        let handler = frame
-            .closure
-            .proto
-            .linked()
-            .map_or(0, |linked| linked.code[frame.pc].handler() as usize);
-        let addresses = (address(form), handler);
-        if site
-            .links
-            .first()
-            .is_none_or(|link| link.addresses != addresses)
-        {
-            counter.relink(state, frame, form, site, addresses);
-        }
-        let link = &mut site.links[0];
-        let follows = last.spot
-            == Some(Spot {
-                pc: spot.pc.wrapping_sub(1),
-                ..spot
-            });
-        let is_fused = follows && last.fused_after > 0;
-        link.count += 1;
-        link.dispatches += u64::from(!is_fused);
-        let earlier = if follows { last.history } else { u64::MAX } as u32;
-        counter.position = Position {
-            spot: Some(spot),
-            history: u64::from(earlier) << FORM_BITS | u64::from(link.form),
-            fused_before: if is_fused { last.fused_before + 1 } else { 0 },
-            fused_after: if is_fused {
-                last.fused_after
-            } else {
-                link.length
-            } - 1,
-        };
-        if follows {
-            let Position {
-                history,
-                fused_before,
-                ..
-            } = counter.position;
-            add_one(
-                &mut link.histories,
-                history | u64::from(fused_before) << (3 * FORM_BITS),
+    }
+}
+
+impl Profiler {
+    #[cold]
+    fn new_tallies(&mut self, routine: u32) -> Option<Rc<[Tally]>> {
+        let sites = 0..self.routines.all[routine as usize].sites.len() as u32;
+        let tallies = sites.map(|pc| {
+            let allocates = matches!(
+                self.routines.instr(Spot { routine, pc }),
+                None | Some(Instr::NewTable { .. } | Instr::Concat { .. } | Instr::Closure { .. })
             );
-        }
-        let probe = Probe::of(state, frame, instr);
-        let never_allocates = matches!(
-            instr,
-            Instr::Move { .. }
-                | Instr::GetUpvalue { .. }
-                | Instr::GetIndex { .. }
-                | Instr::InitSlot { .. }
-                | Instr::Jump { .. }
-                | Instr::JumpIf { .. }
-                | Instr::JumpCompare { .. }
-                | Instr::ForLoop { .. }
-        );
-        Some(Counted {
-            spot,
-            form,
-            form_name: link.form,
-            may_allocate: !never_allocates,
-            probe,
+            Tally {
+                care: Cell::new(PROBES | if allocates { ALLOCATES } else { 0 }),
+                runs: RefCell::default(),
+            }
+        });
+        let (tallies, all): (Rc<[Tally]>, _) =
+            (tallies.collect(), &mut self.counter.as_mut()?.tallies);
+        all.resize(self.routines.all.len(), None);
+        Some(all[routine as usize].insert(tallies).clone())
+    }
+}
+
+impl State {
+    #[inline(always)]
+    fn subject(&mut self, proto: Gc<Proto>) -> Option<Subject> {
+        let profiler = self.host.profiler.as_mut()?;
+        let routine = profiler.routines.spot(proto, 0).routine;
+        let tallies = match profiler.counter.as_ref()?.tallies.get(routine as usize) {
+            Some(Some(tallies)) => tallies.clone(),
+            _ => profiler.new_tallies(routine)?,
+        };
+        Some(Subject {
+            profile: self.host.profiles_started,
+            routine,
+            tallies,
         })
     }
 
+    /// Like [`State::with_profiler`], unless a native has started another profile.
     #[inline(always)]
-    pub(super) fn count_after(&mut self, state: &State, counted: Counted, exit: Exit) {
-        let Counted { spot, form, .. } = counted;
-        if let (Some(slow), Some(counter)) = (state.host.diverted_to, &mut self.counter) {
-            counter.position.fused_after = 0;
-            let links = &mut self.routines.site(spot).links;
-            // A recursive call from a native may have linked the instruction anew.
-            let link = links.iter_mut().find(|link| link.form == counted.form_name);
-            if let Some(link) = link.filter(|_| !form.is_unspecialised()) {
-                add_one(&mut link.falls, counter.name_of(slow));
+    fn with_own<R>(
+        &mut self,
+        subject: &Subject,
+        body: impl FnOnce(&mut Profiler, &State) -> R,
+    ) -> Option<R> {
+        if subject.profile != self.host.profiles_started {
+            return None;
+        }
+        self.with_profiler(body)
+    }
+
+    /// Has `run` run an instruction that may allocate, and charges it with what it does.
+    #[inline(always)]
+    fn charging(
+        &mut self,
+        subject: &Subject,
+        pc: usize,
+        run: impl FnOnce(&mut State) -> Exit,
+    ) -> Exit {
+        let spot = subject.spot(pc);
+        if let Some(counter) = self
+            .host
+            .profiler
+            .as_mut()
+            .and_then(|it| it.counter.as_mut())
+        {
+            counter.current = Some(spot);
+        }
+        let exit = run(self);
+        self.with_own(subject, |profiler, state| {
+            if profiler
+                .memory
+                .charge(state, &mut profiler.routines, Some(spot))
+            {
+                subject.tallies[spot.pc as usize]
+                    .care
+                    .update(|care| care | ALLOCATES);
             }
+        });
+        exit
+    }
+
+    /// Has `run` run the current instruction, with every kind of look at it.
+    #[inline(never)]
+    fn probing(
+        &mut self,
+        subject: &Subject,
+        form: &'static Form,
+        run: &mut dyn FnMut(&mut State) -> Exit,
+    ) -> Exit {
+        let frame = Activation::current(self);
+        let (spot, instr) = (subject.spot(frame.pc), frame.instr());
+        let probe = Probe::of(self, frame, instr);
+        let exit = self.charging(subject, frame.pc, |state| state.timing_if_due(frame, run));
+        let is_call = matches!(
+            instr,
+            Instr::Call { .. } | Instr::TailCall { .. } | Instr::IterCall { .. }
+        );
+        let has_called_native = is_call && self.is_at(frame, frame.pc + 1);
+        let is_slow = self.host.diverted_to.is_some() || probe.is_some() && fields::is_lookup(form);
+        subject.tallies[spot.pc as usize].care.update(|care| {
+            let probes = if is_slow {
+                PROBES
+            } else {
+                (care & !ALLOCATES).saturating_sub(1)
+            };
+            probes | care & ALLOCATES | if has_called_native { ALLOCATES } else { 0 }
+        });
+        if let Some(probe) = probe {
+            self.with_own(subject, |profiler, state| {
+                let site = profiler.routines.site(spot).field.get_or_insert_default();
+                probe.classify(state, form, site);
+            });
         }
-        if let Some(probe) = counted.probe {
-            let field = self.routines.site(spot).field.get_or_insert_default();
-            probe.classify(state, form, exit, field);
+        exit
+    }
+
+    /// Deals with a fall of an instruction that was not probed.
+    #[inline(never)]
+    fn note_fall(&mut self, subject: &Subject, proto: &Proto, pc: usize, form: &'static Form) {
+        let (probe, spot) = (Probe::afterwards(self, proto, pc), subject.spot(pc));
+        let probes = if probe.is_some() { PROBES } else { 0 };
+        subject.tallies[pc]
+            .care
+            .update(|care| care | probes | ALLOCATES);
+        self.with_own(subject, |profiler, state| {
+            profiler
+                .memory
+                .charge(state, &mut profiler.routines, Some(spot));
+            if let Some(probe) = probe {
+                let site = profiler.routines.site(spot).field.get_or_insert_default();
+                probe.classify(state, form, site);
+            }
+        });
+    }
+
+    /// Whether the top frame is at this instruction of the function that `frame` runs, which is alive.
+    #[inline(always)]
+    fn is_at(&self, frame: Activation, pc: usize) -> bool {
+        let code = frame.closure.proto.running().code.as_ptr();
+        self.thread.stack.frame().ip.get() == code.wrapping_add(pc)
+    }
+
+    /// `sum` is that of the addresses of the run's forms.
+    #[inline(always)]
+    fn count_run(
+        &mut self,
+        subject: &Subject,
+        proto: &Proto,
+        start: usize,
+        sum: usize,
+        end: Ending,
+    ) {
+        let key = sum.wrapping_add(end.fell_to.map_or(0, |slow| address(slow).rotate_left(16)));
+        let mut runs = subject.tallies[start].runs.borrow_mut();
+        match runs.iter().position(|run| run.key == key) {
+            Some(index) => {
+                runs[index].count += 1;
+                if index > 0 && runs[index].count > runs[index - 1].count {
+                    runs.swap(index, index - 1);
+                }
+            }
+            None => runs.extend(self.new_run(subject, proto, start, key, end)),
         }
-        if counted.may_allocate || state.host.diverted_to.is_some() {
-            self.memory
-                .charge(&state.heap, &mut self.routines, Some(spot));
+    }
+
+    #[cold]
+    fn new_run(
+        &mut self,
+        subject: &Subject,
+        proto: &Proto,
+        start: usize,
+        key: usize,
+        end: Ending,
+    ) -> Option<Run> {
+        let start = if subject.routine == OTHERS {
+            end.pc
+        } else {
+            start
+        };
+        let run = self.with_own(subject, |profiler, state| {
+            let counter = profiler.counter.as_mut()?;
+            let links = (start..=end.pc).map(|pc| {
+                let form = if pc == end.pc {
+                    end.form
+                } else {
+                    proto.form(pc)
+                };
+                let links = &mut profiler.routines.site(subject.spot(pc)).links;
+                counter.link(state, proto, pc, form, links)
+            });
+            let links = links.collect();
+            let fell_to = end.fell_to.filter(|_| !end.form.is_unspecialised());
+            Some(Run {
+                key,
+                count: 1,
+                links,
+                fell_to: fell_to.map(|slow| counter.name_of(slow)),
+            })
+        });
+        run.flatten()
+    }
+
+    /// The top frame is at the start of the function whose instruction `pc` has just run.
+    #[cold]
+    fn note_restart(&mut self, subject: &Subject, proto: &Proto, pc: usize) {
+        let instr = proto.function().code[pc];
+        if instr.target().is_some() {
+            self.with_own(subject, |profiler, _| {
+                profiler.routines.all[subject.routine as usize].jumps_to_start += 1
+            });
+        }
+    }
+
+    /// Counts the current instruction, which `run` runs in `form`, as a run by itself.
+    pub(super) fn count_alone(
+        &mut self,
+        form: &'static Form,
+        run: &mut dyn FnMut(&mut State) -> Exit,
+    ) -> Exit {
+        let frame = Activation::current(self);
+        let (proto, pc) = (frame.closure.proto, frame.pc);
+        let Some(subject) = self.subject(proto) else {
+            return run(self);
+        };
+        let roots = self.host.roots.len();
+        self.host.roots.push(frame.closure.into());
+        self.host.diverted_to = None;
+        let exit = self.probing(&subject, form, run);
+        let fell_to = self.host.diverted_to.take();
+        let start = subject.spot(pc).pc as usize;
+        self.count_run(
+            &subject,
+            &proto,
+            start,
+            address(form),
+            Ending { pc, form, fell_to },
+        );
+        if self.is_at(frame, 0) {
+            self.note_restart(&subject, &proto, pc);
+        }
+        self.host.roots.truncate(roots);
+        exit
+    }
+
+    /// Runs and counts instructions until the run loop is needed.
+    pub(super) fn run_counted(&mut self) -> Exit {
+        self.with_profiler(|profiler, state| {
+            profiler.memory.charge(state, &mut profiler.routines, None)
+        });
+        // The closure stays alive until its last instruction has been counted.
+        let root = self.host.roots.len();
+        self.host.roots.push(crate::object::Packed::NIL);
+        // A window opens only as a slice ends.
+        let mut is_timing = self.is_timing();
+        self.host.diverted_to = None;
+        let exit = loop {
+            let frame = Activation::current(self);
+            self.host.roots[root] = frame.closure.into();
+            let exit = match is_timing || self.host.debugging.is_some() {
+                true => self.count_function::<true>(frame, &mut is_timing),
+                false => self.count_function::<false>(frame, &mut is_timing),
+            };
+            if exit != Exit::Continue {
+                break exit;
+            }
+        };
+        self.host.roots.truncate(root);
+        exit
+    }
+
+    /// Goes on for as long as the top frame runs the same closure. Only if `WATCHFUL` are there
+    /// breakpoints or an open window.
+    #[inline(always)]
+    fn count_function<const WATCHFUL: bool>(
+        &mut self,
+        frame: Activation,
+        is_timing: &mut bool,
+    ) -> Exit {
+        let proto = frame.closure.proto;
+        let (code, mut pc) = (proto.running().code.as_ptr(), frame.pc);
+        let Some(subject) = self.subject(proto) else {
+            return Exit::Leave;
+        };
+        let Some(sites) = proto
+            .running()
+            .sites
+            .get()
+            .filter(|_| subject.routine != OTHERS)
+        else {
+            self.look_for_breakpoint();
+            let form = proto.form(pc);
+            return self.count_alone(form, &mut |state| dispatch::run_alone(state, form));
+        };
+        let (sites, tallies) = (&sites[..], &subject.tallies[..sites.len()]);
+        loop {
+            let (start, mut sum) = (pc, 0_usize);
+            let (form, exit) = loop {
+                if WATCHFUL && sites[pc].get().overlay.is_some() {
+                    self.look_for_breakpoint();
+                    self.host.diverted_to = None;
+                }
+                let (mut form, care) = (sites[pc].get().form, tallies[pc].care.get());
+                sum = sum.wrapping_add(address(form));
+                let mut run = move |state: &mut State| dispatch::run_alone(state, form);
+                let is_probed = care & !ALLOCATES != 0 || WATCHFUL && *is_timing;
+                let exit = if is_probed {
+                    self.probing(&subject, form, &mut run)
+                } else if care != 0 || WATCHFUL {
+                    self.charging(&subject, pc, run)
+                } else {
+                    dispatch::run_in_a_row(self, form, || {
+                        let next = sites
+                            .get(pc + 1)
+                            .filter(|_| tallies[pc + 1].care.get() == 0)?
+                            .get()
+                            .form;
+                        (pc, form, sum) = (pc + 1, next, sum.wrapping_add(address(next)));
+                        Some(next)
+                    })
+                };
+                if WATCHFUL && *is_timing {
+                    *is_timing = self.is_timing();
+                }
+                if self.host.diverted_to.is_some() {
+                    if !is_probed {
+                        self.note_fall(&subject, &proto, pc, form);
+                    }
+                } else if exit == Exit::Continue
+                    && self.thread.stack.frame().ip.get() == code.wrapping_add(pc + 1)
+                {
+                    pc += 1;
+                    continue;
+                }
+                break (form, exit);
+            };
+            let ip = self.thread.stack.frame().ip.get();
+            let fell_to = self.host.diverted_to.take();
+            self.count_run(&subject, &proto, start, sum, Ending { pc, form, fell_to });
+            if ip == code {
+                self.note_restart(&subject, &proto, pc);
+            }
+            pc = ip.addr().wrapping_sub(code.addr()) / size_of::<crate::object::Code>();
+            let is_same = self.thread.stack.frame().callee.get() == frame.closure.address();
+            if exit != Exit::Continue
+                || !is_same
+                || WATCHFUL && !*is_timing && self.host.debugging.is_none()
+            {
+                return exit;
+            }
         }
     }
 }

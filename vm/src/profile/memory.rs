@@ -5,6 +5,7 @@ use std::time::Duration;
 use perilune_bytecode::clock::Instant;
 
 use super::Spot;
+use super::births::Births;
 use super::recording::{Amount, ByType, Recording, TYPE_NAMES};
 use super::routines::Routines;
 use crate::heap::Heap;
@@ -15,7 +16,7 @@ use crate::state::State;
 const STORAGE: usize = TYPE_NAMES.len() - 1;
 
 /// An index into [`TYPE_NAMES`].
-fn type_of(kind: Kind) -> usize {
+pub fn type_of(kind: Kind) -> usize {
     match kind {
         Kind::Table => 0,
         Kind::Str => 1,
@@ -63,7 +64,7 @@ fn growth(now: &ByType, before: &ByType) -> ByType {
 }
 
 /// What a live object holds outside its cell.
-fn owned_bytes(object: Gc<Header>) -> usize {
+pub fn owned_bytes(object: Gc<Header>) -> usize {
     match object.view() {
         View::Table(table) => table
             .hash()
@@ -101,6 +102,7 @@ fn census(heap: &Heap, mark: u8) -> ByType {
 }
 
 pub struct Memory {
+    pub births: Option<Births>,
     at_start: ByType,
     /// The totals when a site was last charged.
     charged: ByType,
@@ -114,8 +116,9 @@ pub struct Memory {
 }
 
 impl Memory {
-    pub fn new(heap: &Heap) -> Memory {
+    pub fn new(heap: &Heap, births: Option<Births>) -> Memory {
         Memory {
+            births,
             at_start: ever_allocated(heap),
             charged: ever_allocated(heap),
             charged_count: allocation_count(heap),
@@ -126,23 +129,31 @@ impl Memory {
         }
     }
 
-    /// Charges an instruction, or else the host, with what has been allocated since the last call.
+    /// Charges an instruction, or else the host, with what has been allocated since the last call, and
+    /// says whether anything has.
     #[inline(always)]
-    pub fn charge(&mut self, heap: &Heap, routines: &mut Routines, spot: Option<Spot>) {
-        let count = allocation_count(heap);
-        if std::mem::replace(&mut self.charged_count, count) != count {
-            self.charge_growth(heap, routines, spot);
+    pub fn charge(&mut self, state: &State, routines: &mut Routines, spot: Option<Spot>) -> bool {
+        let count = allocation_count(&state.heap);
+        std::mem::replace(&mut self.charged_count, count) != count && {
+            self.charge_growth(state, routines, spot);
+            true
         }
     }
 
     #[inline(never)]
-    fn charge_growth(&mut self, heap: &Heap, routines: &mut Routines, spot: Option<Spot>) {
-        let before = std::mem::replace(&mut self.charged, ever_allocated(heap));
-        if let Some(spot) = spot {
-            let amounts = routines.site(spot).allocations.get_or_insert_default();
-            for (amount, more) in amounts.iter_mut().zip(growth(&self.charged, &before)) {
-                *amount += more;
-            }
+    fn charge_growth(&mut self, state: &State, routines: &mut Routines, spot: Option<Spot>) {
+        let now = ever_allocated(&state.heap);
+        let made = growth(&now, &self.charged);
+        self.charged = now;
+        let Some(spot) = spot else {
+            return;
+        };
+        let amounts = routines.site(spot).allocations.get_or_insert_default();
+        for (amount, more) in amounts.iter_mut().zip(made) {
+            *amount += more;
+        }
+        if let Some(births) = &mut self.births {
+            births.note(state, spot, &made);
         }
     }
 
@@ -168,6 +179,11 @@ impl super::Profiler {
         self.routines.natives_by_address.clear();
         let (memory, used) = (&mut self.memory, heap.pages.used());
         memory.cycles += 1;
+        if let Some(births) = &mut memory.births {
+            let start = Instant::now();
+            births.retain(heap, mark);
+            memory.census_time += start.elapsed();
+        }
         // A census takes about as long as a sweep, which is too much for sampling alone.
         let peak: u64 = memory.peak.iter().map(|amount| amount.bytes).sum();
         let is_due = used.abs_diff(memory.census_size) > memory.census_size / 16;

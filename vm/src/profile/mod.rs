@@ -4,29 +4,32 @@
 //! - Natives, stored instructions and the collector run at full speed, and the [`clock`] is looked
 //!   at as they begin and end. So their time is known, and so is that of all handlers together.
 //! - Short [`windows`] of instructions are timed one by one, which tells how the handlers' time is
-//!   spread. While counting, all instructions are slow, so the windows give its amount too.
+//!   spread. While counting, they also tell how much of it is the counting's.
 //! - It keeps no object alive, and takes no steps and none of the VM's memory.
 
+mod births;
 mod clock;
 pub(crate) mod cost;
 mod counts;
 mod fields;
 mod memory;
 mod observer;
+mod paths;
 pub mod recording;
 mod routines;
 mod samples;
-mod stalls;
+mod survey;
+mod timeline;
 mod windows;
 
 use perilune_bytecode::clock::Instant;
 
 use clock::Clock;
-use recording::{Pauses, Recording};
+use recording::{Happening, Pauses, Recording, Wishes};
 use routines::Routines;
 
 use crate::exec::Activation;
-use crate::object::{Exit, Form};
+use crate::object::Exit;
 use crate::state::{Spent, State};
 
 /// An instruction: the index of its routine, and its position.
@@ -46,6 +49,7 @@ pub struct Profiler {
     routines: Routines,
     samples: samples::Samples,
     memory: memory::Memory,
+    timeline: Option<timeline::Timeline>,
     pauses: Pauses,
     is_in_pause: bool,
 }
@@ -58,7 +62,16 @@ impl Profiler {
 }
 
 impl State {
-    pub fn start_profile(&mut self, counts: bool) {
+    pub fn start_profile(&mut self, wishes: Wishes) {
+        let counts = wishes.counts;
+        self.host.profiler = None;
+        if counts {
+            self.forget_machine_code();
+        }
+        let births = wishes.births.then(|| {
+            self.collecting(|collection| collection.collect());
+            births::Births::new(&self.heap)
+        });
         self.host.profiles_started = self.host.profiles_started.wrapping_add(1);
         self.host.profiler = Some(Box::new(Profiler {
             samples: samples::Samples::new(
@@ -68,7 +81,8 @@ impl State {
             counter: counts.then(counts::Counter::default),
             windows: windows::Windows::new(self.budget.now(), counts),
             routines: Routines::new(self.host.profiles_started),
-            memory: memory::Memory::new(&self.heap),
+            memory: memory::Memory::new(&self.heap, births),
+            timeline: wishes.timeline.then(timeline::Timeline::default),
             pauses: Pauses::default(),
             is_in_pause: false,
             excursions: 0,
@@ -84,7 +98,7 @@ impl State {
         let (forms, sequences) = profiler
             .counter
             .take()
-            .map(|counter| counter.finish(&profiler.routines.all))
+            .map(|counter| counter.finish(&mut profiler.routines.all))
             .unzip();
         let mut recording = Recording {
             is_counted: forms.is_some(),
@@ -93,6 +107,9 @@ impl State {
             stacks,
             forms: forms.unwrap_or_default(),
             sequences: sequences.unwrap_or_default(),
+            timeline: profiler
+                .timeline
+                .map_or(Vec::new(), |it| it.finish(elapsed)),
             pauses: profiler.pauses,
             ..Recording::default()
         };
@@ -108,12 +125,13 @@ impl State {
             .is_some_and(|it| it.counter.is_some())
     }
 
-    /// Whether the next instruction is to go through [`State::observe`].
+    /// Whether a window is open.
     #[inline(always)]
-    pub fn is_observing(&mut self) -> bool {
-        self.host.profiler.as_mut().is_some_and(|profiler| {
-            profiler.counter.is_some() || profiler.windows.is_open(self.machine.budget.now())
-        })
+    fn is_timing(&mut self) -> bool {
+        self.host
+            .profiler
+            .as_mut()
+            .is_some_and(|profiler| profiler.windows.is_open(self.machine.budget.now()))
     }
 
     /// Lends out the profiler together with the rest of the VM.
@@ -126,78 +144,67 @@ impl State {
         Some(result)
     }
 
-    /// Has `run` run the current instruction in `form`, and counts it or times it as is due.
+    /// Has `run` run the current instruction, and times it if a window is open.
     #[inline(always)]
-    pub fn observe(
+    fn timing_if_due(
         &mut self,
         frame: Activation,
-        form: &'static Form,
-        run: impl FnOnce(&mut State) -> Exit,
+        run: &mut dyn FnMut(&mut State) -> Exit,
     ) -> Exit {
+        if !self.is_timing() {
+            return run(self);
+        }
         let profile = self.host.profiles_started;
         let before = self.with_profiler(|profiler, state| {
-            let spot = profiler.routines.spot(frame.closure.proto, frame.pc);
-            let is_timed = profiler.windows.is_open(state.budget.now());
-            if is_timed {
-                profiler.prepare_timing(state, frame);
-            }
+            profiler.prepare_timing(state, frame);
             (
-                spot,
-                profiler.count_before(state, frame, form, spot),
-                is_timed,
+                profiler.routines.spot(frame.closure.proto, frame.pc),
                 profiler.excursions,
             )
         });
-        let Some((spot, counted, is_timed, excursions)) = before else {
-            return run(self);
-        };
         self.host.diverted_to = None;
-        let start = is_timed.then(Instant::now);
+        let start = Instant::now();
         let exit = run(self);
-        let time = start.map(|start| start.elapsed());
+        let time = start.elapsed();
         // A native may have started another profile.
-        if profile == self.host.profiles_started {
+        if let Some((spot, excursions)) = before.filter(|_| profile == self.host.profiles_started) {
             self.with_profiler(|profiler, state| {
-                if let Some(time) = time.filter(|_| excursions == profiler.excursions) {
+                if excursions == profiler.excursions {
                     profiler
                         .samples
                         .add_timing(state, &mut profiler.routines, spot, time);
-                }
-                if let Some(counted) = counted {
-                    profiler.count_after(state, counted, exit);
                 }
             });
         }
         exit
     }
 
-    fn observation_is_interrupted(&mut self) -> Option<counts::Position> {
-        let profiler = self.host.profiler.as_mut()?;
-        let position = profiler.counter.as_mut()?.interrupt();
-        profiler
-            .memory
-            .charge(&self.machine.heap, &mut profiler.routines, position.spot());
-        Some(position)
+    /// Charges the instruction that is being counted with what has been allocated, and puts another in its place.
+    #[inline(always)]
+    fn hand_over(&mut self, next: Option<Spot>) -> Option<Spot> {
+        let last = std::mem::replace(
+            &mut self.host.profiler.as_mut()?.counter.as_mut()?.current,
+            next,
+        );
+        let is_inside = self.host.call_depth > 1 && next.is_none();
+        self.with_profiler(|profiler, state| {
+            profiler
+                .memory
+                .charge(state, &mut profiler.routines, last.filter(|_| is_inside))
+        });
+        last
     }
 
     /// Runs a run loop, for the host or in the middle of an instruction.
     #[inline(always)]
     pub fn as_script_time<R>(&mut self, run: impl FnOnce(&mut State) -> R) -> R {
         self.time_passes(Spent::TopFrame);
-        let outer = self.observation_is_interrupted();
+        let outer = self.hand_over(None);
         let (profile, diverted_to) = (self.host.profiles_started, self.host.diverted_to);
         let result = run(self);
         self.host.diverted_to = diverted_to;
-        if let Some(outer) = outer.filter(|_| profile == self.host.profiles_started) {
-            self.observation_is_interrupted();
-            if let Some(counter) = self
-                .host
-                .profiler
-                .as_mut()
-                .and_then(|it| it.counter.as_mut())
-            {
-                counter.resume(outer);
-            }
+        if profile == self.host.profiles_started {
+            self.hand_over(outer);
         }
         self.time_passes(Spent::Handlers);
         result
@@ -208,7 +215,7 @@ impl State {
     pub fn time_passes(&mut self, spent: Spent) {
         if let Some(profiler) = &mut self.host.profiler {
             profiler.excursions = profiler.excursions.wrapping_add(1);
-            if profiler.clock.has_news() || profiler.counter.is_some() {
+            if profiler.clock.has_news() {
                 self.take_sample(spent);
             }
         }
@@ -217,28 +224,19 @@ impl State {
     #[inline(never)]
     fn take_sample(&mut self, spent: Spent) {
         self.with_profiler(|profiler, state| {
-            let is_script = matches!(spent, Spent::Handlers);
-            if is_script {
-                profiler.samples.stalls.leave_handlers();
+            let time = profiler.clock.take_time();
+            match spent {
+                Spent::Handlers => profiler.samples.add_script_time(time),
+                _ => profiler.add_sample(state, spent, time, false),
             }
-            if profiler.clock.has_news() {
-                let time = profiler.clock.take_time();
-                if is_script {
-                    profiler.samples.add_script_time(time);
-                } else {
-                    profiler.add_sample(state, spent, time, false);
-                }
-                profiler.clock.skip_own_work();
-            }
-            if !is_script {
-                profiler.samples.stalls.enter_handlers();
-            }
+            profiler.clock.skip_own_work();
         });
     }
 
     /// Runs the collector, for one pause that the profiler times in full.
     #[inline]
     pub fn as_pause<R>(&mut self, collect: impl FnOnce(&mut State) -> R) -> R {
+        zone!("Lua collector");
         if self.host.profiler.as_ref().is_none_or(|it| it.is_in_pause) {
             return collect(self);
         }
@@ -256,7 +254,10 @@ impl State {
             profiler.is_in_pause = false;
             profiler.add_sample(state, Spent::TopFrame, time, true);
             profiler.clock.take_time();
-            profiler.samples.stalls.enter_handlers();
+            if let Some((now, timeline)) = profiler.timeline() {
+                let bytes = state.heap.pages.used();
+                timeline.add(now - time, now, Happening::Collection { bytes });
+            }
         });
         result
     }

@@ -20,30 +20,19 @@ impl Observer for Profiling {
     /// An instruction that is looked at runs in its own form, unless a hook is watching too.
     fn advance(state: &mut State) -> Result<Next> {
         if state.thread.hooked.get() {
-            state.look_for_breakpoint();
-            if let Some(next) = state.instruction_hooks()? {
-                return Ok(next);
-            }
-            let mut next = Ok(Next::Script);
-            state.observe(
-                Activation::current(state),
-                Form::of::<ops::Generic>(),
-                |state| {
-                    next = state.step();
-                    Exit::Leave
-                },
-            );
-            return next;
-        }
-        if !state.is_observing() {
+            return state.advance_hooked();
+        } else if state.is_counting() {
+            let exit = state.run_counted();
+            return state.next_after(exit);
+        } else if !state.is_timing() {
             return Nobody::advance(state);
         }
         loop {
             state.look_for_breakpoint();
             let frame = Activation::current(state);
             let form = frame.closure.proto.form(frame.pc);
-            match state.observe(frame, form, |state| dispatch::run_alone(state, form)) {
-                Exit::Continue if state.is_observing() => {}
+            match state.timing_if_due(frame, &mut |state| dispatch::run_alone(state, form)) {
+                Exit::Continue if state.is_timing() => {}
                 exit => return state.next_after(exit),
             }
         }
@@ -51,17 +40,47 @@ impl Observer for Profiling {
 }
 
 impl State {
-    /// Sorting makes millions of these calls, so sampling keeps the short way in.
+    fn advance_hooked(&mut self) -> Result<Next> {
+        if let Some(next) = self.instruction_hooks()? {
+            return Ok(next);
+        }
+        self.look_for_breakpoint();
+        let mut next = Ok(Next::Script);
+        let step = &mut |state: &mut State| {
+            next = state.step();
+            Exit::Leave
+        };
+        match self.is_counting() {
+            true => self.count_alone(Form::of::<ops::Generic>(), step),
+            false => self.timing_if_due(Activation::current(self), step),
+        };
+        next
+    }
+
     #[inline(always)]
     pub fn call_profiled(&mut self, func: usize) -> Result<()> {
+        if self.host.call_depth == 1 && self.has_timeline() {
+            return self.as_host_call(self.thread.stack.get(func), |state| {
+                state.call_sampled(func)
+            });
+        }
+        self.call_sampled(func)
+    }
+
+    /// Sorting makes millions of these calls, so sampling keeps the short way in.
+    #[inline(always)]
+    fn call_sampled(&mut self, func: usize) -> Result<()> {
         self.time_passes(Spent::TopFrame);
-        if self.is_counting() || !self.enter_directly(func) {
+        if self.heed_debugger() || !self.enter_directly(func) {
             return self.run(Ok(Next::call(func, Wanted::NATIVE))).map(drop);
         } else if self.budget.fuel < 0 {
             // A window opens only as a slice ends.
             return self.run(Ok(Next::Script)).map(drop);
         }
-        let exit = dispatch::enter(self);
+        let exit = match self.is_counting() {
+            true => self.as_script_time(State::run_counted),
+            false => dispatch::enter(self),
+        };
         self.time_passes(Spent::Handlers);
         self.run_after(exit)
     }

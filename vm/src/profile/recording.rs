@@ -6,6 +6,15 @@ use perilune_bytecode::Verified;
 
 pub use crate::object::Amount;
 
+/// What a profile is to record, beside times.
+#[derive(Clone, Copy, Default)]
+pub struct Wishes {
+    pub counts: bool,
+    pub timeline: bool,
+    /// Which instruction makes each object. It takes counts.
+    pub births: bool,
+}
+
 #[derive(Default)]
 pub struct Recording {
     /// Whether instructions, field accesses and allocation sites were counted.
@@ -25,6 +34,47 @@ pub struct Recording {
     pub live_at_peak: ByType,
     pub cycles: u64,
     pub pauses: Pauses,
+    /// In the order of their ends.
+    pub timeline: Vec<Span>,
+}
+
+/// Its times are from the start of the profile.
+pub struct Span {
+    pub start: f64,
+    pub end: f64,
+    pub what: Happening,
+}
+
+pub enum Happening {
+    Frame,
+    /// The host has called this routine, or a native, or has run a task that began with it.
+    Call(Option<u32>),
+    /// A pause, and the size of the heap after it.
+    Collection {
+        bytes: usize,
+    },
+    /// A task, known by an address, waits or has been paused at this line.
+    Wait {
+        task: usize,
+        routine: u32,
+        line: u32,
+        is_pause: bool,
+    },
+    /// Routines from the outermost, as a sample has seen them.
+    Stack(Vec<u32>),
+}
+
+/// Live objects that are alike.
+pub struct Group {
+    pub type_name: &'static str,
+    pub record: Option<Vec<u8>>,
+    pub owner: Option<Arc<str>>,
+    /// The function of a module, and the line, that made them.
+    pub maker: Option<(Arc<Verified>, u32, u32)>,
+    pub path: String,
+    pub amount: Amount,
+    /// With all the objects whose paths lead through them.
+    pub held_bytes: u64,
 }
 
 /// Something that takes time.
@@ -33,6 +83,7 @@ pub struct Routine {
     /// The mod that loaded it.
     pub owner: Option<Arc<str>>,
     pub calls: u64,
+    pub(super) jumps_to_start: u64,
     /// One for each instruction of a script function.
     pub sites: Vec<Site>,
     pub lines: Vec<Line>,
@@ -64,6 +115,9 @@ pub struct Site {
     /// An index into the routine's lines.
     pub line: u32,
     pub time: f64,
+    /// The routines that ran below it, the collector included, each with all its time.
+    pub callees: Vec<(u32, f64)>,
+    pub(super) last_sample: u64,
     /// The ways in which it has been linked, the latest first.
     pub links: Vec<Link>,
     pub field: Option<Box<FieldSite>>,
@@ -82,10 +136,7 @@ pub struct Link {
     pub dispatches: u64,
     /// How often it left its fast path, by the form that finished the work.
     pub falls: Vec<(u16, u64)>,
-    /// Counts by the forms that led up to it, with how many of those shared its handler above them.
-    pub(super) histories: Vec<(u64, u64)>,
-    /// The addresses of the form and of the handler.
-    pub(super) addresses: (usize, usize),
+    pub(super) access: Option<crate::object::Access>,
     /// How many instructions the handler runs.
     pub(super) length: u8,
 }
@@ -105,6 +156,8 @@ pub struct FieldSite {
     pub lookups: [u64; Miss::ALL.len()],
     /// The distinct layouts and classes of the tables that came by, up to [`MAX_LAYOUTS`].
     pub layouts: Vec<u64>,
+    /// How many accesses were probed, by the kind that their form alone would give them.
+    pub(super) probed: [u64; 3],
 }
 
 pub const MAX_LAYOUTS: usize = 32;

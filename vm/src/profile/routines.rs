@@ -12,7 +12,7 @@ use crate::object::{Callee, Gc, NativeBody, Proto, Thread};
 use crate::state::State;
 
 pub const COLLECTOR: u32 = 0;
-const OTHERS: u32 = 1;
+pub const OTHERS: u32 = 1;
 /// A script that keeps loading new code must not fill the host's memory.
 const MAX_SITES: usize = 1 << 20;
 /// Of a deeper stack, only these outermost and innermost frames are read.
@@ -69,6 +69,7 @@ impl Routines {
             origin,
             owner: None,
             calls: 0,
+            jumps_to_start: 0,
             sites,
             lines,
         });

@@ -10,7 +10,7 @@ use hashbrown::HashMap;
 use super::cost::{Costs, Pricing};
 use super::recording::Origin;
 use super::routines::{COLLECTOR, Routines};
-use super::stalls::Stalls;
+
 use super::{Profiler, Spot};
 use crate::exec::Activation;
 use crate::state::{Spent, State};
@@ -22,6 +22,8 @@ const BATCH_WINDOWS: u64 = 128;
 const MAX_STACKS: usize = 1 << 16;
 /// Returns take no steps, so one window can see any number of stacks.
 const MAX_BATCH_FRAMES: usize = 1 << 18;
+/// The last of an instruction's callees takes the time of any more.
+const MAX_CALLEES: usize = 16;
 /// How many frames take as long to read and record as one instruction takes to time.
 const FRAMES_PER_TIMING: f64 = 4.0;
 
@@ -35,9 +37,8 @@ struct Visit {
 
 pub struct Samples {
     costs: Costs,
-    /// The handlers' time is the sum of their costs, since counting has slowed them.
-    is_estimated: bool,
-    pub stalls: Stalls,
+    /// Counting takes its part of the handlers' time.
+    is_counting: bool,
     /// The handlers' time since the batch began.
     script_time: f64,
     batch_start: u64,
@@ -61,8 +62,21 @@ impl Totals {
     /// Adds time to a stack, and to the total of each line on it. Gives the number of the sample.
     fn add(&mut self, routines: &mut Routines, callers: &[Spot], routine: u32, time: f64) -> u64 {
         self.samples += 1;
-        for spot in callers {
-            let line = routines.site(*spot).line as usize;
+        let callees = callers
+            .iter()
+            .skip(1)
+            .map(|spot| spot.routine)
+            .chain([routine]);
+        for (spot, callee) in callers.iter().zip(callees) {
+            let site = routines.site(*spot);
+            if std::mem::replace(&mut site.last_sample, self.samples) != self.samples {
+                let known = site.callees.iter().position(|it| it.0 == callee);
+                match known.or((site.callees.len() == MAX_CALLEES).then_some(MAX_CALLEES - 1)) {
+                    Some(index) => site.callees[index].1 += time,
+                    None => site.callees.push((callee, time)),
+                }
+            }
+            let line = site.line as usize;
             let line = &mut routines.all[spot.routine as usize].lines[line];
             if std::mem::replace(&mut line.last_sample, self.samples) != self.samples {
                 line.total_time += time;
@@ -95,11 +109,11 @@ fn add_own_time(routines: &mut Routines, spot: Spot, time: f64, sample: u64) {
 }
 
 impl Samples {
-    pub fn new(costs: Costs, is_estimated: bool) -> Samples {
+    pub fn new(costs: Costs, is_counting: bool) -> Samples {
         Samples {
             costs,
-            is_estimated,
-            stalls: Stalls::default(),
+            is_counting,
+
             script_time: 0.0,
             batch_start: 0,
             visits: Vec::new(),
@@ -156,21 +170,20 @@ impl Samples {
             .visits
             .iter()
             .zip(ends.chain([self.instructions.len()]));
-        let mut costs = Vec::with_capacity(self.instructions.len());
+        let (mut costs, mut counting) = (Vec::with_capacity(self.instructions.len()), 0.0);
         for (visit, end) in visits.clone() {
             let routine = self.frames[visit.frames.end - 1].routine;
             costs.extend(self.instructions[visit.first_instruction..end].iter().map(
                 |&(pc, pricing)| {
-                    let timings = &routines.site(Spot { routine, pc }).timings;
+                    let site = routines.site(Spot { routine, pc });
+                    let timings = &site.timings;
+                    counting += visit.weight * self.costs.of_counting(pricing, site);
                     visit.weight * self.costs.of(pricing, timings)
                 },
             ));
         }
-        let scale = if self.is_estimated {
-            self.stalls.slowdown()
-        } else {
-            self.script_time / costs.iter().sum::<f64>()
-        };
+        let overhead = if self.is_counting { counting } else { 0.0 };
+        let scale = self.script_time / (costs.iter().sum::<f64>() + overhead);
         for (visit, end) in visits.filter(|_| scale > 0.0 && scale.is_finite()) {
             let (range, top) = (visit.first_instruction..end, visit.frames.end - 1);
             let (time, routine) = (
@@ -215,7 +228,7 @@ impl Profiler {
                 samples.script_time += self.clock.take_time();
             }
             let batch = window - samples.batch_start;
-            let has_time = samples.is_estimated || samples.script_time > 0.0;
+            let has_time = samples.script_time > 0.0;
             let is_full = batch >= 16 * BATCH_WINDOWS || samples.frames.len() >= MAX_BATCH_FRAMES;
             if !samples.visits.is_empty() && (batch >= BATCH_WINDOWS && has_time || is_full) {
                 samples.end_batch(&mut self.routines);
@@ -224,6 +237,13 @@ impl Profiler {
             let start = samples.frames.len();
             self.routines.read_stack(state, &mut samples.frames);
             self.windows.work += (samples.frames.len() - start) as f64 / FRAMES_PER_TIMING;
+            if let Some(timeline) = self
+                .timeline
+                .as_mut()
+                .filter(|_| samples.last_visit.0 != window || start == 0)
+            {
+                timeline.note_stack(self.clock.elapsed(), &samples.frames[start..]);
+            }
             samples.last_visit = visit;
             samples.visits.push(Visit {
                 frames: start..samples.frames.len(),
@@ -267,6 +287,15 @@ impl Profiler {
         let Some((&top, callers)) = stack.split_last() else {
             return;
         };
+        if let Some(timeline) = &mut self.timeline {
+            let now = self.clock.elapsed();
+            timeline.note_stack(now - time, &stack);
+            let is_over = !matches!(
+                routines.all[top.routine as usize].origin,
+                Origin::Script(..)
+            );
+            timeline.note_stack(now, if is_over { callers } else { &stack });
+        }
         let sample = self
             .samples
             .totals

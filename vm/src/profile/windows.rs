@@ -9,20 +9,20 @@ use perilune_bytecode::clock::Instant;
 
 /// In steps.
 const WIDTH: u64 = 8;
-/// About how many nanoseconds it takes to time one instruction.
-const TIMING_COST: f64 = 110.0;
+/// About how many nanoseconds it takes to time one instruction, with cold caches.
+const TIMING_COST: f64 = 250.0;
 /// The share of the time that windows take. Counting is slow anyway, so it can afford more.
 const SAMPLING_OVERHEAD: f64 = 0.003;
-const COUNTING_OVERHEAD: f64 = 0.1;
+const COUNTING_OVERHEAD: f64 = 0.01;
 /// How many windows the mean of their work follows.
 const MEMORY: f64 = 32.0;
 /// The speed of steps is measured over at least this many.
-const STRETCH: u64 = 2048;
+const STRETCH: u64 = 32_768;
 /// Steps that seem slower than this, in nanoseconds, have waited for a native or for the host.
 const MAX_STEP_TIME: f64 = 100.0;
 /// Windows start out adjacent, and the gaps grow by this share of the steps taken, so that a short
 /// run is seen too.
-const SAMPLING_RAMP: u64 = 24;
+const SAMPLING_RAMP: u64 = 12;
 const COUNTING_RAMP: u64 = 64;
 
 pub struct Windows {

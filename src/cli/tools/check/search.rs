@@ -8,7 +8,8 @@ use std::{
     sync::Arc,
 };
 
-use perilune::{Scope, Table, mods::Index};
+use perilune::mods::{Folder, Index, Manifest};
+use perilune::{Scope, Table};
 use perilune_bytecode::bundle::{ENTRY, paths_of};
 use perilune_compiler::check::nearest;
 
@@ -186,7 +187,18 @@ impl Search {
             .provided
             .iter()
             .filter_map(|name| name.strip_prefix(start)?.split('.').next());
+        let own = from
+            .path()
+            .and_then(Index::mod_of)
+            .filter(|_| start.is_empty());
+        let manifest =
+            own.and_then(|folder| Manifest::read(&Folder::new(folder.join("."))).ok()?);
+        let dependencies = manifest
+            .into_iter()
+            .flat_map(|it| [it.dependencies, it.optional_dependencies])
+            .flatten();
         let mut parts: Vec<_> = written
+            .chain(dependencies)
             .chain(provided.map(String::from))
             .filter(|part| !part.starts_with(['.', '_']))
             .collect();

@@ -25,7 +25,7 @@ use crate::cli::{
 type Source = Result<Arc<Vec<u8>>, String>;
 
 /// What a program runs in.
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct ProjectOptions {
     /// Globals that the engine defines, separated by commas
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
@@ -50,6 +50,18 @@ impl ProjectOptions {
     /// Those of `-I`.
     pub fn folders(&self) -> &[PathBuf] {
         &self.source.import_from
+    }
+
+    /// The files that a workspace reads only as it is made, or only lists then.
+    pub fn engine_files(&self) -> Vec<PathBuf> {
+        let definitions = files::list(&self.definitions).unwrap_or_default();
+        let definitions = definitions.into_iter().filter_map(|file| file.path);
+        self.source
+            .layouts
+            .iter()
+            .cloned()
+            .chain(definitions)
+            .collect()
     }
 }
 

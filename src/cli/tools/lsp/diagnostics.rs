@@ -65,6 +65,7 @@ fn entry(diagnostic: &Diagnostic, uri: &str, lines: &Lines) -> Value {
 impl Server {
     /// Sends the diagnostics of each open document whose text or whose diagnostics have changed.
     pub fn publish(&mut self) -> Outcome {
+        self.follow_engine()?;
         self.workspace.update();
         if !std::mem::take(&mut self.has_changed) {
             return Ok(());

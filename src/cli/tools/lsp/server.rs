@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
+    time::SystemTime,
 };
 
 use lsp_server::{ErrorCode, Request};
@@ -12,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::text::{self, Lines};
 use super::{Answer, Refusal, requests, wire};
-use crate::cli::failure::Failure;
+use crate::cli::failure::{Failure, Outcome};
 use crate::cli::tools::check::files::{self, File};
 use crate::cli::tools::check::workspace::{ProjectOptions, Workspace};
 
@@ -33,8 +34,57 @@ pub struct Server {
     pub documents: BTreeMap<String, Document>,
     /// Whether anything has changed since diagnostics were published.
     pub has_changed: bool,
+    options: ProjectOptions,
     folders: Vec<PathBuf>,
+    /// The engine's files as they were when the workspace was made. `None` if that is out of date anyway.
+    stamps: Option<Stamps>,
     can_watch: bool,
+}
+
+/// Files, each with the time of its last change and its length.
+type Stamps = Vec<(PathBuf, Option<(SystemTime, u64)>)>;
+
+fn stamps(options: &ProjectOptions) -> Stamps {
+    let stamp = |path: PathBuf| {
+        let facts = path.metadata().ok();
+        (
+            path,
+            facts.and_then(|it| Some((it.modified().ok()?, it.len()))),
+        )
+    };
+    options.engine_files().into_iter().map(stamp).collect()
+}
+
+/// Where there are only mods, scripts have a mod's globals, as for `check`.
+fn workspace_of(options: &ProjectOptions, folders: &[PathBuf]) -> Result<Workspace, String> {
+    let mut options = options.clone();
+    let is_of_mods =
+        |folder: &PathBuf| crate::cli::mods::at(folder, false, options.folders()).is_some();
+    options.sandbox |= !folders.is_empty() && folders.iter().all(is_of_mods);
+    let mut workspace = Workspace::new(&options).map_err(|failure| match failure {
+        Failure::Message(text) => String::from_utf8_lossy(&text).into_owned(),
+        _ => "the options are at fault".into(),
+    })?;
+    workspace.add_text(MANUAL, Role::Manual);
+    for file in folders.iter().flat_map(|folder| files::scripts_in(folder)) {
+        workspace.add(file, Role::Script);
+    }
+    Ok(workspace)
+}
+
+fn folders_in(folders: &Value) -> impl Iterator<Item = PathBuf> {
+    list(folders)
+        .iter()
+        .filter_map(|folder| text::path_of_uri(folder["uri"].as_str()?))
+}
+
+/// A document that was never saved has a URI of another scheme.
+fn path_of_document(uri: &str) -> PathBuf {
+    text::path_of_uri(uri).unwrap_or_else(|| uri.into())
+}
+
+fn is_manifest(path: &Path) -> bool {
+    path.ends_with("mod.toml")
 }
 
 pub fn invalid(what: &str) -> Refusal {
@@ -53,36 +103,54 @@ fn list(value: &Value) -> &[Value] {
 
 impl Server {
     pub fn new(options: &ProjectOptions, params: &Value) -> Answer<Self> {
-        let mut workspace = Workspace::new(options).map_err(|failure| {
-            let reason = match failure {
-                Failure::Message(text) => String::from_utf8_lossy(&text).into(),
-                _ => "the options are at fault".into(),
-            };
-            Refusal(ErrorCode::RequestFailed, reason)
-        })?;
-        workspace.add_text(MANUAL, Role::Manual);
+        let mut folders: Vec<_> = folders_in(&params["workspaceFolders"]).collect();
+        if folders.is_empty() {
+            folders.extend(params["rootUri"].as_str().and_then(text::path_of_uri));
+        }
         let watching = &params["capabilities"]["workspace"]["didChangeWatchedFiles"];
-        let mut server = Self {
-            workspace,
+        Ok(Self {
+            stamps: Some(stamps(options)),
+            workspace: workspace_of(options, &folders)
+                .map_err(|reason| Refusal(ErrorCode::RequestFailed, reason))?,
             documents: BTreeMap::new(),
             has_changed: false,
-            folders: Vec::new(),
+            options: options.clone(),
+            folders,
             can_watch: watching["dynamicRegistration"] == true,
-        };
-        let named = list(&params["workspaceFolders"])
-            .iter()
-            .map(|folder| &folder["uri"]);
-        named
-            .chain([&params["rootUri"]])
-            .for_each(|uri| server.add_folder(uri));
-        Ok(server)
+        })
+    }
+
+    /// Makes the workspace anew if the engine's files, a manifest or the folders have changed. While
+    /// the layouts have an error, the old ones hold.
+    pub fn follow_engine(&mut self) -> Outcome {
+        let stamps = Some(stamps(&self.options));
+        if std::mem::replace(&mut self.stamps, stamps) == self.stamps {
+            return Ok(());
+        }
+        match workspace_of(&self.options, &self.folders) {
+            Ok(workspace) => self.workspace = workspace,
+            Err(reason) => {
+                return wire::notify(
+                    "window/showMessage",
+                    json!({ "type": 2, "message": reason }),
+                );
+            }
+        }
+        let mut documents = std::mem::take(&mut self.documents);
+        for (uri, document) in &mut documents {
+            document.id = self.add(&path_of_document(uri));
+            self.workspace
+                .change(document.id, Some(text::compilable(&document.text)));
+        }
+        (self.documents, self.has_changed) = (documents, true);
+        Ok(())
     }
 
     pub fn capabilities(&self) -> Value {
         json!({
             "serverInfo": { "name": "perilune", "version": env!("CARGO_PKG_VERSION") },
             "capabilities": {
-                "textDocumentSync": { "openClose": true, "change": 2 },
+                "textDocumentSync": { "openClose": true, "change": 2, "save": true },
                 "completionProvider": { "triggerCharacters": [".", ":", "\""] },
                 "signatureHelpProvider": { "triggerCharacters": ["(", ","] },
                 "hoverProvider": true,
@@ -101,19 +169,6 @@ impl Server {
                 "workspace": { "workspaceFolders": { "supported": true, "changeNotifications": true } },
             },
         })
-    }
-
-    fn add_folder(&mut self, uri: &Value) {
-        if let Some(folder) = uri
-            .as_str()
-            .and_then(text::path_of_uri)
-            .filter(|folder| !self.folders.contains(folder))
-        {
-            for file in files::scripts_in(&folder) {
-                self.workspace.add(file, Role::Script);
-            }
-            self.folders.push(folder);
-        }
     }
 
     fn add(&mut self, path: &Path) -> FileId {
@@ -151,7 +206,7 @@ impl Server {
         match method {
             "initialized" if self.can_watch => {
                 let method = "workspace/didChangeWatchedFiles";
-                let options = json!({ "watchers": [{ "globPattern": "**/*.lua" }] });
+                let options = json!({ "watchers": [{ "globPattern": "**/*.lua" }, { "globPattern": "**/mod.toml" }] });
                 let params = json!({ "registrations": [{ "id": "scripts", "method": method, "registerOptions": options }] });
                 wire::send(Request::new(
                     1.into(),
@@ -166,8 +221,7 @@ impl Server {
                     .as_str()
                     .ok_or_else(|| invalid("textDocument.text"))?
                     .into();
-                // A document that was never saved has a URI of another scheme.
-                let id = self.add(&text::path_of_uri(uri).unwrap_or_else(|| uri.into()));
+                let id = self.add(&path_of_document(uri));
                 self.documents.insert(
                     uri.into(),
                     Document {
@@ -195,6 +249,9 @@ impl Server {
                 let paths = list(&params["changes"])
                     .iter()
                     .filter_map(|change| text::path_of_uri(change["uri"].as_str()?));
+                if paths.clone().any(|path| is_manifest(&path)) {
+                    self.stamps = None;
+                }
                 for path in paths.filter(|path| is_script(path)) {
                     let id = self.add(&path);
                     if self.documents.values().all(|document| document.id != id) {
@@ -208,10 +265,10 @@ impl Server {
                 self.has_changed = true;
             }
             "workspace/didChangeWorkspaceFolders" => {
-                list(&params["event"]["added"])
-                    .iter()
-                    .for_each(|folder| self.add_folder(&folder["uri"]));
-                self.has_changed = true;
+                let removed: Vec<_> = folders_in(&params["event"]["removed"]).collect();
+                self.folders.retain(|folder| !removed.contains(folder));
+                self.folders.extend(folders_in(&params["event"]["added"]));
+                self.stamps = None;
             }
             _ => {}
         }

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, fs::File, io::BufReader, path::Path};
 
+use perilune::HeapSnapshot;
 use serde_json::Value;
 
 use super::{Failure, Outcome, failure};
@@ -63,6 +64,7 @@ fn read(path: &Path) -> Outcome<Value> {
         false => refuse(&error.to_string()),
     })?;
     match profile["format"].as_u64() {
+        None if profile["heap_format"].is_number() => Ok(profile),
         Some(1) if profile["time"]["total_ms"].is_number() => Ok(profile),
         Some(2..) => Err(refuse("its format is newer than this version reads")),
         _ => Err(refuse("make one with --format json")),
@@ -86,6 +88,15 @@ fn heading(title: &str) -> String {
 
 pub fn compare(before: &Path, after: &Path) -> Outcome<String> {
     let profiles = [read(before)?, read(after)?];
+    if profiles.iter().any(|it| it["heap_format"].is_number()) {
+        let snapshot = |json: &Value, path: &Path| {
+            HeapSnapshot::from_json(&json.to_string())
+                .map_err(|error| Failure::message(format!("{}: {error}", path.display())))
+        };
+        return Ok(snapshot(&profiles[1], after)?
+            .since(&snapshot(&profiles[0], before)?)
+            .text());
+    }
     let mut report = heading("total");
     for (title, place) in TOTALS {
         if let [Some(before), Some(after)] = profiles

@@ -1,0 +1,77 @@
+#!/usr/bin/env python3
+"""What the profiler and the debugger add to the plain workloads. See README.md."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from statistics import geometric_mean
+
+HERE = Path(__file__).resolve().parent
+TARGETS = {"Sampling": 1.05, "Timeline": 1.05, "Counting": 4.0, "Debugger": 1.05}
+FORMATS = {"Sampling": "folded", "Timeline": "trace", "Counting": "json"}
+
+
+def request(command: str, **arguments: object) -> bytes:
+    body = json.dumps({"type": "request", "seq": 1, "command": command, "arguments": arguments}).encode()
+    return b"Content-Length: %d\r\n\r\n%b" % (len(body), body)
+
+
+def cpu_seconds(command: list[str], session: bytes = b"") -> float:
+    """That of a command and its children. With a session, it is the debug adapter."""
+    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    assert process.stdin and process.stdout
+    process.stdin.write(session)
+    process.stdin.flush()
+    output = b""
+    while b'"terminated"' not in output and (more := os.read(process.stdout.fileno(), 1 << 16)):
+        output += more
+    process.stdin.close()
+    _, status, usage = os.wait4(process.pid, 0)
+    if status or session and not (b'"exitCode":0' in output and b'"verified":true' in output):
+        sys.exit(f"{command} failed: {output[-500:]!r}")
+    return usage.ru_utime + usage.ru_stime
+
+
+def measure(product: str, workload: Path, rounds: int, scratch: Path) -> list[float]:
+    """The best time of each tool over the best without any."""
+    text, script = workload.read_text(), scratch / workload.name
+    script.write_text(text + "if arg.never then\n  print 'a line with a breakpoint'\nend\n")
+    session = (
+        request("initialize")
+        + request("launch", program=str(script))
+        + request("setBreakpoints", source={"path": str(script)}, lines=[text.count("\n") + 2])
+        + request("setExceptionBreakpoints", filters=["uncaught"])
+        + request("configurationDone")
+    )
+    runs = [([product, str(script)], b"")]
+    runs += [([product, "profile", "--format", name, "-o", str(scratch / "out"), str(script)], b"") for name in FORMATS.values()]
+    runs += [([product, "dap"], session)]
+    plain, *others = map(min, zip(*([cpu_seconds(*run) for run in runs] for _ in range(rounds))))
+    return [other / plain for other in others]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("perilune", help="the command, built for release")
+    parser.add_argument("--runs", type=int, default=9, metavar="N", help="default: %(default)s")
+    parser.add_argument("--only", nargs="*", metavar="WORKLOAD")
+    args = parser.parse_args()
+    print(f"| | {' | '.join(TARGETS)} |\n|---|{'--:|' * len(TARGETS)}")
+    rows = []
+    with tempfile.TemporaryDirectory() as scratch:
+        for workload in sorted((HERE / "plain").glob("*.lua")):
+            if not args.only or workload.stem in args.only:
+                rows.append(measure(args.perilune, workload, args.runs, Path(scratch)))
+                print(f"| {workload.stem} | {' | '.join(f'{ratio:.2f}' for ratio in rows[-1])} |", flush=True)
+    print(f"| Geometric mean | {' | '.join(f'{geometric_mean(column):.2f}' for column in zip(*rows))} |")
+    missed = [name for (name, target), column in zip(TARGETS.items(), zip(*rows)) if max(column) > target]
+    if missed:
+        sys.exit(f"above the target on some workload: {', '.join(missed)}")
+
+
+if __name__ == "__main__":
+    main()
