@@ -34,7 +34,7 @@ fn measure(units: usize) -> Result<(), Box<dyn std::error::Error>> {
     lua.exec(include_str!("rollback.lua"), "=state")?;
     lua.call::<()>("populate", units)?;
     lua.scope(|cx| cx.collect())?;
-    let bytes = lua.memory_used();
+    let bytes = lua.scope(|cx| cx.memory_used());
     println!("{units} units, in a heap of {:.1} MB:", bytes as f64 / 1e6);
 
     let (source, mut copies) = (vec![1_u8; bytes], vec![vec![2_u8; bytes]; KEPT]);

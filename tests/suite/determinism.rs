@@ -74,7 +74,7 @@ fn check_alike(source: &str) -> Result<()> {
         (
             "counted",
             transcript(new(), source, u64::MAX, |lua| {
-                _ = lua.start_profile(ProfileMode::Full)
+                lua.start_profile(ProfileMode::Full)
             }),
         ),
         (
