@@ -4,6 +4,7 @@ use perilune_vm::recording::ByType;
 use serde_json::{Value, json};
 
 use super::counts::{by_type, lookup_count, misses, run_count, sum};
+use super::machine_code::exits;
 use super::names::{Kind, Name};
 use super::times::Time;
 use super::{Located, Profile, advice};
@@ -78,6 +79,25 @@ fn functions(profile: &Profile) -> Value {
             "instructions": is_counted.then_some(instructions),
         })
     })
+}
+
+fn machine_code(profile: &Profile) -> Value {
+    let compiled = profile.compiled();
+    let functions = list(&compiled, |row| {
+        let facts = json!({
+            "bytes": row.function.bytes,
+            "compilations": row.function.compilations,
+            "inlined": row.function.is_inlined,
+        });
+        merged(position(&row.name, row.name.line), facts)
+    });
+    let exits = list(exits(&compiled), |exit| {
+        merged(
+            position(exit.name, exit.line),
+            json!({ "reason": exit.reason, "count": exit.count }),
+        )
+    });
+    json!({ "functions": functions, "exits": exits })
 }
 
 fn forms(profile: &Profile) -> Value {
@@ -192,6 +212,7 @@ pub fn write(profile: &Profile) -> String {
             "mods",
             list(profile.mods(), |(name, time)| named_time(name, time)),
         ),
+        ("machine_code", machine_code(profile)),
         ("forms", forms(profile)),
         ("handlers", list(profile.handlers(), named_count)),
         ("pairs", sequences(profile, 2)),

@@ -10,7 +10,9 @@ mod definitions;
 mod folded;
 mod heap;
 mod json;
+mod machine_code;
 mod names;
+
 mod speedscope;
 mod text;
 mod times;

@@ -15,6 +15,7 @@ pub enum Kind {
 }
 
 /// The texts are as the script has them, so each format escapes them.
+#[derive(Clone)]
 pub struct Name {
     pub kind: Kind,
     pub name: String,

@@ -7,6 +7,7 @@ use perilune_vm::recording::ByType;
 
 use super::Profile;
 use super::counts::{by_type, sum};
+use super::machine_code::exits;
 use super::names::{Kind, printable, shortened};
 use super::times::Time;
 
@@ -99,7 +100,7 @@ fn times(page: &mut Page, profile: &Profile) {
         .map(|kind| percent(profile.time_of(Some(kind)), total));
     let about = if is_counted { "about " } else { "" };
     page.line(format!("Time: {about}{} in scripts ({scripts}), natives ({natives}) and the collector ({collector})", duration(total)));
-    let most = if is_counted { 5 } else { 12 };
+    let most = if is_counted { 5 } else { 7 };
     page.row(
         ["self", "total", if is_counted { "calls" } else { "" }],
         "function",
@@ -160,6 +161,44 @@ fn times(page: &mut Page, profile: &Profile) {
                 .map(|(name, time)| (printable(name), time))
                 .collect(),
         );
+    }
+}
+
+fn machine_code(page: &mut Page, profile: &Profile) {
+    let (compiled, total) = (profile.compiled(), profile.time_of(None));
+    if compiled.is_empty() {
+        return page.heading("Machine code: none");
+    }
+    let bytes: usize = compiled.iter().map(|it| it.function.bytes).sum();
+    let time = compiled.iter().map(|it| it.own_time).sum();
+    page.heading(format!(
+        "Machine code: {} in {} functions, which took {} of the time",
+        size(bytes as u64),
+        compiled.len(),
+        percent(time, total)
+    ));
+    page.row(["self", "size", "compiled"], "function");
+    for row in compiled.iter().take(4) {
+        let (bytes, compilations) = match row.function.compilations {
+            0 => ("inlined".into(), String::new()),
+            times => (size(row.function.bytes as u64), format!("{times}x")),
+        };
+        page.row(
+            [&percent(row.own_time, total), &bytes, &compilations],
+            &row.name.label(),
+        );
+    }
+    let exits = exits(&compiled);
+    if !exits.is_empty() {
+        page.line(format!("{:>9}  to the interpreter", "exits"));
+    }
+    for exit in exits.iter().take(3) {
+        let position = shortened(&exit.name.position(exit.line), 36);
+        page.line(format!(
+            "{:>9}  {position}: {}",
+            count(exit.count),
+            exit.reason
+        ));
     }
 }
 
@@ -277,6 +316,11 @@ pub fn write(profile: &Profile) -> String {
     if profile.recording.is_counted {
         dispatch(&mut page, profile);
         fields(&mut page, profile);
+        page.line(
+            "Machine code: counting turns it off. --sample shows what is compiled, and its exits",
+        );
+    } else {
+        machine_code(&mut page, profile);
     }
     memory(&mut page, profile);
     page.0

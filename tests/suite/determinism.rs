@@ -6,7 +6,7 @@ use std::time::Duration;
 use perilune::{Builder, Dispatch, Lua, ProfileMode, Progress, Result, Task, load};
 use perilune_differential::{Dialect, generate};
 
-use crate::support::{Printed, run};
+use crate::support::{Printed, Ran, perilune};
 
 fn program(name: &str, ending: &str) -> String {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/determinism");
@@ -97,11 +97,10 @@ fn programs_print_what_they_print_everywhere() {
         .into_iter()
         .filter(|_| perilune::Int::BITS == 64)
     {
-        let path = format!(
-            "{}/tests/determinism/{name}.lua",
-            env!("CARGO_MANIFEST_DIR")
-        );
-        run(&["--deterministic", &path]).prints(&program(name, "expected"));
+        // The length of the script's name is an input, which costs steps.
+        let mut command = perilune(&["--deterministic", &format!("{name}.lua")]);
+        command.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/determinism"));
+        Ran::of(&mut command).prints(&program(name, "expected"));
     }
 }
 

@@ -152,7 +152,6 @@ fn check(programs: impl Iterator<Item = (String, Vec<u8>)>) {
                 Ok(Err(error)) => Some(error),
                 Err(_) => Some("it has panicked".into()),
             };
-            eprintln!("{name} {way} {fault:?} {:?}", ended_early.last()); //DEBUG
             faults.extend(fault.map(|fault| format!("{name} with {way}: {fault}")));
         }
     }

@@ -37,6 +37,7 @@ const EXCEPTIONS: &[(&str, &[&str])] = &[
             "as_pause",
             "forget_machine_code",
             "is_in_use",
+            "lay_breakpoints",
             "uncover_cells",
         ],
     ),

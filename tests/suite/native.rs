@@ -326,3 +326,33 @@ fn the_tools_show_machine_code() {
     );
     run(&["--native", "some"]).fails_with(&["takes 'off', 'hot' or 'all'"]);
 }
+
+#[test]
+fn a_profile_has_the_compiled_functions_and_their_exits() {
+    let source = "local function size(x)\n  return x * 2\nend\n\
+        for i = 1, 20000 do size(i < 10000 and i or 0.5) end";
+    let folder = Folder::new().with("main.lua", source);
+    let report = |format| {
+        let words = [
+            "profile", "--sample", "--native", "all", "--format", format, "main.lua",
+        ];
+        folder.run(&words).output
+    };
+    let json: serde_json::Value = serde_json::from_str(&report("json")).unwrap();
+    let has = |list: &str, key: &str, value: serde_json::Value| {
+        let rows = json["machine_code"][list].as_array().unwrap();
+        rows.iter()
+            .any(|row| row["file"] == "main.lua" && row[key] == value)
+    };
+    assert_eq!(has("functions", "line", 1.into()), has_machine_code());
+    let reason = "a value had another type";
+    assert_eq!(
+        has("exits", "reason", reason.into()),
+        has_machine_code(),
+        "{json}"
+    );
+    assert_eq!(
+        report("text").contains("compiled  function"),
+        has_machine_code()
+    );
+}

@@ -74,16 +74,12 @@ impl State {
         {
             return;
         }
-        let frame = Activation::current(self);
-        let (proto, length) = (
-            frame.closure.proto,
-            frame.closure.proto.function().code.len() as u32,
-        );
+        let Some((proto, pc)) = self.interpreted_place() else {
+            return;
+        };
+        let length = proto.function().code.len() as u32;
         let thrift = if self.is_thrifty() { THRIFT } else { 1 };
         let function = self.host.jit.function(proto);
-        if function.regions.contains_key(&(frame.pc as u32)) {
-            return;
-        }
         // Each step is taken once the interpreter has spent about what that costs.
         function.heat = function.heat.saturating_add(1);
         if function.sites.is_empty() {
@@ -93,14 +89,26 @@ impl State {
         } else if function.heat / thrift >= (3 + length / 24) << (function.compilations / 2).min(16)
         {
             function.heat = 0;
-            self.compile_for(frame);
+            self.compile_for(proto, pc);
         }
     }
 
+    /// The top frame's place, unless machine code starts there. Then it is its caller's, if that is
+    /// interpreted, since every slice of a loop may happen to end in the function that it calls.
+    fn interpreted_place(&self) -> Option<(Gc<Proto>, usize)> {
+        let frames = self.thread.stack.frames().iter().rev();
+        frames.zip([0, 1]).find_map(|(frame, ahead)| {
+            let (closure, pc) = frame.position()?;
+            let function = self.host.jit.functions.get(&closure.proto.address());
+            let is_compiled =
+                function.is_some_and(|it| it.regions.contains_key(&(pc as u32 + ahead)));
+            (!is_compiled).then_some((closure.proto, pc))
+        })
+    }
+
     /// Compiles a function that the interpreter keeps running, if that can change anything.
-    fn compile_for(&mut self, frame: Activation) {
-        let proto = frame.closure.proto;
-        let (jit, found) = (&mut self.host.jit, loop_round(proto, frame.pc));
+    fn compile_for(&mut self, proto: Gc<Proto>, pc: usize) {
+        let (jit, found) = (&mut self.host.jit, loop_round(proto, pc));
         let unit = jit
             .function(proto)
             .unit
@@ -187,7 +195,7 @@ impl State {
                 .is_some_and(|it| it.seen.runs == 3)
             && is_start()
         {
-            self.compile_for(frame);
+            self.compile_for(proto, frame.pc);
         }
     }
 

@@ -167,7 +167,7 @@ impl State {
         }
     }
 
-    /// Has a request compiled: at once for tests, and otherwise on the compiler's thread.
+    /// Has a request compiled: at once for tests and listings, and otherwise on the compiler's thread.
     pub(super) fn submit(&mut self, request: Request, grounds: Grounds) {
         let (jit, number) = (&mut self.host.jit, request.number);
         jit.drop_unit(number, self.host.dispatch);
@@ -183,7 +183,7 @@ impl State {
             bytes: 0,
         };
         jit.units.insert(number, waiting);
-        if jit.mode == NativeCode::All {
+        if jit.mode == NativeCode::All || jit.trial.keeps_listings {
             return self.install_unit(number, perilune_native::compile(&request));
         }
         self.start_compiler_thread();

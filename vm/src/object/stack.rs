@@ -189,6 +189,10 @@ impl Stack {
         if let Callee::Script(closure) = callee {
             assert!(base + usize::from(closure.proto.registers) <= self.values().len());
             ip = closure.proto.instruction(0);
+            // Handlers find the position of an instruction through the closure.
+            if closure.entry().is_none() {
+                closure.refresh();
+            }
         }
         // SAFETY: there is a spare frame.
         unsafe {

@@ -11,7 +11,9 @@ mod births;
 mod clock;
 pub(crate) mod cost;
 mod counts;
+mod exits;
 mod fields;
+
 mod memory;
 mod observer;
 mod paths;
@@ -52,6 +54,7 @@ pub struct Profiler {
     timeline: Option<timeline::Timeline>,
     pauses: Pauses,
     is_in_pause: bool,
+    earlier_exits: exits::EarlierExits,
 }
 
 impl Profiler {
@@ -85,6 +88,8 @@ impl State {
             timeline: wishes.timeline.then(timeline::Timeline::default),
             pauses: Pauses::default(),
             is_in_pause: false,
+            earlier_exits: exits::EarlierExits::new(self.compiled_functions()),
+
             excursions: 0,
             clock: Clock::start(),
         }));
@@ -111,6 +116,8 @@ impl State {
                 .timeline
                 .map_or(Vec::new(), |it| it.finish(elapsed)),
             pauses: profiler.pauses,
+            machine_code: profiler.earlier_exits.take_from(self.compiled_functions()),
+
             ..Recording::default()
         };
         profiler.memory.finish(self, &mut recording);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use perilune_bytecode::Verified;
 
 pub use crate::object::Amount;
+use crate::state::CompiledFunction;
 
 /// What a profile is to record, beside times.
 #[derive(Clone, Copy, Default)]
@@ -36,6 +37,8 @@ pub struct Recording {
     pub pauses: Pauses,
     /// In the order of their ends.
     pub timeline: Vec<Span>,
+    /// What has machine code at the end, with the exits since the start.
+    pub machine_code: Vec<CompiledFunction>,
 }
 
 /// Its times are from the start of the profile.

@@ -56,6 +56,7 @@ struct Saved {
     ties: Ties,
     /// Some cells may lead to machine code, which is gone by the time of a restore.
     has_overlays: bool,
+    has_breakpoints: bool,
 }
 
 #[derive(Default)]
@@ -335,6 +336,7 @@ impl State {
             tenants,
             ties,
             has_overlays: self.host.jit.is_in_use(),
+            has_breakpoints: self.host.debugging.is_some(),
         });
         Ok(snapshot)
     }
@@ -368,7 +370,7 @@ impl State {
         // SAFETY: the snapshot is this VM's, which is at rest, and the ties are restored at once.
         let outgoing = unsafe { self.machine.go_back(&saved, incoming) };
         self.restore_ties(&saved.ties);
-        self.after_restore(saved.has_overlays);
+        self.after_restore(&saved);
         self.host.snapshots.saved.push(saved);
         let settled = self.settle_app_data(lifted);
         discard(outgoing);
@@ -386,10 +388,14 @@ impl State {
 
     /// The memory is back, and no script has run. Cells are as they were at the snapshot, so whatever
     /// patches them from outside the machine puts them right here, by way of `Heap::protos`.
-    fn after_restore(&mut self, has_overlays: bool) {
-        if has_overlays {
+    fn after_restore(&mut self, saved: &Saved) {
+        if saved.has_overlays {
             self.uncover_cells();
         }
+        if saved.has_breakpoints || self.host.debugging.is_some() {
+            self.lay_breakpoints();
+        }
+
         self.heap.forget_lookups();
     }
 }

@@ -277,7 +277,7 @@ impl Heap {
         table: Gc<Table>,
         functions: &'static [Native],
     ) -> Result<(), OutOfMemory> {
-        let is_plain = table.hash().is_none() && !table.is_observed() && !self.marker.is_marking();
+        let is_plain = table.hash().is_none() && !table.is_observed();
         let known = self.layouts.names(table.layout()).len();
         for native in functions {
             let (name, value) = (
@@ -290,6 +290,9 @@ impl Heap {
                 && !names[..known].contains(&name)
                 && let Some(slot) = self.layouts.push_name(table.layout(), name)
             {
+                if self.marker.is_marking() {
+                    self.marker.shade(name.into());
+                }
                 table.slots()[slot].set(value);
             } else {
                 self.set(table, name.into(), value, Spelling::Name)?;
