@@ -53,3 +53,17 @@ doom()
 collectgarbage()
 assert(seen.value == nil and seen.key == "property")
 assert(count(keys) == 6)
+
+-- A call keeps neither the old value of a parameter that comes before `...`, nor a function that it has replaced.
+do
+  local seen = setmetatable({}, { __mode = "v" })
+  local function watched(value) seen[1] = value return value end
+  local function forgets(first, ...)
+    first = nil
+    collectgarbage()
+    return seen[1], first, ...
+  end
+  assert(forgets(watched {}, 1, 2) == nil)
+  local captured = 0
+  assert(watched(function(...) return forgets(captured, ...) end)(1, 2) == nil)
+end

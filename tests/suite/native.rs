@@ -330,7 +330,9 @@ fn the_tools_show_machine_code() {
 #[test]
 fn a_profile_has_the_compiled_functions_and_their_exits() {
     let source = "local function size(x)\n  return x * 2\nend\n\
-        for i = 1, 20000 do size(i < 10000 and i or 0.5) end";
+        local values = {}\n\
+        for i = 1, 200 do values[i] = i < 100 and i or 0.5 end\n\
+        for i = 1, 200 do size(values[i]) end";
     let folder = Folder::new().with("main.lua", source);
     let report = |format| {
         let words = [

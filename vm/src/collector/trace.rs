@@ -255,6 +255,7 @@ impl Collection<'_> {
     fn trace_thread(&mut self, thread: Gc<Thread>) -> usize {
         thread.dirty.set(false);
         let (marker, stack) = (&mut self.heap.marker, &thread.stack);
+        stack.clear_leftovers();
         let (live, dead) = stack
             .values()
             .split_at(stack.live_end().min(stack.values().len()));

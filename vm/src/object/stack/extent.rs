@@ -5,7 +5,7 @@ use std::ops::Range;
 use perilune_bytecode::{Count, Instr};
 
 use super::Stack;
-use crate::object::{Allocator, Callee, Frame};
+use crate::object::{Allocator, Callee, Frame, Packed};
 
 /// The most values on one thread's stack. Every call takes at least one.
 pub const MAX_STACK: usize = 1_200_000;
@@ -68,6 +68,17 @@ impl Stack {
             (frame.extra.get() as usize).saturating_sub(usize::from(closure.proto.params) + 1);
         let end = self.base_of(frame) - 1;
         end - count..end
+    }
+
+    /// Clears what calls have left below their bases: parameters that have moved above the extra
+    /// arguments, and functions that tail calls have replaced.
+    pub fn clear_leftovers(&self) {
+        for frame in self.frames().iter().filter(|it| it.kind().is_script()) {
+            let (callee, start) = (frame.callee().value(), self.start_of(frame));
+            (start..self.varargs(frame).start).for_each(|index| self.set(index, Packed::NIL));
+            self.set(start, callee);
+            self.set(self.base_of(frame) - 1, callee);
+        }
     }
 
     pub fn trim_after_overflow(&self, allocator: &Allocator) {
