@@ -196,16 +196,16 @@ impl<'s> Scope<'s> {
             .map_or_else(|error| error, |value| self.state().throw(value))
     }
 
-    /// "bad argument #n to 'name' (message)".
+        /// "bad argument #n to 'name' (message)", for the host function that is running.
     #[cold]
-    pub(crate) fn arg_error(&self, position: usize, message: impl AsRef<[u8]>) -> Error {
+    pub fn arg_error(&self, position: usize, message: impl AsRef<[u8]>) -> Error {
         let message = message.as_ref();
         self.state().arg_error(position, message)
     }
 
     /// "bad argument #n to 'name' (T expected, got U)".
     #[cold]
-    pub(crate) fn type_error(&self, position: usize, expected: &str) -> Error {
+    pub fn type_error(&self, position: usize, expected: &str) -> Error {
         self.state().arg_type_error(position, expected)
     }
 

@@ -108,18 +108,6 @@ pub impl<'s> Scope<'s> {
             })
     }
 
-    /// "bad argument #n to 'name' (message)".
-    #[inline(always)]
-    fn arg_error(&self, position: usize, message: impl AsRef<[u8]>) -> Error {
-        self.arg_error(position, message)
-    }
-
-    /// "bad argument #n to 'name' (T expected, got U)".
-    #[inline(always)]
-    fn type_error(&self, position: usize, expected: &str) -> Error {
-        self.type_error(position, expected)
-    }
-
     /// "file:line: " for a level of the stack, where 0 is the running native; empty if it has none.
     fn location(&self, level: usize) -> Vec<u8> {
         let mut state = self.state();
