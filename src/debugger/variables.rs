@@ -52,7 +52,7 @@ impl<'s> Place<'s> {
                 let vector = whole.get(cx);
                 let mut lanes = describe::lanes(vector).unwrap_or_default();
                 if let Some(lane) = lanes.get_mut(index) {
-                    *lane = number as f32;
+                    *lane = number as _;
                 }
                 return match vector {
                     Value::Vec2(_) => whole.set(cx, Value::Vec2(Vec2::from_slice(&lanes))),

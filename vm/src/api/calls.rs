@@ -196,7 +196,7 @@ impl<'s> Scope<'s> {
             .map_or_else(|error| error, |value| self.state().throw(value))
     }
 
-        /// "bad argument #n to 'name' (message)", for the host function that is running.
+    /// "bad argument #n to 'name' (message)", for the host function that is running.
     #[cold]
     pub fn arg_error(&self, position: usize, message: impl AsRef<[u8]>) -> Error {
         let message = message.as_ref();

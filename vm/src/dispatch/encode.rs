@@ -78,8 +78,7 @@ pub fn install(proto: Gc<Proto>, pc: usize, site: Site, dispatch: Dispatch) {
 }
 
 /// Lays a handler over a cell, or takes it off, if the function has its sites. The cell keeps its form
-/// and operands. The handler has to do what the instruction does, as by [`Cx::uncovered`](super::Cx).
-#[cfg(jit)]
+/// and operands. The handler has to do what the instruction does.
 pub fn lay_over(proto: Gc<Proto>, pc: usize, overlay: Option<Handler>, dispatch: Dispatch) {
     if let Some(site) = proto.site(pc) {
         site.update(|site| Site { overlay, ..site });

@@ -13,10 +13,10 @@ pub mod ops;
 
 pub use context::{A, B, C, Cx, enter, enter_new, run_alone, run_in_a_row};
 
-pub use encode::{install, note_first_run};
+pub use encode::{install, lay_over, note_first_run};
 pub use fuse::MAX_FUSED;
 #[cfg(jit)]
-pub use {context::apply_inlined, encode::ForInlined, encode::lay_over, encode::with_inlined};
+pub use {context::apply_inlined, encode::ForInlined, encode::with_inlined};
 
 use context::Then;
 use gather::gather;

@@ -39,7 +39,7 @@ pub(super) fn call_hook<C: Client>(cx: &Scope<'_>) -> Result<Flow> {
     let (hook @ 1.., Some(kind), true) = (foreign.hook.get(), kind, is_hook) else {
         return Ok(Flow(FlowKind::Return));
     };
-    let line = own.get(2).and_then(|line| Some(line.as_int()? as i32));
+    let line = own.get(2).and_then(|line| Some(line.as_int()? as _));
     stack.top.set(stack.base());
     stack.frame().extra.set(0);
     stack.frame().set_kind(FrameKind::Host);

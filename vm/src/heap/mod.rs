@@ -34,7 +34,7 @@ use crate::maths::Maths;
 use crate::object::{
     Allocator, ClassId, Closure, Gc, Header, Interner, LayoutId, NativeBody, NativeClosure,
     OutOfMemory, Packed, Pages, Proto, Remains, Stack, Str, Table, TableSize, Thread, Transform,
-    TransformKeys, Upvalue, Userdata, View,
+    TransformKeys, Upvalue, Userdata,
 };
 
 #[repr(C)]
@@ -284,7 +284,7 @@ impl Heap {
     #[cfg(jit)]
     pub fn protos(&self) -> impl Iterator<Item = Gc<Proto>> {
         self.owners().filter_map(|owner| match owner.view() {
-            View::Proto(proto) => Some(proto),
+            crate::object::View::Proto(proto) => Some(proto),
             _ => None,
         })
     }

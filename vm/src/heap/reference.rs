@@ -124,7 +124,9 @@ impl Selectors {
 
     /// Frees the selectors that lack `mark`.
     pub fn sweep(&mut self, mark: u8) {
-        for number in 0..self.listed.len() {
+                let mut next = 0;
+        while let Some(number) = self.listed.next_in_use(next) {
+            next = number + 1;
             let listed = &mut self.listed[number];
             if listed.mark.get() != mark
                 && let Some((value, ty)) = listed.meaning.take()

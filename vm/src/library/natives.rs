@@ -4,7 +4,7 @@ use easy_ext::ext;
 
 use crate::api::calls::first_pushed;
 use crate::api::{Flow, FromArg, Function, IntoValue, IntoValues, Native, Scope, Value};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::object::{FlowKind, FrameKind, MAX_STACK, Packed};
 use crate::steps;
 

@@ -441,9 +441,10 @@ impl Layouts {
 
     /// Frees the layouts that lack `mark`.
     pub fn sweep(&mut self, mark: u8) {
-        let mut has_freed = false;
-        for id in 1..self.all.len() {
-            if self.all[id].mark.get() != mark && !self.all.is_free(id) {
+                let (mut has_freed, mut next) = (false, 1);
+        while let Some(id) = self.all.next_in_use(next) {
+            next = id + 1;
+            if self.all[id].mark.get() != mark {
                 if let (Some(parent), Some(&name)) =
                     (self.all[id].parent, self.all[id].names.last())
                     && self.all[parent.0 as usize]
