@@ -250,7 +250,7 @@ pub fn share_all_files(cx: &Scope<'_>) -> Result<()> {
 /// not follow what C code does to its files.
 pub fn open_io<'s>(cx: &Scope<'s>, open: impl FnOnce() -> Result<Value<'s>>) -> Result<Value<'s>> {
     library::with_other_standard_files(cx, || {
-                let names = ["C's stdout", "C's stdin", "C's stderr"];
+        let names = ["C's stdout", "C's stdin", "C's stderr"];
         for (file, name) in library::standard_files(cx)?.into_iter().zip(names) {
             share(file);
             cx.name_for_images(name, file)?;

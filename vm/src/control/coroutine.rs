@@ -12,9 +12,7 @@ impl State {
     #[inline(always)]
     pub fn switch_to(&mut self, thread: Gc<Thread>, leaving_status: ThreadStatus) {
         if self.heap.marker.is_marking() {
-            let leaving = self.thread;
-            self.touch(leaving);
-            self.touch(thread);
+            self.touch_for_switch(thread);
         }
         if self.thread.is_paced.get() {
             self.stop_pacing();
@@ -25,6 +23,13 @@ impl State {
         if thread.tenant_key.get() != self.tenants.key {
             self.follow_tenant();
         }
+    }
+
+    /// Out of line, since a handler that lends out a local cannot end in a jump.
+    #[inline(never)]
+    fn touch_for_switch(&mut self, next: Gc<Thread>) {
+        self.touch(self.thread);
+        self.touch(next);
     }
 
     #[inline(always)]

@@ -124,7 +124,7 @@ impl Selectors {
 
     /// Frees the selectors that lack `mark`.
     pub fn sweep(&mut self, mark: u8) {
-                let mut next = 0;
+        let mut next = 0;
         while let Some(number) = self.listed.next_in_use(next) {
             next = number + 1;
             let listed = &mut self.listed[number];

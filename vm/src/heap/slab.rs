@@ -68,7 +68,7 @@ impl<T> Slab<T> {
         self.free[number / WORD] >> (number % WORD) & 1 != 0
     }
 
-        /// The first number from `start` on that is in use. It passes over free ones a word at a time.
+    /// The first number from `start` on that is in use. It passes over free ones a word at a time.
     #[inline]
     pub fn next_in_use(&self, start: usize) -> Option<usize> {
         let words = self.free.iter().enumerate().skip(start / WORD);

@@ -6,7 +6,7 @@
 
 use std::ptr::NonNull;
 
-use perilune_bytecode::{BinaryOp, CompareOp, Type, TypeKind, number};
+use perilune_bytecode::{BinaryOp, CompareOp, Type, TypeKind, native_stack, number};
 use perilune_native::{SavedRegisters, Service};
 
 use super::runtime::TARGET;
@@ -197,6 +197,8 @@ impl State {
     fn start_slice_in_place(&mut self, skips_tables: bool) -> bool {
         // A script may be making tables in order to see a collection, so that has to come in the end.
         const SKIPPED_BYTES: isize = 256;
+        const MAX_PILE: usize = 32 << 10;
+
         if skips_tables {
             self.heap.pages.pace_offset += SKIPPED_BYTES;
             if self.collection_is_due() {
@@ -206,7 +208,10 @@ impl State {
 
         let is_debugger_called = self.debugger_is_called();
         let (budget, jit) = (&mut self.machine.budget, &mut self.host.jit);
+        // Should a handler have called the next and not jumped, only the run loop frees their frames.
+        let has_piled_up = jit.loop_position.wrapping_sub(native_stack::position()) > MAX_PILE;
         let is_needed = is_debugger_called
+            || has_piled_up
             || self.machine.collector.queued() > 0
             || self.machine.thread.hooked.get()
             || (self.host.profiler.as_mut())

@@ -38,6 +38,9 @@ pub struct Jit {
     arguments: [Place; MAX_ARGUMENTS],
     /// The slice in which machine code last ran, or a function last gained heat.
     last_slice: u64,
+    /// Where the native stack was when the run loop last began a slice.
+    loop_position: usize,
+
     /// By the addresses of their prototypes, which they do not keep alive.
     functions: HashMap<usize, Function>,
     /// By their numbers. Those that are being compiled have no code yet.
@@ -85,6 +88,8 @@ impl Jit {
             trial: NativeTrial::default(),
             arguments: [const { Place::new(Packed::NIL) }; MAX_ARGUMENTS],
             last_slice: 0,
+            loop_position: 0,
+
             functions: HashMap::new(),
             units: HashMap::new(),
             last_number: 0,

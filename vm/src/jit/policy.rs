@@ -50,6 +50,7 @@ impl State {
     #[inline]
     pub fn note_heat(&mut self) {
         let (slice, jit) = (self.machine.budget.now() / SLICE, &mut self.host.jit);
+        jit.loop_position = native_stack::position();
         if slice >= WARM_UP_SLICES
             && jit.mode != NativeCode::Off
             && std::mem::replace(&mut jit.last_slice, slice) != slice

@@ -441,7 +441,7 @@ impl Layouts {
 
     /// Frees the layouts that lack `mark`.
     pub fn sweep(&mut self, mark: u8) {
-                let (mut has_freed, mut next) = (false, 1);
+        let (mut has_freed, mut next) = (false, 1);
         while let Some(id) = self.all.next_in_use(next) {
             next = id + 1;
             if self.all[id].mark.get() != mark {
