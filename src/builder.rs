@@ -44,7 +44,6 @@ impl Default for Builder {
             dispatch: Dispatch::fastest(),
             native_code: NativeCode::default(),
             gc_stress: false,
-
             ignore_environment: false,
         }
     }

@@ -77,9 +77,7 @@ impl<'a> Arguments<'a> {
             dispatch: Dispatch::fastest(),
             native_code: NativeCode::default(),
             perf_map: false,
-
             gc_stress: false,
-
             sandbox: false,
             max_memory: None,
             max_steps: None,

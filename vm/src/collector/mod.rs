@@ -93,7 +93,6 @@ impl Collector {
             is_thorough: false,
             live_bytes: 0,
             due_at: MIN_GROWTH,
-
             finalizable: Vec::new(),
             to_finalize: VecDeque::new(),
             listing: Loan::new(allocator),

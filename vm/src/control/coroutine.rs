@@ -28,7 +28,8 @@ impl State {
     /// Out of line, since a handler that lends out a local cannot end in a jump.
     #[inline(never)]
     fn touch_for_switch(&mut self, next: Gc<Thread>) {
-        self.touch(self.thread);
+        let leaving = self.thread;
+        self.touch(leaving);
         self.touch(next);
     }
 

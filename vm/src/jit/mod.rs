@@ -48,7 +48,6 @@ pub struct Jit {
     last_number: u32,
     /// A Bloom filter of the tables that have been seen as the `__index` of several metatables.
     shared_parents: [u64; 16],
-
     pool: Pool,
     /// The memory of all feedback, and of all units apart from their code.
     bytes: usize,
@@ -89,17 +88,13 @@ impl Jit {
             arguments: [const { Place::new(Packed::NIL) }; MAX_ARGUMENTS],
             last_slice: 0,
             loop_position: 0,
-
             functions: HashMap::new(),
             units: HashMap::new(),
             last_number: 0,
             shared_parents: [0; 16],
-
             pool: Pool::default(),
             bytes: 0,
-
             bytes_ever: 0,
-
             marked_for: None,
             leaving: Leaving::default(),
             runtime: None,

@@ -89,7 +89,6 @@ impl State {
             pauses: Pauses::default(),
             is_in_pause: false,
             earlier_exits: exits::EarlierExits::new(self.compiled_functions()),
-
             excursions: 0,
             clock: Clock::start(),
         }));

@@ -113,7 +113,6 @@ impl Samples {
         Samples {
             costs,
             is_counting,
-
             script_time: 0.0,
             batch_start: 0,
             visits: Vec::new(),

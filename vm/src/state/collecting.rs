@@ -88,7 +88,6 @@ impl State {
                 machine.main_thread.into(),
                 machine.memory_message.into(),
             ],
-
             type_classes: &machine.type_classes,
             schedule: &machine.schedule,
             host: &mut self.host,

@@ -220,7 +220,6 @@ impl Host {
             exit: Ok(Next::Script),
             dispatch,
             jit: Jit::new(),
-
             roots: Vec::new(),
             handles: Handles::default(),
             call_depth: 0,

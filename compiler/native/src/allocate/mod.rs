@@ -112,7 +112,6 @@ pub fn allocate(graph: &Graph, registers: &Registers) -> Option<Allocation> {
         holders: [Value::new(0); 64],
         last_registers: SecondaryMap::with_capacity(graph.insts.len()),
         deaths: Vec::new(),
-
         locked: 0,
         position: 0,
         starts: SecondaryMap::new(),

@@ -34,7 +34,6 @@ impl Builder<'_, '_> {
             end: End::Open,
             dominator,
             leap: self.graph.leap_from(dominator),
-
             depth,
             is_cold,
             origin: (self.frame().function, self.frame().pc),

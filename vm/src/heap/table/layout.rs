@@ -212,7 +212,6 @@ impl Layouts {
             record: None,
             is_standalone: false,
             is_private: false,
-
             mark,
         };
         self.all.add(layout, u32::MAX - 1).map(LayoutId)
