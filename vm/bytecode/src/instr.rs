@@ -288,7 +288,7 @@ instructions! {
     /// if it has one. The parent's fields come before those of `decl`.
     DefineRecord "definerecord" { record: Reg, decl: Decl, first: Reg }
     /// Fails unless `R[record]` is a record that has each field of `decl`, with its type, in whatever
-    /// slot. A stand-in passes, unless it is to be a parent.
+    /// slot. A stand-in cannot be a parent, and is otherwise checked when it is declared.
     CheckRecord "checkrecord" { record: Reg, decl: Decl }
     /// `R[dst]` = the prescribed record that `decl` names, checked as by `checkrecord`.
     GetPrescribed "getprescribed" { dst: Reg, decl: Decl }
@@ -311,7 +311,7 @@ instructions! {
     /// `R[reference][] = src`
     SetRef "setref" { reference: Reg, src: Src }
     /// `R[dst]` = the record that the type of the field `K[key]` of the record `R[record]` names, or nil.
-    /// A stand-in gives itself.
+    /// A stand-in gives another, whose checks are made on that record once it is declared.
     FieldRecord "fieldrecord" { dst: Reg, record: Reg, key: StrConst }
     /// `R[dst]` = a new table, from the [packed data](bytecode.md#packed-data) at the byte `start` of
     /// `K[data]`. Since format 2.

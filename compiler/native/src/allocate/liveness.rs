@@ -54,8 +54,11 @@ pub struct Liveness {
     pub at_start: SecondaryMap<Block, ValueSet>,
     /// The position of each block's first instruction. Its end has a position too.
     pub starts: SecondaryMap<Block, u32>,
-    /// Sorted. What only a snapshot needs is no use, since it can stay on the stack.
-    uses: Vec<(Value, u32)>,
+    /// The positions at which values are used, value by value and in order. What only a snapshot needs
+    /// is no use, since it can stay on the stack.
+    uses: Vec<u32>,
+    /// Where those of each value start, and then their end.
+    use_starts: Vec<u32>,
     /// The positions that each loop spans, inner ones first.
     loops: Vec<(u32, u32)>,
 }
@@ -66,9 +69,10 @@ impl Liveness {
             at_start: SecondaryMap::new(),
             starts: SecondaryMap::new(),
             uses: Vec::new(),
+            use_starts: vec![0; graph.insts.len() + 1],
             loops: Vec::new(),
         };
-        let mut position = 0;
+        let (mut position, mut uses) = (0, Vec::with_capacity(2 * graph.insts.len()));
         for &block in &graph.order {
             let data = &graph.blocks[block];
             liveness.starts[block] = position;
@@ -80,13 +84,11 @@ impl Liveness {
                 let variables = operands
                     .iter()
                     .filter(|&&it| graph.is_variable(it) && !data.is_cold);
-                liveness
-                    .uses
-                    .extend(variables.map(|&value| (value, position)));
+                uses.extend(variables.map(|&value| (value, position)));
                 position += 1;
             }
         }
-        liveness.uses.sort_unstable();
+        liveness.list_uses(&uses);
         for data in &graph.loops {
             let ends = data
                 .latches
@@ -106,6 +108,21 @@ impl Liveness {
             if !has_grown {
                 return liveness;
             }
+        }
+    }
+
+    /// Sorts by counting, since the positions are in order already.
+    fn list_uses(&mut self, uses: &[(Value, u32)]) {
+        uses.iter()
+            .for_each(|it| self.use_starts[it.0.index()] += 1);
+        for index in 1..self.use_starts.len() {
+            self.use_starts[index] += self.use_starts[index - 1];
+        }
+        self.uses.resize(uses.len(), 0);
+        for &(value, position) in uses.iter().rev() {
+            let start = &mut self.use_starts[value.index()];
+            *start -= 1;
+            self.uses[*start as usize] = position;
         }
     }
 
@@ -148,10 +165,9 @@ impl Liveness {
     }
 
     fn first_use(&self, value: Value, from: u32) -> Option<u32> {
-        let found = self
-            .uses
-            .get(self.uses.partition_point(|&it| it < (value, from)))?;
-        (found.0 == value).then_some(found.1)
+        let [start, end] = [0, 1].map(|next| self.use_starts[value.index() + next] as usize);
+        let own = &self.uses[start..end];
+        own.get(own.partition_point(|&it| it < from)).copied()
     }
 
     /// About how many instructions run from a position until a value is used, going round loops first.

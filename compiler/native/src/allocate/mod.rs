@@ -374,8 +374,9 @@ impl<'g> Allocator<'g> {
     fn held_for(&self, block: Block) -> Vec<(u8, Value)> {
         let held =
             registers_in(self.held).map(|register| (register, self.holders[usize::from(register)]));
-        held.filter(|it| self.liveness.at_start[block].has(it.1))
-            .collect()
+        let mut live = Vec::with_capacity(self.held.count_ones() as usize);
+        live.extend(held.filter(|it| self.liveness.at_start[block].has(it.1)));
+        live
     }
 
     fn jump(&mut self, target: Block, inputs: &[Value]) -> Placed {
@@ -428,7 +429,7 @@ impl<'g> Allocator<'g> {
                 .iter()
                 .filter(|&it| self.liveness.is_used_in_loop(it, position));
             candidates.extend(used.map(|value| (value, self.register_of(value))));
-            candidates[parameters.len()..].sort_by_key(|it| distance(it.0));
+            candidates[parameters.len()..].sort_by_cached_key(|it| distance(it.0));
         } else {
             candidates.extend(
                 self.held_for(target)
@@ -436,7 +437,7 @@ impl<'g> Allocator<'g> {
                     .map(|(register, value)| (value, Some(register))),
             );
             if candidates.len() > self.registers.ints.len() {
-                candidates.sort_by_key(|it| distance(it.0));
+                candidates.sort_by_cached_key(|it| distance(it.0));
             }
         }
         let mut counts = [0; 2];
@@ -455,7 +456,7 @@ impl<'g> Allocator<'g> {
         });
         // What stays where it is has the first choice.
         candidates.sort_by_key(|&(value, now)| (now.is_none(), parameters.contains(&value)));
-        let (mut start, mut taken) = (Vec::new(), 0_u64);
+        let (mut start, mut taken) = (Vec::with_capacity(candidates.len()), 0_u64);
         let mut left = Vec::new();
         for (value, now) in candidates {
             match now.filter(|it| taken >> it & 1 == 0) {

@@ -320,6 +320,10 @@ impl Saver<'_, '_, '_> {
 
     fn save_path(&mut self) {
         let path = &self.builder.path;
+        let count = path.registers.iter().filter(|it| it.is_dirty).count();
+        self.snapshot.frames.reserve_exact(path.frames.len());
+        self.snapshot.values.reserve_exact(count);
+        self.operands.reserve(count + path.frames.len() + 2);
         for frame in &path.frames {
             let saved = SavedFrame {
                 function: frame.function,

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::{EntityRef, PrimaryMap};
 use hashbrown::HashMap;
 use perilune_bytecode::{Count, Instr, Reg, Src};
 
@@ -71,13 +71,17 @@ impl<'a, 'b> Builder<'a, 'b> {
             request,
             runtime: &request.runtime,
             entry,
-            graph: Graph::default(),
+            graph: Graph {
+                insts: PrimaryMap::with_capacity(512),
+                blocks: PrimaryMap::with_capacity(64),
+                ..Graph::default()
+            },
             is_placed: Vec::new(),
             path: Path::new(entry),
             scopes: vec![Scope::new(flow)],
             failures: Vec::new(),
             constants: HashMap::with_capacity(48),
-            known: HashMap::with_capacity(100),
+            known: HashMap::with_capacity(200),
             places: HashMap::new(),
             tables: HashMap::new(),
             texts: HashMap::new(),
@@ -319,7 +323,13 @@ impl<'a, 'b> Builder<'a, 'b> {
             return built;
         }
         let path = self.path.clone();
-        self.scope().waiting.entry(pc).or_default().push(path);
+        // Most instructions have one way in, and a path is large.
+        let paths = self
+            .scope()
+            .waiting
+            .entry(pc)
+            .or_insert_with(|| Vec::with_capacity(1));
+        paths.push(path);
         Ok(())
     }
 
