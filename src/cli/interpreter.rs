@@ -107,7 +107,11 @@ fn set_arg_table(cx: &Scope, arguments: &Arguments) -> Outcome {
     let table = cx.table()?;
     let first = -(arguments.script.unwrap_or(0) as Int);
     for (index, word) in (first..).zip(arguments.words) {
-        table.set(cx, index, word.as_encoded_bytes())?;
+        // Where the command is, and how it runs scripts, must not show in a deterministic VM.
+        let is_of_command = index < 0 || arguments.script.is_none();
+        if !(arguments.deterministic && is_of_command) {
+            table.set(cx, index, word.as_encoded_bytes())?;
+        }
     }
     Ok(environment::globals(cx)?.set_field(cx, "arg", table)?)
 }

@@ -69,7 +69,8 @@ same("true exit 0", assert(io.popen(command, "w")):write "a\nb":close())
 assert(get("rb", moon) == "a\nb")
 
 -- Local time.
-same("2020-06-30 20:00 -0400 EDT", os.date("%F %R %z %Z", 1593561600))
+-- Wine's C library cuts the zone's name to two letters.
+same("2020-06-30 20:00 -0400 ED", (os.date("%F %R %z %Z", 1593561600):gsub("T$", "")))
 same("1577854800", os.time { year = 2020, month = 1, day = 1, hour = 0 })
 assert(os.date("*t", 1593561600).isdst and not os.date("*t", 1577854800).isdst)
 

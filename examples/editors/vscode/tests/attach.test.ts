@@ -12,7 +12,7 @@ const QUEST = `local function quest(name)
   end
 end
 task.spawn(quest, "first")
-task.spawn(quest, "second")
+task.spawn(quest, "second") say = "playing"
 return { update = function(frame)
   local speed = 1
   if say then print(say) say = nil end
@@ -21,7 +21,9 @@ end }
 
 async function playQuest(t: TestContext): Promise<[Game, string]> {
   const folder = project(t, { "q/mod.toml": `name = "quest"\nversion = "1.0"`, "q/main.lua": QUEST });
-  return [await play(t, "RUST_GAME", folder), join(folder, "q/main.lua")];
+  const game = await play(t, "RUST_GAME", folder);
+  await game.prints("playing");
+  return [game, join(folder, "q/main.lua")];
 }
 
 /** Straight to the game, or through the adapter as the extension does it. */
@@ -90,7 +92,7 @@ for (const isDirect of [true, false]) {
 }
 
 test("a game in C is debugged alike", async (t) => {
-  const folder = project(t, { "scripts/game.lua": "function update(frame)\n  return through_c(function()\n    return frame > 1e9\n  end)\nend" });
+  const folder = project(t, { "scripts/game.lua": "function update(frame)\n  return (through_c(function()\n    return frame > 1e9\n  end))\nend" });
   const [game, path] = [await play(t, "C_GAME", join(folder, "scripts/game.lua")), join(folder, "scripts/game.lua")];
   const client = await Client.open(t, game.port);
   await client.customRequest("attach", { token: game.token });

@@ -252,7 +252,7 @@ test("any frame can be evaluated in and set, within a budget", async (t) => {
   await client.value("touch() scout.name = 'seen' level = 3 escaped = function() return scout end", 1);
   await client.customRequest("setExpression", { expression: "touched", value: "touched * 10", frameId: client.frames[0].id });
   assert.equal(await client.value("escaped(), ..."), `nil, "extra"`);
-  await assert.rejects(client.value("while true do pcall(string.rep, 'x', 9) end"), /budget/);
+  await assert.rejects(client.value("while true do pcall(string.rep, 'x', 1e5) end"), /budget/);
   await assert.rejects(client.value("os.exit()"), /cannot end/);
   await assert.rejects(client.value("coroutine.yield()"), /yield/);
   await assert.rejects(client.value("1 +"), /unexpected|expected/);
