@@ -75,6 +75,9 @@ fn new_state(
     if flags & DETERMINISTIC != 0 {
         lua.make_deterministic();
     }
+    // Asking whether it is a console makes its buffer, which outlives any host's allocator.
+    #[cfg(windows)]
+    let _ = std::io::stdout();
     let is_prepared = lua.paying(|| {
         lua.install_compiler()
             .and_then(|()| lua.scope(super::streams::share_all_files))

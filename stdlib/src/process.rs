@@ -70,7 +70,7 @@ pub fn with_input<T>(cx: &Scope<'_>, read: impl FnOnce(&mut dyn BufRead) -> T) -
 /// Writes to standard output, with no buffer. Unlike Rust's own writer, it fails if that is closed.
 /// Only text gets the system's line breaks.
 pub fn write_output(bytes: &[u8], is_text: bool) -> io::Result<()> {
-    let mut bytes = &*Translation::standard(&io::stdout(), is_text).output(bytes);
+    let mut bytes = &*Translation::standard(io::stdout, is_text).output(bytes);
     while !bytes.is_empty() {
         match system::write_standard(io::stdout(), bytes) {
             Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
@@ -85,7 +85,7 @@ pub fn write_output(bytes: &[u8], is_text: bool) -> io::Result<()> {
 /// Writes text to standard error, whose failure there is nobody left to tell of.
 pub fn write_errors(pieces: &[&[u8]]) {
     let mut errors = io::stderr().lock();
-    let mut translation = Translation::standard(&errors, true);
+    let mut translation = Translation::standard(io::stderr, true);
     let mut blocks = pieces.iter().flat_map(|piece| piece.chunks(16 << 10));
     let _ = blocks.try_for_each(|block| errors.write_all(&translation.output(block)));
 }

@@ -32,7 +32,7 @@ pub(crate) fn input<'s>(cx: &Scope<'s>) -> Result<Userdata<'s>> {
 pub(crate) fn output<'s>(cx: &Scope<'s>) -> Result<Userdata<'s>> {
     get(cx, KEYS[1], || {
         // Its line breaks are those of the host's `println!`.
-        let translation = Translation::standard(&io::stdout(), false);
+        let translation = Translation::standard(io::stdout, false);
         Stream::new(Device::SharedOutput, Access::Write).with_translation(translation)
     })
 }
@@ -41,7 +41,7 @@ pub(super) fn errors<'s>(cx: &Scope<'s>) -> Result<Userdata<'s>> {
     get(cx, KEYS[2], || {
         Stream::new(Device::Errors, Access::Write)
             .with_buffering(Buffering::None)
-            .with_translation(Translation::standard(&io::stderr(), true))
+            .with_translation(Translation::standard(io::stderr, true))
     })
 }
 
@@ -53,7 +53,7 @@ pub(crate) fn take_from_host(cx: &Scope<'_>) -> Result<()> {
     };
     let own_output = Stream::new(Device::Output, Access::Write)
         .with_buffering(buffering)
-        .with_translation(Translation::standard(&io::stdout(), true));
+        .with_translation(Translation::standard(io::stdout, true));
     file::with(cx, output(cx)?, |stream| *stream = own_output)?;
     let own_input =
         Stream::new(Device::Input, Access::Read).with_translation(Translation::new(true));

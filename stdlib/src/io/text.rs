@@ -25,8 +25,8 @@ impl Translation {
     }
 
     /// For standard output or errors, which may be a console.
-    pub(crate) fn standard(stream: &impl IsTerminal, is_text: bool) -> Self {
-        let unfinished = (cfg!(windows) && stream.is_terminal()).then(Vec::new);
+    pub(crate) fn standard<S: IsTerminal>(stream: fn() -> S, is_text: bool) -> Self {
+        let unfinished = (cfg!(windows) && stream().is_terminal()).then(Vec::new);
         Self {
             is_text,
             unfinished,
