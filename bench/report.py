@@ -20,11 +20,11 @@ TITLES = {
     "lua55": "Lua 5.5",
     "luau": "Luau",
     "luajit": "LuaJIT",
-    "best": "Best of those",
     "luau-jit": "Luau, native",
     "luajit-jit": "LuaJIT, JIT on",
+    "interpreter": "Perilune's interpreter",
 }
-CHARTED = ("luajit", "luau", "lua54")
+CHARTED = ("luajit-jit", "luau-jit", "lua54")
 # The inner iterations of each benchmark of Are We Fast Yet; each is a size that it can verify.
 AWFY = {
     "bounce": 400, "cd": 100, "deltablue": 6000, "havlak": 1, "json": 30, "list": 400,
@@ -69,9 +69,13 @@ def report_times(suite: str, rows: dict[str, Row], out: Path) -> None:
         return with_mean({w: [ratios[n] or 0 for n in names] for w, ratios in table.items()})
 
     names = [name for name in TITLES if name in measured]
-    print_table(suite, [TITLES[name] for name in names], columns(names))
+    shown = columns(names)
+    if "interpreter" in measured:
+        means = shown["Geometric mean"]
+        shown["The same for the interpreter"] = [mean / means[-1] for mean in means]
+    print_table(suite, [TITLES[name] for name in names], shown)
     names = [name for name in CHARTED if name in measured]
-    title = f"{suite}: Perilune's CPU time over each interpreter's (below 1 is a win)"
+    title = f"{suite}: Perilune's CPU time over each peer's (below 1 is a win)"
     chart = bar_chart(title, [TITLES[name] for name in names], columns(names))
     (out / f"{suite}.svg").write_text(chart)
 
@@ -155,7 +159,9 @@ def main() -> None:
     subprocess.run([HERE / "peers" / "build.sh"], stdout=sys.stderr, check=True)
     product = str((args.product or TARGET / "release" / "perilune").resolve())
     everyone = {**{name: compare.peer_command(name) for name in compare.PEERS}, "product": [product]}
+    everyone["interpreter"] = [product, "--native", "off"]
     beside_lua = {name: everyone[name] for name in ("lua54", "product")}
+    beside_luajit = {name: everyone[name] for name in ("lua54", "luajit-jit", "product", "interpreter")}
     args.out.mkdir(parents=True, exist_ok=True)
 
     with tempfile.TemporaryDirectory() as directory:
@@ -165,7 +171,7 @@ def main() -> None:
                 report_times(suite, measure_folder(HERE / suite, everyone, args.runs, scratch), args.out)
         if args.awfy:
             folder = write_awfy(args.awfy, scratch / "awfy")
-            report_times("awfy", measure_folder(folder, beside_lua, args.runs, scratch), args.out)
+            report_times("awfy", measure_folder(folder, beside_luajit, args.runs, scratch), args.out)
         if "heap" in args.only:
             report_heap(measure_folder(HERE / "heap", beside_lua, 1, scratch))
         if "scaling" in args.only:
