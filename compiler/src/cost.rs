@@ -5,9 +5,16 @@
 
 use crate::Options;
 use crate::error::Fault;
+use crate::ir::VarData;
 use crate::lexer::Kind;
 use perilune_bytecode::{Constant, Function, Lender};
 use std::cell::Cell;
+
+/// These are numbers and not sizes, since hosts turn them into steps, which are alike on every platform.
+const FUNCTION: usize = 512;
+pub const TEMPORARY: usize = 24;
+const _: () =
+    assert!(2 * size_of::<Function>() <= FUNCTION && 2 * size_of::<VarData>() <= TEMPORARY);
 
 /// One token at a time may be decoded, or quoted by an error.
 pub const LONGEST_TOKEN_BYTE: usize = 5;
@@ -68,7 +75,7 @@ pub fn of_function(function: &Function) -> usize {
         .chain(upvalues)
         .chain(locals)
         .map(|length| length + TEXT);
-    texts.sum::<usize>() + 2 * size_of::<Function>()
+    texts.sum::<usize>() + FUNCTION
 }
 
 fn ask(lender: Option<Lender>, bytes: usize) -> Result<(), Box<Fault>> {

@@ -267,7 +267,7 @@ impl Lowering<'_, '_, '_> {
     fn direct(&mut self, run: Run, line: u32) {
         let floor = self.top;
         self.emit(Op::Run(run), line);
-        self.owe(usize::from(run.height) * size_of::<VarData>() * 2);
+        self.owe(usize::from(run.height) * crate::cost::TEMPORARY);
         (0..run.height).for_each(|_| _ = self.push(Role::Pinned));
         self.top = floor;
     }

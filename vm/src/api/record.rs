@@ -127,7 +127,8 @@ impl<'s> Record<'s> {
         let record = self.0.0.within(cx)?;
         let instance = cx.rooted(|state| {
             let instance = state.allocating(&[], |heap| heap.new_instance(record))?;
-            state.budget.spend(instance.slots().len() / 4);
+            let fields = state.heap.layouts.names(instance.layout()).len();
+            state.budget.spend(fields / 4);
             state.set_class(instance.into(), record.own_class());
             Ok(instance)
         })?;

@@ -254,8 +254,8 @@ impl Collection<'_> {
     #[inline(never)]
     fn trace_thread(&mut self, thread: Gc<Thread>) -> usize {
         thread.dirty.set(false);
+        thread.stack.clear_leftovers(self.is_census());
         let (marker, stack) = (&mut self.heap.marker, &thread.stack);
-        stack.clear_leftovers();
         let (live, dead) = stack
             .values()
             .split_at(stack.live_end().min(stack.values().len()));

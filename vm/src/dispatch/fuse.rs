@@ -104,8 +104,10 @@ followers! {
         0 => [CallScript<false>];
     counting:
         0 => [IntAndConst<Add>];
-    indexing:
-        0 => [GetItem<false>];
+    checking: 0 => [CheckLike, CheckInstance];
+    adding: 0 => [Ints<Add>];
+    lessening: 0 => [IntAndConst<Sub>];
+    indexing: 0 => [GetItem<false>];
     looping:
         0 => [ForByOne<true>];
     ending_pass:
@@ -151,8 +153,9 @@ branches! {
     testing_int:
         A => [Equal<IntReg<A>, IntConst>, Order<IntReg<A>, IntConst, false>, Order<IntReg<A>, IntConst, true>]
         B => [Equal<IntReg<A>, IntReg<B>>, Order<IntReg<A>, IntReg<B>, false>, Order<IntReg<A>, IntReg<B>, true>, Order<IntConst, IntReg<B>, false>];
-    testing_float:
-        A => [Order<FloatReg<A>, FloatConst, false>]
+    bounding: B => [Order<IntConst, IntReg<B>, false>];
+    comparing: A => [Order<IntReg<A>, IntReg<B>, true>];
+    testing_float: A => [Order<FloatReg<A>, FloatConst, false>]
         B => [Order<FloatReg<A>, FloatReg<B>, false>, Order<FloatConst, FloatReg<B>, false>, Order<FloatReg<A>, ExactFloat<B>, false>];
 }
 
@@ -175,13 +178,12 @@ macro_rules! leaders {
 
 leaders! {
     [Field, GetUpvalue]
-        then [using_object, using_dictionary, repeating, stepping, using_int, using_float, using_vector, storing, returning, testing_value, testing_int, testing_float, loading, calling]
+        then [using_object, using_dictionary, repeating, stepping, using_int, using_float, using_vector, storing, returning, testing_value, testing_int, testing_float, comparing, loading, calling, indexing]
     [GetItem<false>]
-        then [using_object, stepping, using_float, storing_elsewhere, testing_value, testing_int, passing]
+        then [using_object, stepping, using_float, storing_elsewhere, testing_value, testing_int, passing, adding, counting]
     [Global]
         then [using_object, stepping, loading, calling, indexing]
-    [GetUsual<InRegister>]
-        then [stepping, testing_value, loading, calling]
+    [GetUsual<InRegister>] then [stepping, testing_value, loading, calling, adding]
     [GetItem<true>]
         then [using_object, stepping, calling]
     [GetHinted, GetAny<InRegister, false>, Get<InRegister, Missing, false>]
@@ -191,12 +193,14 @@ leaders! {
     [IntAndConst<Mod>, Length]
         then [stepping, using_int, storing_elsewhere, returning, testing_int, loading, calling]
     [Ints<Add>, IntAndConst<Add>, IntAndConst<Sub>]
-        then [stepping, using_int, storing, storing_elsewhere, looping, loading, calling]
-    [Ints<Sub>, Ints<Mul>, Ints<Mod>, IntAndConst<Mul>]
-        then [stepping, using_int, returning]
+        then [stepping, using_int, storing, storing_elsewhere, bounding, looping, loading, calling, counting, lessening]
+    [Ints<Sub>] then [stepping, using_int, returning, passing, lessening]
+    [IntAndConst<Mul>] then [stepping, using_int, returning, repeating]
+    [Ints<Mul>, Ints<Mod>] then [stepping, using_int, returning]
     [Floats<Add>, Floats<Sub>, Floats<Mul>]
         then [using_float, storing, returning, looping, passing]
-    [Floats<Div>, FloatAndConst<Mul>, ConstAndFloat<Sub>, ConstAndFloat<Mul>]
+    [FloatAndConst<Mul>] then [using_float, storing, lessening]
+    [Floats<Div>, ConstAndFloat<Sub>, ConstAndFloat<Mul>]
         then [using_float]
     [Vectors<Add>, Vectors<Sub>, Scaled, ScaledByConst]
         then [using_vector, storing, passing]
@@ -204,8 +208,8 @@ leaders! {
         then [starting_loop, returning, loading, calling, counting, indexing]
     [SetField, SetTyped<InRegister, false>, SetGlobal, SetUpvalue<false>, SetItem<false, false>, SetItem<false, true>]
         then [ending_pass, loading, counting]
-    [NewTable<false>, InitSlot<false>]
-        then [constructing, loading]
+    [CheckLike, CheckInstance] then [checking, loading]
+    [NewTable<false>, InitSlot<false>] then [constructing, loading]
     [Branch<Truthy, false, false>, Branch<Truthy, true, false>, Branch<SameBits, false, false>, Branch<Equal<IntReg<A>, IntConst>, false, false>, Branch<Order<IntReg<A>, IntReg<B>, false>, false, false>]
         then [loading, counting]
 }
@@ -229,8 +233,8 @@ macro_rules! triples {
 triples! {
     [Field, C => Floats<Mul>; Floats<Mul>, 0 => Floats<Mul>]
         then [summing]
-    [LoadConst, 0 => LoadConst]
-        then [starting_loop]
+    [CheckInstance, 0 => Field] then [using_object, stepping, using_float, using_vector, testing_value, passing]
+    [LoadConst, 0 => LoadConst] then [starting_loop]
     [GetUpvalue, B => GetItem<false>; Field, B => GetItem<false>]
         then [using_object, testing_value]
     [Field, 0 => Field; Global, 0 => Global]

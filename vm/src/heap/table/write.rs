@@ -278,7 +278,7 @@ impl Heap {
         functions: &'static [Native],
     ) -> Result<(), OutOfMemory> {
         let is_plain = table.hash().is_none() && !table.is_observed();
-        let known = self.layouts.names(table.layout()).len();
+        let (known, owed) = (self.layouts.names(table.layout()).len(), self.owed.get());
         for native in functions {
             let (name, value) = (
                 self.intern_for_good(native.short_name().as_bytes())?,
@@ -298,6 +298,8 @@ impl Heap {
                 self.set(table, name.into(), value, Spelling::Name)?;
             }
         }
+        // Which way a name takes depends on spare room, and that must not show in the steps.
+        self.owed.set(owed);
         Ok(())
     }
 

@@ -71,9 +71,10 @@ impl Stack {
     }
 
     /// Clears what calls have left below their bases: parameters that have moved above the extra
-    /// arguments, and functions that tail calls have replaced.
-    pub fn clear_leftovers(&self) {
-        for frame in self.frames().iter().filter(|it| it.kind().is_script()) {
+    /// arguments, and with `is_exact` anything else in the place of a function.
+    pub fn clear_leftovers(&self, is_exact: bool) {
+        let may_have_some = |it: &&Frame| (is_exact || it.extra.get() > 0) && it.kind().is_script();
+        for frame in self.frames().iter().filter(may_have_some) {
             let (callee, start) = (frame.callee().value(), self.start_of(frame));
             (start..self.varargs(frame).start).for_each(|index| self.set(index, Packed::NIL));
             self.set(start, callee);
