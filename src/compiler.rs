@@ -93,9 +93,9 @@ impl Configured {
     ) -> Result<Verified> {
         let system = SystemLender::default();
         let ask_system = |bytes| system.lend(bytes);
-        // The trial is of the system, and would use up a C host's arena.
+        // A C host's allocator refuses through `lender`, and wants no call of the system's.
         #[cfg(feature = "capi")]
-        let ask_system = |bytes| crate::capi::with_payer(None, || ask_system(bytes));
+        let ask_system = |bytes| crate::capi::has_payer() || ask_system(bytes);
         let lender = |bytes| lender.is_none_or(|lend| lend(bytes)) && ask_system(bytes);
         let options = Options {
             opt_level: self.opt_level,

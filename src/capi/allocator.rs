@@ -80,6 +80,12 @@ pub fn make_current(payer: Option<Payer>) -> Option<Payer> {
     CURRENT.replace(payer)
 }
 
+/// Whether a host's allocator serves Rust code now.
+#[cfg(feature = "compiler")]
+pub fn has_payer() -> bool {
+    CURRENT.get().is_some()
+}
+
 /// Has `work` run with `payer` as the current one. It does not unwind or jump out.
 #[inline(always)]
 pub fn with_payer<T>(payer: Option<Payer>, work: impl FnOnce() -> T) -> T {

@@ -61,5 +61,7 @@ mod variables;
 mod warnings;
 
 #[cfg(feature = "compiler")]
+pub(crate) use allocator::has_payer;
+#[cfg(any(feature = "cli", feature = "debugger"))]
 pub(crate) use allocator::with_payer;
 pub use linker::enable_binary_modules;
