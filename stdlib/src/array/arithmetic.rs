@@ -10,6 +10,7 @@ use std::ops::{Add, Mul, Sub};
 use glam::{Mat3A, Mat4, Quat};
 use perilune_bytecode::number;
 use perilune_bytecode::number::float_to_lane;
+use perilune_vm::geometry::Apply;
 use perilune_vm::library::*;
 use perilune_vm::{Array, BinaryOp, Elements, Float, Int, Number, Result, Scope, TypeKind, Value};
 
@@ -223,13 +224,17 @@ pub(super) fn run<'s>(cx: &Scope<'s>, array: Array<'s>, operation: Operation) ->
             let is_product = operation == Operation::Mul && !is_number;
             match kind {
                 Kind::Quat if is_product => products(target, operand, |a, b| {
-                    (Quat::from_array(a) * Quat::from_array(b)).to_array()
+                    Quat::from_array(a).apply(Quat::from_array(b)).to_array()
                 }),
                 Kind::Mat3 if is_product => products(target, operand, |a, b| {
-                    (Mat3A::from_cols_array(&a) * Mat3A::from_cols_array(&b)).to_cols_array()
+                    Mat3A::from_cols_array(&a)
+                        .apply(Mat3A::from_cols_array(&b))
+                        .to_cols_array()
                 }),
                 Kind::Mat4 if is_product => products(target, operand, |a, b| {
-                    (Mat4::from_cols_array(&a) * Mat4::from_cols_array(&b)).to_cols_array()
+                    Mat4::from_cols_array(&a)
+                        .apply(Mat4::from_cols_array(&b))
+                        .to_cols_array()
                 }),
                 _ => {
                     let factor = float_to_lane(factor.to_float());
