@@ -214,6 +214,11 @@ fn half_typed_code_is_completed() {
             "run age",
             "hp",
         ),
+        (
+            "local C = {} function C:run() end local function new() local it = {} return setmetatable(it, C) end new():|",
+            "run",
+            "hp",
+        ),
         ("-- unit.|", "", "hp while"),
     ] {
         let items = client.at("completion", &format!("{START}{marked}"), json!({}));

@@ -495,8 +495,11 @@ impl<'a> Walk<'_, 'a> {
                 self.store_field(&Read::new(object.value, object.span), site, value);
             }
             ("setmetatable", [object, class]) => {
-                let is_new = matches!(self.found.terms[object.value], Form::Table(_));
-                return is_new.then(|| self.term(Form::Object(class.value)));
+                let is_own = matches!(
+                    self.found.terms[object.value],
+                    Form::Table(_) | Form::Variable(_)
+                );
+                return is_own.then(|| self.term(Form::Object(class.value)));
             }
             ("error", _) => self.presence.is_dead = true,
             _ => {}
