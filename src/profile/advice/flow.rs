@@ -60,6 +60,9 @@ pub fn callee_name(function: &Function, pc: usize) -> Option<&[u8]> {
     let (Instr::Call { func, .. } | Instr::TailCall { func, .. }) = function.code[pc] else {
         return None;
     };
+    // Each search goes through the function, and only generated ones are longer.
+    const MAX_LENGTH: usize = 10_000;
+    (function.code.len() <= MAX_LENGTH).then_some(())?;
     Some(function.operand_name(pc, Src::Reg(func))?.1)
 }
 
