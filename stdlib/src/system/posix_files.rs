@@ -51,6 +51,10 @@ pub(crate) fn open(path: &OsStr, access: Access, opening: Opening) -> io::Result
         Opening::Emptied => OFlags::CREATE | OFlags::TRUNC,
         Opening::Appending => OFlags::CREATE | OFlags::APPEND,
     };
+    // WASI takes an empty name for that of the current folder.
+    if path.is_empty() {
+        return Err(rustix::io::Errno::NOENT.into());
+    }
     let flags = direction | effect | OFlags::CLOEXEC;
     Ok(rustix::fs::open(path, flags, Mode::from_raw_mode(0o666))?.into())
 }
