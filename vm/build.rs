@@ -32,6 +32,8 @@ fn has_machine_code() -> bool {
 
 fn main() {
     let optimised = matches!(setting("OPT_LEVEL").as_str(), "2" | "3");
+    // WebAssembly is built for size, and gains as much from fusing.
+    let is_small_wasm = setting("OPT_LEVEL") == "s" && setting("CARGO_CFG_TARGET_ARCH") == "wasm32";
     let instrumented = ["instrument", "sanitizer", "profile-generate"]
         .iter()
         .any(|flag| setting("CARGO_ENCODED_RUSTFLAGS").contains(flag));
@@ -45,7 +47,7 @@ fn main() {
     if setting("OPT_LEVEL") == "0" {
         println!("cargo::rustc-cfg=unoptimised");
     }
-    if optimised {
+    if optimised || is_small_wasm {
         println!("cargo::rustc-cfg=fused");
     }
     if optimised && !instrumented && has_tail_calls() {

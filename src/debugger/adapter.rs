@@ -23,6 +23,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// How long the output of a process is waited for after its end, since its children may have the pipes.
 const LINGER: Duration = Duration::from_millis(500);
 const EXIT_POLL: Duration = Duration::from_millis(5);
+const ENDED: &str = "the program has ended";
 
 /// Makes `print` reach the client in its turn among the stops, and standard output once that has gone.
 struct Console(DebugServer);
@@ -64,17 +65,30 @@ fn relay(mut pipe: impl Read, category: &str, outbox: &Outbox, _alive: Sender<()
     }
 }
 
+/// The requests that the server has yet to answer, or `None` once it has gone.
+type Unanswered = Arc<Mutex<Option<Vec<Request>>>>;
+
 /// Passes on what the server sends, and then the end of the session.
 fn pump(
     mut input: impl BufRead,
     outbox: &Outbox,
+    unanswered: &Unanswered,
     launched: Option<(Arc<Mutex<Child>>, Receiver<()>)>,
 ) {
     while let Some(Ok(message @ Value::Object(_))) = wire::read(&mut input, u32::MAX.into()) {
         let is_own = message["event"] == "initialized" || message["event"] == "terminated";
         if !is_own && message["request_seq"] != REPEATED {
+            if let Some(requests) = &mut *lock(unanswered) {
+                let answered = requests
+                    .iter()
+                    .position(|it| message["request_seq"] == it.seq);
+                answered.map(|at| requests.remove(at));
+            }
             outbox.send(message);
         }
+    }
+    for request in lock(unanswered).take().unwrap_or_default() {
+        outbox.respond(&request, Err(ENDED.into()));
     }
     if let Some((process, pipes)) = launched {
         let status = loop {
@@ -102,6 +116,7 @@ struct Adapter<'a> {
     /// The requests that it has answered itself, for the server to hear again.
     early: Vec<Request>,
     server: Option<TcpStream>,
+    unanswered: Unanswered,
     process: Option<Arc<Mutex<Child>>>,
 }
 
@@ -208,7 +223,8 @@ impl Adapter<'_> {
         let input = self.connect(port, &attach)?;
         self.outbox.respond(request, Ok(Value::Null));
         let (outbox, launched) = (self.outbox.clone(), self.process.clone().zip(ended));
-        thread::spawn(move || pump(input, &outbox, launched));
+        let unanswered = self.unanswered.clone();
+        thread::spawn(move || pump(input, &outbox, &unanswered, launched));
         Ok(())
     }
 
@@ -242,8 +258,13 @@ impl Adapter<'_> {
                 Ok(Value::Null)
             }
             (_, Some(server)) => {
-                forward(server, request, request.seq).err()?;
-                Err("the program has ended".into())
+                match &mut *lock(&self.unanswered) {
+                    Some(requests) => requests.push(request.clone()),
+                    None => return Some(Err(ENDED.into())),
+                }
+                // If this fails the server has gone, and `pump` says so.
+                _ = forward(server, request, request.seq);
+                return None;
             }
             ("threads", None) => Ok(json!({ "threads": [] })),
             (command, None) => {
@@ -269,6 +290,7 @@ pub fn serve(command: &dyn Fn() -> io::Result<Command>) {
         setup: Setup::default(),
         early: Vec::new(),
         server: None,
+        unanswered: Arc::new(Mutex::new(Some(Vec::new()))),
         process: None,
     };
     let mut input = io::stdin().lock();

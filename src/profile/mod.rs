@@ -79,6 +79,7 @@ impl Profile {
             counts: matches!(mode, ProfileMode::Full | ProfileMode::Heap),
             timeline: mode == ProfileMode::Timeline,
             births: mode == ProfileMode::Heap,
+            omits_live: false,
         });
     }
 

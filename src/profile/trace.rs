@@ -1,9 +1,10 @@
 //! The timeline, in Chrome's trace format.
 
 use std::collections::HashMap;
+use std::fmt::{self, Write};
 
 use perilune_vm::recording::{Happening, Span};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::Profile;
 use super::json::in_ascii;
@@ -16,30 +17,50 @@ const TRACKS: [&str; 4] = [
     "Collector",
 ];
 
-#[derive(Default)]
-struct Events(Vec<String>);
+/// There are many, so they are written as they come, with no tree.
+struct Events(String);
 
-fn microseconds(nanoseconds: f64) -> f64 {
-    nanoseconds.round() / 1e3
+/// Nanoseconds, which show as microseconds.
+struct Time(f64);
+
+impl fmt::Display for Time {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let nanoseconds = self.0.round() as u64;
+        write!(out, "{}.{:03}", nanoseconds / 1000, nanoseconds % 1000)
+    }
+}
+
+/// A string of JSON.
+struct Quoted(String);
+
+fn quoted(text: &str) -> Quoted {
+    Quoted(in_ascii(&Value::from(text).to_string()))
 }
 
 impl Events {
-    fn add(&mut self, mut event: Value) {
-        event["pid"] = 1.into();
-        self.0.push(event.to_string());
+    fn add(&mut self, phase: char, track: usize, Quoted(name): &Quoted, rest: fmt::Arguments<'_>) {
+        let separator = if self.0.ends_with('[') { "" } else { "," };
+        // A string takes all that is written to it.
+        _ = write!(
+            self.0,
+            "{separator}\n{{\"ph\":\"{phase}\",\"pid\":1,\"tid\":{},\"name\":{name},{rest}}}",
+            track + 1
+        );
     }
 
-    fn span(&mut self, track: usize, category: &str, name: &str, start: f64, end: f64) {
-        let (start, end) = (start.round(), end.round());
-        self.add(json!({
-            "ph": "X", "tid": track + 1, "cat": category, "name": name,
-            "ts": microseconds(start), "dur": microseconds(end - start),
-        }));
+    fn span(&mut self, track: usize, category: &str, name: &Quoted, start: f64, end: f64) {
+        let (start, length) = (Time(start), Time(end.round() - start.round()));
+        self.add(
+            'X',
+            track,
+            name,
+            format_args!(r#""cat":"{category}","ts":{start},"dur":{length}"#),
+        );
     }
 }
 
 /// Joins the frames that one stack shares with the next into one span.
-fn add_stacks(events: &mut Events, profile: &Profile, labels: &[String]) {
+fn add_stacks(events: &mut Events, profile: &Profile, labels: &[Quoted]) {
     let (mut open, mut last_end, mut spans) = (Vec::<(u32, f64)>::new(), 0.0, Vec::new());
     let stacks = profile
         .recording
@@ -73,14 +94,22 @@ fn add_stacks(events: &mut Events, profile: &Profile, labels: &[String]) {
 }
 
 pub fn write(profile: &Profile) -> String {
-    let labels: Vec<_> = profile.names.iter().map(|name| name.label()).collect();
-    let (mut events, mut frames, mut tasks) = (Events::default(), 0, HashMap::new());
-    events.add(
-        json!({ "ph": "M", "tid": 1, "name": "process_name", "args": { "name": "Perilune" } }),
-    );
-    for (name, track) in TRACKS.iter().zip(1..) {
+    let labels: Vec<_> = (profile.names.iter())
+        .map(|name| quoted(&name.label()))
+        .collect();
+    let [call, collection, heap] = ["call", "collection", "Heap"].map(quoted);
+    let mut events = Events(r#"{"displayTimeUnit":"ms","traceEvents":["#.into());
+    let (mut frames, mut tasks) = (0, HashMap::new());
+    let threads = TRACKS
+        .iter()
+        .zip(0..)
+        .map(|(name, track)| ("thread_name", track, *name));
+    for (kind, track, name) in [("process_name", 0, "Perilune")].into_iter().chain(threads) {
         events.add(
-            json!({ "ph": "M", "tid": track, "name": "thread_name", "args": { "name": name } }),
+            'M',
+            track,
+            &quoted(kind),
+            format_args!(r#""args":{{"name":"{name}"}}"#),
         );
     }
     for &Span {
@@ -92,18 +121,21 @@ pub fn write(profile: &Profile) -> String {
         match *what {
             Happening::Frame => {
                 frames += 1;
-                events.span(0, "frame", &format!("frame {frames}"), start, end);
+                events.span(0, "frame", &quoted(&format!("frame {frames}")), start, end);
             }
-            Happening::Call(routine) => events.span(
-                1,
-                "call",
-                routine.map_or("call", |it| &labels[it as usize]),
-                start,
-                end,
-            ),
+            Happening::Call(routine) => {
+                let name = routine.map_or(&call, |it| &labels[it as usize]);
+                events.span(1, "call", name, start, end);
+            }
             Happening::Collection { bytes } => {
-                events.span(3, "gc", "collection", start, end);
-                events.add(json!({ "ph": "C", "tid": 4, "name": "Heap", "ts": microseconds(end), "args": { "bytes": bytes } }));
+                events.span(3, "gc", &collection, start, end);
+                let end = Time(end);
+                events.add(
+                    'C',
+                    3,
+                    &heap,
+                    format_args!(r#""ts":{end},"args":{{"bytes":{bytes}}}"#),
+                );
             }
             Happening::Wait {
                 task,
@@ -113,21 +145,20 @@ pub fn write(profile: &Profile) -> String {
             } => {
                 let (name, count) = (&profile.names[routine as usize], tasks.len());
                 let id = *tasks.entry(task).or_insert(count + 1);
-                let name = format!(
-                    "{} at {}",
-                    if is_pause { "pause" } else { "wait" },
-                    name.position(line)
-                );
-                for (phase, time) in [("b", start), ("e", end)] {
-                    events.add(json!({ "ph": phase, "tid": 2, "cat": "wait", "id": id, "name": name, "ts": microseconds(time) }));
+                let kind = if is_pause { "pause" } else { "wait" };
+                let name = quoted(&format!("{kind} at {}", name.position(line)));
+                for (phase, time) in [('b', Time(start)), ('e', Time(end))] {
+                    events.add(
+                        phase,
+                        1,
+                        &name,
+                        format_args!(r#""cat":"wait","id":{id},"ts":{time}"#),
+                    );
                 }
             }
             Happening::Stack(_) => {}
         }
     }
     add_stacks(&mut events, profile, &labels);
-    let events = events.0.join(",\n");
-    in_ascii(&format!(
-        "{{\"displayTimeUnit\":\"ms\",\"traceEvents\":[\n{events}\n]}}\n"
-    ))
+    events.0 + "\n]}\n"
 }

@@ -60,7 +60,7 @@ impl Maths {
     }
 
     /// `a op b`
-    #[inline(always)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
     pub fn binary(self, op: BinaryOp, a: Number, b: Number) -> Result<Number, ArithError> {
         match op {
             BinaryOp::Pow => Ok(Number::Float(self.power(a.to_float(), b.to_float()))),

@@ -75,6 +75,8 @@ pub struct Site {
     pub guess: Guess,
     /// For a loop over an array.
     pub element: Option<Element>,
+    /// Machine code leaves before it, and does not start at it.
+    pub has_breakpoint: bool,
 }
 
 impl Site {
@@ -139,6 +141,8 @@ impl Cases {
     pub const WANTS_OTHER: Cases = Cases(1 << 11);
     /// Hard cases are too common for a helper to be tried first.
     pub const OFTEN_HARD: Cases = Cases(1 << 12);
+    /// An entry of a hash part, where a row of integer keys has it.
+    pub const IN_ROW: Cases = Cases(1 << 13);
 
     pub fn has(self, other: Cases) -> bool {
         self.0 & other.0 != 0

@@ -69,6 +69,9 @@ pub struct HashOffsets {
     pub entries: i32,
     pub length: i32,
     pub first_live: i32,
+    /// An integer key is expected at its value plus this, in 32 bits, and flipped first if that byte is 1.
+    pub row_offset: i32,
+    pub is_descending: i32,
     /// From this value up, `first_live` says that some keys are dead.
     pub condemned: u32,
 }

@@ -21,6 +21,7 @@ use inferno::flamegraph::{
 };
 use perilune::{Dispatch, Lua, NativeCode, Profile, ProfileMode};
 use perilune_stdlib::source;
+use perilune_vm::{library::*, recording::Wishes};
 
 use super::{Failure, Outcome, SourceOptions};
 use crate::cli::{
@@ -136,13 +137,19 @@ pub fn run(program: &OsStr, options: Options) -> Outcome {
         [b"@", path.as_os_str().as_encoded_bytes()].concat()
     });
     let last_moment = is_of_heap.then(|| LastMoment::watch(&mut lua, chunk_name));
-    lua.start_profile(match options.format {
-        Format::Trace => ProfileMode::Timeline,
-        Format::Folded | Format::Svg | Format::Speedscope => ProfileMode::Sampling,
-        _ if options.sample => ProfileMode::Sampling,
-        Format::Text | Format::Json => ProfileMode::Full,
-        Format::Heap | Format::HeapJson => ProfileMode::Heap,
-    });
+    match options.format {
+        Format::Trace | Format::Folded | Format::Svg | Format::Speedscope => {
+            let wishes = Wishes {
+                timeline: matches!(options.format, Format::Trace),
+                omits_live: true,
+                ..Wishes::default()
+            };
+            lua.scope(|cx| cx.start_recording(wishes));
+        }
+        _ if options.sample => lua.start_profile(ProfileMode::Sampling),
+        Format::Text | Format::Json => lua.start_profile(ProfileMode::Full),
+        Format::Heap | Format::HeapJson => lua.start_profile(ProfileMode::Heap),
+    }
     let (outcome, has_started) = crate::cli::interpret(&mut lua, &arguments);
     if !has_started {
         return crate::cli::finish(lua, outcome);

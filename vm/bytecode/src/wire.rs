@@ -136,7 +136,7 @@ impl Wire for u64 {
         write_integer(*self, &mut out.bytes);
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
     fn read(input: &mut Reader) -> Option<Self> {
         let (value, length) = match *input.rest {
             [small @ ..0x80, ..] => (small.into(), 1),
@@ -153,7 +153,7 @@ impl Wire for u16 {
         u64::from(*self).write(out);
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
     fn read(input: &mut Reader) -> Option<Self> {
         u64::read(input)?.try_into().ok()
     }
@@ -175,7 +175,7 @@ macro_rules! as_integer {
                 to(*self).write(out);
             }
 
-            #[inline(always)]
+            #[cfg_attr(not(target_family = "wasm"), inline(always))]
             fn read(input: &mut Reader) -> Option<Self> {
                 let from: fn(u64) -> Option<$kind> = $from;
                 from(u64::read(input)?)
@@ -228,7 +228,7 @@ macro_rules! as_fields {
                 $(self.$field.write(out);)*
             }
 
-            #[inline(always)]
+            #[cfg_attr(not(target_family = "wasm"), inline(always))]
             fn read(input: &mut Reader) -> Option<Self> {
                 Some(Self { $($field: Wire::read(input)?),* })
             }
@@ -371,7 +371,7 @@ impl Wire for Text {
         out.bytes.extend_from_slice(self);
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
     fn read(input: &mut Reader) -> Option<Self> {
         let code = u64::read(input)?;
         if code & 1 == 1 {
@@ -434,7 +434,7 @@ impl Wire for Constant {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
     fn read(input: &mut Reader) -> Option<Self> {
         Some(match input.byte()? {
             0 => Self::Nil,

@@ -36,7 +36,7 @@ impl<'s> Scope<'s> {
     }
 
     /// Appends one result of the running native.
-    #[inline(always)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
     pub(crate) fn push(&self, value: impl IntoValue<'s>) -> Result<()> {
         let value = value.into_value(self)?.within(self)?;
         self.state().push(value)

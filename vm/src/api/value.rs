@@ -133,7 +133,7 @@ impl<'s> Value<'s> {
     }
 
     /// The value, for use with the VM of `cx`.
-    #[inline(always)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
     pub(crate) fn within(self, cx: &Scope<'_>) -> Result<Packed> {
         match self.parts() {
             (_, Some(owner)) if owner != cx.owner() => Err(foreign_value()),

@@ -270,6 +270,7 @@ impl Collection<'_> {
         self.finish_cycle();
         self.heap.indexes.strings.shrink_all();
         self.heap.pages.release_spare(0, usize::MAX);
+        self.heap.allocator().release_spare();
 
         self.schedule();
     }
@@ -290,6 +291,8 @@ impl Collection<'_> {
             && let Some(left) = self.heap.remove_dead_keys(work)
             && let Some(left) = self.heap.marker.forget_removed_keys(left)
         {
+            // What has found no use since the last sweep.
+            self.heap.allocator().release_spare();
             self.heap.pages.start_sweep(self.heap.marker.current);
             (self.collector.phase, work) = (Phase::Sweep, left);
         }

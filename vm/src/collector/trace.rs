@@ -57,6 +57,8 @@ impl Collection<'_> {
                 self.trace(object)
             } else if let Some(remainder) = self.heap.marker.remainders.pop() {
                 self.trace_part(remainder)
+            } else if self.heap.marker.catch_up() {
+                continue;
             } else if let Some(selector) = self.heap.marker.selectors.pop() {
                 let key = self.heap.selectors.mark(selector, self.heap.marker.current);
                 self.heap.marker.shade(key.unwrap_or(Packed::NIL));
@@ -69,6 +71,7 @@ impl Collection<'_> {
             };
             work = work.saturating_sub(done + OBJECT_WORK);
         }
+        while self.heap.marker.catch_up() {}
         work
     }
 
@@ -182,7 +185,7 @@ impl Collection<'_> {
             }
         }
         self.heap.marker.live_bytes += bytes;
-        self.heap.marker.shade_all(table.slots());
+        self.heap.marker.shade_all_soon(table.slots());
         let entries = if table.hash().is_some() {
             self.trace_part(Remainder::Entries(table, 0))
         } else {
@@ -214,7 +217,7 @@ impl Collection<'_> {
         let (left, rest) = match part {
             Remainder::Items(table, from) => {
                 let items = table.items().get(from..).unwrap_or_default();
-                marker.shade_all(&items[..items.len().min(CHUNK)]);
+                marker.shade_all_soon(&items[..items.len().min(CHUNK)]);
                 (items.len(), Remainder::Items(table, from + CHUNK))
             }
             Remainder::Elements(array, from) => {
@@ -226,7 +229,7 @@ impl Collection<'_> {
                 values
                     .iter()
                     .take(CHUNK)
-                    .for_each(|&value| marker.shade(value));
+                    .for_each(|&value| marker.shade_soon(value));
                 (values.len(), Remainder::Elements(array, from + CHUNK))
             }
             Remainder::Entries(table, from) => {
@@ -235,8 +238,8 @@ impl Collection<'_> {
                 };
                 let entries = hash.entries().get(from..).unwrap_or_default();
                 for entry in entries.iter().take(CHUNK).filter(|entry| entry.is_live()) {
-                    marker.shade(entry.key);
-                    marker.shade(entry.value.get());
+                    marker.shade_soon(entry.key);
+                    marker.shade_soon(entry.value.get());
                 }
                 if is_deterministic {
                     marker.watch_removed_keys(table, &entries[..entries.len().min(CHUNK)], false);

@@ -55,7 +55,7 @@ impl Observer for Hooks {
 
 impl State {
     /// Carries out calls and returns until a script or the host is to go on.
-    #[inline(always)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
     pub fn settle(&mut self, mut next: Next) -> Result<Next> {
         loop {
             next = match next {

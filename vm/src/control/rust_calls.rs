@@ -8,7 +8,7 @@ use crate::object::{
     After, Body, Callee, Flow, FlowKind, HostFunction, Native, NativeBody, NativeFn, Packed, Place,
     ShortWay,
 };
-use crate::state::{Scope, State};
+use crate::state::{Scope, Spent, State};
 use crate::steps;
 
 /// A native that is ordinary Rust code, as opposed to one that moves control.
@@ -57,25 +57,13 @@ impl State {
         short_way(self, native)
     }
 
-    /// `run_body`, with the commonest outcome dealt with as soon as it is known.
     #[inline(always)]
     fn run_rust(&mut self, function: impl for<'s> Fn(&Scope<'s>) -> Result<Flow>) -> After {
         if self.host.profiler.is_some() {
             cold_path();
             return self.run_rust_profiled(function);
         }
-        let roots = self.host.roots.len();
-        let outcome = match catch_unwind(AssertUnwindSafe(|| Scope::enter(self, function))) {
-            Ok(Ok(Flow(FlowKind::Return))) => {
-                self.host.roots.truncate(roots);
-                return self.leave_returning();
-            }
-            Ok(outcome) => outcome,
-            Err(panic) => Err(self.panic_error(panic)),
-        };
-        cold_path();
-        self.host.roots.truncate(roots);
-        self.leave_in_full(outcome)
+        self.run_rust_then(function, |_| {})
     }
 
     #[inline(never)]
@@ -83,10 +71,31 @@ impl State {
         &mut self,
         function: impl for<'s> Fn(&Scope<'s>) -> Result<Flow>,
     ) -> After {
-        match self.run_body(&function) {
-            Ok(Flow(FlowKind::Return)) => self.leave_returning(),
-            outcome => self.leave_after(outcome),
-        }
+        self.time_passes(Spent::Handlers);
+        self.run_rust_then(function, |state| state.time_passes(Spent::TopFrame))
+    }
+
+    /// `run_body`, with the commonest outcome dealt with as soon as it is known.
+    #[inline(always)]
+    fn run_rust_then(
+        &mut self,
+        function: impl for<'s> Fn(&Scope<'s>) -> Result<Flow>,
+        after: impl Fn(&mut State),
+    ) -> After {
+        let roots = self.host.roots.len();
+        let outcome = match catch_unwind(AssertUnwindSafe(|| Scope::enter(self, function))) {
+            Ok(Ok(Flow(FlowKind::Return))) => {
+                after(self);
+                self.host.roots.truncate(roots);
+                return self.leave_returning();
+            }
+            Ok(outcome) => outcome,
+            Err(panic) => Err(self.panic_error(panic)),
+        };
+        cold_path();
+        after(self);
+        self.host.roots.truncate(roots);
+        self.leave_in_full(outcome)
     }
 
     /// Leaves the top frame, whose code has had this outcome.

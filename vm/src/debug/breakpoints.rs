@@ -1,29 +1,10 @@
 //! Laying breakpoints over linked cells, and what happens at one. Code without any runs as ever.
 
 use super::{Event, Origin};
-use crate::dispatch::{self, ops};
+use crate::dispatch::{self, breakpoint};
 use crate::exec::Activation;
-use crate::object::{Form, Gc, Handler, Header, Proto, View};
-use crate::state::{Dispatch, State};
-
-/// Out of line, so that it has one address to be known by.
-#[inline(never)]
-fn breakpoint(dispatch: Dispatch) -> Handler {
-    Form::of::<ops::Breakpoint>().handler(dispatch)
-}
-
-impl Proto {
-    pub fn has_breakpoint(&self, pc: usize) -> bool {
-        let is_one = |overlay| {
-            [Dispatch::Threaded, Dispatch::Loop]
-                .into_iter()
-                .any(|it| std::ptr::fn_addr_eq(overlay, breakpoint(it)))
-        };
-        self.site(pc)
-            .and_then(|site| site.get().overlay)
-            .is_some_and(is_one)
-    }
-}
+use crate::object::{Form, Gc, Header, Proto, View};
+use crate::state::State;
 
 impl Origin {
     pub(crate) fn of(proto: &Proto) -> Origin {

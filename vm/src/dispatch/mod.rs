@@ -4,6 +4,7 @@
 //! a jump to the next handler, a return to the portable loop, or another operation fused with it.
 //! An operation that cannot finish leaves everything as it was and hands over to `State::step`.
 
+mod breakpoint;
 mod context;
 mod encode;
 mod form;
@@ -11,6 +12,7 @@ mod fuse;
 mod gather;
 pub mod ops;
 
+pub use breakpoint::breakpoint;
 pub use context::{A, B, C, Cx, enter, enter_new, run_alone, run_in_a_row};
 
 pub use encode::{install, lay_over, note_first_run};

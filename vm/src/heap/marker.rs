@@ -3,6 +3,7 @@
 //! While marking, no scanned object may point to an unmarked one. The barrier keeps that true by
 //! marking what is stored into a marked object. Stacks have no barrier and are scanned again.
 
+mod ahead;
 mod removed_keys;
 mod waiting;
 mod weak;
@@ -11,10 +12,11 @@ use std::mem::swap;
 
 pub use self::weak::Weakness;
 
+use self::ahead::Ahead;
 use self::waiting::AWAITED;
 use self::weak::WeakTables;
 use crate::heap::{FIRST_LISTED, Layouts};
-use crate::object::{Array, Gc, Header, LayoutId, Packed, Place, Table, Thread, Transform};
+use crate::object::{Array, Gc, Header, LayoutId, Packed, Table, Thread, Transform};
 
 const NO_MARK: u8 = u8::MAX;
 
@@ -38,6 +40,7 @@ pub struct Marker {
     pub selectors: Vec<u32>,
     /// Threads that ran after they were scanned.
     pub dirty_threads: Vec<Gc<Thread>>,
+    ahead: Ahead,
     weak: Box<WeakTables>,
     /// Outside a census, a deterministic VM takes every table for a strong one.
     pub ignores_weakness: bool,
@@ -73,6 +76,7 @@ impl Marker {
             remainders: Vec::new(),
             selectors: Vec::new(),
             dirty_threads: Vec::new(),
+            ahead: Ahead::default(),
             weak: Box::default(),
             ignores_weakness: false,
             removals: 0,
@@ -159,23 +163,7 @@ impl Marker {
         }
     }
 
-    /// Shades each value. Runs that have no object, as in a library or a list of numbers, pass quickly.
-    #[inline(always)]
-    pub fn shade_all(&mut self, places: &[Place]) {
-        let (groups, rest) = places.as_chunks::<4>();
-        for group in groups {
-            if !Packed::are_scalars(group.each_ref().map(Place::get)) {
-                for place in group {
-                    self.shade(place.get());
-                }
-            }
-        }
-        for place in rest {
-            self.shade(place.get());
-        }
-    }
-
-    #[inline(always)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
     pub fn shade_object<T>(&mut self, object: Gc<T>) {
         let object = object.erase();
         debug_assert!(!object.is_freed(), "a live object refers to a freed one");
@@ -201,7 +189,7 @@ impl Marker {
         self.weak.waiting.woken.push(key);
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
     pub fn shade_layout(&mut self, layouts: &Layouts, layout: LayoutId) {
         let bytes = layouts.mark(layout, self.current, |object| self.shade_object(object));
         self.live_bytes += bytes;

@@ -180,7 +180,7 @@ impl Heap {
     }
 
     /// Whether the value is an instance of the record, or of one descended from it.
-    #[inline(always)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
     pub fn is_instance(&self, value: Packed, record: Gc<Table>) -> bool {
         match self.record_of(value) {
             Some(own) => own == record || self.descends(own, record),

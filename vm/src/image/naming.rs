@@ -148,7 +148,7 @@ impl State {
             .class;
         let metatable = self.heap.indexes.classes.metatable(class)?;
         let field = |name| self.heap.get_text(metatable, name).as_str();
-        let is_allowed = field(super::wire::C_PERMISSION).is_some_and(|it| it.bytes() == b"bytes");
+        let is_allowed = field(crate::state::C_PERMISSION).is_some_and(|it| it.bytes() == b"bytes");
         Some((
             String::from_utf8_lossy(field(b"__name")?.bytes()).into(),
             is_allowed,

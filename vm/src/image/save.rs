@@ -297,7 +297,7 @@ impl<'a> Writer<'a> {
         } else if let Some(block) = userdata.block_bytes() {
             let permission = state
                 .metatable(userdata.into())
-                .map(|it| state.heap.get_text(it, wire::C_PERMISSION));
+                .map(|it| state.heap.get_text(it, crate::state::C_PERMISSION));
             if permission
                 .and_then(Packed::as_str)
                 .is_some_and(|it| it.bytes() == b"bytes")

@@ -95,9 +95,6 @@ pub const AS_BLOCK: u64 = 2;
 pub const EMPTIED: u64 = 3;
 pub const NAMELESS: u64 = 4;
 
-/// The field of a C host's metatable that is "bytes" if images may have its blocks.
-pub const C_PERMISSION: &[u8] = b"__snapshot";
-
 /// The kinds of frame, in the order of their stored numbers.
 pub const FRAME_KINDS: [crate::object::FrameKind; 13] = {
     use crate::object::FrameKind::*;

@@ -158,7 +158,7 @@ impl State {
         self.machine.budget.refund(snapshot.refund);
     }
 
-    /// Finishes an exit, and runs its instruction unless the slice has ended.
+    /// Finishes an exit, and runs its instruction unless the slice has ended or that has a breakpoint.
     #[inline(never)]
     pub fn resume_interpreting(&mut self) -> Result<Next> {
         let Some((number, exit, reason)) = self.host.jit.leaving.exit.take() else {
@@ -170,19 +170,21 @@ impl State {
             self.host.jit.leaving = Leaving::default();
             made?;
         }
+        let frame = Activation::current(self);
+        let is_at_breakpoint = frame.closure.proto.has_breakpoint(frame.pc);
         match reason {
             Reason::Room(values, frames) => self.make_spare_room(values.into(), frames.into()),
             _ if is_for_collector => {}
+            Reason::Unreached if is_at_breakpoint => {}
             // The instruction may be one that allocates nothing, and the region would only come back.
             Reason::Memory | Reason::Fuel => self.allocating(&[], |_| Ok(()))?,
             _ => {
-                let frame = Activation::current(self);
                 let exits = &mut self.host.jit.function(frame.closure.proto).exits;
                 *exits.entry((frame.pc as u32, reason)).or_default() += 1;
                 self.review_exit(number, exit, reason);
             }
         }
-        if self.budget.fuel < 0 {
+        if self.budget.fuel < 0 || is_at_breakpoint {
             return Ok(Next::Script);
         }
         let next = self.step()?;

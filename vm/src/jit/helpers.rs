@@ -299,7 +299,7 @@ fn store(state: &mut State, table: Gc<Table>, key: Packed, value: Packed) -> boo
         }
         Some(index) => index > table.span(),
         None if let Some(name) = key.as_str() => {
-            name.is_interned() && table.layout() == LayoutId::EMPTY
+            state.heap.layouts.is_known_absent(table.layout(), name)
         }
         None => key.as_container().is_some(),
     };

@@ -34,6 +34,12 @@ const COMPILER_STACK: usize = if cfg!(unoptimised) {
     384 << 10
 };
 
+/// The slices that the interpreter spends on a watched function before it is compiled. A long one
+/// takes milliseconds and gains less, so it has to show that it will go on running.
+fn heat_to_compile(length: u32) -> u32 {
+    3 + length / 24 + length * length / 8192
+}
+
 /// The start of the innermost loop round an instruction.
 fn loop_round(proto: Gc<Proto>, pc: usize) -> Option<u32> {
     let jumps = proto.function().code[pc..]
@@ -87,7 +93,8 @@ impl State {
             if function.heat / thrift >= 2 + length / 64 && self.start_watching(proto) {
                 self.host.jit.function(proto).heat = 0;
             }
-        } else if function.heat / thrift >= (3 + length / 24) << (function.compilations / 2).min(16)
+        } else if function.heat / thrift
+            >= heat_to_compile(length) << (function.compilations / 2).min(16)
         {
             function.heat = 0;
             self.compile_for(proto, pc);

@@ -215,6 +215,7 @@ impl Gatherer<'_> {
             steps: target.map_or(0, |target| proto.pass_steps(target, pc) as u32),
             guess: Guess::None,
             element: elements.clone().next(),
+            has_breakpoint: proto.has_breakpoint(pc),
         };
         for layout in observed.sightings.iter().flat_map(|it| it.layouts()) {
             self.grounds.layouts.add(layout, &mut self.state.heap);
@@ -615,7 +616,7 @@ fn falsify(sites: &mut [native::Site], seed: &mut u64) {
             0 => site.seen = other,
             1 => site.seen.result = kind.into(),
             2 => site.seen.result |= kind,
-            3 => site.seen.cases = Cases(random(1 << 13) as u16),
+            3 => site.seen.cases = Cases(random(1 << 14) as u16),
             4 => (site.seen.distrust, site.seen.caution) = (random(4) as u8, random(4) as u8),
             5 => {
                 (site.seen.counts, site.seen.number) =

@@ -15,6 +15,7 @@ use std::cell::Cell;
 use std::ops::Range;
 
 use perilune_bytecode::Int;
+use perilune_bytecode::number::widen_int;
 
 use self::index::{Index, Migration};
 use super::name_filter::NameFilter;
@@ -57,6 +58,44 @@ fn is_list_key(key: Packed) -> bool {
     key.as_int().is_some_and(|key| key > 0)
 }
 
+/// A range that has all integer keys of a hash part. Those beyond 32 bits count as its ends.
+#[derive(Clone, Copy)]
+struct KeyRange {
+    lowest: i32,
+    highest: i32,
+}
+
+impl KeyRange {
+    const EMPTY: KeyRange = KeyRange {
+        lowest: i32::MAX,
+        highest: i32::MIN,
+    };
+
+    #[inline(always)]
+    fn narrowed(key: Int) -> i32 {
+        widen_int(key).clamp(i32::MIN.into(), i32::MAX.into()) as i32
+    }
+
+    #[inline(always)]
+    fn with(self, key: Packed) -> KeyRange {
+        key.as_int()
+            .map(KeyRange::narrowed)
+            .map_or(self, |key| KeyRange {
+                lowest: self.lowest.min(key),
+                highest: self.highest.max(key),
+            })
+    }
+
+    fn of(entries: &[Entry]) -> KeyRange {
+        (entries.iter()).fold(KeyRange::EMPTY, |range, entry| range.with(entry.key))
+    }
+
+    #[inline(always)]
+    fn has(self, key: Int) -> bool {
+        (self.lowest..=self.highest).contains(&KeyRange::narrowed(key))
+    }
+}
+
 pub struct HashPart {
     pub(super) entries: HeapVec<Entry>,
     index: Index,
@@ -73,8 +112,10 @@ pub struct HashPart {
     /// It has dropped its entries since then, though a traversal may be at one of their keys.
     has_forgotten: bool,
     /// Integer keys that came in a row are at their value plus this, if `is_descending` with the value's bits flipped.
-    offset: u32,
-    is_descending: bool,
+    pub(super) offset: u32,
+    pub(super) is_descending: bool,
+    /// Spares a queue the search for each new key.
+    integers: KeyRange,
     names: NameFilter,
 }
 
@@ -96,6 +137,7 @@ impl HashPart {
             has_forgotten: false,
             offset: 0,
             is_descending: false,
+            integers: KeyRange::EMPTY,
             names: NameFilter::default(),
         }
     }
@@ -187,6 +229,11 @@ impl HashPart {
         self.list_keys as usize
     }
 
+    /// No key from 1 up is below this.
+    pub fn least_list_key(&self) -> usize {
+        self.integers.lowest.max(1) as usize
+    }
+
     /// Where a search for a live entry starts, unless it is past the end.
     #[inline(always)]
     pub fn first_live(&self) -> usize {
@@ -200,7 +247,7 @@ impl HashPart {
     }
 
     /// The latest entry of a key, which may not be live, and its position.
-    #[inline(always)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
     pub fn find(&self, key: Packed, seed: u64) -> Option<(usize, &Entry)> {
         if self.capacity as usize <= MAX_UNINDEXED {
             let mut at = self.entries.len();
@@ -211,8 +258,11 @@ impl HashPart {
                 }
             }
             return None;
-        } else if let Some(found) = key.as_int().and_then(|key| self.guess(key)) {
-            return Some(found);
+        } else if let Some(key) = key.as_int()
+            && let found = self.guess(key)
+            && (found.is_some() || !self.integers.has(key))
+        {
+            return found;
         }
         let hash = key.hash(seed);
         match &self.migration {
@@ -344,6 +394,7 @@ impl HashPart {
             self.index.push(key.hash(seed));
         }
         self.names.add(self.entries.len(), key);
+        self.integers = self.integers.with(key);
         self.entries.push(Entry {
             key,
             value: Place::new(value),
@@ -408,7 +459,7 @@ impl HashPart {
         self.has_forgotten |= self.is_pinned.get();
         self.note_run();
         self.first_live.set(0);
-        self.names = NameFilter::default();
+        (self.names, self.integers) = (NameFilter::default(), KeyRange::of(&self.entries));
         let mut entries = self.entries.iter().enumerate();
         entries.all(|(at, entry)| self.names.add(at, entry.key));
         if is_indexed {

@@ -9,6 +9,7 @@ use allocator_api2::alloc::{self, AllocError};
 
 use super::arena::{Arena, ArenaCopy};
 use super::footprint::Footprint;
+use super::stash::Stash;
 use super::supply::{Source, Supply};
 use super::{Bill, Bills, BillsCopy};
 
@@ -88,6 +89,8 @@ struct Account {
     /// In a VM that takes snapshots, it is between the blocks and the supply.
     arena: Option<RefCell<Arena>>,
     supply: Supply,
+    /// Used only while there is no limit, no arena and no function of the host's.
+    stash: Stash,
     /// Kept only while there is a limit, and no arena.
     footprint: RefCell<Footprint>,
     bills: Bills,
@@ -108,6 +111,7 @@ impl Memory {
             footprint: RefCell::default(),
             arena: has_arena.then(|| RefCell::new(Arena::new())),
             supply: Supply::new(source),
+            stash: Stash::new(),
             bills: Bills::default(),
         }))))
     }
@@ -320,6 +324,16 @@ impl Allocator {
     }
 
     #[inline(always)]
+    fn stash(&self) -> Option<&Stash> {
+        (self.limit() == usize::MAX && self.source().get().is_none()).then(|| &self.account().stash)
+    }
+
+    /// Gives back the blocks that it keeps for reuse.
+    pub fn release_spare(&self) {
+        self.account().stash.clear();
+    }
+
+    #[inline(always)]
     fn obtain(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
         let Account { arena, supply, .. } = self.account();
         match arena {
@@ -329,6 +343,7 @@ impl Allocator {
                     .allocate(layout, supply, self.arena_bound())
             }
             _ if self.is(UNCOUNTED) => alloc::Allocator::allocate(&alloc::Global, layout),
+            _ if let Some(block) = self.stash().and_then(|it| it.take(layout)) => Ok(block),
             _ => supply.allocate(layout),
         }
     }
@@ -345,6 +360,7 @@ impl Allocator {
                 _ if self.is(UNCOUNTED) => {
                     alloc::Allocator::deallocate(&alloc::Global, block, layout)
                 }
+                _ if self.stash().is_some_and(|it| it.keep(block, layout)) => {}
                 _ => supply.deallocate(block, layout),
             }
         }
@@ -389,8 +405,12 @@ impl Allocator {
     }
 
     /// How much more the VM's limit allows.
+    #[inline]
     fn room(&self) -> usize {
         let unused = self.limit().saturating_sub(self.reserved());
+        if self.limit() == usize::MAX {
+            return unused.saturating_sub(self.account().lent.get());
+        }
         let unpinned = self
             .most_resident()
             .saturating_sub(self.account().footprint.borrow().pinned());
@@ -407,7 +427,7 @@ impl Allocator {
     }
 
     /// Takes note that a block has moved, come or gone. One that is not there has no bytes.
-    #[inline(always)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
     fn note_block(&self, old: (NonNull<u8>, usize), new: (NonNull<u8>, usize)) {
         if self.limit() != usize::MAX && !self.has_arena() {
             let mut footprint = self.account().footprint.borrow_mut();
@@ -417,7 +437,11 @@ impl Allocator {
     }
 
     /// Gives vacated pages back to the system, if they and `bytes` more would be too much.
+    #[inline]
     fn make_way(&self, bytes: usize) {
+        if self.limit() == usize::MAX {
+            return;
+        }
         let mut footprint = self.account().footprint.borrow_mut();
         let needed = footprint
             .pinned()
@@ -429,6 +453,7 @@ impl Allocator {
     }
 
     /// How much more the limits allow, with that of the mod that pays.
+    #[inline]
     pub fn headroom(&self) -> usize {
         if self.is(COMMON) {
             self.room()
@@ -462,6 +487,8 @@ impl Allocator {
         self.account().limit.set(bytes);
         if bytes == usize::MAX {
             self.account().footprint.take();
+        } else {
+            self.release_spare();
         }
     }
 

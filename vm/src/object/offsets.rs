@@ -110,6 +110,8 @@ impl Vector {
             entries: entries + self.start,
             length: entries + self.length,
             first_live: distance(&sample, &sample.borrow().first_live),
+            row_offset: distance(&sample, &sample.borrow().offset),
+            is_descending: distance(&sample, &sample.borrow().is_descending),
             condemned: hash_part::CONDEMNED,
         }
     }

@@ -11,7 +11,7 @@ use std::cell::Cell;
 use std::ptr::NonNull;
 
 use self::pools::{Nursery, Pool, drop_lists};
-use super::{Allocator, Amount, Gc, Header, HeapVec, Kind, OutOfMemory, Remains};
+use super::{Allocator, Amount, Gc, Header, HeapVec, Kind, OutOfMemory, Remains, prefetch};
 
 /// Larger objects get a block of their own.
 pub const MAX_CELL: usize = 512;
@@ -286,19 +286,30 @@ impl Pages {
     /// Sweeps the next page of a class, and says whether it is empty.
     fn sweep_page(&mut self, pool: usize, class: usize, remains: &mut impl Remains) -> bool {
         let SizeClass { pages, swept, .. } = &mut self.pools[pool].classes[class];
+        let following = pages.get(*swept + 1).map(|page| page.start);
         let page = &mut pages[*swept];
         *swept += 1;
-        let (cells, live_mark) = (page.cells(class), self.live_mark);
+        let (start, cells, live_mark) = (page.start, page.cells(class), self.live_mark);
+        // A large heap's pages are out of the cache, so the next is fetched meanwhile.
+        let ahead = following
+            .unwrap_or(start)
+            .addr()
+            .get()
+            .wrapping_sub(start.addr().get());
         let (mut free, mut free_cells, mut already_free) = (None, 0, 0);
-        for index in (0..cells).rev() {
+        let mut offset = cells * class;
+        while offset > 0 {
+            offset -= class;
             // SAFETY: the cell lies within the page and starts with a header. If it lacks the live
             // mark, nothing that lives refers to it.
             unsafe {
-                let cell = page.start.add(index * class);
+                let cell = start.add(offset);
+                prefetch(cell.addr().get().wrapping_add(ahead));
                 let object = Gc::<Header>::from_address(cell.as_ptr().expose_provenance());
-                if object.mark.get() == live_mark {
+                let mark = object.mark.get();
+                if mark == live_mark {
                     continue;
-                } else if object.kind == Kind::Free {
+                } else if mark == FREE_MARK {
                     already_free += 1;
                 } else if !object.release(live_mark, &self.allocator, remains) {
                     continue;
@@ -420,7 +431,7 @@ impl Pages {
     }
 }
 
-/// Never the live mark, so that a sweep tests one byte of a live cell.
+/// No object has it, so a sweep tests one byte of a cell that is alive or free.
 const FREE_MARK: u8 = 9;
 
 /// # Safety

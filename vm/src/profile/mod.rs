@@ -84,7 +84,7 @@ impl State {
             counter: counts.then(counts::Counter::default),
             windows: windows::Windows::new(self.budget.now(), counts),
             routines: Routines::new(self.host.profiles_started),
-            memory: memory::Memory::new(&self.heap, births),
+            memory: memory::Memory::new(&self.heap, births, !wishes.omits_live),
             timeline: wishes.timeline.then(timeline::Timeline::default),
             pauses: Pauses::default(),
             is_in_pause: false,
@@ -233,7 +233,7 @@ impl State {
             let time = profiler.clock.take_time();
             match spent {
                 Spent::Handlers => profiler.samples.add_script_time(time),
-                _ => profiler.add_sample(state, spent, time, false),
+                _ => profiler.add_sample(state, spent, time),
             }
             profiler.clock.skip_own_work();
         });
@@ -258,8 +258,10 @@ impl State {
             pauses.total += time;
             pauses.longest = pauses.longest.max(time);
             profiler.is_in_pause = false;
-            profiler.add_sample(state, Spent::TopFrame, time, true);
-            profiler.clock.take_time();
+            profiler.add_pause(state, time);
+            if profiler.clock.has_news() {
+                profiler.clock.take_time();
+            }
             if let Some((now, timeline)) = profiler.timeline() {
                 let bytes = state.heap.pages.used();
                 timeline.add(now - time, now, Happening::Collection { bytes });

@@ -14,6 +14,8 @@ pub struct Wishes {
     pub timeline: bool,
     /// Which instruction makes each object. It takes counts.
     pub births: bool,
+    /// Nobody asks what is alive at the end, which spares a full collection.
+    pub omits_live: bool,
 }
 
 #[derive(Default)]

@@ -8,7 +8,6 @@ use perilune_bytecode::clock::Instant;
 use hashbrown::HashMap;
 
 use super::cost::{Costs, Pricing};
-use super::recording::Origin;
 use super::routines::{COLLECTOR, Routines};
 
 use super::{Profiler, Spot};
@@ -26,6 +25,10 @@ const MAX_BATCH_FRAMES: usize = 1 << 18;
 const MAX_CALLEES: usize = 16;
 /// How many frames take as long to read and record as one instruction takes to time.
 const FRAMES_PER_TIMING: f64 = 4.0;
+/// Most pauses take about as long as recording a stack, so several share one. That is up to this
+/// part of all pauses so far, and so many nanoseconds.
+const PAUSE_SAMPLES: f64 = 64.0;
+const LONGEST_PAUSE_SAMPLE: f64 = 500e3;
 
 /// The instructions that a window saw under one stack.
 struct Visit {
@@ -49,6 +52,9 @@ pub struct Samples {
     /// The window, thread, depth and function of the last visit.
     last_visit: (u64, usize, usize, usize),
     totals: Totals,
+    /// The stack of the last pause that was sampled, and the time of those since.
+    paused_stack: Vec<Spot>,
+    pause_time: f64,
 }
 
 #[derive(Default)]
@@ -94,6 +100,20 @@ impl Totals {
         *self.stacks.entry_ref(&self.key[..]).or_default() += time;
         self.samples
     }
+
+    /// Adds time to a stack, its top, and the line that has called that if it is no script.
+    fn add_whole(&mut self, routines: &mut Routines, stack: &[Spot], time: f64) {
+        let Some((&top, callers)) = stack.split_last() else {
+            return;
+        };
+        let sample = self.add(routines, callers, top.routine, time);
+        add_own_time(routines, top, time, sample);
+        let caller = stack.iter().rfind(|spot| routines.instr(**spot).is_some());
+        if let Some(&caller) = caller.filter(|&&caller| caller != top) {
+            let line = routines.site(caller).line as usize;
+            routines.all[caller.routine as usize].lines[line].native_time += time;
+        }
+    }
 }
 
 /// Adds to an instruction's own time, once its callers have had theirs.
@@ -120,6 +140,8 @@ impl Samples {
             instructions: Vec::new(),
             last_visit: Default::default(),
             totals: Totals::default(),
+            paused_stack: Vec::new(),
+            pause_time: 0.0,
         }
     }
 
@@ -207,6 +229,10 @@ impl Samples {
 
     pub fn finish(&mut self, routines: &mut Routines) -> Vec<(Vec<u32>, f64)> {
         self.end_batch(routines);
+        if self.pause_time > 0.0 {
+            self.totals
+                .add_whole(routines, &self.paused_stack, self.pause_time);
+        }
         self.totals.stacks.drain().collect()
     }
 }
@@ -260,8 +286,31 @@ impl Profiler {
         ));
     }
 
-    /// Adds time to the stack as it is now, or to the collector on top of it.
-    pub(super) fn add_sample(&mut self, state: &State, spent: Spent, time: f64, is_pause: bool) {
+    /// Adds the time of a pause to the collector, on top of this stack or of a later pause's.
+    pub(super) fn add_pause(&mut self, state: &State, time: f64) {
+        self.samples.pause_time += time;
+        if self.samples.pause_time < LONGEST_PAUSE_SAMPLE.min(self.pauses.total / PAUSE_SAMPLES) {
+            return;
+        }
+        let mut stack = std::mem::take(&mut self.samples.paused_stack);
+        stack.clear();
+        self.routines.read_stack(state, &mut stack);
+        stack.push(Spot {
+            routine: COLLECTOR,
+            pc: 0,
+        });
+        self.show_on_timeline(&stack, time);
+        let samples = &mut self.samples;
+        (samples.totals).add_whole(
+            &mut self.routines,
+            &stack,
+            std::mem::take(&mut samples.pause_time),
+        );
+        samples.paused_stack = stack;
+    }
+
+    /// Adds time to the stack as it is now.
+    pub(super) fn add_sample(&mut self, state: &State, spent: Spent, time: f64) {
         let (routines, mut stack) = (&mut self.routines, Vec::new());
         routines.read_stack(state, &mut stack);
         if let (Spent::Instruction(closure, pc), Some(top)) = (spent, stack.last_mut()) {
@@ -279,40 +328,16 @@ impl Profiler {
                 );
             }
         }
-        stack.extend(is_pause.then_some(Spot {
-            routine: COLLECTOR,
-            pc: 0,
-        }));
-        let Some((&top, callers)) = stack.split_last() else {
-            return;
-        };
-        if let Some(timeline) = &mut self.timeline {
-            let now = self.clock.elapsed();
-            timeline.note_stack(now - time, &stack);
-            let is_over = !matches!(
-                routines.all[top.routine as usize].origin,
-                Origin::Script(..)
-            );
-            timeline.note_stack(now, if is_over { callers } else { &stack });
-        }
-        let sample = self
-            .samples
-            .totals
-            .add(routines, callers, top.routine, time);
-        add_own_time(routines, top, time, sample);
-        let is_script = |spot: &&Spot| {
-            matches!(
-                routines.all[spot.routine as usize].origin,
-                Origin::Script(..)
-            )
-        };
-        if let Some(&caller) = stack
-            .iter()
-            .rfind(is_script)
-            .filter(|&&caller| caller != top)
-        {
-            let line = routines.site(caller).line as usize;
-            routines.all[caller.routine as usize].lines[line].native_time += time;
+        self.show_on_timeline(&stack, time);
+        (self.samples.totals).add_whole(&mut self.routines, &stack, time);
+    }
+
+    /// For a stack that has stood for so long. Unless its top is a script's, that has ended now.
+    fn show_on_timeline(&mut self, stack: &[Spot], time: f64) {
+        if let (Some(timeline), Some((&top, callers))) = (&mut self.timeline, stack.split_last()) {
+            let (now, is_over) = (self.clock.elapsed(), self.routines.instr(top).is_none());
+            timeline.note_stack(now - time, stack);
+            timeline.note_stack(now, if is_over { callers } else { stack });
         }
     }
 }

@@ -91,7 +91,7 @@ impl State {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
     pub fn metamethod(&self, value: Packed, event: Event) -> Option<Packed> {
         self.heap.metamethod(self.class_of(value), event)
     }

@@ -19,8 +19,9 @@ use crate::object::{
     Userdata, contain,
 };
 
-/// The field by which a C host lets snapshots copy userdata that have a finalizer.
-const C_PERMISSION: &[u8] = b"__snapshot";
+/// The field by which a C host lets snapshots copy userdata that have a finalizer. If it is "bytes",
+/// images may have their blocks.
+pub const C_PERMISSION: &[u8] = b"__snapshot";
 
 /// The state of a VM at one time, to which it can go back any number of times.
 ///

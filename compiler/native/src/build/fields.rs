@@ -73,11 +73,22 @@ impl Builder<'_, '_> {
         string: Value,
         alias: Alias,
     ) -> Built<Spot> {
+        self.keyed_spot(table, position, (Kind::Str, string), alias)
+    }
+
+    /// The same for a key of any kind that has a tag.
+    pub fn keyed_spot(
+        &mut self,
+        table: Value,
+        position: Value,
+        (kind, payload): (Kind, Value),
+        alias: Alias,
+    ) -> Built<Spot> {
         let entry = self.entry_at(table, position)?;
         let key = Spot::new(entry, 0, Alias::LISTS);
         let bits = self.load(key.bits());
-        self.guard(Test(Cond::Eq, bits, string), Reason::Shape)?;
-        self.expect(key.tag(), Kind::Str.tag().unwrap_or(0), Reason::Shape)?;
+        self.guard(Test(Cond::Eq, bits, payload), Reason::Shape)?;
+        self.expect(key.tag(), kind.tag().unwrap_or(0), Reason::Shape)?;
         Ok(Spot::new(entry, VALUE_BYTES, alias))
     }
 

@@ -56,10 +56,13 @@ impl Builder<'_, '_> {
         is_open.then(|| (id, usize::from(table.shape.slots) + index as usize))
     }
 
-    /// The cases of an index, of which a string's entry and an absent item are inline too.
+    /// The cases of an index, of which an expected entry and an absent item are inline too.
     fn index_cases(&self) -> Cases {
         let mut cases = self.site().seen.cases;
-        if cases.has(Cases::ENTRY) || cases.has(Cases::ABSENT) {
+        if cases.has(Cases::IN_ROW) && !self.is_in_row() {
+            cases.add(Cases::UNUSUAL);
+        }
+        if cases.has(Cases::ENTRY) || self.is_in_row() || cases.has(Cases::ABSENT) {
             cases.add(Cases::USUAL);
         } else if self.site().seen.runs == 0 {
             cases.add(Cases(Cases::USUAL.0 | Cases::UNUSUAL.0));
@@ -75,6 +78,35 @@ impl Builder<'_, '_> {
         let string = self.payload(key, Kind::Str)?;
         let hint = self.load(at(string, string::HINT, Width::U16, Alias::ENTRIES));
         self.entry_spot(table, hint, string, Alias::ENTRIES)
+    }
+
+    /// Whether the instruction has met integer keys in a row, and no other keys beyond a list.
+    fn is_in_row(&self) -> bool {
+        let cases = self.site().seen.cases;
+        cases.has(Cases::IN_ROW) && !cases.has(Cases::UNUSUAL) && !cases.has(Cases::ABSENT)
+    }
+
+    /// The value of an integer key's entry, after `in_list` has dealt with any key that is an item.
+    fn spot_in_row(
+        &mut self,
+        table: Value,
+        key: Val,
+        in_list: impl FnOnce(&mut Self) -> Built,
+    ) -> Built<Spot> {
+        if self.site().seen.cases.has(Cases::USUAL) {
+            let (index, count) = (self.index_of_key(key)?, self.item_count(table));
+            self.when(Test(Cond::Below, index, count), in_list)?;
+        }
+        let (key, hash) = (self.payload(key, Kind::Int)?, self.hash_part(table)?);
+        let fields = &self.runtime.hash;
+        let is_descending = self.load(at(hash, fields.is_descending, Width::U8, Alias::LISTS));
+        let offset = self.load(at(hash, fields.row_offset, Width::U32, Alias::LISTS));
+        let (zero, low_half) = (self.int(0), self.int(u32::MAX));
+        let flip = self.on_ints(IntOp::Sub, zero, is_descending);
+        let along = self.on_ints(IntOp::Xor, key, flip);
+        let position = self.on_ints(IntOp::Add, along, offset);
+        let position = self.on_ints(IntOp::And, position, low_half);
+        self.keyed_spot(table, position, (Kind::Int, key), Alias::ENTRIES)
     }
 
     fn raw_item(&mut self, object: Val, key: Val) -> Built<Val> {
@@ -131,7 +163,11 @@ impl Builder<'_, '_> {
                 }
                 this.produce(dst, value)
             };
-            if !seen.cases.has(Cases::ABSENT) {
+            if this.is_in_row() {
+                let spot = this.spot_in_row(table, key.value, read)?;
+                let value = this.load_present(spot)?;
+                return this.produce(dst, value);
+            } else if !seen.cases.has(Cases::ABSENT) {
                 return read(this);
             }
             let count = this.item_count(table);
@@ -202,8 +238,15 @@ impl Builder<'_, '_> {
                 return this.replace_entry(table, spot, value, Aliases::NAMES);
             }
             let index = this.index_of_key(key.value)?;
-            this.write_item(table, index, value, this.site().seen.result)?;
-            this.next()
+            let write = |this: &mut Self| {
+                this.write_item(table, index, value, this.site().seen.result)?;
+                this.next()
+            };
+            if !this.is_in_row() {
+                return write(this);
+            }
+            let spot = this.spot_in_row(table, key.value, write)?;
+            this.replace_entry(table, spot, value, Aliases::NONE)
         };
         self.in_ways(self.index_cases(), quick, |this| {
             let (object, key) = (this.register(table).value, this.source(key_source).value);

@@ -236,7 +236,8 @@ impl<'a, 'b> Builder<'a, 'b> {
     pub fn has_run_in(&self, function: &Function, pc: u32) -> bool {
         // The handler of the instruction before does the work of an `iterloop`.
         let is_passed_over = matches!(function.stored().code[pc as usize], Instr::IterLoop { .. });
-        self.request.is_eager || function.sites[pc as usize].seen.runs > 0 || is_passed_over
+        let site = &function.sites[pc as usize];
+        !site.has_breakpoint && (self.request.is_eager || site.seen.runs > 0 || is_passed_over)
     }
 
     /// Builds the current instruction, which uses the path up.

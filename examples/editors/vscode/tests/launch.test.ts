@@ -60,6 +60,33 @@ for (const options of [[], ["-O0"], ["--dispatch", "loop"], ["--gc-stress"], ["-
   });
 }
 
+test("a breakpoint is hit in code that has long been hot", async (t) => {
+  const source = `local function step(n)
+  if n % 1000000 == 0 then
+    return 2
+  end
+  return 1
+end
+local total = 0
+for i = 1, 3000000 do total = total + step(i) end
+print(total)
+`;
+  const client = await launch(t, source, [3]);
+  for (const n of ["1000000", "2000000", "3000000"]) {
+    assert.equal(n === "1000000" ? await client.where() : await client.go("continue"), "step:3");
+    assert.equal(await client.value("n"), n);
+  }
+  assert.equal(await client.go("continue"), "exit 0");
+  assert.equal(client.output, "3000003\n");
+});
+
+test("a request fails if the program dies before it answers", async (t) => {
+  const client = await launch(t, CALLS, [13]);
+  assert.equal(await client.where(), "main chunk:13");
+  await assert.rejects(client.value(`os.execute "kill -9 $PPID"`), /the program has ended/);
+  await client.take("terminated");
+});
+
 test("conditions, hit counts and log messages", async (t) => {
   const client = await launch(t, CALLS, [
     { line: 2, condition: "n > 190", hitCondition: "3" },

@@ -346,7 +346,7 @@ fn is_plain(instr: &Instr) -> bool {
 fn check_operands(function: &Function, instr: &Instr) -> Result<Named, Rule> {
     let (mut named, mut result) = (Named::default(), Ok(()));
     instr.for_each_operand(
-        #[inline(always)]
+        #[cfg_attr(not(target_family = "wasm"), inline(always))]
         |field, operand| match operand {
             Operand::Reg(_) if field == "first" || field == "from" => {}
             Operand::Reg(reg) if field == "dst" => named.dst = Some(reg),

@@ -7,7 +7,7 @@ use super::stores::store_slowly;
 use super::{Generic, GetAnyElement, SetAnyElement, op};
 use crate::dispatch::{A, B, C, Cx, Op, Then};
 use crate::heap::{Event, Spelling, item_index};
-use crate::object::{Gc, LayoutId, Packed, Place, Table};
+use crate::object::{Gc, Packed, Place, Table};
 use crate::steps;
 
 #[inline(always)]
@@ -72,10 +72,11 @@ op! {
         cx.divert::<GetHashed, K>()
     }
 
-    /// `R[a]` = the value of a string key, in a table that has no slots.
+    /// `R[a]` = the value of a string key, in a table that has no slot for it.
     GetHashed(cx, K) {
-        if let Some(table) = cx.get(B).as_table().filter(|table| table.layout() == LayoutId::EMPTY)
-            && let Some(name) = cx.get(C).as_str().filter(|name| name.is_interned())
+        if let Some(table) = cx.get(B).as_table()
+            && let Some(name) = cx.get(C).as_str()
+            && cx.heap().layouts.is_known_absent(table.layout(), name)
             && let value = cx.heap().get_hashed_name(table, name)
             && (!value.is_nil() || table.class.get().is_none())
         {
@@ -149,7 +150,7 @@ op! {
         let (key, value) = (key::<KEY>(cx), cx.source::<CONSTANT>());
         let is_entry = match key.as_int() {
             Some(key) => item_index(key) > table.span(),
-            None if let Some(name) = key.as_str() => name.is_interned() && table.layout() == LayoutId::EMPTY,
+            None if let Some(name) = key.as_str() => cx.heap().layouts.is_known_absent(table.layout(), name),
             None => key.as_container().is_some(),
         };
         if is_entry && table.is_unguarded() && lacks(cx, table, Event::NewIndex) && cx.heap_mut().try_set_entry(table, key, value) {

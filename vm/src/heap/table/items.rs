@@ -264,7 +264,10 @@ impl Heap {
             table.span(),
             list_keys(table) + usize::from(index_of(new_key).is_some()),
         );
-        if keys == 0 {
+        let least = table
+            .hash()
+            .map_or(usize::MAX, |hash| hash.borrow().least_list_key());
+        if keys == 0 || least.min(index_of(new_key).unwrap_or(usize::MAX)) / 2 > span + keys {
             return Ok(false);
         }
         // For each power of two, how many keys lie beyond the one before, up to it.

@@ -156,6 +156,14 @@ impl Layouts {
             .or((layout == LayoutId::EMPTY).then_some(ABSENT as usize))
     }
 
+    /// Whether a string is a key as it stands, and known to have no slot.
+    #[inline(always)]
+    pub fn is_known_absent(&self, layout: LayoutId, name: Gc<Str>) -> bool {
+        name.is_interned()
+            && (layout == LayoutId::EMPTY
+                || self.cached_slot(layout, name) == Some(ABSENT as usize))
+    }
+
     #[inline(always)]
     pub fn slot(&self, layout: LayoutId, name: Gc<Str>) -> Option<usize> {
         if layout == LayoutId::EMPTY {

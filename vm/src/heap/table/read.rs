@@ -65,7 +65,7 @@ impl Heap {
         entry.is_live().then_some(position)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
     pub fn get_name(&self, table: Gc<Table>, name: Gc<Str>) -> Packed {
         let Some(name) = self.find_name(name) else {
             return Packed::NIL;
@@ -150,7 +150,7 @@ impl Heap {
     }
 
     /// The next key and value, and the cursor after them. It owes steps for what it passes over.
-    #[inline(always)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
     pub fn advance(
         &self,
         table: Gc<Table>,

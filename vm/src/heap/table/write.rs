@@ -38,7 +38,7 @@ impl Heap {
     }
 
     /// `key` is in the form that [`Heap::make_key`] gives.
-    #[inline(always)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
     pub fn set(
         &mut self,
         table: Gc<Table>,

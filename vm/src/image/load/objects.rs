@@ -155,7 +155,7 @@ impl<'b> Loader<'_, 'b> {
                 let (heap, registry) = (&self.state.heap, self.state.registry);
                 let metatable = heap.get_text(registry, name).as_table();
                 let permission =
-                    metatable.and_then(|it| heap.get_text(it, wire::C_PERMISSION).as_str());
+                    metatable.and_then(|it| heap.get_text(it, crate::state::C_PERMISSION).as_str());
                 permission
                     .filter(|it| it.bytes() == b"bytes")
                     .ok_or_else(refused)?;

@@ -31,8 +31,11 @@ struct Watcher<'a> {
 }
 
 impl Function {
-    /// Lays over a cell what it should have now.
+    /// Lays over a cell what it should have now. A breakpoint stays.
     pub fn cover(&self, pc: u32, dispatch: Dispatch) {
+        if self.proto.has_breakpoint(pc as usize) {
+            return;
+        }
         let is_watched = self
             .sites
             .get(pc as usize)
@@ -59,12 +62,6 @@ impl Function {
     }
 }
 
-/// Whether a debugger has laid anything over a function that is not watched.
-fn is_covered(proto: Gc<Proto>) -> bool {
-    let mut sites = (0..).map_while(|pc| proto.site(pc));
-    sites.any(|site| site.get().overlay.is_some())
-}
-
 impl State {
     /// Starts to watch a linked function, unless that has been done or it cannot be compiled. Says
     /// whether it is watched.
@@ -82,8 +79,7 @@ impl State {
             && usize::from(proto.registers) <= MAX_REGISTERS
             && proto.known_records.get().is_nil()
             && proto.linked().is_some()
-            && !jit.is_full()
-            && !is_covered(proto);
+            && !jit.is_full();
 
         if !is_possible
             || self

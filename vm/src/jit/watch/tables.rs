@@ -202,6 +202,11 @@ impl Watcher<'_> {
         entry.is_some_and(|entry| !entry.get().is_nil())
     }
 
+    fn is_in_row(table: Gc<Table>, key: Packed) -> bool {
+        key.as_int()
+            .is_some_and(|key| table.guessed_entry(key).is_some())
+    }
+
     pub(super) fn get_index(&mut self, object: Packed, key: Packed) {
         let index = key.as_int().map(item_index);
         if let (Some(array), Some(index)) = (object.as_array(), index) {
@@ -242,10 +247,11 @@ impl Watcher<'_> {
             }
             Some(index) if index < table.items().len() => Cases::USUAL,
             Some(_) if table.hash().is_none() => Cases::ABSENT,
+            Some(_) if Self::is_in_row(table, key) => Cases::IN_ROW,
             None if is_hinted => Cases::ENTRY,
             _ => Cases::UNUSUAL,
         };
-        if case == Cases::USUAL || case == Cases::ENTRY {
+        if [Cases::USUAL, Cases::ENTRY, Cases::IN_ROW].contains(&case) {
             self.site.note_result(value);
         }
         self.site.note(case);
@@ -293,6 +299,9 @@ impl Watcher<'_> {
             _ if old.is_nil() && !is_plain => Cases::HARD,
             Some(index) if index < table.items().len() && (is_plain || old.has_type_of(value)) => {
                 Cases::USUAL
+            }
+            Some(_) if Self::is_in_row(table, key) && table.is_unguarded() && !value.is_nil() => {
+                Cases::IN_ROW
             }
             None if is_hinted && table.is_unguarded() && !value.is_nil() => Cases::ENTRY,
             _ => Cases::UNUSUAL,

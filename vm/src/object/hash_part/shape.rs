@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use super::index::{Index, Migration};
-use super::{Entry, HashPart, LARGE, MAX_UNINDEXED, MIN_CAPACITY, is_list_key};
+use super::{Entry, HashPart, KeyRange, LARGE, MAX_UNINDEXED, MIN_CAPACITY, is_list_key};
 use crate::object::{HeapVec, OutOfMemory};
 
 /// An image may ask for this much room for each entry that it has, and one more.
@@ -113,6 +113,7 @@ impl HashPart {
             traversals: Cell::new(shape.traversals as u16),
             is_pinned: Cell::new(shape.flags & 1 != 0),
             has_forgotten: shape.flags & 2 != 0,
+            integers: KeyRange::of(&entries),
             entries,
             ..HashPart::new(&allocator)
         };
