@@ -4,6 +4,7 @@
 import argparse
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -15,6 +16,7 @@ from typing import Any
 
 MODULES, METHODS, EDITS = 200, 49, 15
 TARGET = 0.5
+PATIENCE_SECONDS = 300
 Message = dict[str, Any]
 
 
@@ -104,10 +106,14 @@ def measure(command: list[str], root: Path) -> list[float]:
         client.send(method="textDocument/didChange", params=change)
         return began
 
-    client.ask("initialize", {"processId": os.getpid(), "rootUri": root.as_uri(), "capabilities": {}})
+    capabilities: Message = {"textDocument": {"publishDiagnostics": {}}}
+    client.ask("initialize", {"processId": os.getpid(), "rootUri": root.as_uri(), "capabilities": capabilities})
     client.send(method="initialized", params={})
-    document = {"uri": uri, "languageId": "lua", "version": 0, "text": f"{start}print(first_slip)\nreturn Unit\n"}
+    document = {"uri": uri, "languageId": "lua", "version": 0, "text": f"{start}return Unit\n"}
     client.send(method="textDocument/didOpen", params={"textDocument": document})
+    # Each answers this once it has read the whole project.
+    client.ask("textDocument/definition", {"textDocument": {"uri": uri}, "position": {"line": 0, "character": 7}})
+    edit("print(first_slip)")
     client.await_warning(uri, "first_slip")
     diagnosed, completed = [], []
     for index in range(EDITS):
@@ -132,6 +138,7 @@ def main() -> None:
     parser.add_argument("perilune", help="the command, built for release")
     parser.add_argument("peer", help="lua-language-server")
     args = parser.parse_args()
+    signal.alarm(PATIENCE_SECONDS)
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch, "game")
         (root / "units").mkdir(parents=True)
