@@ -164,3 +164,23 @@ fn the_host_supplies_the_time() -> Result<()> {
     );
     Ok(())
 }
+
+#[test]
+fn a_late_joiner_takes_the_same_censuses() -> Result<()> {
+    let new = || Lua::builder().deterministic(true).build();
+    let (mut first, mut joiner) = (new()?, new()?);
+    first.exec(
+        "setmetatable({}, { __gc = function() done = true end }) repeat until done",
+        "=start",
+    )?;
+    joiner.load_image(&first.save_image()?)?;
+    let [first, joiner] = [first, joiner].map(|mut lua| {
+        lua.exec(
+            "kept = {} for i = 1, 999 do kept[i] = {} end for _ = 1, 3e5 do end",
+            "=go",
+        )?;
+        lua.call::<f64>("collectgarbage", "count")
+    });
+    assert_eq!(first?, joiner?);
+    Ok(())
+}

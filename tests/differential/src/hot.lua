@@ -10,9 +10,12 @@ local function note(...)
   for i = 1, select("#", ...) do
     local value = select(i, ...)
     local kind = type(value)
-    if kind == "number" or kind:sub(1, 3) == "vec" then
-      -- The sign of a NaN depends on the order of operands, which any compiler may change.
-      value = (math.type(value) == "float" and ("%a"):format(value) or tostring(value)):gsub("%-nan", "nan")
+    if kind == "number" then
+      -- Of two NaNs, an operation keeps the sign of whichever the build has put first.
+      value = value ~= value and "nan" or math.type(value) == "float" and ("%a"):format(value) or tostring(value)
+    elseif kind:sub(1, 3) == "vec" then
+      note(value:unpack())
+      value = kind
     elseif kind ~= "string" then
       value = kind == "boolean" and tostring(value) or kind
     end

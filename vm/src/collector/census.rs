@@ -5,7 +5,7 @@
 //! makes its result a matter of the program alone, and it falls due by the count of steps.
 
 use super::trace::WEAK_SHARE;
-use super::{Collection, GcSettings};
+use super::{Collection, GcSettings, MIN_GROWTH, Phase, STEP_WORK};
 use crate::heap::Weakness;
 use crate::object::{Gc, Table};
 
@@ -56,6 +56,11 @@ impl Census {
         interval.saturating_mul(1 << self.patience)
     }
 
+    /// How many steps before one is due the ordinary cycle is hurried to its end.
+    pub fn lead(&self) -> u64 {
+        self.size / 2
+    }
+
     pub fn bytes(&self) -> usize {
         self.size
             .saturating_mul(Census::VALUE_BYTES)
@@ -71,6 +76,24 @@ impl Collection<'_> {
         let values = names + table.used_items() + 2 * entries;
         let share = Weakness::of(self.heap, table).map_or(1, |_| WEAK_SHARE);
         OBJECT_VALUES + (values / share) as u64
+    }
+
+    /// For each slice just before a census, whose pause would otherwise include the rest of a cycle.
+    pub fn make_way_for_census(&mut self) {
+        const WORK: usize = 6 * STEP_WORK;
+        if self.collector.phase != Phase::Idle {
+            self.work(WORK);
+        }
+        if self.collector.phase == Phase::Idle && !self.collector.stress {
+            let respite = MIN_GROWTH.min(self.heap.allocator().headroom() / 4);
+            let threshold = &mut self.collector.threshold;
+            *threshold = self
+                .heap
+                .pages
+                .used()
+                .saturating_add(respite)
+                .max(*threshold);
+        }
     }
 
     /// Clears the weak entries and queues the finalizers of all that is unreachable now, and leaves

@@ -132,8 +132,9 @@ impl State {
         self.note_heat();
         self.refuel()?;
         if self.budget.now() > self.budget.census_time {
-            self.take_census();
-            self.run_finalizers()?;
+            if self.attend_to_census() {
+                self.run_finalizers()?;
+            }
             self.refuel()?;
         } else if !self.heap.is_deterministic() {
             self.run_finalizers()?;

@@ -214,14 +214,15 @@ impl State {
             || has_piled_up
             || self.machine.collector.queued() > 0
             || self.machine.thread.hooked.get()
-            || (self.host.profiler.as_mut())
-                .is_some_and(|it| it.longest_slice(budget.now()) < SLICE)
             || jit.worker.as_ref().is_some_and(|worker| worker.has_unit());
-        if is_needed || !budget.renew() {
+        if is_needed {
             return false;
         }
+        // Leaving for a profiler's window gives no heat either.
         jit.last_slice = budget.now() / SLICE;
-        true
+        let longest =
+            (self.host.profiler.as_mut()).map_or(SLICE, |it| it.longest_slice(budget.now()));
+        longest > 0 && budget.renew(longest)
     }
 }
 

@@ -12,9 +12,9 @@ use std::time::Duration;
 use perilune_bytecode::clock::Instant;
 
 /// Ticks slow down as the profile grows, since waking a thread is not free either.
-const SHORTEST_TICK: Duration = Duration::from_millis(1);
+const SHORTEST_TICK: Duration = Duration::from_millis(2);
 const LONGEST_TICK: Duration = Duration::from_millis(8);
-const ENOUGH_TICKS: u32 = 20;
+const ENOUGH_TICKS: u32 = 6;
 /// This many first readings are of the system's clock, so that a short profile is not empty.
 const EXACT_READINGS: u32 = 1000;
 

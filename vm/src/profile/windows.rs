@@ -22,7 +22,7 @@ const STRETCH: u64 = 32_768;
 const MAX_STEP_TIME: f64 = 100.0;
 /// Windows start out adjacent, and the gaps grow by this share of the steps taken, so that a short
 /// run is seen too.
-const SAMPLING_RAMP: u64 = 12;
+const SAMPLING_RAMP: u64 = 8;
 const COUNTING_RAMP: u64 = 64;
 
 pub struct Windows {

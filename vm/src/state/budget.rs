@@ -42,7 +42,7 @@ pub struct Budget {
     /// When the count hook of the running thread is due, if that is paced.
     pub hook_time: u64,
     pub request: Arc<AtomicUsize>,
-    /// The last time before a census is due.
+    /// The last time before a census needs attention.
     pub census_time: u64,
 }
 
@@ -137,7 +137,7 @@ impl Budget {
 
     /// Starts the next slice, unless a limit, a pause, a hook, a census or a request is due.
     #[cfg(jit)]
-    pub fn renew(&mut self) -> bool {
+    pub fn renew(&mut self, longest: u64) -> bool {
         let (now, pause) = (self.now(), self.pause.map_or(u64::MAX, |pause| pause.time));
         let is_requested = self.request.load(Ordering::Relaxed) != Request::Nothing as usize;
         if is_requested
@@ -147,7 +147,7 @@ impl Budget {
         {
             return false;
         }
-        let slice = self.room() as isize;
+        let slice = self.room().min(longest) as isize;
         (self.slice_start, self.fuel, self.granted) = (now, slice, slice);
         true
     }

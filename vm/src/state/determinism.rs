@@ -1,6 +1,6 @@
 //! What a deterministic VM does in its own way, and when it takes a [census](Census).
 
-use super::State;
+use super::{SLICE, State};
 use crate::collector::Census;
 use crate::heap::Event;
 use crate::maths::Maths;
@@ -23,18 +23,37 @@ impl State {
         self.plan_census();
     }
 
-    /// Sets when the next is due. A program without weak tables and finalizers needs none.
-    pub fn plan_census(&mut self) {
+    /// The last step before the next is due. A program without weak tables and finalizers needs none.
+    fn census_due(&self) -> Option<u64> {
         let census = &self.collector.census;
         let finalizable = self.collector.listed().len() + self.collector.queued();
         let is_needed = census.expects_weak || finalizable as u64 > census.exempt;
-        let due = match self.heap.is_deterministic() && is_needed && census.settings.running {
-            true => census.time.saturating_add(census.interval()),
-            false => u64::MAX,
-        };
-        if std::mem::replace(&mut self.budget.census_time, due) != due {
+        (self.heap.is_deterministic() && is_needed && census.settings.running)
+            .then(|| census.time.saturating_add(census.interval()))
+    }
+
+    /// Sets when the run loop is next to call [`State::attend_to_census`].
+    pub fn plan_census(&mut self) {
+        let next_slice = (self.budget.now() + 1).next_multiple_of(SLICE);
+        let lead = self.collector.census.lead();
+        let time = self.census_due().map_or(u64::MAX, |due| {
+            due.saturating_sub(lead).max(next_slice).min(due)
+        });
+        if std::mem::replace(&mut self.budget.census_time, time) != time {
             self.budget.end_slice();
         }
+    }
+
+    /// Takes a census if one is due, and says so. Shortly before that it gets the ordinary cycle out of the way.
+    pub fn attend_to_census(&mut self) -> bool {
+        let is_due = self.census_due().is_some_and(|due| self.budget.now() > due);
+        if is_due {
+            self.take_census();
+        } else {
+            self.collecting(|collection| collection.make_way_for_census());
+            self.plan_census();
+        }
+        is_due
     }
 
     /// A weak table may have been made, or else an object has been given a finalizer.
@@ -56,7 +75,7 @@ impl State {
         }
     }
 
-    pub fn take_census(&mut self) {
+    fn take_census(&mut self) {
         // A reload holds objects for its undoing, and no finalizer may run inside another.
         if self.host.journal.is_none() && !self.collector.in_finalizer {
             let (size, has_found) = self.collecting(|collection| collection.take_census());

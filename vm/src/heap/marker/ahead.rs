@@ -7,6 +7,8 @@ use crate::object::{Gc, Header, Packed, Place, prefetch};
 /// About as many misses as a processor can have under way.
 const DEPTH: usize = 16;
 const CACHE_LINE: usize = 64;
+/// A smaller heap is in the cache anyway.
+const MIN_BYTES: usize = 128 << 10;
 
 /// A queue, which is empty except while the collector scans.
 #[derive(Default)]
@@ -20,8 +22,8 @@ impl Marker {
     /// Like [`Marker::shade`], for a caller that goes on to [`Marker::catch_up`].
     #[inline(always)]
     pub fn shade_soon(&mut self, value: Packed) {
-        let Some(object) = value.as_object() else {
-            return;
+        let Some(object) = value.as_object().filter(|_| self.live_bytes > MIN_BYTES) else {
+            return self.shade(value);
         };
         prefetch(object.address());
         prefetch(object.address() + CACHE_LINE);
@@ -38,7 +40,7 @@ impl Marker {
     }
 
     /// The same for each value. Runs that have no object, as in a library or a list of numbers, pass quickly.
-    #[inline(never)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
     pub fn shade_all_soon(&mut self, places: &[Place]) {
         let (groups, rest) = places.as_chunks::<4>();
         for group in groups {
