@@ -25,7 +25,12 @@ local function count(...) return select("#", ...), ... end
 local function last(...) return count(select(2, ...)) end
 local function fib(n) if n < 2 then return n end return fib(n - 1) + fib(n - 2) end
 local function sum_to(n) local sum = 0 for k = 1, n do sum = sum + k end return sum end
+local up, down, around = {}, {}, {}
+for k = 0, 19 do up[1000 + k], down[-k], around[k - 10] = k, k + 0.5, k end
 --
+local k = 1000 + i % (i < 40 and 20 or 22) up[k] = (up[k] or 0) + 1 if i == 45 then up[1005] = nil end return up[k], up[1005], up[k + (i > 55 and 1 << 32 or 0)]
+local row = i > 30 and i % 2 == 0 and around or down local k = -(i % 10) row[k] = i == 50 and {} or row[k - 1] return type(row[k]), type(down[k])
+local sum = 0 for k = -10, 9 do sum = sum + (tonumber(around[k]) or 0) around[k] = i ~= 40 and k + i or nil end if i == 50 then setmetatable(around, { __index = rawlen }) around[-4] = nil end return sum
 local a, b = i * 3 // 7, -i % 5 return a, b, i / 4, i ^ 2, (i - 30) // (i % 3 + 1), i << 2, ~i, i % 2.5
 local x = i > 30 and i + 0.5 or i return x * 2, x < 40, -x, math.floor(x), math.max(x, 20), math.abs(x - 45)
 local sum = 0 for k = 1, i % 7 do for j = k, 1, -2 do sum = sum + j * k + sum_to(j) end end return sum

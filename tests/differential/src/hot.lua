@@ -57,6 +57,11 @@ local function typed(kind, ...)
   for _, value in ipairs { ... } do list:push(value) end
   return list
 end
+local function row(first, last, step)
+  local list = {}
+  for key = first, last, step do list[key] = key % 5 end
+  return list
+end
 local function keyed()
   local object = {}
   for _, key in ipairs { "y", "x", "z" } do object[key] = #key + 0.5 end
@@ -72,7 +77,7 @@ local pools = {
   },
   p = { point(1, 2), point(3, 4), point(0.5, 1), point(1, 2.5), setmetatable({ y = 1, x = 2 }, Point), base(Base) },
   l = {
-    { 1, 2, 3, 4, 5 }, { 5, 4, 3 }, { 1.5, 2.5, 3, 4 }, typed("int", 1, 2, 3, 4, 5), typed("float", 0.5, 1, 2), { 1, nil, 3, [0] = 9, [64] = 1 },
+    { 1, 2, 3, 4, 5 }, { 5, 4, 3 }, row(-12, 5, 1), row(0, -12, -1), { 1.5, 2.5, 3, 4 }, typed("int", 1, 2, 3, 4, 5), typed("float", 0.5, 1, 2), { 1, nil, 3, [0] = 9, [64] = 1 },
     typed("u8", 1, 2, 3), setmetatable({ 1, 2 }, { __index = function(_, key) return key end }), typed("f32", 0.1, 2), {}, "list",
   },
   d = { { a = 1, b = 2 }, {}, { c = 1.5 }, setmetatable({}, { __index = { a = 7 } }), setmetatable({}, { __newindex = function() end }) },

@@ -244,6 +244,8 @@ pub struct Function {
     pub proto: Gc<Proto>,
     /// How many slices have ended in it, in the interpreter, since it was last compiled.
     pub heat: u32,
+    /// The value of `Jit::interpreted_slices` at the first of those.
+    pub heated_since: u64,
     /// One for each instruction, once it is watched.
     pub sites: Vec<Observed>,
     pub is_target: Vec<bool>,
@@ -274,6 +276,7 @@ impl Function {
         Function {
             proto,
             heat: 0,
+            heated_since: 0,
             sites: Vec::new(),
             is_target: Vec::new(),
             naming: HashSet::new(),

@@ -219,7 +219,8 @@ impl State {
             return false;
         }
         // Leaving for a profiler's window gives no heat either.
-        jit.last_slice = budget.now() / SLICE;
+        let slice = budget.now() / SLICE;
+        jit.compiled_slices += u64::from(std::mem::replace(&mut jit.last_slice, slice) != slice);
         let longest =
             (self.host.profiler.as_mut()).map_or(SLICE, |it| it.longest_slice(budget.now()));
         longest > 0 && budget.renew(longest)

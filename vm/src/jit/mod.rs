@@ -38,6 +38,9 @@ pub struct Jit {
     arguments: [Place; MAX_ARGUMENTS],
     /// The slice in which machine code last ran, or a function last gained heat.
     last_slice: u64,
+    /// How many slices have given heat, and how many have ended in machine code.
+    interpreted_slices: u64,
+    compiled_slices: u64,
     /// Where the native stack was when the run loop last began a slice.
     loop_position: usize,
 
@@ -87,6 +90,8 @@ impl Jit {
             trial: NativeTrial::default(),
             arguments: [const { Place::new(Packed::NIL) }; MAX_ARGUMENTS],
             last_slice: 0,
+            interpreted_slices: 0,
+            compiled_slices: 0,
             loop_position: 0,
             functions: HashMap::new(),
             units: HashMap::new(),

@@ -20,11 +20,15 @@ const MAX_LOOP_ENTRIES: usize = 3;
 const HOT_EXIT: u32 = 12;
 /// It is worth giving up a guess for if it comes once in fewer steps than this.
 const FREQUENT: u64 = 2000;
-/// Compiling is eager until it has made this much code, and a further byte for so many steps.
-const EAGER_BYTES: u64 = 96 << 10;
-const STEPS_PER_BYTE: u64 = 512;
+/// Compiling is eager until it has made this much code, and further bytes for each slice. What runs
+/// as machine code has saved time, and so earns more.
+const EAGER_BYTES: u64 = 20 << 10;
+const BYTES_PER_SLICE: u64 = 2;
+const BYTES_PER_COMPILED_SLICE: u64 = 32;
+/// It is eager only for a function that has one in so many of the interpreter's slices.
+const EAGER_SHARE: u64 = 8;
 /// Otherwise a function needs so many times the heat, and a unit an exit for so many of its bytes.
-const THRIFT: u32 = 12;
+const THRIFT: u32 = 20;
 const BYTES_PER_EXIT: usize = 3;
 const MAX_REWATCHES: u8 = 4;
 /// The native stack that compiling on the VM's own thread may take.
@@ -67,8 +71,10 @@ impl State {
 
     /// Whether so much has been compiled that anything more has to show that it will pay.
     fn is_thrifty(&self) -> bool {
-        self.host.jit.mode == NativeCode::Hot
-            && self.host.jit.bytes_ever > EAGER_BYTES + self.budget.now() / STEPS_PER_BYTE
+        let jit = &self.host.jit;
+        let earned = jit.interpreted_slices * BYTES_PER_SLICE
+            + jit.compiled_slices * BYTES_PER_COMPILED_SLICE;
+        jit.mode == NativeCode::Hot && jit.bytes_ever > EAGER_BYTES + earned
     }
 
     #[inline(never)]
@@ -85,12 +91,26 @@ impl State {
             return;
         };
         let length = proto.function().code.len() as u32;
-        let thrift = if self.is_thrifty() { THRIFT } else { 1 };
-        let function = self.host.jit.function(proto);
-        // Each step is taken once the interpreter has spent about what that costs.
+        let (is_thrifty, jit) = (self.is_thrifty(), &mut self.host.jit);
+        jit.interpreted_slices += 1;
+        let (now, is_for_tests) = (jit.interpreted_slices, jit.mode == NativeCode::All);
+        let function = jit.function(proto);
+        if function.heat == 0 {
+            function.heated_since = now;
+        }
         function.heat = function.heat.saturating_add(1);
+        // A function that takes much of the time is likely to go on. Any other has each step taken
+        // once the interpreter has spent about what that costs.
+        let is_dominant = u64::from(function.heat - 1) * EAGER_SHARE >= now - function.heated_since;
+        let thrift = if is_dominant && !is_thrifty || is_for_tests {
+            1
+        } else {
+            THRIFT
+        };
         if function.sites.is_empty() {
-            if function.heat / thrift >= 2 + length / 64 && self.start_watching(proto) {
+            if function.heat / thrift >= heat_to_compile(length) / 3 + 1
+                && self.start_watching(proto)
+            {
                 self.host.jit.function(proto).heat = 0;
             }
         } else if function.heat / thrift

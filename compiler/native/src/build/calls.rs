@@ -22,6 +22,9 @@ const MAX_RECURRING: usize = 48;
 const MAX_PARTIAL_SIZE: usize = 160;
 /// Nothing more is inlined into a region that has this many instructions.
 const MAX_INLINING_SIZE: usize = 4000;
+/// A function of more instructions gains little, and is inlined only into a small region, and only if it does not loop.
+const MAX_TINY: usize = 24;
+const SMALL_SIZE: usize = 700;
 
 /// Where the results of a call go.
 #[derive(Clone, Copy)]
@@ -226,7 +229,7 @@ impl Builder<'_, '_> {
             .is_some_and(|site| site.seen.runs > 0)
             && !self.batch.refused.contains(&call.function)
             && self.scopes.len() < MAX_DEPTH
-            && self.graph.insts.len() < MAX_INLINING_SIZE
+            && self.has_room_for(function)
             && self
                 .path
                 .frames
@@ -236,6 +239,20 @@ impl Builder<'_, '_> {
                 <= usize::from(may_recur)
             && !has_open
             && !(takes_own_frame && (is_unusual_return || !self.can_take_own_frame(call)))
+    }
+
+    fn has_room_for(&self, function: &Function) -> bool {
+        let (size, length) = (self.graph.insts.len(), function.sites.len());
+        let loops = || {
+            function
+                .sites
+                .iter()
+                .any(|site| site.steps > 0 && site.seen.runs > 0)
+        };
+        match length <= MAX_TINY {
+            true => size < MAX_INLINING_SIZE,
+            false => size < SMALL_SIZE && !loops(),
+        }
     }
 
     fn can_take_own_frame(&self, call: Call) -> bool {
