@@ -291,8 +291,6 @@ impl Collection<'_> {
             && let Some(left) = self.heap.remove_dead_keys(work)
             && let Some(left) = self.heap.marker.forget_removed_keys(left)
         {
-            // What has found no use since the last sweep.
-            self.heap.allocator().release_spare();
             self.heap.pages.start_sweep(self.heap.marker.current);
             (self.collector.phase, work) = (Phase::Sweep, left);
         }
@@ -363,6 +361,8 @@ impl Collection<'_> {
         let mark = self.heap.marker.finish();
         self.heap.markings += 1;
         self.heap.inherited.clear();
+        // What has found no use since the last cycle.
+        self.heap.allocator().release_spare();
         self.heap.layouts.sweep(mark);
         self.heap.selectors.sweep(mark);
         self.heap.addresses.sweep(mark);

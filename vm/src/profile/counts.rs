@@ -151,6 +151,8 @@ impl Counter {
             .iter()
             .position(|link| (link.form, link.handler) == (own, handler));
         known.unwrap_or_else(|| {
+            // Most instructions only ever have one or two.
+            links.reserve_exact(1);
             links.push(Link {
                 form: own,
                 handler,
@@ -380,7 +382,10 @@ impl State {
                     runs.swap(index, index - 1);
                 }
             }
-            None => runs.extend(self.new_run(subject, proto, start, key, end)),
+            None => {
+                runs.reserve_exact(1);
+                runs.extend(self.new_run(subject, proto, start, key, end));
+            }
         }
     }
 

@@ -80,7 +80,10 @@ pub(super) fn call_script(
     args: usize,
 ) -> Option<Start> {
     let start = Start::of(closure, args).filter(|start| cx.can_call(closure, func, start.shift))?;
-    start.adjust(start.places(cx, closure, func)?, args);
+    // Often no parameter has to be copied, and none is missing.
+    if usize::from(closure.proto.params) > if start.shift > 0 { 0 } else { args } {
+        start.adjust(start.places(cx, closure, func)?, args);
+    }
     Some(start)
 }
 
