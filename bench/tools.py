@@ -37,7 +37,7 @@ def cpu_seconds(command: list[str], session: bytes = b"") -> float:
 
 
 def measure(product: str, workload: Path, rounds: int, scratch: Path) -> list[float]:
-    """The best time of each tool over the best without any."""
+    """The best time of each tool over the best without any. Counting is of the interpreter, and is set beside that."""
     text, script = workload.read_text(), scratch / workload.name
     script.write_text(text + "if arg.never then\n  print 'a line with a breakpoint'\nend\n")
     session = (
@@ -47,11 +47,11 @@ def measure(product: str, workload: Path, rounds: int, scratch: Path) -> list[fl
         + request("setExceptionBreakpoints", filters=["uncaught"])
         + request("configurationDone")
     )
-    runs = [([product, str(script)], b"")]
+    runs = [([product, *options, str(script)], b"") for options in ([], ["--native", "off"])]
     runs += [([product, "profile", "--format", name, "-o", str(scratch / "out"), str(script)], b"") for name in FORMATS.values()]
     runs += [([product, "dap"], session)]
-    plain, *others = map(min, zip(*([cpu_seconds(*run) for run in runs] for _ in range(rounds))))
-    return [other / plain for other in others]
+    plain, interpreted, *others = map(min, zip(*([cpu_seconds(*run) for run in runs] for _ in range(rounds))))
+    return [other / (interpreted if name == "Counting" else plain) for name, other in zip(TARGETS, others)]
 
 
 def main() -> None:

@@ -97,5 +97,8 @@ fn main() {
     }
     let [ours, theirs] = best;
     println!("| CPU ns for an entity | Perilune | bevy_mod_scripting | Ratio |\n|---|--:|--:|--:|");
-    println!("| Best of {REPEATS} | {ours:.1} | {theirs:.1} | {:.3} |", ours / theirs);
+    println!(
+        "| Best of {REPEATS} | {ours:.1} | {theirs:.1} | {:.3} |",
+        ours / theirs
+    );
 }

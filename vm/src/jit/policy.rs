@@ -108,9 +108,7 @@ impl State {
             THRIFT
         };
         if function.sites.is_empty() {
-            if function.heat / thrift >= heat_to_compile(length) / 3 + 1
-                && self.start_watching(proto)
-            {
+            if function.heat / thrift > heat_to_compile(length) / 3 && self.start_watching(proto) {
                 self.host.jit.function(proto).heat = 0;
             }
         } else if function.heat / thrift
