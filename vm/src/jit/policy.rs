@@ -40,8 +40,9 @@ const COMPILER_STACK: usize = if cfg!(unoptimised) {
 
 /// The slices that the interpreter spends on a watched function before it is compiled. A long one
 /// takes milliseconds and gains less, so it has to show that it will go on running.
-fn heat_to_compile(length: u32) -> u32 {
-    3 + length / 24 + length * length / 8192
+fn heat_to_compile(length: usize) -> u64 {
+    let length = length as u64;
+    3 + length / 24 + length.saturating_mul(length) / 8192
 }
 
 /// The start of the innermost loop round an instruction.
@@ -90,7 +91,7 @@ impl State {
         let Some((proto, pc)) = self.interpreted_place() else {
             return;
         };
-        let length = proto.function().code.len() as u32;
+        let needed = heat_to_compile(proto.function().code.len());
         let (is_thrifty, jit) = (self.is_thrifty(), &mut self.host.jit);
         jit.interpreted_slices += 1;
         let (now, is_for_tests) = (jit.interpreted_slices, jit.mode == NativeCode::All);
@@ -107,13 +108,12 @@ impl State {
         } else {
             THRIFT
         };
+        let heat = u64::from(function.heat / thrift);
         if function.sites.is_empty() {
-            if function.heat / thrift > heat_to_compile(length) / 3 && self.start_watching(proto) {
+            if heat > needed / 3 && self.start_watching(proto) {
                 self.host.jit.function(proto).heat = 0;
             }
-        } else if function.heat / thrift
-            >= heat_to_compile(length) << (function.compilations / 2).min(16)
-        {
+        } else if heat >> (function.compilations / 2).min(16) >= needed {
             function.heat = 0;
             self.compile_for(proto, pc);
         }
@@ -244,7 +244,10 @@ impl State {
             installed.grounds.functions[0].0,
             &mut installed.hits[exit as usize],
         );
-        *hits = (hits.0 + 1, if hits.0 == 0 { now } else { hits.1 });
+        *hits = (
+            hits.0.saturating_add(1),
+            if hits.0 == 0 { now } else { hits.1 },
+        );
         let (count, since) = *hits;
         installed.all_hits += 1;
         let is_too_early =
@@ -327,7 +330,7 @@ impl State {
             }
             _ => seen.distrust = (seen.distrust + 1).min(ABANDONED),
         }
-        function.changes += 1;
+        function.changes = function.changes.wrapping_add(1);
         *seen != before
     }
 }

@@ -103,7 +103,7 @@ fn census(heap: &Heap, mark: u8) -> ByType {
 
 pub struct Memory {
     pub births: Option<Births>,
-    wants_live: bool,
+    omits_live: bool,
     at_start: ByType,
     /// The totals when a site was last charged.
     charged: ByType,
@@ -117,10 +117,10 @@ pub struct Memory {
 }
 
 impl Memory {
-    pub fn new(heap: &Heap, births: Option<Births>, wants_live: bool) -> Memory {
+    pub fn new(heap: &Heap, births: Option<Births>, omits_live: bool) -> Memory {
         Memory {
             births,
-            wants_live,
+            omits_live,
             at_start: ever_allocated(heap),
             charged: ever_allocated(heap),
             charged_count: allocation_count(heap),
@@ -168,7 +168,7 @@ impl Memory {
 
     pub fn finish(mut self, state: &mut State, recording: &mut Recording) {
         recording.allocations = growth(&ever_allocated(&state.heap), &self.at_start);
-        if self.wants_live {
+        if !self.omits_live {
             state.collecting(|collection| collection.collect());
             recording.live_at_stop = census(&state.heap, state.heap.pages.new_mark);
             self.note_census(recording.live_at_stop);

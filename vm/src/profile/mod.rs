@@ -84,7 +84,7 @@ impl State {
             counter: counts.then(counts::Counter::default),
             windows: windows::Windows::new(self.budget.now(), counts),
             routines: Routines::new(self.host.profiles_started),
-            memory: memory::Memory::new(&self.heap, births, !wishes.omits_live),
+            memory: memory::Memory::new(&self.heap, births, wishes.omits_live),
             timeline: wishes.timeline.then(timeline::Timeline::default),
             pauses: Pauses::default(),
             is_in_pause: false,

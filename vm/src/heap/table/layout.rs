@@ -159,9 +159,7 @@ impl Layouts {
     /// Whether a string is a key as it stands, and known to have no slot.
     #[inline(always)]
     pub fn is_known_absent(&self, layout: LayoutId, name: Gc<Str>) -> bool {
-        name.is_interned()
-            && (layout == LayoutId::EMPTY
-                || self.cached_slot(layout, name) == Some(ABSENT as usize))
+        name.is_interned() && self.known_slot(layout, name) == Some(ABSENT as usize)
     }
 
     #[inline(always)]

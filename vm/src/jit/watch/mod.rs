@@ -154,7 +154,7 @@ impl State {
                     jumps: before.0.jumps,
                     ..site.seen
                 } != before.0);
-        function.changes += u32::from(has_grown);
+        function.changes = function.changes.wrapping_add(u32::from(has_grown));
         if site.seen.runs == u8::MAX {
             for count in [
                 &mut site.seen.runs,
