@@ -89,6 +89,19 @@ fn memory_stays_level_and_comes_back() {
     assert_eq!(faults.collect::<Vec<_>>(), [""; 0]);
 }
 
+#[test]
+fn young_cycles_keep_what_old_objects_are_given() {
+    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/memory/young_cycles.lua");
+    let modes: [&[&str]; 3] = [
+        &["--native=off"],
+        &["--native=all"],
+        &["--deterministic", "-e", "is_deterministic = true"],
+    ];
+    for options in modes {
+        assert_eq!(fault(&script, options, Form::Source), None, "{options:?}");
+    }
+}
+
 #[derive(Clone, Copy)]
 enum Form {
     Source,

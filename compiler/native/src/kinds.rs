@@ -51,6 +51,8 @@ pub(crate) const FALSE_TAG: i64 = -2;
 pub(crate) const DECLINED_TAG: i64 = -9;
 /// No greater tag is an object's.
 pub(crate) const FIRST_OBJECT_TAG: i64 = -16;
+/// Tags from here down are of references and some vectors.
+pub(crate) const FIRST_REFERENCE_TAG: i64 = -32;
 
 impl Kind {
     /// How many lanes a vector has.

@@ -154,10 +154,10 @@ pub enum Service {
     Refuel,
     /// Refills the free list for so many bytes, and says whether it could.
     Refill,
-    /// The barrier for an object.
-    ShadeObject,
-    /// The barrier for a value, whose tag is in the register that the next byte names.
-    ShadeValue,
+    /// The barrier for an unmarked object. The next byte names the register of the container.
+    StoreObject,
+    /// The same for any value, whose tag is in the register that the byte after that names.
+    StoreValue,
     /// Gives the length of a table.
     Length,
     /// Writes the VM's state out. The higher bytes have the unit's number.
@@ -168,8 +168,8 @@ impl Service {
     pub const ALL: [Service; 6] = [
         Service::Refuel,
         Service::Refill,
-        Service::ShadeObject,
-        Service::ShadeValue,
+        Service::StoreObject,
+        Service::StoreValue,
         Service::Length,
         Service::Exit,
     ];

@@ -2,16 +2,18 @@
 //!
 //! A cycle flips the meaning of the mark, which unmarks everything at once. It then marks in steps,
 //! finishes marking in one go, and removes dead weak keys and sweeps in steps. Steps are paid for by
-//! allocation.
+//! allocation. A large heap has [young] cycles in between.
 
 mod census;
 mod finalizable;
 mod trace;
+mod young;
 
 use std::collections::VecDeque;
 
 pub use self::census::Census;
 pub use self::finalizable::FinalizerLists;
+use self::young::YoungCycle;
 use crate::heap::Heap;
 use crate::object::{Allocator, Gc, Loan, Packed, Proto, Table, Userdata};
 
@@ -35,6 +37,8 @@ const MAX_RESCANS: u32 = 16;
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
     Idle,
+    /// A young cycle waits for its nursery to fill.
+    Young,
     Mark,
     /// Dead objects are still there, so that weak tables can tell which of their keys are.
     Clear,
@@ -55,8 +59,16 @@ pub struct Collector {
     is_thorough: bool,
     /// About the bytes that the last cycle found reachable, without what only finalizers need.
     live_bytes: usize,
-    /// What `threshold` is while the collector runs.
+    /// When the next step of a whole cycle is due, also while the collector is stopped.
     due_at: usize,
+    /// What may be allocated from one whole cycle to the next.
+    growth: usize,
+    /// The cycle under way, if it is a young one.
+    young: Option<YoungCycle>,
+    /// What is allocated from the end of a cycle until a young one starts.
+    young_rest: usize,
+    /// Young cycles were paying at the last whole one, and the heap has not been built up since.
+    has_settled: bool,
 
     /// The objects that have a finalizer, oldest first.
     finalizable: Vec<Packed>,
@@ -93,6 +105,10 @@ impl Collector {
             is_thorough: false,
             live_bytes: 0,
             due_at: MIN_GROWTH,
+            growth: MIN_GROWTH,
+            young: None,
+            young_rest: 0,
+            has_settled: false,
             finalizable: Vec::new(),
             to_finalize: VecDeque::new(),
             listing: Loan::new(allocator),
@@ -108,6 +124,21 @@ impl Collector {
     #[inline(always)]
     pub fn is_due(&self, heap: &Heap) -> bool {
         heap.pages.paced_use() > self.threshold
+    }
+
+    /// Has allocation call the collector once more than this is in use, unless it is stopped.
+    fn wake_at(&mut self, used: usize) {
+        self.threshold = match (self.settings.running, self.stress) {
+            (false, _) => usize::MAX,
+            (true, true) => 0,
+            (true, false) => used,
+        };
+    }
+
+    /// Brings the next whole cycle nearer, as if so much had been allocated.
+    fn hasten(&mut self, bytes: isize) {
+        self.due_at = self.due_at.saturating_add_signed(-bytes);
+        self.early_start = self.early_start.saturating_add_signed(-bytes);
     }
 
     /// Whether marking has found the object dead, so that what it refers to may be gone.
@@ -151,6 +182,8 @@ pub struct GcSettings {
 /// What refers to objects from outside the heap.
 pub trait Roots {
     fn mark(&mut self, heap: &mut Heap);
+    /// About how many things each cycle goes through for them. `None` if that is the whole heap.
+    fn count(&self) -> Option<usize>;
     /// Marks only the roots that scripts can reach, and gives the registry.
     fn mark_for_scripts(&mut self, heap: &mut Heap) -> Gc<Table>;
 
@@ -180,12 +213,16 @@ impl Collection<'_> {
         if bytes > 0 && used <= collector.due_at && !collector.stress {
             collector.due_at -= bytes;
             if collector.settings.running {
-                collector.threshold = collector.due_at;
+                collector.threshold = collector.threshold.min(collector.due_at);
             }
             return (false, 0);
         }
         let work = self.step_work(used.saturating_sub(self.collector.due_at) / STEP_BYTES + 1);
-        (self.work(work), work.min(most))
+        if self.collector.young.is_some() {
+            self.work(work);
+        }
+        let ended = self.collector.young.is_none() && self.work(work);
+        (ended, work.min(most))
     }
 
     pub fn pay_for_allocation(&mut self) {
@@ -193,9 +230,20 @@ impl Collection<'_> {
             // Leaving the next cycle marked but unfinished also puts every barrier to the test.
             self.finish_cycle();
             self.work(usize::MAX);
+            // No loop keeps in step with this choice.
+            if self.collector.cycles.count_ones().is_multiple_of(2) {
+                return self.start_young(STEP_BYTES);
+            }
             self.start_cycle();
             self.propagate(usize::MAX);
             return;
+        }
+        match self.collector.phase {
+            Phase::Idle if self.heap.pages.paced_use() < self.collector.due_at => {
+                return self.try_young();
+            }
+            Phase::Young => return self.collect_young(),
+            _ => {}
         }
 
         let debt = self
@@ -227,25 +275,16 @@ impl Collection<'_> {
     /// Works in small steps while `has_time` allows and there is work worth doing, and says whether
     /// a cycle ended. The work is credited, so that allocation soon after pays for less.
     pub fn collect_while(&mut self, mut has_time: impl FnMut() -> bool) -> bool {
-        let mut is_worth_it = self.collector.phase != Phase::Idle
-            || self.heap.pages.used() >= self.collector.early_start;
-        let (unspent, mut steps, mut ended) = (
-            self.collector
-                .threshold
-                .saturating_sub(self.heap.pages.used()),
-            0,
-            false,
-        );
-        let unspent = if self.collector.phase == Phase::Idle {
-            0
-        } else {
-            unspent
+        let unspent = match self.is_between_cycles() {
+            true => 0,
+            false => (self.collector.threshold).saturating_sub(self.heap.pages.used()),
         };
-        while is_worth_it && has_time() {
+        let (mut steps, mut ended) = (0, false);
+        while !ended && self.is_worth_spare_time() && has_time() {
             ended = self.work(STEP_WORK / SMALL_STEPS);
-            (steps, is_worth_it) = (steps + 1, !ended);
+            steps += 1;
         }
-        if steps > 0 && !ended {
+        if steps > 0 && !self.is_between_cycles() {
             let credit = (steps * STEP_BYTES / SMALL_STEPS)
                 .saturating_add(unspent.saturating_sub(STEP_BYTES));
             let credit = credit
@@ -254,6 +293,16 @@ impl Collection<'_> {
             self.collector.threshold = self.collector.threshold.saturating_add(credit);
         }
         ended
+    }
+
+    fn is_between_cycles(&self) -> bool {
+        matches!(self.collector.phase, Phase::Idle | Phase::Young)
+    }
+
+    fn is_worth_spare_time(&self) -> bool {
+        let midway = self.collector.young.map_or(usize::MAX, |it| it.midway());
+        !self.is_between_cycles()
+            || self.heap.pages.used() >= self.collector.early_start.min(midway)
     }
 
     /// Frees everything that is unreachable now.
@@ -281,10 +330,12 @@ impl Collection<'_> {
         }
     }
 
-    /// Does about `work`, but stops at the end of a cycle and says whether it got there.
+    /// Does about `work`, but stops at the end of a cycle, and says whether a whole one has ended.
     fn work(&mut self, mut work: usize) -> bool {
-        if self.collector.phase == Phase::Idle {
-            self.start_cycle();
+        match self.collector.phase {
+            Phase::Idle => self.start_cycle(),
+            Phase::Young => self.start_marking_young(),
+            _ => {}
         }
         work = self.mark(work);
         if self.collector.phase == Phase::Clear
@@ -298,7 +349,16 @@ impl Collection<'_> {
             && self.heap.pages.sweep(work, &mut self.heap.indexes);
         if ended {
             self.collector.phase = Phase::Idle;
+            debug_assert!(
+                !self.collector.stress || self.heap.pages.is_all_swept(),
+                "a young object is in an old page"
+            );
+            if let Some(young) = self.collector.young.take() {
+                self.end_young(young);
+                return false;
+            }
             self.collector.cycles += 1;
+            self.collector.has_settled = self.collector.young_rest == 0;
             self.heap.indexes.strings.shrink_some(self.collector.cycles);
             self.heap.indexes.classes.shrink();
         }
@@ -311,7 +371,8 @@ impl Collection<'_> {
     }
 
     /// Marks until that has ended or `work` is done, and returns what is left of it.
-    fn mark(&mut self, mut work: usize) -> usize {
+    fn mark(&mut self, budget: usize) -> usize {
+        let mut work = budget;
         while self.collector.phase == Phase::Mark && work > 0 {
             work = self.propagate(work);
             if work > 0 {
@@ -329,7 +390,14 @@ impl Collection<'_> {
                 }
             }
         }
+        self.note_young_work(budget - work);
         work
+    }
+
+    fn note_young_work(&mut self, work: usize) {
+        if let Some(young) = &mut self.collector.young {
+            young.work = young.work.saturating_add(work);
+        }
     }
 
     fn start_cycle(&mut self) {
@@ -348,7 +416,10 @@ impl Collection<'_> {
     fn finish_marking(&mut self) {
         // Values are cleared before finalizers resurrect anything, and keys after.
         let mut cleared = self.heap.marker.clear_weak_values();
-        self.collector.live_bytes = self.heap.marker.live_bytes;
+        let is_young = self.collector.young.is_some();
+        if !is_young {
+            self.collector.live_bytes = self.heap.marker.live_bytes;
+        }
         self.collector.find_finalizable(&mut self.heap.marker);
         self.propagate(usize::MAX);
         self.roots.release_holders(self.heap);
@@ -363,8 +434,9 @@ impl Collection<'_> {
         self.heap.inherited.clear();
         // What has found no use since the last cycle.
         self.heap.allocator().release_spare();
-        self.heap.layouts.sweep(mark);
-        self.heap.selectors.sweep(mark);
+        let swept =
+            self.heap.layouts.sweep(mark, is_young) + self.heap.selectors.sweep(mark, is_young);
+        self.note_young_work(swept);
         self.heap.addresses.sweep(mark);
         for table in cleared {
             // What it has lost may have been its `__index`.
@@ -383,34 +455,31 @@ impl Collection<'_> {
 
     /// Sets when the next step is due.
     pub fn schedule(&mut self) {
-        let Collector {
-            phase,
-            settings,
-            stress,
-            ..
-        } = *self.collector;
-        let used = self.heap.pages.used();
-        let growth = match phase {
-            Phase::Idle => {
-                let wanted = (self.collector.live_bytes / 100)
-                    .saturating_mul(settings.pause.clamp(100, 1000) as usize - 100);
-                // Near the memory limit, cycles come sooner rather than as emergencies.
-                let allowed = (self.heap.allocator().headroom() / 2).max(STEP_BYTES);
-                wanted
-                    .max(MIN_GROWTH)
-                    .min(allowed)
-                    .max(used / MIN_GROWTH_SHARE)
-            }
-            Phase::Mark | Phase::Clear | Phase::Sweep => STEP_BYTES,
+        let (used, collector) = (self.heap.pages.used(), &mut *self.collector);
+        if collector.young.is_some() {
+            return collector.wake_at(self.heap.pages.paced_use().saturating_add(STEP_BYTES));
+        }
+        let is_idle = collector.phase == Phase::Idle;
+        if is_idle {
+            let wanted = (collector.live_bytes / 100)
+                .saturating_mul(collector.settings.pause.clamp(100, 1000) as usize - 100);
+            // Near the memory limit, cycles come sooner rather than as emergencies.
+            let allowed = (self.heap.allocator().headroom() / 2).max(STEP_BYTES);
+            collector.growth = wanted
+                .max(MIN_GROWTH)
+                .min(allowed)
+                .max(used / MIN_GROWTH_SHARE);
+        }
+        let growth = if is_idle {
+            collector.growth
+        } else {
+            STEP_BYTES
         };
-        self.collector.due_at = used.saturating_add(growth);
+        collector.due_at = used.saturating_add(growth);
+        collector.early_start = used.saturating_add(growth / 2);
         self.heap.pages.pace_offset = 0;
-        self.collector.early_start = used.saturating_add(growth / 2);
-        self.collector.threshold = match (settings.running, stress) {
-            (false, _) => usize::MAX,
-            (true, true) => 0,
-            (true, false) => used.saturating_add(growth),
-        };
+        let young = is_idle.then(|| self.next_young());
+        (self.collector).wake_at(self.collector.due_at.min(young.unwrap_or(usize::MAX)));
     }
 
     pub fn set_settings(&mut self, settings: GcSettings) {

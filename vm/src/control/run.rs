@@ -130,6 +130,7 @@ impl State {
         }
         self.poll_debugger();
         self.note_heat();
+        self.end_idle_young_cycle();
         self.refuel()?;
         if self.budget.now() > self.budget.census_time {
             if self.attend_to_census() {

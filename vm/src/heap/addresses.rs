@@ -52,6 +52,10 @@ impl Addresses {
         Ok(())
     }
 
+    pub fn listed(&self) -> usize {
+        self.numbers.len()
+    }
+
     /// Forgets the objects that lack `mark`.
     pub fn sweep(&mut self, mark: u8) {
         self.numbers.retain(|object, _| object.mark.get() == mark);

@@ -2,6 +2,9 @@
 //!
 //! While marking, no scanned object may point to an unmarked one. The barrier keeps that true by
 //! marking what is stored into a marked object. Stacks have no barrier and are scanned again.
+//!
+//! While a young cycle waits, that would keep all that was ever stored. So a small container loses its
+//! mark instead, and is *remembered*, to be scanned for what it holds in the end.
 
 mod ahead;
 mod removed_keys;
@@ -16,9 +19,12 @@ use self::ahead::Ahead;
 use self::waiting::AWAITED;
 use self::weak::WeakTables;
 use crate::heap::{FIRST_LISTED, Layouts};
-use crate::object::{Array, Gc, Header, LayoutId, Packed, Table, Thread, Transform};
+use crate::object::{Array, Gc, Header, LayoutId, Packed, Table, Thread, Transform, View};
 
 const NO_MARK: u8 = u8::MAX;
+/// The most values in a container that is remembered, and in all of them.
+const MAX_CONTAINER: usize = 1024;
+const MAX_REMEMBERED: usize = 8 * MAX_CONTAINER;
 
 /// A part of a large table or array, from an index on.
 #[derive(Clone, Copy)]
@@ -40,6 +46,9 @@ pub struct Marker {
     pub selectors: Vec<u32>,
     /// Threads that ran after they were scanned.
     pub dirty_threads: Vec<Gc<Thread>>,
+    remembered: Vec<Gc<Header>>,
+    /// For how many more values containers may be remembered.
+    room_to_remember: usize,
     ahead: Ahead,
     weak: Box<WeakTables>,
     /// Outside a census, a deterministic VM takes every table for a strong one.
@@ -55,6 +64,7 @@ pub struct MarkerLists {
     remainders: Vec<Remainder>,
     selectors: Vec<u32>,
     dirty_threads: Vec<Gc<Thread>>,
+    remembered: Vec<Gc<Header>>,
     weak: WeakTables,
 }
 
@@ -64,6 +74,7 @@ impl Marker {
         swap(&mut self.remainders, &mut lists.remainders);
         swap(&mut self.selectors, &mut lists.selectors);
         swap(&mut self.dirty_threads, &mut lists.dirty_threads);
+        swap(&mut self.remembered, &mut lists.remembered);
         swap(&mut *self.weak, &mut lists.weak);
     }
 
@@ -76,6 +87,8 @@ impl Marker {
             remainders: Vec::new(),
             selectors: Vec::new(),
             dirty_threads: Vec::new(),
+            remembered: Vec::new(),
+            room_to_remember: 0,
             ahead: Ahead::default(),
             weak: Box::default(),
             ignores_weakness: false,
@@ -87,6 +100,21 @@ impl Marker {
         self.current ^= 1;
         self.live_bytes = 0;
         self.barrier_mark = self.current;
+    }
+
+    /// Takes all that is marked to have been scanned. Returns the mark for new objects.
+    pub fn start_young(&mut self) -> u8 {
+        (self.live_bytes, self.room_to_remember) = (0, MAX_REMEMBERED);
+        self.barrier_mark = self.current;
+        self.current ^ 1
+    }
+
+    /// Marks the containers that have been remembered, and remembers no more.
+    pub fn shade_remembered(&mut self) {
+        self.room_to_remember = 0;
+        while let Some(container) = self.remembered.pop() {
+            self.shade_object(container);
+        }
     }
 
     /// Returns the mark of the survivors.
@@ -134,7 +162,7 @@ impl Marker {
     #[inline(always)]
     pub fn barrier<T>(&mut self, container: Gc<T>, value: Packed) {
         if self.has_reached(container) {
-            self.shade_out_of_line(value);
+            self.note_store(container.erase(), value);
         }
     }
 
@@ -147,19 +175,58 @@ impl Marker {
         }
     }
 
+    /// The barrier for a container that has been reached.
     #[cold]
     #[inline(never)]
-    fn shade_out_of_line(&mut self, value: Packed) {
-        self.shade(value);
+    pub fn note_store(&mut self, container: Gc<Header>, value: Packed) {
+        if !(self.is_unmarked(value) && self.remember(container)) {
+            self.shade(value);
+        }
+    }
+
+    /// The same for a value that is an unmarked object, and no reference.
+    #[cfg(jit)]
+    pub fn note_stored_object(&mut self, container: Gc<Header>, object: Gc<Header>) {
+        if !self.remember(container) {
+            self.shade_object(object);
+        }
+    }
+
+    /// Says whether it could.
+    fn remember(&mut self, container: Gc<Header>) -> bool {
+        if self.room_to_remember == 0 {
+            return false;
+        }
+        let values = match container.view() {
+            View::Table(table) => {
+                let hash = table.hash().map(|hash| hash.try_borrow());
+                let entries = hash.map_or(Ok(0), |hash| hash.map(|it| it.entries().len()));
+                table.slots().len() + table.items().len() + 2 * entries.unwrap_or(MAX_CONTAINER)
+            }
+            View::Upvalue(_) => 1,
+            _ => return false,
+        };
+        let is_small = values <= MAX_CONTAINER;
+        if is_small {
+            self.room_to_remember = self.room_to_remember.saturating_sub(values + 1);
+            container.mark.set(self.current ^ 1);
+            self.remembered.push(container);
+        }
+        is_small
     }
 
     #[inline(always)]
     pub fn shade(&mut self, value: Packed) {
         if let Some(object) = value.as_object() {
             self.shade_object(object);
-            if let Some((_, selector @ FIRST_LISTED..)) = value.as_reference() {
-                self.selectors.push(selector);
-            }
+            self.list_selector(value);
+        }
+    }
+
+    #[inline(always)]
+    fn list_selector(&mut self, value: Packed) {
+        if let Some((_, selector @ FIRST_LISTED..)) = value.as_reference() {
+            self.selectors.push(selector);
         }
     }
 

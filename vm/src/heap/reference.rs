@@ -122,10 +122,15 @@ impl Selectors {
         listed.meaning.map(|(value, _)| value)
     }
 
-    /// Frees the selectors that lack `mark`.
-    pub fn sweep(&mut self, mark: u8) {
-        let mut next = 0;
-        while let Some(number) = self.listed.next_in_use(next) {
+    /// Frees the selectors that lack `mark`, and gives how many it may have looked at.
+    pub fn sweep(&mut self, mark: u8, is_young: bool) -> usize {
+        let numbers = self.listed.start_sweep(is_young);
+        let mut next = numbers.start;
+        while let Some(number) = self
+            .listed
+            .next_in_use(next)
+            .filter(|it| numbers.contains(it))
+        {
             next = number + 1;
             let listed = &mut self.listed[number];
             if listed.mark.get() != mark
@@ -137,5 +142,6 @@ impl Selectors {
         }
         self.listed.shrink();
         shrink_map(&mut self.numbers);
+        numbers.len()
     }
 }

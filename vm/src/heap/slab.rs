@@ -1,7 +1,7 @@
 //! Lists whose items are known by number, and that give their memory back after a peak.
 
 use std::hash::{BuildHasher, Hash};
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, Range};
 
 use hashbrown::HashMap;
 
@@ -19,6 +19,8 @@ pub struct Slab<T> {
     free: HeapVec<u64>,
     /// No word of `free` before this has a bit set.
     first_free: usize,
+    /// All that have been added since the last sweep are among these numbers.
+    added: Range<usize>,
 }
 
 impl<T> Slab<T> {
@@ -27,6 +29,7 @@ impl<T> Slab<T> {
             items: allocator.vec(room)?,
             free: HeapVec::new_in(allocator.clone()),
             first_free: 0,
+            added: 0..0,
         })
     }
 
@@ -36,6 +39,22 @@ impl<T> Slab<T> {
 
     /// Adds an item, and gives its number, which is at most `last`.
     pub fn add(&mut self, item: T, last: u32) -> Result<u32, OutOfMemory> {
+        let number = self.place(item, last)?;
+        let at = number as usize;
+        self.added = match self.added.is_empty() {
+            true => at..at + 1,
+            false => self.added.start.min(at)..self.added.end.max(at + 1),
+        };
+        Ok(number)
+    }
+
+    /// Gives the numbers that a sweep has to look at. A young one looks for what is new since the last.
+    pub fn start_sweep(&mut self, is_young: bool) -> Range<usize> {
+        let added = std::mem::take(&mut self.added);
+        if is_young { added } else { 0..self.items.len() }
+    }
+
+    fn place(&mut self, item: T, last: u32) -> Result<u32, OutOfMemory> {
         while let Some(word) = self.free.get_mut(self.first_free) {
             if *word != 0 {
                 let number = self.first_free * WORD + word.trailing_zeros() as usize;

@@ -174,6 +174,7 @@ helpers! {
             let int = |register: u8| registers.ints[usize::from(register)].assume_init();
             let state = &mut *std::ptr::with_exposed_provenance_mut::<State>(int(numbers.state) as usize);
             let [argument, request] = numbers.scratch.map(int);
+            let container = || Gc::<Header>::from_address(int((request >> 8) as u8) as usize);
             let result = match Service::ALL[usize::from(request as u8)] {
                 Service::Refuel => {
                     state.budget.fuel = int(numbers.fuel) as isize;
@@ -182,8 +183,8 @@ helpers! {
                     has_started.into()
                 }
                 Service::Refill => (!state.collection_is_due() && state.heap.prepare(argument as usize).is_ok()).into(),
-                Service::ShadeObject => return state.heap.marker.shade_object(Gc::<Header>::from_address(argument as usize)),
-                Service::ShadeValue => return state.heap.marker.shade(Packed::from_bits([argument, int((request >> 8) as u8)])),
+                Service::StoreObject => return state.heap.marker.note_stored_object(container(), Gc::from_address(argument as usize)),
+                Service::StoreValue => return state.heap.marker.note_store(container(), Packed::from_bits([argument, int((request >> 16) as u8)])),
                 Service::Length => Gc::<Table>::from_address(argument as usize).length() as u64,
                 Service::Exit => return state.write_out(registers, (request >> 8) as u32, argument as u32),
             };

@@ -94,6 +94,11 @@ pub struct HandlesCopy {
 }
 
 impl Handles {
+    /// How many things marking the roots goes through.
+    pub fn count(&self) -> usize {
+        self.entries.len() + self.holders.len()
+    }
+
     pub fn save(&self) -> HandlesCopy {
         let save = |(handle, value): &(Handle, Packed)| {
             (Arc::downgrade(&handle.proof), *value, handle.is_retired())

@@ -6,6 +6,7 @@
 //! - Cells are only handed out from pages that the current sweep has finished with.
 
 mod pools;
+mod young;
 
 use std::cell::Cell;
 use std::ptr::NonNull;
@@ -42,6 +43,8 @@ struct Page {
     free: FreeList,
     free_cells: usize,
     grains: usize,
+    /// It has been allocated from since it was swept.
+    is_taken: bool,
 }
 
 impl Page {
@@ -55,8 +58,10 @@ struct SizeClass {
     pages: HeapVec<Page>,
     /// The pages before this index have been swept.
     swept: usize,
-    /// The pages before this index have no free list left.
+    /// The pages before this index are not allocated from until they are swept again.
     exhausted: usize,
+    /// During a young cycle, the pages before this index have no young object.
+    first_young: usize,
 }
 
 pub struct Pages {
@@ -81,6 +86,8 @@ pub struct Pages {
     spare: HeapVec<NonNull<Grain>>,
     large: HeapVec<(NonNull<Grain>, usize)>,
     large_swept: usize,
+    /// The first of the large blocks that is young, while it is known where all young objects are.
+    first_young_block: Option<usize>,
     pub allocator: Allocator,
     /// The objects of each kind that have ever been made.
     pub made: [Amount; Kind::COUNT],
@@ -104,6 +111,7 @@ impl Pages {
             spare: HeapVec::new_in(allocator.uncounted()),
             large: HeapVec::new_in(allocator.common()),
             large_swept: 0,
+            first_young_block: None,
             allocator: allocator.clone(),
             made: Default::default(),
         }
@@ -189,11 +197,16 @@ impl Pages {
     fn refill(&mut self, class: usize, remains: &mut impl Remains) -> Result<(), OutOfMemory> {
         let mut sweeps = 0;
         loop {
+            let size_class = &mut self.pools[self.pool].classes[class];
+            if self.first_young_block.is_some() {
+                size_class.choose_young_page(class);
+            }
             let SizeClass {
                 pages,
                 swept,
                 exhausted,
-            } = &mut self.pools[self.pool].classes[class];
+                ..
+            } = size_class;
             if *exhausted < *swept {
                 let page = &mut pages[*exhausted];
                 let Some(mut first) = page.free else {
@@ -210,7 +223,7 @@ impl Pages {
                     .one_at_a_time
                     .then(|| unsafe { first.as_mut().next.take() })
                     .flatten();
-                page.free_cells -= cells;
+                (page.free_cells, page.is_taken) = (page.free_cells - cells, true);
                 self.free[class] = Some(first);
                 self.idle_bytes -= cells * class * GRAIN;
                 return Ok(());
@@ -257,6 +270,7 @@ impl Pages {
             free: None,
             free_cells: grains / class,
             grains,
+            is_taken: false,
         };
         for index in (0..page.free_cells).rev() {
             // SAFETY: the cell lies within the page, which holds no object.
@@ -273,13 +287,17 @@ impl Pages {
     /// Condemns every object that lacks `live_mark`.
     pub fn start_sweep(&mut self, live_mark: u8) {
         self.live_mark = live_mark;
-        (self.large_swept, self.pools_swept) = (0, 0);
+        let young = self.first_young_block.take();
+        (self.large_swept, self.pools_swept) = (young.unwrap_or(0), 0);
         self.idle_bytes += drop_lists(&mut self.free);
         for pool in &mut self.pools {
             self.idle_bytes += drop_lists(&mut pool.parked);
-            pool.classes
-                .iter_mut()
-                .for_each(|class| (class.swept, class.exhausted) = (0, 0));
+            for class in &mut pool.classes {
+                match young {
+                    Some(_) => class.list_young_as_unswept(),
+                    None => (class.swept, class.exhausted) = (0, 0),
+                }
+            }
         }
     }
 
@@ -318,7 +336,7 @@ impl Pages {
                 free_cells += 1;
             }
         }
-        (page.free, page.free_cells) = (free, free_cells);
+        (page.free, page.free_cells, page.is_taken) = (free, free_cells, false);
         self.idle_bytes += (free_cells - already_free) * class * GRAIN;
         free_cells == cells
     }
@@ -415,6 +433,7 @@ impl Pages {
 
     /// Frees every object. None may be used afterwards.
     pub fn release_all(&mut self, remains: &mut impl Remains) {
+        self.first_young_block = None;
         // An open upvalue outlasts one sweep, until its thread has closed it.
         for unused_mark in [FREE_MARK - 1, FREE_MARK - 2] {
             self.start_sweep(unused_mark);

@@ -386,6 +386,13 @@ impl Stack {
             .is_some_and(|upvalue| upvalue.location().get() >= from)
     }
 
+    /// The open upvalues at `from` and above.
+    #[inline(always)]
+    pub fn upvalues_from(&self, from: NonNull<Place>) -> impl Iterator<Item = Gc<Upvalue>> {
+        self.open_upvalues()
+            .take_while(move |upvalue| upvalue.location().get() >= from)
+    }
+
     /// Closes the upvalues at `from` and above, and reports each to `closed`.
     #[inline(always)]
     pub fn close_upvalues(&self, from: NonNull<Place>, mut closed: impl FnMut(Gc<Upvalue>)) {

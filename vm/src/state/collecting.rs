@@ -56,6 +56,17 @@ impl Roots for VmRoots<'_> {
             .for_each(|it| heap.shade_class(it.class));
     }
 
+    fn count(&self) -> Option<usize> {
+        let (host, schedule) = (&*self.host, self.schedule);
+        let lists = host.handles.count()
+            + host.names.named.len()
+            + host.names.unnamed.len()
+            + schedule.scripts.len()
+            + schedule.signals.len();
+        let notes_births = host.profiler.as_ref().is_some_and(|it| it.notes_births());
+        (!notes_births).then_some(lists)
+    }
+
     fn mark_held(&mut self, heap: &mut Heap, userdata: Gc<Userdata>) {
         let handles = &mut self.host.handles;
         handles.trace(userdata, |value| heap.marker.shade(value));
@@ -149,6 +160,14 @@ impl State {
 
     fn pay_for_allocation(&mut self) {
         self.collecting(|collection| collection.pay_for_allocation());
+    }
+
+    /// For the end of a slice: a program that allocates little must not pay for the barrier for ever.
+    #[inline(always)]
+    pub fn end_idle_young_cycle(&mut self) {
+        if self.collector.has_outworn_young(super::SLICE) {
+            self.with_roots(&[], |state| state.collecting(|it| it.collect_young()));
+        }
     }
 
     #[inline(always)]

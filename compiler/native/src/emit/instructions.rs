@@ -62,7 +62,12 @@ impl<A: Assembler> RegionEmitter<'_, A> {
             }
             (Op::Barrier, _) => {
                 let (back, tag, bits) = (self.label(), source(self, 1), operand(2));
-                let shade = self.add_rare(Rare::Shade { tag, bits, back });
+                let shade = self.add_rare(Rare::Shade {
+                    container: operand(0),
+                    tag,
+                    bits,
+                    back,
+                });
                 self.asm.load(Width::U8, scratch[0], (operand(0), MARK));
                 self.asm.load(
                     Width::U8,

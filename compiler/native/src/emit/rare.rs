@@ -3,7 +3,7 @@
 use super::RegionEmitter;
 use crate::Service;
 use crate::ir::{Cond, IntOp, Width};
-use crate::kinds::{FIRST_OBJECT_TAG, NIL_TAG};
+use crate::kinds::{FIRST_OBJECT_TAG, FIRST_REFERENCE_TAG, NIL_TAG};
 use crate::layout::{MARK, table};
 use crate::target::{Assembler, Label, Source};
 
@@ -20,6 +20,7 @@ pub enum Rare {
         exit: Label,
     },
     Shade {
+        container: u8,
         tag: Source,
         bits: u8,
         back: Label,
@@ -60,7 +61,12 @@ impl<A: Assembler> RegionEmitter<'_, A> {
                     self.asm.branch(Cond::Ne, argument, Source::Int(0), again);
                     exit
                 }
-                Rare::Shade { tag, bits, back } => self.shade(tag, bits, back),
+                Rare::Shade {
+                    container,
+                    tag,
+                    bits,
+                    back,
+                } => self.shade(container, tag, bits, back),
                 Rare::Length { to, table, labels } => self.other_lengths(to, table, labels),
             };
             self.asm.jump(last);
@@ -75,23 +81,24 @@ impl<A: Assembler> RegionEmitter<'_, A> {
     }
 
     /// The second scratch register has the current mark.
-    fn shade(&mut self, tag: Source, bits: u8, back: Label) -> Label {
-        let [argument, mark] = A::REGISTERS.scratch;
+    fn shade(&mut self, container: u8, tag: Source, bits: u8, back: Label) -> Label {
+        let ([argument, mark], call) = (A::REGISTERS.scratch, self.label());
         let (service, detail) = match tag {
             Source::Register(tag) => {
                 self.asm
                     .branch(Cond::Gt, tag, Source::Int(FIRST_OBJECT_TAG), back);
-                (Service::ShadeValue, tag.into())
-            }
-            Source::Int(_) => {
-                self.asm.load(Width::U8, argument, (bits, MARK));
                 self.asm
-                    .branch(Cond::Eq, argument, Source::Register(mark), back);
-                (Service::ShadeObject, 0)
+                    .branch(Cond::Le, tag, Source::Int(FIRST_REFERENCE_TAG), call);
+                (Service::StoreValue, u32::from(tag))
             }
+            Source::Int(_) => (Service::StoreObject, 0),
         };
+        self.asm.load(Width::U8, argument, (bits, MARK));
+        self.asm
+            .branch(Cond::Eq, argument, Source::Register(mark), back);
+        self.bind(call);
         self.asm.copy(argument, Source::Register(bits));
-        self.serve(service, detail);
+        self.serve(service, u32::from(container) | detail << 8);
         back
     }
 

@@ -12,7 +12,8 @@ use crate::object::{Packed, Place, Wanted};
 pub(super) fn close_from(cx: &Cx, from: NonNull<Place>) -> bool {
     let stack = cx.stack();
     if stack.has_open_upvalue(from) {
-        if cx.heap().marker.is_marking() {
+        let marker = &cx.heap().marker;
+        if marker.is_marking() && stack.upvalues_from(from).any(|it| marker.has_reached(it)) {
             return false;
         }
         stack.close_upvalues(from, |_| {});

@@ -1,7 +1,6 @@
 //! Shading a little later than a scan finds the object, so that its memory has arrived by then.
 
 use super::Marker;
-use crate::heap::FIRST_LISTED;
 use crate::object::{Gc, Header, Packed, Place, prefetch};
 
 /// About as many misses as a processor can have under way.
@@ -34,9 +33,7 @@ impl Marker {
             Some(oldest) => self.shade_object(oldest),
             None => ahead.length += 1,
         }
-        if let Some((_, selector @ FIRST_LISTED..)) = value.as_reference() {
-            self.selectors.push(selector);
-        }
+        self.list_selector(value);
     }
 
     /// The same for each value. Runs that have no object, as in a library or a list of numbers, pass quickly.

@@ -444,10 +444,11 @@ impl Layouts {
         self.cache.fill(NO_ENTRY);
     }
 
-    /// Frees the layouts that lack `mark`.
-    pub fn sweep(&mut self, mark: u8) {
-        let (mut has_freed, mut next) = (false, 1);
-        while let Some(id) = self.all.next_in_use(next) {
+    /// Frees the layouts that lack `mark`, and gives how many it may have looked at.
+    pub fn sweep(&mut self, mark: u8, is_young: bool) -> usize {
+        let ids = self.all.start_sweep(is_young);
+        let (mut has_freed, mut next) = (false, ids.start.max(1));
+        while let Some(id) = self.all.next_in_use(next).filter(|id| ids.contains(id)) {
             next = id + 1;
             if self.all[id].mark.get() != mark {
                 if let (Some(parent), Some(&name)) =
@@ -471,5 +472,6 @@ impl Layouts {
             self.all.shrink();
             shrink_map(&mut self.transitions);
         }
+        ids.len()
     }
 }

@@ -33,6 +33,7 @@ impl Pool {
             pages: HeapVec::new_in(common.clone()),
             swept: 0,
             exhausted: 0,
+            first_young: 0,
         };
         Pool {
             classes: std::array::from_fn(class),
@@ -136,6 +137,8 @@ impl Pages {
     }
 
     pub fn start_nursery(&mut self) {
+        // Its pages will join others, so a young cycle has to sweep them all.
+        self.first_young_block = None;
         let (pool, heir) = (self.pools.len(), self.pool);
         self.pools.push(Pool::new(&self.allocator, None));
         self.use_pool(pool);
