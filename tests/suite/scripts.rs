@@ -91,7 +91,17 @@ fn memory_stays_level_and_comes_back() {
 
 #[test]
 fn young_cycles_keep_what_old_objects_are_given() {
-    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/memory/young_cycles.lua");
+    check_in_each_kind_of_vm("young_cycles.lua");
+}
+
+#[test]
+fn finalizers_take_turns() {
+    check_in_each_kind_of_vm("finalizers_take_turns.lua");
+}
+
+fn check_in_each_kind_of_vm(name: &str) {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/memory");
+    let script = folder.join(name);
     let modes: [&[&str]; 3] = [
         &["--native=off"],
         &["--native=all"],

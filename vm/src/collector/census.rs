@@ -21,7 +21,7 @@ pub(super) const OBJECT_VALUES: u64 = 3;
 pub struct Census {
     /// How many values the scripts could reach at the last one.
     pub size: u64,
-    /// The step at which that was.
+    /// The step at which that was, or the last turn of its finalizers.
     pub time: u64,
     /// How often the interval has doubled, since they have found nothing to remove.
     pub patience: u8,

@@ -4,9 +4,23 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::heap::Event;
 use crate::state::State;
 
+/// More than the objects that a slice of steps can give finalizers to, so that the queue shrinks.
+const TURN: usize = 1024;
+/// A long queue gets this part of its length, since a host can fill it with few steps.
+const TURN_SHARE: usize = 256;
+
 impl State {
     /// Runs the queued finalizers. Their errors become warnings, unless they end the script.
     pub fn run_finalizers(&mut self) -> Result<()> {
+        self.run_first_finalizers(usize::MAX)
+    }
+
+    /// The same for as many as make a short pause.
+    pub fn run_turn_of_finalizers(&mut self) -> Result<()> {
+        self.run_first_finalizers(TURN.max(self.collector.queued() / TURN_SHARE))
+    }
+
+    fn run_first_finalizers(&mut self, most: usize) -> Result<()> {
         // They wait for a reload to end, since its failure would undo what they did.
         if self.collector.queued() == 0
             || self.host.journal.is_some()
@@ -17,7 +31,7 @@ impl State {
         let steps = self.collector.finalizer_steps;
         let outer = self.budget.narrow(steps);
         self.tenants.finalizers_end = self.budget.after(steps);
-        let outcome = self.finalize_queued();
+        let outcome = self.finalize_queued(most);
         let refund = std::mem::take(&mut self.tenants.refund);
         self.budget.widen(outer.saturating_add(refund));
         self.tenants.outer_limit = self
@@ -39,12 +53,12 @@ impl State {
         self.warn(&[b"error in ", b"__gc", b" (", error.message(), b")"]);
     }
 
-    fn finalize_queued(&mut self) -> Result<()> {
+    fn finalize_queued(&mut self, most: usize) -> Result<()> {
         if self.collector.in_finalizer || !self.has_room_for_finalizer() {
             return Ok(());
         }
         // A finalizer may make more garbage to finalize, which then waits for the next turn.
-        for _ in 0..self.collector.queued() {
+        for _ in 0..self.collector.queued().min(most) {
             let Some(object) = self.collector.next_to_finalize() else {
                 break;
             };
@@ -75,9 +89,9 @@ impl State {
         self.collector.close();
         let steps = self.collector.finalizer_steps;
         self.budget.narrow(steps);
-        let outcome = self.finalize_queued();
+        let outcome = self.finalize_queued(usize::MAX);
         // One that exits or spends the step budget must not keep the others from closing files.
-        while self.finalize_queued().is_err() {}
+        while self.finalize_queued(usize::MAX).is_err() {}
         outcome
     }
 }

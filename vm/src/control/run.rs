@@ -134,11 +134,11 @@ impl State {
         self.refuel()?;
         if self.budget.now() > self.budget.census_time {
             if self.attend_to_census() {
-                self.run_finalizers()?;
+                self.run_turn_of_finalizers()?;
             }
             self.refuel()?;
         } else if !self.heap.is_deterministic() {
-            self.run_finalizers()?;
+            self.run_turn_of_finalizers()?;
         }
         Ok(if self.can_pause() {
             Next::Suspend(Suspend::Pause)

@@ -23,19 +23,27 @@ impl State {
         self.plan_census();
     }
 
-    /// The last step before the next is due. A program without weak tables and finalizers needs none.
+    /// The last step before the next is due, or the next turn of the finalizers that the last has
+    /// queued. A program without weak tables and finalizers needs none.
     fn census_due(&self) -> Option<u64> {
         let census = &self.collector.census;
         let finalizable = self.collector.listed().len() + self.collector.queued();
         let is_needed = census.expects_weak || finalizable as u64 > census.exempt;
+        let interval = match self.collector.queued() {
+            0 => census.interval(),
+            _ => SLICE,
+        };
         (self.heap.is_deterministic() && is_needed && census.settings.running)
-            .then(|| census.time.saturating_add(census.interval()))
+            .then(|| census.time.saturating_add(interval))
     }
 
     /// Sets when the run loop is next to call [`State::attend_to_census`].
     pub fn plan_census(&mut self) {
         let next_slice = (self.budget.now() + 1).next_multiple_of(SLICE);
-        let lead = self.collector.census.lead();
+        let lead = match self.collector.queued() {
+            0 => self.collector.census.lead(),
+            _ => 0,
+        };
         let time = self.census_due().map_or(u64::MAX, |due| {
             due.saturating_sub(lead).max(next_slice).min(due)
         });
@@ -44,15 +52,16 @@ impl State {
         }
     }
 
-    /// Takes a census if one is due, and says so. Shortly before that it gets the ordinary cycle out of the way.
+    /// Takes a census if one is due, and says whether finalizers have their turn. Shortly before a
+    /// census it gets the ordinary cycle out of the way.
     pub fn attend_to_census(&mut self) -> bool {
         let is_due = self.census_due().is_some_and(|due| self.budget.now() > due);
-        if is_due {
-            self.take_census();
-        } else {
-            self.collecting(|collection| collection.make_way_for_census());
-            self.plan_census();
+        match (is_due, self.collector.queued()) {
+            (true, 0) => self.take_census(),
+            (true, _) => self.collector.census.time = self.budget.now(),
+            (false, _) => self.collecting(|collection| collection.make_way_for_census()),
         }
+        self.plan_census();
         is_due
     }
 
