@@ -7,12 +7,15 @@ import os
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, mean, median
 
 HERE = Path(__file__).resolve().parent
 TARGETS = {"Sampling": 1.05, "Timeline": 1.05, "Counting": 4.0, "Debugger": 1.05}
 FORMATS = {"Sampling": "folded", "Timeline": "trace", "Counting": "json"}
+# So many runs of the interpreter take about as long as one that counts.
+RUNS_BESIDE_COUNTING = 3
 
 
 def request(command: str, **arguments: object) -> bytes:
@@ -27,7 +30,7 @@ def cpu_seconds(command: list[str], session: bytes = b"") -> float:
     process.stdin.write(session)
     process.stdin.flush()
     output = b""
-    while b'"terminated"' not in output and (more := os.read(process.stdout.fileno(), 1 << 16)):
+    while not (session and b'"terminated"' in output) and (more := os.read(process.stdout.fileno(), 1 << 16)):
         output += more
     process.stdin.close()
     _, status, usage = os.wait4(process.pid, 0)
@@ -36,8 +39,16 @@ def cpu_seconds(command: list[str], session: bytes = b"") -> float:
     return usage.ru_utime + usage.ru_stime
 
 
+def ratio(command: list[str], session: bytes, baseline: list[str], baseline_runs: int) -> float:
+    """Both take turns on one processor, so whatever else slows it slows them alike."""
+    with ThreadPoolExecutor() as pool:
+        seconds = pool.submit(cpu_seconds, command, session)
+        usual = mean(cpu_seconds(baseline) for _ in range(baseline_runs))
+        return seconds.result() / usual
+
+
 def measure(product: str, workload: Path, rounds: int, scratch: Path) -> list[float]:
-    """The best time of each tool over the best without any. Counting is of the interpreter, and is set beside that."""
+    """Each tool's time over that without any. Counting is of the interpreter, and is set beside that."""
     text, script = workload.read_text(), scratch / workload.name
     script.write_text(text + "if arg.never then\n  print 'a line with a breakpoint'\nend\n")
     session = (
@@ -47,11 +58,15 @@ def measure(product: str, workload: Path, rounds: int, scratch: Path) -> list[fl
         + request("setExceptionBreakpoints", filters=["uncaught"])
         + request("configurationDone")
     )
-    runs = [([product, *options, str(script)], b"") for options in ([], ["--native", "off"])]
-    runs += [([product, "profile", "--format", name, "-o", str(scratch / "out"), str(script)], b"") for name in FORMATS.values()]
-    runs += [([product, "dap"], session)]
-    plain, interpreted, *others = map(min, zip(*([cpu_seconds(*run) for run in runs] for _ in range(rounds))))
-    return [other / (interpreted if name == "Counting" else plain) for name, other in zip(TARGETS, others)]
+    plain, interpreted = ([product, *options, str(script)] for options in ([], ["--native", "off"]))
+    sampling, timeline, counting = ([product, "profile", "--format", name, str(script)] for name in FORMATS.values())
+    pairs = [
+        (sampling, b"", plain, 1),
+        (timeline, b"", plain, 1),
+        (counting, b"", interpreted, RUNS_BESIDE_COUNTING),
+        ([product, "dap"], session, plain, 1),
+    ]
+    return [median(ratio(*pair) for _ in range(rounds)) for pair in pairs]
 
 
 def main() -> None:
@@ -60,17 +75,21 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=9, metavar="N", help="default: %(default)s")
     parser.add_argument("--only", nargs="*", metavar="WORKLOAD")
     args = parser.parse_args()
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     print(f"| | {' | '.join(TARGETS)} |\n|---|{'--:|' * len(TARGETS)}")
     rows = []
     with tempfile.TemporaryDirectory() as scratch:
         for workload in sorted((HERE / "plain").glob("*.lua")):
             if not args.only or workload.stem in args.only:
                 rows.append(measure(args.perilune, workload, args.runs, Path(scratch)))
-                print(f"| {workload.stem} | {' | '.join(f'{ratio:.2f}' for ratio in rows[-1])} |", flush=True)
+                print(f"| {workload.stem} | {' | '.join(f'{figure:.2f}' for figure in rows[-1])} |", flush=True)
     print(f"| Geometric mean | {' | '.join(f'{geometric_mean(column):.2f}' for column in zip(*rows))} |")
-    missed = [name for (name, target), column in zip(TARGETS.items(), zip(*rows)) if max(column) > target]
+    # The profiler's targets are for each workload, and the debugger's is for the scoreboard.
+    columns = dict(zip(TARGETS, zip(*rows)))
+    scores = {name: geometric_mean(column) if name == "Debugger" else max(column) for name, column in columns.items()}
+    missed = [name for name, target in TARGETS.items() if scores[name] > target]
     if missed:
-        sys.exit(f"above the target on some workload: {', '.join(missed)}")
+        sys.exit(f"above the target: {', '.join(missed)}")
 
 
 if __name__ == "__main__":

@@ -13,16 +13,18 @@ use perilune_bytecode::clock::Instant;
 
 /// Ticks slow down as the profile grows, since waking a thread is not free either.
 const SHORTEST_TICK: Duration = Duration::from_millis(2);
-const LONGEST_TICK: Duration = Duration::from_millis(8);
+const LONGEST_TICK: Duration = Duration::from_millis(10);
 const ENOUGH_TICKS: u32 = 6;
 /// This many first readings are of the system's clock, so that a short profile is not empty.
 const EXACT_READINGS: u32 = 1000;
+const NO_TICK: u64 = u64::MAX;
 
 pub struct Clock {
     start: Instant,
     /// The microseconds from the start to the last tick, which wrap.
     tick: Arc<AtomicU32>,
-    seen_tick: u32,
+    /// [`NO_TICK`] while there are exact readings, so that one comparison tells of any news.
+    seen_tick: u64,
     /// The time up to which all has been taken.
     taken: Duration,
     /// Never runs out where there are no threads.
@@ -47,7 +49,7 @@ impl Clock {
         Clock {
             start,
             tick,
-            seen_tick: 0,
+            seen_tick: NO_TICK,
             taken: start.elapsed(),
             exact_readings: EXACT_READINGS,
             has_thread: ticker.is_ok(),
@@ -60,18 +62,21 @@ impl Clock {
 
     #[inline(always)]
     pub fn has_news(&self) -> bool {
-        self.exact_readings > 0 || self.tick.load(Ordering::Relaxed) != self.seen_tick
+        u64::from(self.tick.load(Ordering::Relaxed)) != self.seen_tick
     }
 
     /// The nanoseconds that are known to have passed since the last call.
     pub fn take_time(&mut self) -> f64 {
-        self.seen_tick = self.tick.load(Ordering::Relaxed);
+        let tick = self.tick.load(Ordering::Relaxed);
         let mut now = self.start.elapsed();
         if self.exact_readings > 0 {
             self.exact_readings -= u32::from(self.has_thread);
         } else {
-            let since_tick = (now.as_micros() as u32).wrapping_sub(self.seen_tick);
+            let since_tick = (now.as_micros() as u32).wrapping_sub(tick);
             now = now.saturating_sub(Duration::from_micros(since_tick.into()));
+        }
+        if self.exact_readings == 0 {
+            self.seen_tick = tick.into();
         }
         let time = now.saturating_sub(self.taken);
         self.taken += time;

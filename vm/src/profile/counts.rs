@@ -519,7 +519,7 @@ impl State {
         };
         let (sites, tallies) = (&sites[..], &subject.tallies[..sites.len()]);
         loop {
-            let (start, mut sum) = (pc, 0_usize);
+            let (start, mut sum, own_frame) = (pc, 0_usize, self.thread.stack.frame.get());
             let (form, exit) = loop {
                 if WATCHFUL && sites[pc].get().overlay.is_some() {
                     self.look_for_breakpoint();
@@ -562,7 +562,8 @@ impl State {
             let ip = self.thread.stack.frame().ip.get();
             let fell_to = self.host.diverted_to.take();
             self.count_run(&subject, &proto, start, sum, Ending { pc, form, fell_to });
-            if ip == code {
+            // Most of these are calls of the function itself, which have a frame of their own.
+            if ip == code && self.thread.stack.frame.get() == own_frame {
                 self.note_restart(&subject, &proto, pc);
             }
             pc = ip.addr().wrapping_sub(code.addr()) / size_of::<crate::object::Code>();

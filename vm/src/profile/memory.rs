@@ -178,11 +178,11 @@ impl Memory {
 }
 
 impl super::Profiler {
-    /// A collection has given `mark` to all that is alive, and has yet to free the rest.
     pub fn notes_births(&self) -> bool {
         self.memory.births.is_some()
     }
 
+    /// A collection has given `mark` to all that is alive, and has yet to free the rest.
     pub fn note_marked(&mut self, heap: &Heap, mark: u8) {
         self.routines.natives_by_address.clear();
         let (memory, used) = (&mut self.memory, heap.pages.used());

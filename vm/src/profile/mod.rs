@@ -43,8 +43,8 @@ struct Spot {
 
 pub struct Profiler {
     clock: Clock,
-    /// Changes whenever time is spent outside the handlers.
-    excursions: u32,
+    /// Time has been spent outside the handlers since an instruction's timing began.
+    has_left_handlers: bool,
     /// `None` if it only samples.
     counter: Option<counts::Counter>,
     windows: windows::Windows,
@@ -89,7 +89,7 @@ impl State {
             pauses: Pauses::default(),
             is_in_pause: false,
             earlier_exits: exits::EarlierExits::new(self.compiled_functions()),
-            excursions: 0,
+            has_left_handlers: false,
             clock: Clock::start(),
         }));
         self.budget.end_slice();
@@ -163,19 +163,17 @@ impl State {
         let profile = self.host.profiles_started;
         let before = self.with_profiler(|profiler, state| {
             profiler.prepare_timing(state, frame);
-            (
-                profiler.routines.spot(frame.closure.proto, frame.pc),
-                profiler.excursions,
-            )
+            profiler.has_left_handlers = false;
+            profiler.routines.spot(frame.closure.proto, frame.pc)
         });
         self.host.diverted_to = None;
         let start = Instant::now();
         let exit = run(self);
         let time = start.elapsed();
         // A native may have started another profile.
-        if let Some((spot, excursions)) = before.filter(|_| profile == self.host.profiles_started) {
+        if let Some(spot) = before.filter(|_| profile == self.host.profiles_started) {
             self.with_profiler(|profiler, state| {
-                if excursions == profiler.excursions {
+                if !profiler.has_left_handlers {
                     profiler
                         .samples
                         .add_timing(state, &mut profiler.routines, spot, time);
@@ -220,13 +218,14 @@ impl State {
     #[inline(always)]
     pub fn time_passes(&mut self, spent: Spent) {
         if let Some(profiler) = &mut self.host.profiler {
-            profiler.excursions = profiler.excursions.wrapping_add(1);
+            profiler.has_left_handlers = true;
             if profiler.clock.has_news() {
                 self.take_sample(spent);
             }
         }
     }
 
+    #[cold]
     #[inline(never)]
     fn take_sample(&mut self, spent: Spent) {
         self.with_profiler(|profiler, state| {

@@ -12,12 +12,13 @@ const WIDTH: u64 = 8;
 /// About how many nanoseconds it takes to time one instruction, with cold caches.
 const TIMING_COST: f64 = 250.0;
 /// The share of the time that windows take. Counting is slow anyway, so it can afford more.
-const SAMPLING_OVERHEAD: f64 = 0.003;
+const SAMPLING_OVERHEAD: f64 = 0.0015;
 const COUNTING_OVERHEAD: f64 = 0.01;
 /// How many windows the mean of their work follows.
 const MEMORY: f64 = 32.0;
-/// The speed of steps is measured over at least this many.
+/// The speed of steps is measured over at least this many, and over at least so many nanoseconds.
 const STRETCH: u64 = 32_768;
+const STRETCH_TIME: f64 = 250_000.0;
 /// Steps that seem slower than this, in nanoseconds, have waited for a native or for the host.
 const MAX_STEP_TIME: f64 = 100.0;
 /// Windows start out adjacent, and the gaps grow by this share of the steps taken, so that a short
@@ -82,10 +83,10 @@ impl Windows {
             return 0;
         }
         let (then, time) = self.stretch_start;
-        if now.abs_diff(then) >= STRETCH {
+        let steps = now.abs_diff(then);
+        if steps >= STRETCH && steps as f64 * self.step_time >= STRETCH_TIME {
             self.stretch_start = (now, Instant::now());
-            let step_time =
-                (self.stretch_start.1 - time).as_nanos() as f64 / now.abs_diff(then) as f64;
+            let step_time = (self.stretch_start.1 - time).as_nanos() as f64 / steps as f64;
             self.step_time = (self.step_time + step_time.clamp(0.5, MAX_STEP_TIME)) / 2.0;
             self.place(now, now.saturating_add(1));
         }
