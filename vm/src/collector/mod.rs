@@ -67,7 +67,7 @@ pub struct Collector {
     young: Option<YoungCycle>,
     /// What is allocated from the end of a cycle until a young one starts.
     young_rest: usize,
-    /// Young cycles were paying at the last whole one, and the heap has not been built up since.
+    /// At the last whole cycle young ones were paying and the heap had not shrunk, nor has it been built up since.
     has_settled: bool,
 
     /// The objects that have a finalizer, oldest first.
@@ -171,7 +171,7 @@ impl Collector {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct GcSettings {
     pub running: bool,
-    /// Only remembered: the collector is always incremental.
+    /// Only remembered: the collector chooses its own kind of cycle.
     pub generational: bool,
     /// A cycle starts when the heap is this many percent of what the last one left.
     pub pause: u32,
@@ -193,8 +193,8 @@ pub trait Roots {
     /// Drops the host's data in unmarked userdata, and marks what outlives it.
     fn release_holders(&mut self, heap: &mut Heap);
 
-    /// All that is alive has `mark`, and the rest has yet to be freed.
-    fn marking_has_ended(&mut self, heap: &Heap, mark: u8);
+    /// All that is alive has `mark`, and the rest has yet to be freed. After a young cycle old garbage has it too.
+    fn marking_has_ended(&mut self, heap: &Heap, mark: u8, is_young: bool);
 }
 
 /// The collector at work.
@@ -358,7 +358,6 @@ impl Collection<'_> {
                 return false;
             }
             self.collector.cycles += 1;
-            self.collector.has_settled = self.collector.young_rest == 0;
             self.heap.indexes.strings.shrink_some(self.collector.cycles);
             self.heap.indexes.classes.shrink();
         }
@@ -418,7 +417,7 @@ impl Collection<'_> {
         let mut cleared = self.heap.marker.clear_weak_values();
         let is_young = self.collector.young.is_some();
         if !is_young {
-            self.collector.live_bytes = self.heap.marker.live_bytes;
+            self.collector.note_live(self.heap.marker.live_bytes);
         }
         self.collector.find_finalizable(&mut self.heap.marker);
         self.propagate(usize::MAX);
@@ -445,7 +444,7 @@ impl Collection<'_> {
             self.heap.trim_list(table, self.collector.is_thorough);
         }
         self.heap.pages.new_mark = mark;
-        self.roots.marking_has_ended(self.heap, mark);
+        self.roots.marking_has_ended(self.heap, mark, is_young);
         self.collector.phase = Phase::Clear;
     }
 

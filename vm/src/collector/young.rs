@@ -45,6 +45,12 @@ impl YoungCycle {
 }
 
 impl Collector {
+    /// For what a whole cycle has found reachable.
+    pub(super) fn note_live(&mut self, bytes: usize) {
+        let before = std::mem::replace(&mut self.live_bytes, bytes);
+        self.has_settled = self.young_rest == 0 && bytes >= before - before / 4;
+    }
+
     /// Notes steps of the interpreter, and says whether a young cycle has lasted too long.
     #[inline(always)]
     pub fn has_outworn_young(&mut self, steps: u64) -> bool {

@@ -166,15 +166,13 @@ pub fn run_in_a_row(
     mut form: &'static Form,
     mut next: impl FnMut() -> Option<&'static Form>,
 ) -> Exit {
-    let thread = state.thread;
     let mut cx = Cx::load(NonNull::from(state));
     loop {
         let exit = cx.call_handler(form.looped);
         // Comparing, where loading anew would do, keeps the next handler from waiting for this one.
         let goes_on = exit == Exit::Continue
             && cx.state().host.diverted_to.is_none()
-            && cx.state().thread == thread
-            && thread.stack.frame.get() == cx.frame
+            && cx.state().thread.stack.frame.get() == cx.frame
             && cx.frame().ip.get() == cx.ip.wrapping_add(1);
         match goes_on.then(&mut next).flatten() {
             Some(following) => form = following,

@@ -293,6 +293,7 @@ impl State {
             if profiler
                 .memory
                 .charge(state, &mut profiler.routines, Some(spot))
+                && !state.has_entered_script()
             {
                 subject.tallies[spot.pc as usize]
                     .care
@@ -342,9 +343,14 @@ impl State {
     fn note_fall(&mut self, subject: &Subject, proto: &Proto, pc: usize, form: &'static Form) {
         let (probe, spot) = (Probe::afterwards(self, proto, pc), subject.spot(pc));
         let probes = if probe.is_some() { PROBES } else { 0 };
+        let allocates = if self.has_entered_script() {
+            0
+        } else {
+            ALLOCATES
+        };
         subject.tallies[pc]
             .care
-            .update(|care| care | probes | ALLOCATES);
+            .update(|care| care | probes | allocates);
         self.with_own(subject, |profiler, state| {
             profiler
                 .memory
@@ -354,6 +360,11 @@ impl State {
                 probe.classify(state, form, site);
             }
         });
+    }
+
+    /// A call of a script allocates only when it falls, to link the function or to grow the stack.
+    fn has_entered_script(&self) -> bool {
+        matches!(self.thread.stack.frame().position(), Some((_, 0)))
     }
 
     /// Whether the top frame is at this instruction of the function that `frame` runs, which is alive.

@@ -183,7 +183,7 @@ impl super::Profiler {
     }
 
     /// A collection has given `mark` to all that is alive, and has yet to free the rest.
-    pub fn note_marked(&mut self, heap: &Heap, mark: u8) {
+    pub fn note_marked(&mut self, heap: &Heap, mark: u8, is_young: bool) {
         self.routines.natives_by_address.clear();
         let (memory, used) = (&mut self.memory, heap.pages.used());
         memory.cycles += 1;
@@ -195,7 +195,7 @@ impl super::Profiler {
         // A census takes about as long as a sweep, which is too much for sampling alone.
         let peak: u64 = memory.peak.iter().map(|amount| amount.bytes).sum();
         let is_due = used.abs_diff(memory.census_size) > memory.census_size / 16;
-        if self.counter.is_some() && is_due && used as u64 > peak {
+        if self.counter.is_some() && !is_young && is_due && used as u64 > peak {
             let start = Instant::now();
             memory.note_census(census(heap, mark));
             memory.census_size = used;

@@ -11,7 +11,8 @@ use perilune_bytecode::clock::Instant;
 const WIDTH: u64 = 8;
 /// About how many nanoseconds it takes to time one instruction, with cold caches.
 const TIMING_COST: f64 = 250.0;
-/// The share of the time that windows take. Counting is slow anyway, so it can afford more.
+/// The share of the time that timings take. Leaving machine code and reading stacks add to that.
+/// Counting is slow anyway, so it can afford more.
 const SAMPLING_OVERHEAD: f64 = 0.0015;
 const COUNTING_OVERHEAD: f64 = 0.01;
 /// How many windows the mean of their work follows.

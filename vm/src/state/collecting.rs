@@ -77,11 +77,11 @@ impl Roots for VmRoots<'_> {
         handles.release_holders(marker.current, |value| marker.shade(value));
     }
 
-    fn marking_has_ended(&mut self, heap: &Heap, mark: u8) {
+    fn marking_has_ended(&mut self, heap: &Heap, mark: u8, is_young: bool) {
         self.host.jit.forget_dead(heap, mark, self.host.dispatch);
         self.host.names.sweep(mark);
         if let Some(profiler) = &mut self.host.profiler {
-            profiler.note_marked(heap, mark);
+            profiler.note_marked(heap, mark, is_young);
         }
     }
 }
