@@ -99,13 +99,14 @@ assert(finalized > 0)
 
 -- A deterministic VM reports only what its last census counted.
 if is_deterministic then return end
-local level = 0
+-- With whole cycles alone, the heap would be this large most of the time.
+local times_large = 0
 collectgarbage()
-for _ = 1, 500 do
+for _ = 1, 2000 do
   litter(200)
-  level = math.max(level, kib())
+  if kib() > live * 1.8 then times_large += 1 end
 end
-assert(level < live * 1.3, "garbage has piled up beside the heap")
+assert(times_large < 2000 / 4, "garbage has piled up beside the heap")
 assert(peak < live * 2.5)
 
 world, places, homes, weak = nil

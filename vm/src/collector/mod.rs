@@ -67,7 +67,8 @@ pub struct Collector {
     young: Option<YoungCycle>,
     /// What is allocated from the end of a cycle until a young one starts.
     young_rest: usize,
-    /// At the last whole cycle young ones were paying and the heap had not shrunk, nor has it been built up since.
+    /// At the last whole cycle young ones were paying and the heap had not shrunk, nor has it been
+    /// built up since.
     has_settled: bool,
 
     /// The objects that have a finalizer, oldest first.
@@ -193,7 +194,8 @@ pub trait Roots {
     /// Drops the host's data in unmarked userdata, and marks what outlives it.
     fn release_holders(&mut self, heap: &mut Heap);
 
-    /// All that is alive has `mark`, and the rest has yet to be freed. After a young cycle old garbage has it too.
+    /// All that is alive has `mark`, and the rest has yet to be freed. After a young cycle old
+    /// garbage has it too.
     fn marking_has_ended(&mut self, heap: &Heap, mark: u8, is_young: bool);
 }
 
@@ -477,8 +479,7 @@ impl Collection<'_> {
         collector.due_at = used.saturating_add(growth);
         collector.early_start = used.saturating_add(growth / 2);
         self.heap.pages.pace_offset = 0;
-        let young = is_idle.then(|| self.next_young());
-        (self.collector).wake_at(self.collector.due_at.min(young.unwrap_or(usize::MAX)));
+        self.plan_next_step();
     }
 
     pub fn set_settings(&mut self, settings: GcSettings) {

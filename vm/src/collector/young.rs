@@ -70,12 +70,14 @@ impl Collection<'_> {
         (nursery <= self.collector.growth / MIN_NURSERIES).then_some(nursery)
     }
 
-    /// While no cycle is under way, what is in use when a young one is next to be tried.
-    pub(super) fn next_young(&self) -> usize {
-        match self.collector.growth / MIN_NURSERIES {
-            NURSERY.. => self.heap.pages.used() + self.collector.young_rest,
+    /// Has the collector called when a whole cycle needs it, or sooner to try a young one.
+    pub(super) fn plan_next_step(&mut self) {
+        let collector = &mut *self.collector;
+        let young = match (collector.phase, collector.growth / MIN_NURSERIES) {
+            (Phase::Idle, NURSERY..) => self.heap.pages.used() + collector.young_rest,
             _ => usize::MAX,
-        }
+        };
+        collector.wake_at(collector.due_at.min(young));
     }
 
     /// While no cycle is under way, starts a young one or puts that off.
@@ -147,12 +149,10 @@ impl Collection<'_> {
             false => (collector.young_rest * 2).clamp(NURSERY, MAX_REST),
         };
         collector.has_settled &= collector.young_rest < BUILDING_REST;
-        let counted = freed
-            / if collector.has_settled {
-                FREED_SHARE
-            } else {
-                1
-            };
+        let counted = match collector.has_settled {
+            true => freed / FREED_SHARE,
+            false => freed,
+        };
         // Tables that have been freed will not fill their room.
         let offset = std::mem::take(&mut pages.pace_offset);
         let unfilled = offset.min(0).unsigned_abs().saturating_sub(freed);
@@ -160,7 +160,6 @@ impl Collection<'_> {
         let allowed = (pages.allocator.headroom() / 2).max(STEP_BYTES);
         let allowed = allowed.max(used / super::MIN_GROWTH_SHARE);
         collector.due_at = collector.due_at.min(used.saturating_add(allowed));
-        let next = self.next_young().min(self.collector.due_at);
-        self.collector.wake_at(next);
+        self.plan_next_step();
     }
 }
