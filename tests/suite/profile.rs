@@ -190,11 +190,12 @@ fn a_site_with_many_layouts_says_so() {
     );
 }
 
-fn style(name: &str) -> Value {
+fn style(name: &str) -> String {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/styles/{name}.lua"));
-    count(&fs::read_to_string(path).unwrap())
+    fs::read_to_string(path).unwrap()
 }
 
+/// Which keys meet in a shared cache depends on addresses, so this takes the median of three VMs.
 #[test]
 fn ordinary_styles_seldom_look_fields_up() {
     for name in [
@@ -204,19 +205,21 @@ fn ordinary_styles_seldom_look_fields_up() {
         "modules",
         "prototypes",
     ] {
-        let fields = &style(name)["fields"];
-        let [statics, cached, lookups] =
-            ["static", "cached", "lookup"].map(|kind| number(&fields[kind]));
-        assert!(
-            lookups <= 0.05 * (statics + cached + lookups),
-            "{name}: {fields}"
-        );
+        let mut vms = [(); 3].map(|()| Lua::new().unwrap());
+        let mut shares = vms.each_mut().map(|lua| {
+            let profile = json(&record(lua, ProfileMode::Full, &style(name)));
+            let [statics, cached, lookups] =
+                ["static", "cached", "lookup"].map(|kind| number(&profile["fields"][kind]));
+            lookups / (statics + cached + lookups)
+        });
+        shares.sort_by(f64::total_cmp);
+        assert!(shares[1] <= 0.05, "{name}: {shares:?}");
     }
 }
 
 #[test]
 fn annotated_fields_are_all_static() {
-    let profile = style("records");
+    let profile = count(&style("records"));
     assert!(number(&profile["fields"]["static"]) > 400_000.0);
     for site in rows(&profile, "field_sites")
         .filter(|site| site["field"] != "step" && site["field"] != "vec3")

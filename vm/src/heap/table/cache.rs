@@ -6,6 +6,10 @@
 
 use std::cell::Cell;
 
+/// An entry that loses its place takes its other one, and so on. With fewer moves, some of a few
+/// dozen keys would often go on evicting each other.
+const MAX_MOVES: usize = 6;
+
 /// Both addresses and ids come in even steps, which a sum would let cancel out.
 #[inline(always)]
 fn mix(name: usize, id: u32) -> u32 {
@@ -55,16 +59,24 @@ impl<T: Copy, const ENTRIES: usize> Cache<T, ENTRIES> {
     #[inline(always)]
     pub fn set(&self, entry: T, key: impl Fn(T) -> (usize, u32), is_it: impl Fn(T) -> bool) {
         let (name, id) = key(entry);
-        let second = &self.0[second_index(name, id, ENTRIES)];
-        if is_it(second.get()) {
-            second.set(entry);
+        let mut at = cache_index(name, id, ENTRIES);
+        for place in [at, second_index(name, id, ENTRIES)].map(|at| &self.0[at]) {
+            if is_it(place.get()) {
+                return place.set(entry);
+            }
         }
-        let old = self.0[cache_index(name, id, ENTRIES)].get();
-        let (old_name, old_id) = key(old);
-        if old_name != 0 && !is_it(old) {
-            self.0[second_index(old_name, old_id, ENTRIES)].set(old);
+        let mut displaced = entry;
+        for _ in 0..MAX_MOVES {
+            displaced = self.0[at % ENTRIES].replace(displaced);
+            let (name, id) = key(displaced);
+            if name == 0 {
+                return;
+            }
+            at = match cache_index(name, id, ENTRIES) {
+                first if first == at => second_index(name, id, ENTRIES),
+                first => first,
+            };
         }
-        self.0[cache_index(name, id, ENTRIES)].set(entry);
     }
 
     pub fn fill(&self, empty: T) {
