@@ -1,4 +1,4 @@
-//! Times snapshots, images, checksums and a census, each beside what it is measured against.
+//! Times snapshots, images, checksums and a full collection, each beside what it is measured against.
 
 use std::hint::black_box;
 use std::process::Command;
@@ -78,7 +78,11 @@ fn measure(units: usize) -> Result<(), Box<dyn std::error::Error>> {
         load,
         &[("serial.decode", time(|_| lua.call("decode", ()))?)],
     );
-    show("census", time(|_| lua.call("collectgarbage", ()))?, &[]);
+    show(
+        "collectgarbage",
+        time(|_| lua.call("collectgarbage", ()))?,
+        &[],
+    );
     Ok(())
 }
 

@@ -3,19 +3,23 @@
 
 import argparse
 import json
+import math
 import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
-from statistics import geometric_mean, mean, median
+from statistics import geometric_mean, mean, median, stdev
 
 HERE = Path(__file__).resolve().parent
 TARGETS = {"Sampling": 1.05, "Timeline": 1.05, "Counting": 4.0, "Debugger": 1.05}
 FORMATS = {"Sampling": "folded", "Timeline": "trace", "Counting": "json"}
 # So many runs of the interpreter take about as long as one that counts.
 RUNS_BESIDE_COUNTING = 3
+MAX_ROUNDS = 200
 
 
 def request(command: str, **arguments: object) -> bytes:
@@ -47,6 +51,14 @@ def ratio(command: list[str], session: bytes, baseline: list[str], baseline_runs
         return seconds.result() / usual
 
 
+def settled_median(one_round: Callable[[], float], rounds: int, target: float) -> float:
+    """Takes further rounds for as long as noise could have put it on the wrong side of the target."""
+    ratios = [one_round() for _ in range(max(rounds, 2))]
+    while len(ratios) < MAX_ROUNDS and abs(median(ratios) - target) < 3 * stdev(ratios) / math.sqrt(len(ratios)):
+        ratios.append(one_round())
+    return median(ratios)
+
+
 def measure(product: str, workload: Path, rounds: int, scratch: Path) -> list[float]:
     """Each tool's time over that without any. Counting is of the interpreter, and is set beside that."""
     text, script = workload.read_text(), scratch / workload.name
@@ -66,13 +78,13 @@ def measure(product: str, workload: Path, rounds: int, scratch: Path) -> list[fl
         (counting, b"", interpreted, RUNS_BESIDE_COUNTING),
         ([product, "dap"], session, plain, 1),
     ]
-    return [median(ratio(*pair) for _ in range(rounds)) for pair in pairs]
+    return [settled_median(partial(ratio, *pair), rounds, target) for pair, target in zip(pairs, TARGETS.values())]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("perilune", help="the command, built for release")
-    parser.add_argument("--runs", type=int, default=9, metavar="N", help="default: %(default)s")
+    parser.add_argument("--runs", type=int, default=9, metavar="N", help="the fewest rounds; default: %(default)s")
     parser.add_argument("--only", nargs="*", metavar="WORKLOAD")
     args = parser.parse_args()
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])

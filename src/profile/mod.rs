@@ -57,7 +57,7 @@ impl Lua {
     /// Starts recording a profile, in place of any that is being recorded. The time that the host
     /// spends between its calls is left out.
     ///
-    /// Where there are threads, this keeps one that wakes every few milliseconds.
+    /// Where there are threads, a long profile keeps one that wakes every few milliseconds.
     pub fn start_profile(&mut self, mode: ProfileMode) {
         self.scope(|cx| Profile::start(cx, mode));
     }

@@ -3,9 +3,11 @@
 use std::path::Path;
 use std::time::Duration;
 
+use perilune::mods::Mods;
 use perilune::{Builder, Dispatch, Lua, ProfileMode, Progress, Result, Task, load};
 use perilune_differential::{Dialect, generate};
 
+use crate::mods::add;
 use crate::support::{Printed, Ran, perilune};
 
 fn program(name: &str, ending: &str) -> String {
@@ -93,7 +95,7 @@ fn check_alike(source: &str) -> Result<()> {
 /// `tests/platforms/check` holds the other platforms to the same files.
 #[test]
 fn programs_print_what_they_print_everywhere() {
-    for name in ["collector", "lanes", "machines"]
+    for name in ["census", "collector", "lanes", "machines"]
         .into_iter()
         .filter(|_| perilune::Int::BITS == 64)
     {
@@ -182,5 +184,34 @@ fn a_late_joiner_takes_the_same_censuses() -> Result<()> {
         lua.call::<f64>("collectgarbage", "count")
     });
     assert_eq!(first?, joiner?);
+    Ok(())
+}
+
+#[test]
+fn unloading_a_mod_closes_its_coroutines_alike() -> Result<()> {
+    let source = "
+        local closed, kept = {}, {}
+        for i = 1, 400 do
+          local thread = coroutine.create(function()
+            local _ <close> = setmetatable({}, { __close = function() closed[#closed + 1] = i end })
+            coroutine.yield()
+          end)
+          coroutine.resume(thread)
+          kept[#kept + 1] = i % 3 == 0 and thread or nil
+        end
+        return { closed = closed, kept = kept }";
+    let [calm, stressed] = [false, true].map(|stress| {
+        let builder = Lua::builder().deterministic(true).gc_stress(stress);
+        builder.build()?.scope(|cx| {
+            let mut mods = Mods::new();
+            add(&mut mods, "m", &[], source);
+            assert!(mods.load(cx).is_empty());
+            cx.set_global("exports", mods.get("m").unwrap().exports(cx)?)?;
+            mods.unload(cx, "m").unwrap();
+            load(cx, "return exports.closed", "=order")?.call::<Vec<u32>>(cx, ())
+        })
+    });
+    let expected: Vec<_> = (3..400).step_by(3).collect();
+    assert_eq!([calm?, stressed?], [expected.clone(), expected]);
     Ok(())
 }

@@ -120,12 +120,17 @@ fn a_bad_image_is_a_clear_error_and_changes_nothing() -> Result<()> {
 
 #[test]
 fn a_forged_image_is_refused_or_runs_safely() {
-    let (seed, mut random) = (forgeries::seed(), fastrand::Rng::with_seed(19));
+    let (seed, mut random) = (forgeries::seed(0), fastrand::Rng::with_seed(19));
     forgeries::run(&seed).unwrap().unwrap();
     let loaded = (0..600)
         .filter_map(|_| forgeries::run(&forgeries::mutate(&seed, &mut random)))
         .count();
     assert!((40..560).contains(&loaded), "{loaded} have loaded");
+    for seed in (1..=forgeries::MOST_TURNS).step_by(2).map(forgeries::seed) {
+        forgeries::run(&seed).unwrap().unwrap();
+        let forged = (0..15).map(|_| forgeries::mutate(&seed, &mut random));
+        assert!(forged.filter_map(|image| forgeries::run(&image)).count() < 15);
+    }
 }
 
 #[derive(Clone, UserData)]
@@ -287,17 +292,14 @@ fn the_command_saves_loads_and_compares() {
 }
 
 #[test]
-fn the_golden_image_goes_on() {
-    let path = |name: &str| format!("{}/tests/golden/image1/{name}", env!("CARGO_MANIFEST_DIR"));
-    let ran = run(&[
-        "--deterministic",
-        "--image",
-        &path("game-64.image"),
-        "-e",
-        "go_on()",
-    ]);
-    match perilune::Int::BITS {
-        64 => ran.prints(&std::fs::read_to_string(path("game.expected")).unwrap()),
-        _ => ran.fails_with(&["the image has 64-bit numbers"]),
+fn the_golden_images_go_on() {
+    for name in ["game", "census"] {
+        let path = format!("{}/tests/golden/image1/{name}", env!("CARGO_MANIFEST_DIR"));
+        let image = format!("{path}-64.image");
+        let ran = run(&["--deterministic", "--image", &image, "-e", "go_on()"]);
+        match perilune::Int::BITS {
+            64 => ran.prints(&std::fs::read_to_string(path + ".expected").unwrap()),
+            _ => ran.fails_with(&["the image has 64-bit numbers"]),
+        }
     }
 }

@@ -3,6 +3,7 @@
 mod blocks;
 mod budgets;
 mod bulk_data;
+mod census;
 mod check;
 mod collector;
 mod command;

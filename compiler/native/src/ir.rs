@@ -298,6 +298,8 @@ pub enum Op {
     Allocate(u16),
     /// For storing the value with the tag `b` and the bits `c` in the object `a`.
     Barrier,
+    /// For a census: a store to the object `a` follows, at so many bytes from `b`. At `a` itself that is its class.
+    Watch(i32),
     /// The border of the table `a`.
     Length,
     /// A pure one is given only floats.
@@ -383,7 +385,7 @@ impl Inst {
         match self.op {
             Op::Call(..) => self.bank == Some(Bank::Float),
             Op::Parameter | Op::Anchor | Op::Store(_) | Op::Second => false,
-            Op::Spend | Op::Allocate(_) | Op::Barrier => false,
+            Op::Spend | Op::Allocate(_) | Op::Barrier | Op::Watch(_) => false,
             op => op.reads() != Alias::VOLATILE,
         }
     }
@@ -393,7 +395,7 @@ impl Inst {
         match self.op {
             Op::Call(..) => !self.is_repeatable(),
             // Taking a length leaves a hint, which decides among several borders later.
-            Op::Store(_) | Op::Barrier | Op::Length => true,
+            Op::Store(_) | Op::Barrier | Op::Watch(_) | Op::Length => true,
             _ => self.exit.is_some(),
         }
     }

@@ -23,6 +23,8 @@ pub struct Request {
     pub entries: Vec<u32>,
     /// Whether instructions that have never run are compiled too, with no guesses.
     pub is_eager: bool,
+    /// Whether a census has to hear of each store that may change what an object refers to.
+    pub is_watched: bool,
     /// For tests: the guard of each region that always fails, counting round and round.
     pub failing_guard: Option<u32>,
     pub wants_listing: bool,

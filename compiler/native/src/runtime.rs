@@ -29,8 +29,10 @@ pub struct StateOffsets {
     pub thread: i32,
     /// One for each multiple of 16 bytes.
     pub free_lists: i32,
-    pub new_mark: i32,
+    pub birth_mark: i32,
+    /// The bits of a mark that call for the collector's barrier, and for that of a census.
     pub barrier_mark: i32,
+    pub watch: i32,
     /// Two words: the count of tables ever made, and their bytes.
     pub tables_made: [i32; 2],
     pub owed: i32,
@@ -158,6 +160,8 @@ pub enum Service {
     StoreObject,
     /// The same for any value, whose tag is in the register that the byte after that names.
     StoreValue,
+    /// Tells a census of a store to an address. The next byte names the register of the container.
+    Watch,
     /// Gives the length of a table.
     Length,
     /// Writes the VM's state out. The higher bytes have the unit's number.
@@ -165,11 +169,12 @@ pub enum Service {
 }
 
 impl Service {
-    pub const ALL: [Service; 6] = [
+    pub const ALL: [Service; 7] = [
         Service::Refuel,
         Service::Refill,
         Service::StoreObject,
         Service::StoreValue,
+        Service::Watch,
         Service::Length,
         Service::Exit,
     ];

@@ -20,7 +20,7 @@ impl<'s> Scope<'s> {
         };
         let mut state = self.state();
         state.before_store_in(owner.erase(), place);
-        state.heap.marker.barrier(owner, value);
+        state.heap.barrier(owner, place, value);
         place.set(value);
         true
     }

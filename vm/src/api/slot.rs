@@ -169,7 +169,7 @@ impl<T> Slot<T> {
             && state.host.journal.is_none()
             && table.can_replace(place.get(), value)
         {
-            state.heap.marker.barrier(table, value);
+            state.heap.barrier(table, place, value);
             place.set(value);
             return Ok(());
         }

@@ -9,13 +9,11 @@ mod finalizable;
 mod trace;
 mod young;
 
-use std::collections::VecDeque;
-
-pub use self::census::Census;
+pub use self::census::{Census, MIN_INTERVAL, Progress, SMALL_SIZE, Stage, TURN_STEPS};
 pub use self::finalizable::FinalizerLists;
 use self::young::YoungCycle;
 use crate::heap::Heap;
-use crate::object::{Allocator, Gc, Loan, Packed, Proto, Table, Userdata};
+use crate::object::{Allocator, Gc, Loan, Table, Userdata};
 
 /// How much allocation one step pays for.
 const STEP_BYTES: usize = 16 << 10;
@@ -33,6 +31,8 @@ const MIN_GROWTH: usize = 256 << 10;
 const MIN_GROWTH_SHARE: usize = 8;
 /// How often the last marking step may find too much to do, and go back to stepping.
 const MAX_RESCANS: u32 = 16;
+/// Spare blocks are given back once in so many cycles, since what one leaves over the next may need.
+const CYCLES_FOR_SPARE_BLOCKS: u64 = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
@@ -71,20 +71,14 @@ pub struct Collector {
     /// built up since.
     has_settled: bool,
 
-    /// The objects that have a finalizer, oldest first.
-    finalizable: Vec<Packed>,
-    to_finalize: VecDeque<Packed>,
-    /// Counts those two lists against the limit, since they can be half the size of the heap.
+    finalizers: FinalizerLists,
+    /// Counts those lists against the limit, since they can be half the size of the heap.
     listing: Loan,
     pub in_finalizer: bool,
     /// The steps that the finalizers of one turn share.
     pub finalizer_steps: u64,
     is_closing: bool,
     pub census: Census,
-    /// The values that a census has gone through, while it counts.
-    counted: Option<u64>,
-    /// The functions whose caches a census has yet to mark.
-    cached: Vec<Gc<Proto>>,
 }
 
 impl Collector {
@@ -110,15 +104,12 @@ impl Collector {
             young: None,
             young_rest: 0,
             has_settled: false,
-            finalizable: Vec::new(),
-            to_finalize: VecDeque::new(),
+            finalizers: FinalizerLists::default(),
             listing: Loan::new(allocator),
             in_finalizer: false,
             finalizer_steps: u64::MAX,
             is_closing: false,
             census: Census::new(settings),
-            counted: None,
-            cached: Vec::new(),
         }
     }
 
@@ -148,8 +139,7 @@ impl Collector {
         heap: &Heap,
         object: crate::object::Gc<crate::object::Header>,
     ) -> bool {
-        matches!(self.phase, Phase::Clear | Phase::Sweep)
-            && object.mark.get() != heap.marker.current
+        matches!(self.phase, Phase::Clear | Phase::Sweep) && !object.has_colour(heap.marker.current)
     }
 
     pub fn settings(&self) -> GcSettings {
@@ -185,8 +175,9 @@ pub trait Roots {
     fn mark(&mut self, heap: &mut Heap);
     /// About how many things each cycle goes through for them. `None` if that is the whole heap.
     fn count(&self) -> Option<usize>;
-    /// Marks only the roots that scripts can reach, and gives the registry.
-    fn mark_for_scripts(&mut self, heap: &mut Heap) -> Gc<Table>;
+    /// Gives a round of a census its roots.
+    fn add_to_tally(&mut self, heap: &mut Heap);
+    fn registry(&self) -> Gc<Table>;
 
     /// Marks what the host's data in a userdata refers to.
     fn mark_held(&mut self, heap: &mut Heap, userdata: Gc<Userdata>);
@@ -277,6 +268,10 @@ impl Collection<'_> {
     /// Works in small steps while `has_time` allows and there is work worth doing, and says whether
     /// a cycle ended. The work is credited, so that allocation soon after pays for less.
     pub fn collect_while(&mut self, mut has_time: impl FnMut() -> bool) -> bool {
+        while self.collector.census.progress.is_some()
+            && has_time()
+            && !self.advance_census(STEP_WORK / SMALL_STEPS)
+        {}
         let unspent = match self.is_between_cycles() {
             true => 0,
             false => (self.collector.threshold).saturating_sub(self.heap.pages.used()),
@@ -386,7 +381,7 @@ impl Collection<'_> {
                         work
                     })
                     .min(work);
-                if !self.heap.marker.has_work() {
+                if !self.heap.marker.has_work() && self.has_shaded_lists() {
                     self.finish_marking();
                 }
             }
@@ -402,15 +397,11 @@ impl Collection<'_> {
     }
 
     fn start_cycle(&mut self) {
-        self.start_marking();
-        self.mark_roots();
-    }
-
-    fn start_marking(&mut self) {
-        self.collector.phase = Phase::Mark;
-        self.collector.rescans = 0;
-
+        (self.collector.phase, self.collector.rescans) = (Phase::Mark, 0);
         self.heap.marker.start();
+        self.heap.tally.get_mut().forget_shading();
+        self.collector.finalizers.forget_shading();
+        self.mark_roots();
     }
 
     /// Runs once everything strongly reachable is marked, with no script running since.
@@ -421,37 +412,36 @@ impl Collection<'_> {
         if !is_young {
             self.collector.note_live(self.heap.marker.live_bytes);
         }
-        self.collector.find_finalizable(&mut self.heap.marker);
+        if !self.heap.is_deterministic() {
+            self.collector.find_finalizable(&self.heap.marker);
+        }
         self.propagate(usize::MAX);
         self.roots.release_holders(self.heap);
         self.propagate(usize::MAX);
         cleared.append(&mut self.heap.marker.clear_weak_values());
         self.heap.marker.condemn_weak_keys();
-        if self.is_census() {
-            self.conclude_census();
-        }
         let mark = self.heap.marker.finish();
         self.heap.markings += 1;
         self.heap.inherited.clear();
-        // What has found no use since the last cycle.
-        self.heap.allocator().release_spare();
+        if self.heap.markings.is_multiple_of(CYCLES_FOR_SPARE_BLOCKS) {
+            self.heap.allocator().release_spare();
+        }
         let swept =
             self.heap.layouts.sweep(mark, is_young) + self.heap.selectors.sweep(mark, is_young);
         self.note_young_work(swept);
         self.heap.addresses.sweep(mark);
         for table in cleared {
-            // What it has lost may have been its `__index`.
-            self.heap.invalidate(table);
-            self.heap.shrink_hash(table);
-            self.heap.trim_list(table, self.collector.is_thorough);
+            self.heap.after_clearing(table, self.collector.is_thorough);
         }
-        self.heap.pages.new_mark = mark;
+        self.heap.pages.set_new_mark(mark);
         self.roots.marking_has_ended(self.heap, mark, is_young);
         self.collector.phase = Phase::Clear;
     }
 
-    fn is_census(&self) -> bool {
-        self.heap.is_deterministic() && !self.heap.marker.ignores_weakness
+    /// Near the memory limit, cycles come sooner rather than as emergencies.
+    fn bounded_growth(&self, wanted: usize) -> usize {
+        let allowed = (self.heap.allocator().headroom() / 2).max(STEP_BYTES);
+        (wanted.min(allowed)).max(self.heap.pages.used() / MIN_GROWTH_SHARE)
     }
 
     /// Sets when the next step is due.
@@ -460,22 +450,14 @@ impl Collection<'_> {
         if collector.young.is_some() {
             return collector.wake_at(self.heap.pages.paced_use().saturating_add(STEP_BYTES));
         }
-        let is_idle = collector.phase == Phase::Idle;
-        if is_idle {
-            let wanted = (collector.live_bytes / 100)
-                .saturating_mul(collector.settings.pause.clamp(100, 1000) as usize - 100);
-            // Near the memory limit, cycles come sooner rather than as emergencies.
-            let allowed = (self.heap.allocator().headroom() / 2).max(STEP_BYTES);
-            collector.growth = wanted
-                .max(MIN_GROWTH)
-                .min(allowed)
-                .max(used / MIN_GROWTH_SHARE);
+        let wanted = (collector.live_bytes / 100)
+            .saturating_mul(collector.settings.pause.clamp(100, 1000) as usize - 100);
+        let mut growth = STEP_BYTES;
+        if collector.phase == Phase::Idle {
+            growth = self.bounded_growth(wanted.max(MIN_GROWTH));
+            self.collector.growth = growth;
         }
-        let growth = if is_idle {
-            collector.growth
-        } else {
-            STEP_BYTES
-        };
+        let collector = &mut *self.collector;
         collector.due_at = used.saturating_add(growth);
         collector.early_start = used.saturating_add(growth / 2);
         self.heap.pages.pace_offset = 0;

@@ -1,8 +1,7 @@
 //! What each kind of object refers to, and the roots.
 
 use super::Collection;
-use super::census::OBJECT_VALUES;
-use crate::heap::{Heap, Marker, Remainder, Weakness};
+use crate::heap::{Heap, Marker, Remainder, WEAK_SHARE, Weakness};
 use crate::object::{
     Array, ClassId, Closure, Gc, Header, LayoutId, NativeClosure, Packed, Place, Table, Thread,
     Upvalue, Userdata, View,
@@ -15,27 +14,25 @@ const OBJECT_WORK: usize = 4;
 
 const SELECTOR_BYTES: usize = 64;
 const CLASS_BYTES: usize = 64;
-/// Only this part of a weak table counts as alive, or its dead entries would put off the next
-/// cycle, which would leave it more of them.
-pub(super) const WEAK_SHARE: usize = 8;
 
 impl Collection<'_> {
     pub(super) fn mark_roots(&mut self) {
         self.roots.mark(self.heap);
-        let Heap {
-            marker, layouts, ..
-        } = self.heap;
-        self.collector
-            .to_finalize
-            .iter()
-            .for_each(|&object| marker.shade(object));
-        if marker.ignores_weakness {
-            self.collector
-                .finalizable
-                .iter()
-                .for_each(|&object| marker.shade(object));
-        }
-        marker.shade_layout(layouts, LayoutId::EMPTY);
+        (self.heap.marker).shade_layout(&self.heap.layouts, LayoutId::EMPTY);
+    }
+
+    /// Whether it has been through the long lists of roots, which it takes a part at a time.
+    pub(super) fn has_shaded_lists(&self) -> bool {
+        let keeps_listed = self.heap.is_deterministic();
+        self.collector.finalizers.are_shaded(keeps_listed) && self.heap.tally.borrow().is_shaded()
+    }
+
+    #[inline(never)]
+    fn shade_lists(&mut self) -> usize {
+        let keeps_listed = self.heap.is_deterministic();
+        let Heap { marker, tally, .. } = self.heap;
+        self.collector.finalizers.shade(marker, keeps_listed, CHUNK)
+            + tally.get_mut().shade(marker, CHUNK)
     }
 
     /// Lists what changes without a barrier: the roots, and the threads that have run.
@@ -64,6 +61,8 @@ impl Collection<'_> {
                 self.heap.marker.shade(key.unwrap_or(Packed::NIL));
                 self.heap.marker.live_bytes += key.map_or(0, |_| SELECTOR_BYTES);
                 1
+            } else if !self.has_shaded_lists() {
+                self.shade_lists()
             } else if let Some(done) = self.heap.marker.advance_weak() {
                 done
             } else {
@@ -75,24 +74,7 @@ impl Collection<'_> {
         work
     }
 
-    #[inline(always)]
-    #[cold]
-    fn count(&mut self, object: Gc<Header>) {
-        let values = match object.view() {
-            View::Table(table) => self.values_in(table),
-            View::Array(array) => OBJECT_VALUES + array.len() as u64 / 2,
-            View::Closure(_) | View::Upvalue(_) => OBJECT_VALUES,
-            View::Thread(_) => 8 * OBJECT_VALUES,
-            _ => 0,
-        };
-        self.collector.counted = self.collector.counted.map(|counted| counted + values);
-    }
-
     fn trace(&mut self, object: Gc<Header>) -> usize {
-        if self.collector.counted.is_some() {
-            self.count(object);
-        }
-        let is_census = self.is_census();
         let marker = &mut self.heap.marker;
         match object.view() {
             View::Leaf => 0,
@@ -144,10 +126,6 @@ impl Collection<'_> {
                 self.trace_part(Remainder::Elements(array, 0))
             }
             View::Thread(thread) => self.trace_thread(thread),
-            View::Proto(proto) if is_census => {
-                self.collector.cached.push(proto);
-                proto.trace(marker, &self.heap.layouts)
-            }
             View::Proto(proto) => {
                 proto.trace(marker, &self.heap.layouts)
                     + proto.trace_sites(marker, &self.heap.layouts)
@@ -165,7 +143,7 @@ impl Collection<'_> {
         if table.is_observed() {
             work = self.trace_class(table.own_class());
         }
-        if !self.heap.marker.ignores_weakness {
+        if !self.heap.is_deterministic() {
             self.heap.trim_list(table, self.collector.is_thorough);
         }
         let places = table.slots().len() + table.items().len();
@@ -176,11 +154,6 @@ impl Collection<'_> {
             self.heap.shade_class(table.class.get());
             if let Some(weakness) = Weakness::of(self.heap, table) {
                 self.heap.marker.live_bytes += bytes / WEAK_SHARE;
-                if self.heap.is_deterministic() {
-                    self.heap
-                        .marker
-                        .watch_removed_keys(table, table.entries(), true);
-                }
                 return work + self.heap.marker.list_weak(table, weakness);
             }
         }
@@ -242,7 +215,7 @@ impl Collection<'_> {
                     marker.shade_soon(entry.value.get());
                 }
                 if is_deterministic {
-                    marker.watch_removed_keys(table, &entries[..entries.len().min(CHUNK)], false);
+                    marker.watch_removed_keys(table, &entries[..entries.len().min(CHUNK)]);
                 }
                 (entries.len(), Remainder::Entries(table, from + CHUNK))
             }
@@ -257,7 +230,7 @@ impl Collection<'_> {
     #[inline(never)]
     fn trace_thread(&mut self, thread: Gc<Thread>) -> usize {
         thread.dirty.set(false);
-        thread.stack.clear_leftovers(self.is_census());
+        thread.stack.clear_leftovers(false);
         let (marker, stack) = (&mut self.heap.marker, &thread.stack);
         let (live, dead) = stack
             .values()

@@ -5,7 +5,7 @@
 //! has been allocated it ends like any other, but sweeps only the pages that have been allocated from.
 //! What survives stays marked until the next whole cycle.
 
-use super::{Collection, Collector, Phase, STEP_BYTES, STEP_WORK};
+use super::{Collection, Collector, Phase, STEP_WORK};
 
 /// Small enough to stay in a processor's cache.
 const NURSERY: usize = 512 << 10;
@@ -65,7 +65,7 @@ impl Collection<'_> {
     /// The size of a nursery, if young cycles are worth a try.
     fn nursery(&self) -> Option<usize> {
         let roots =
-            self.roots.count()? + self.collector.finalizable.len() + self.heap.addresses.listed();
+            self.roots.count()? + self.collector.listed().len() + self.heap.addresses.listed();
         let nursery = roots.saturating_mul(BYTES_PER_ROOT).max(NURSERY);
         (nursery <= self.collector.growth / MIN_NURSERIES).then_some(nursery)
     }
@@ -157,9 +157,8 @@ impl Collection<'_> {
         let offset = std::mem::take(&mut pages.pace_offset);
         let unfilled = offset.min(0).unsigned_abs().saturating_sub(freed);
         collector.hasten(offset.max(0) + counted as isize - unfilled as isize);
-        let allowed = (pages.allocator.headroom() / 2).max(STEP_BYTES);
-        let allowed = allowed.max(used / super::MIN_GROWTH_SHARE);
-        collector.due_at = collector.due_at.min(used.saturating_add(allowed));
+        let latest = used.saturating_add(self.bounded_growth(usize::MAX));
+        self.collector.due_at = self.collector.due_at.min(latest);
         self.plan_next_step();
     }
 }

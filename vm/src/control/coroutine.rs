@@ -11,7 +11,7 @@ const MAX_RESUME_DEPTH: usize = 1000;
 impl State {
     #[inline(always)]
     pub fn switch_to(&mut self, thread: Gc<Thread>, leaving_status: ThreadStatus) {
-        if self.heap.marker.is_marking() {
+        if self.heap.marker.guarded != 0 {
             self.touch_for_switch(thread);
         }
         if self.thread.is_paced.get() {
@@ -33,6 +33,7 @@ impl State {
         self.touch(next);
     }
 
+    /// The caller has told any census that the coroutine changes.
     #[inline(always)]
     pub fn switch_into(&mut self, coroutine: Gc<Thread>) {
         coroutine.resumer.set(Some(self.thread));

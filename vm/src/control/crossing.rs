@@ -226,6 +226,7 @@ impl State {
             self.warn(&[b"error in __close (", error.message(), b")"]);
         }
         self.host.roots.truncate(roots);
+        self.heap.before_change(thread);
         thread.tenancy.set(None);
         thread.tenant_key.set(0);
         thread.stack.set(0, Packed::native(&RETIRED));

@@ -57,6 +57,7 @@ impl State {
 
     /// Adds to `to` the frames of `from` that lie above its own, with their values.
     fn copy_upper_frames(&mut self, from: Gc<Thread>, to: Gc<Thread>) -> Result<(), OutOfMemory> {
+        self.heap.before_change(to);
         let (source, target, allocator) = (&from.stack, &to.stack, self.heap.allocator());
         let kept = target.frames().len();
         let capacity = source.required_capacity().max(source.live_end());

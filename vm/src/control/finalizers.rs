@@ -1,5 +1,6 @@
 //! Finalizers. They run between instructions, never inside an allocation.
 
+use crate::collector::Stage;
 use crate::error::{Error, ErrorKind, Result};
 use crate::heap::Event;
 use crate::state::State;
@@ -86,6 +87,9 @@ impl State {
 
     /// Runs every finalizer, as the VM closes. Gives the first error that no script can catch.
     pub fn finalize_all(&mut self) -> Result<()> {
+        if self.collector.census.stage() == Some(Stage::Keeping) {
+            self.conclude_census();
+        }
         self.collector.close();
         let steps = self.collector.finalizer_steps;
         self.budget.narrow(steps);

@@ -1,6 +1,7 @@
 //! The flow of control: the run loop, calls, errors, coroutines, tasks and budgets.
 
 mod call;
+mod census;
 mod close;
 mod coroutine;
 mod crossing;

@@ -133,9 +133,8 @@ impl State {
         self.end_idle_young_cycle();
         self.refuel()?;
         if self.budget.now() > self.budget.census_time {
-            if self.attend_to_census() {
-                self.run_turn_of_finalizers()?;
-            }
+            self.attend_to_census();
+            self.run_turn_of_finalizers()?;
             self.refuel()?;
         } else if !self.heap.is_deterministic() {
             self.run_turn_of_finalizers()?;

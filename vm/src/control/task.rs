@@ -11,6 +11,7 @@ use crate::state::{Next, Pause, Runner, State};
 impl State {
     /// Gives a new thread, which holds a function, the values from `first` as its arguments.
     pub fn prepare_task(&mut self, thread: Gc<Thread>, first: usize) -> Result<()> {
+        self.heap.before_change(thread);
         if !self.transfer(first, thread, 1)? {
             return Err(self.runtime_error("too many arguments"));
         }
@@ -39,6 +40,7 @@ impl State {
         let (nested, root) = chain.enumerate().last().unwrap_or((0, innermost));
         let (host, resume_depth) = (self.thread, self.resume_depth);
         let is_new = root.stack.frame().kind().is_hidden();
+        self.heap.before_change(innermost);
         self.switch_into(root);
         self.switch_to(innermost, ThreadStatus::Normal);
         let outer_runner = self.host.waiting.runner.replace(runner);

@@ -45,7 +45,7 @@ macro_rules! handler_signature {
             frame: NonNull<Frame>,
             fuel: isize,
         ) -> Exit {
-            O::run::<K>(&mut Cx { ip, base, state, frame, fuel, fed: 0, previous: Produced::Nothing, is_careful: false })
+            O::run::<K>(&mut Cx { ip, base, state, frame, fuel, entry: Some((ip, base, frame)), fed: 0, previous: Produced::Nothing, is_careful: false })
         }
     };
 }
@@ -58,6 +58,12 @@ handler_signature!("C-unwind");
 /// A way of getting to the handler of `cx`'s instruction.
 pub trait Mode: 'static {
     fn dispatch(cx: &mut Cx) -> Exit;
+
+    /// The same, after an operation that has not jumped.
+    #[inline(always)]
+    fn fall_through(cx: &mut Cx) -> Exit {
+        Self::dispatch(cx)
+    }
 
     /// The instruction is being handed to `O`.
     #[inline(always)]
@@ -104,6 +110,16 @@ impl Mode for Looped {
     }
 
     #[inline(always)]
+    fn fall_through(cx: &mut Cx) -> Exit {
+        cx.save();
+        // Nearly always the compiler knows this.
+        match cx.entry == Some((cx.ip.wrapping_sub(1), cx.base, cx.frame)) {
+            true => Exit::Following,
+            false => Exit::Continue,
+        }
+    }
+
+    #[inline(always)]
     fn diverting<O: Op>(cx: &mut Cx) {
         if TypeId::of::<O>() != TypeId::of::<ops::EndSlice>() {
             cx.state_mut().host.diverted_to = Some(Form::of::<O>());
@@ -116,7 +132,7 @@ impl<M: Mode> Then for M {
 
     #[inline(always)]
     fn then(cx: &mut Cx, _: Produced) -> Exit {
-        M::dispatch(cx)
+        M::fall_through(cx)
     }
 }
 
@@ -126,7 +142,7 @@ pub fn enter(state: &mut State) -> Exit {
     loop {
         let mut cx = Cx::load(NonNull::from(&mut *state));
         let exit = cx.call_handler(cx.code().handler());
-        if exit != Exit::Continue {
+        if !exit.continues() {
             return exit;
         }
     }
@@ -147,7 +163,7 @@ pub fn enter_new(state: &mut State, new: NewFrame) -> Exit {
         return Exit::Leave;
     }
     match cx.call_handler(cx.code().handler()) {
-        Exit::Continue => enter(state),
+        Exit::Continue | Exit::Following => enter(state),
         exit => exit,
     }
 }
@@ -159,30 +175,32 @@ pub fn run_alone(state: &mut State, form: &Form) -> Exit {
 }
 
 /// [`run_alone`], and then the same for each instruction after it that `next` gives the form of,
-/// until one jumps, calls or is diverted.
+/// until one jumps, calls or is diverted. Says whether the last did none of those.
 #[inline(always)]
 pub fn run_in_a_row(
     state: &mut State,
     mut form: &'static Form,
     mut next: impl FnMut() -> Option<&'static Form>,
-) -> Exit {
+) -> (Exit, bool) {
     let mut cx = Cx::load(NonNull::from(state));
     loop {
         let exit = cx.call_handler(form.looped);
-        // Comparing, where loading anew would do, keeps the next handler from waiting for this one.
-        let goes_on = exit == Exit::Continue
-            && cx.state().host.diverted_to.is_none()
-            && cx.state().thread.stack.frame.get() == cx.frame
-            && cx.frame().ip.get() == cx.ip.wrapping_add(1);
-        match goes_on.then(&mut next).flatten() {
-            Some(following) => form = following,
-            None => return exit,
+        if exit != Exit::Following || cx.state().host.diverted_to.is_some() {
+            // Comparing, where loading anew would do, keeps the next handler from waiting for this one.
+            let goes_on = exit == Exit::Continue
+                && cx.state().thread.stack.frame.get() == cx.frame
+                && cx.frame().ip.get() == cx.ip.wrapping_add(1)
+                && cx.state().host.diverted_to.is_none();
+            if !goes_on {
+                return (exit, false);
+            }
+            cx.base = cx.frame().base.get();
         }
-        (cx.ip, cx.base, cx.fuel) = (
-            cx.ip.wrapping_add(1),
-            cx.frame().base.get(),
-            cx.state().budget.fuel,
-        );
+        match next() {
+            Some(following) => form = following,
+            None => return (exit, true),
+        }
+        (cx.ip, cx.fuel) = (cx.ip.wrapping_add(1), cx.state().budget.fuel);
     }
 }
 
@@ -201,6 +219,7 @@ pub fn apply_inlined<F: ops::Inlined>(
         state: NonNull::from(state),
         frame: NonNull::dangling(),
         fuel: 0,
+        entry: None,
         fed: 0,
         previous: Produced::Nothing,
         is_careful: false,
@@ -230,6 +249,8 @@ pub struct Cx {
     state: NonNull<State>,
     frame: NonNull<Frame>,
     fuel: isize,
+    /// The instruction, base and frame that the handler was given.
+    entry: Option<(*const Code, NonNull<Place>, NonNull<Frame>)>,
     /// The fields that name the register in `previous`. Both are known at compile time.
     fed: u8,
     previous: Produced,
@@ -365,15 +386,15 @@ impl Cx {
         }
     }
 
-    /// Whether `value` may be stored in `container`. A careful operation tells the collector, and may.
+    /// Whether `value` may be stored in a place of `container`. A careful operation runs the barrier, and may.
     #[inline(always)]
-    pub fn may_store<T>(&mut self, container: Gc<T>, value: Packed) -> bool {
+    pub fn may_store<T>(&mut self, container: Gc<T>, place: &Place, value: Packed) -> bool {
         if self.is_careful {
-            self.heap_mut().marker.barrier(container, value);
+            self.heap_mut().barrier(container, place, value);
         }
-        self.is_careful || !self.heap().marker.has_reached(container) || {
+        self.is_careful || !self.heap().marker.is_guarding(container) || {
             cold_path();
-            value.as_object().is_none()
+            value.as_object().is_none() && !self.heap().marker.is_watching(container)
         }
     }
 
@@ -500,6 +521,7 @@ impl Cx {
             state,
             frame,
             fuel,
+            entry: None,
             fed: 0,
             previous: Produced::Nothing,
             is_careful: false,

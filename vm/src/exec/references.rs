@@ -63,7 +63,7 @@ impl State {
                     0,
                     upvalue.place().get(),
                 );
-                self.heap.marker.barrier(upvalue, value);
+                self.heap.barrier(upvalue, upvalue.place(), value);
                 upvalue.place().set(value);
                 Ok(Outcome::Value(value))
             }

@@ -404,9 +404,8 @@ impl State {
                     variable.place().get(),
                 );
                 self.heap
-                    .marker
-                    .barrier(frame.upvalue(upvalue), frame.read(src));
-                frame.upvalue(upvalue).place().set(frame.read(src));
+                    .barrier(variable, variable.place(), frame.read(src));
+                variable.place().set(frame.read(src));
             }
             Instr::InitSlot { table, slot, src } => {
                 // Edited code may give any table, so the store goes by name, with every check.

@@ -129,7 +129,7 @@ impl<C: Client> ForeignStack<C> {
         if let Some(closure) = self.closure()
             && let Some(place) = closure.upvalues().get(number)
         {
-            self.vm(|vm| vm.heap.marker.barrier(closure, value.0));
+            self.vm(|vm| vm.heap.barrier(closure, place, value.0));
             place.set(value.0);
         }
     }

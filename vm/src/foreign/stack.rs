@@ -148,9 +148,15 @@ impl<C: Client> ForeignStack<C> {
     #[inline(always)]
     pub fn set(self, index: i32, value: Unrooted) {
         if let Some(place) = self.place(index) {
+            self.before_change();
             place.set(value.0);
             self.note_store();
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn before_change(self) {
+        self.vm(|vm| vm.heap.before_change(self.thread()));
     }
 
     /// The collector looks at the running thread again in any case.
@@ -186,6 +192,7 @@ impl<C: Client> ForeignStack<C> {
 
     #[inline(always)]
     pub fn push(self, value: Unrooted) -> Result<()> {
+        self.before_change();
         if !self.try_push_plain(value) {
             self.grow_and_push(value.0)?;
         }
@@ -226,6 +233,7 @@ impl<C: Client> ForeignStack<C> {
     /// Drops values, none of which is to be closed.
     #[inline(always)]
     pub fn pop(self, count: usize) {
+        self.before_change();
         self.stack().top.set(self.top().saturating_sub(count));
     }
 
@@ -237,7 +245,8 @@ impl<C: Client> ForeignStack<C> {
             let top = old as isize + index as isize + 1;
             if top >= stack.base() as isize
                 && !stack.has_closables()
-                && (top > 0 || self.is_running())
+                && (self.is_running()
+                    || top > 0 && !self.vm(|vm| vm.heap.marker.is_watching(self.thread())))
             {
                 stack.top.set(top as usize);
                 return true;
@@ -270,6 +279,7 @@ impl<C: Client> ForeignStack<C> {
 
     #[inline(always)]
     pub(super) fn move_top(self, top: usize) -> Result<()> {
+        self.before_change();
         if top > self.top() {
             return self.fill_to(top);
         }
@@ -312,6 +322,7 @@ impl<C: Client> ForeignStack<C> {
             return Ok(());
         }
         let first = self.first_of(count)?;
+        self.before_change();
         for position in first..self.top() {
             other.push(Unrooted(self.stack().get(position)))?;
         }

@@ -189,7 +189,7 @@ impl<C: Client> ForeignStack<C> {
         if table.is_observed() {
             return false;
         }
-        self.vm(|vm| vm.heap.marker.barrier(table, value));
+        self.vm(|vm| vm.heap.barrier(table, place, value));
         place.set(value);
         true
     }

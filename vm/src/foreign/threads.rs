@@ -43,6 +43,7 @@ impl State {
     /// that it leaves there when it yields or returns.
     #[inline(always)]
     fn resume_in_place(&mut self, coroutine: Gc<Thread>, args: usize) -> Result<usize> {
+        self.heap.before_change(coroutine);
         let first = coroutine.stack.top.get() - args;
         coroutine.refresh_status();
         if !self.can_resume(coroutine) || first == 0 {

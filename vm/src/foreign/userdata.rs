@@ -52,7 +52,7 @@ impl<C: Client> ForeignStack<C> {
         };
         let place = userdata.user_values().get(number);
         if let Some(place) = place {
-            self.vm(|vm| vm.heap.marker.barrier(userdata, value.0));
+            self.vm(|vm| vm.heap.barrier(userdata, place, value.0));
             place.set(value.0);
         }
         place.is_some()

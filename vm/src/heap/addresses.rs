@@ -58,7 +58,7 @@ impl Addresses {
 
     /// Forgets the objects that lack `mark`.
     pub fn sweep(&mut self, mark: u8) {
-        self.numbers.retain(|object, _| object.mark.get() == mark);
+        self.numbers.retain(|object, _| object.has_colour(mark));
         shrink_map(&mut self.numbers);
     }
 }

@@ -22,6 +22,12 @@ impl Gc<Array> {
         self.storage().try_borrow_mut().is_err()
     }
 
+    /// Whether its elements are of a type that has no objects.
+    pub fn is_packed(self) -> bool {
+        let storage = self.storage().try_borrow();
+        !storage.is_ok_and(|storage| matches!(*storage, Storage::Values(_)))
+    }
+
     /// An element, if it is in range and can be read without making an object.
     #[inline(always)]
     pub fn peek(self, index: usize) -> Option<Packed> {
@@ -99,6 +105,7 @@ impl Heap {
         index: usize,
         value: Packed,
     ) -> Result<(), OutOfMemory> {
+        self.before_items_change(array, index..index + 1);
         if index == array.len() {
             array.set_len(index + 1)?;
         }
@@ -111,6 +118,7 @@ impl Heap {
     /// Drops elements from the end, or adds zeros.
     pub fn resize_array(&mut self, array: Gc<Array>, length: usize) -> Result<(), OutOfMemory> {
         let (added, element) = (array.len()..length, array.element);
+        self.before_items_change(array, length.min(array.len())..array.len());
         array.set_len(length)?;
         let zero_is_blank = {
             use TypeKind::*;
@@ -137,6 +145,7 @@ impl Heap {
         if range.is_empty() {
             return;
         }
+        self.before_items_change(array, range.clone());
         self.marker.barrier(array, value);
         let mut storage = array.storage().borrow_mut();
         storage.set(array.element.ty.kind, range.start, value);
@@ -160,6 +169,7 @@ impl Heap {
         to: usize,
     ) -> Result<(), OutOfMemory> {
         let written = to..to + from.len();
+        self.before_items_change(target, written.clone());
         if written.end > target.len() {
             target.set_len(written.end)?;
         }

@@ -13,15 +13,17 @@ mod weak;
 
 use std::mem::swap;
 
-pub use self::weak::Weakness;
+pub use self::waiting::Waiting;
+pub use self::weak::{WEAK_SHARE, Weakness};
 
 use self::ahead::Ahead;
-use self::waiting::AWAITED;
 use self::weak::WeakTables;
 use crate::heap::{FIRST_LISTED, Layouts};
-use crate::object::{Array, Gc, Header, LayoutId, Packed, Table, Thread, Transform, View};
+use crate::object::{
+    AWAITED, Array, COLOURS, FIRST_COLOUR, Gc, Header, LayoutId, Packed, Table, Thread, Transform,
+    View,
+};
 
-const NO_MARK: u8 = u8::MAX;
 /// The most values in a container that is remembered, and in all of them.
 const MAX_CONTAINER: usize = 1024;
 const MAX_REMEMBERED: usize = 8 * MAX_CONTAINER;
@@ -35,8 +37,11 @@ pub enum Remainder {
 }
 
 pub struct Marker {
-    /// The current mark while marking, and otherwise one that no object has.
+    /// The bits of a mark that call for a barrier: the current colour while marking, and the bit that a census watches.
+    pub guarded: u8,
+    /// Each of those by itself, or 0.
     pub barrier_mark: u8,
+    pub watch: u8,
     pub current: u8,
     /// About the bytes that what has been marked needs. Room that is not in use does not count.
     pub live_bytes: usize,
@@ -51,10 +56,6 @@ pub struct Marker {
     room_to_remember: usize,
     ahead: Ahead,
     weak: Box<WeakTables>,
-    /// Outside a census, a deterministic VM takes every table for a strong one.
-    pub ignores_weakness: bool,
-    /// How many weak entries have been removed, since the last census set this to 0.
-    pub removals: usize,
 }
 
 /// All that a marker has on the global allocator.
@@ -80,8 +81,10 @@ impl Marker {
 
     pub fn new() -> Marker {
         Marker {
-            barrier_mark: NO_MARK,
-            current: 0,
+            guarded: 0,
+            barrier_mark: 0,
+            watch: 0,
+            current: FIRST_COLOUR,
             live_bytes: 0,
             gray: Vec::new(),
             remainders: Vec::new(),
@@ -91,22 +94,28 @@ impl Marker {
             room_to_remember: 0,
             ahead: Ahead::default(),
             weak: Box::default(),
-            ignores_weakness: false,
-            removals: 0,
         }
     }
 
+    fn set_barrier_mark(&mut self, colour: u8) {
+        (self.barrier_mark, self.guarded) = (colour, colour | self.watch);
+    }
+
+    pub fn set_watch(&mut self, bit: u8) {
+        (self.watch, self.guarded) = (bit, bit | self.barrier_mark);
+    }
+
     pub fn start(&mut self) {
-        self.current ^= 1;
+        self.current ^= COLOURS;
         self.live_bytes = 0;
-        self.barrier_mark = self.current;
+        self.set_barrier_mark(self.current);
     }
 
     /// Takes all that is marked to have been scanned. Returns the mark for new objects.
     pub fn start_young(&mut self) -> u8 {
         (self.live_bytes, self.room_to_remember) = (0, MAX_REMEMBERED);
-        self.barrier_mark = self.current;
-        self.current ^ 1
+        self.set_barrier_mark(self.current);
+        self.current ^ COLOURS
     }
 
     /// Marks the containers that have been remembered, and remembers no more.
@@ -119,7 +128,7 @@ impl Marker {
 
     /// Returns the mark of the survivors.
     pub fn finish(&mut self) -> u8 {
-        self.barrier_mark = NO_MARK;
+        self.set_barrier_mark(0);
         self.gray.shrink_to(1024);
         self.selectors.shrink_to(1024);
         self.current
@@ -127,7 +136,7 @@ impl Marker {
 
     #[inline(always)]
     pub fn is_marking(&self) -> bool {
-        self.barrier_mark != NO_MARK
+        self.barrier_mark != 0
     }
 
     pub fn has_work(&self) -> bool {
@@ -140,25 +149,43 @@ impl Marker {
     /// Whether marking is under way and has reached the object.
     #[inline(always)]
     pub fn has_reached<T>(&self, object: Gc<T>) -> bool {
-        object.erase().mark.get() == self.barrier_mark
+        object.erase().has_colour(self.barrier_mark)
+    }
+
+    /// Whether a census has to be told before the object changes.
+    #[inline(always)]
+    pub fn is_watching<T>(&self, object: Gc<T>) -> bool {
+        object.erase().mark.get() & self.watch != 0
+    }
+
+    /// Whether either of those two holds.
+    #[inline(always)]
+    pub fn is_guarding<T>(&self, object: Gc<T>) -> bool {
+        object.erase().mark.get() & self.guarded != 0
     }
 
     #[inline(always)]
     pub fn is_unmarked(&self, value: Packed) -> bool {
         value
             .as_object()
-            .is_some_and(|object| object.mark.get() != self.current)
+            .is_some_and(|object| !object.has_colour(self.current))
     }
 
-    /// Whether storing `value` into `container` needs [`Marker::barrier`].
+    /// False for an object that only waits to be swept.
+    pub fn may_be_alive<T>(&self, object: Gc<T>) -> bool {
+        self.is_marking() || object.erase().has_colour(self.current)
+    }
+
+    /// Whether storing `value` into `container` needs [`Heap::barrier`](crate::heap::Heap::barrier).
     #[inline(always)]
     pub fn needs_barrier<T>(&self, container: Gc<T>, value: Packed) -> bool {
-        self.has_reached(container) && {
+        self.is_guarding(container) && {
             std::hint::cold_path();
-            self.is_unmarked(value) || value.as_reference().is_some()
+            self.is_watching(container) || self.is_unmarked(value) || value.as_reference().is_some()
         }
     }
 
+    /// The collector's part of the barrier.
     #[inline(always)]
     pub fn barrier<T>(&mut self, container: Gc<T>, value: Packed) {
         if self.has_reached(container) {
@@ -209,7 +236,7 @@ impl Marker {
         let is_small = values <= MAX_CONTAINER;
         if is_small {
             self.room_to_remember = self.room_to_remember.saturating_sub(values + 1);
-            container.mark.set(self.current ^ 1);
+            container.paint(self.current ^ COLOURS);
             self.remembered.push(container);
         }
         is_small
@@ -235,8 +262,8 @@ impl Marker {
         let object = object.erase();
         debug_assert!(!object.is_freed(), "a live object refers to a freed one");
         let mark = object.mark.get();
-        if mark != self.current {
-            object.mark.set(self.current);
+        if mark & self.current == 0 {
+            object.paint(self.current);
             if let Some(string) = object.as_str() {
                 self.live_bytes += string.mark_parts(self.current);
             } else if let Some(transform) = object.as_transform() {

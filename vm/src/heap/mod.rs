@@ -13,6 +13,7 @@ mod reference;
 mod slab;
 mod strings;
 mod table;
+mod tally;
 mod transform;
 mod types;
 mod widen;
@@ -23,9 +24,10 @@ pub use marker::*;
 pub use record::*;
 pub use reference::*;
 pub use table::*;
+pub use tally::*;
 
 use std::any::TypeId;
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::hash::BuildHasher;
 
 use hashbrown::{DefaultHashBuilder, HashSet};
@@ -60,6 +62,9 @@ pub struct Heap {
     /// Where strings are joined before they are interned.
     pub scratch: Vec<u8>,
     pub addresses: Addresses,
+    pub tally: RefCell<Tally>,
+    /// By about how many places a deterministic VM's weak tables and list of finalizers have grown since its last census.
+    pub weak_growth: u64,
 }
 
 pub struct Indexes {
@@ -125,6 +130,8 @@ impl Heap {
             reads_through_parents: 0,
             scratch: Vec::new(),
             addresses: Addresses::new(&common),
+            tally: RefCell::default(),
+            weak_growth: 0,
             characters: [None; 256],
             event_names: Vec::new(),
         };

@@ -362,7 +362,9 @@ impl Heap {
         parent: Option<Gc<Table>>,
         fields: &[Field],
     ) -> Result<(), OutOfMemory> {
+        self.before_change(record);
         let class = self.indexes.classes.define(record)?;
+        self.before_mode_change(record);
         let names: Vec<_> = fields.iter().map(|field| field.name).collect();
         let layout = self
             .layouts

@@ -114,6 +114,12 @@ impl Selectors {
         Some(Target::Element { object, key })
     }
 
+    /// The key or record that a listed selector refers to.
+    pub fn meaning(&self, selector: u32) -> Packed {
+        let meaning = self.listed(selector).and_then(|listed| listed.meaning);
+        meaning.map_or(Packed::NIL, |(value, _)| value)
+    }
+
     /// Marks a selector, and gives the value that this reaches.
     pub fn mark(&self, selector: u32, mark: u8) -> Option<Packed> {
         let listed = self
@@ -126,11 +132,7 @@ impl Selectors {
     pub fn sweep(&mut self, mark: u8, is_young: bool) -> usize {
         let numbers = self.listed.start_sweep(is_young);
         let mut next = numbers.start;
-        while let Some(number) = self
-            .listed
-            .next_in_use(next)
-            .filter(|it| numbers.contains(it))
-        {
+        while let Some(number) = self.listed.first_in_use(next..numbers.end) {
             next = number + 1;
             let listed = &mut self.listed[number];
             if listed.mark.get() != mark

@@ -87,15 +87,17 @@ impl<T> Slab<T> {
         self.free[number / WORD] >> (number % WORD) & 1 != 0
     }
 
-    /// The first number from `start` on that is in use. It passes over free ones a word at a time.
+    /// The first of some numbers that is in use. It passes over free ones a word at a time.
     #[inline]
-    pub fn next_in_use(&self, start: usize) -> Option<usize> {
+    pub fn first_in_use(&self, Range { start, end }: Range<usize>) -> Option<usize> {
         let words = self.free.iter().enumerate().skip(start / WORD);
         let mut found = words.filter_map(|(at, word)| {
             let in_use = !word & u64::MAX << start.saturating_sub(at * WORD);
             (in_use != 0).then(|| at * WORD + in_use.trailing_zeros() as usize)
         });
-        found.next().filter(|&number| number < self.items.len())
+        found
+            .next()
+            .filter(|&number| number < end.min(self.items.len()))
     }
 
     pub fn release(&mut self, number: usize) {

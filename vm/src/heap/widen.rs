@@ -62,6 +62,7 @@ impl Heap {
 
     /// Gives an array the type and elements of another, which is not used again.
     pub fn take_contents(&mut self, array: Gc<Array>, other: Gc<Array>) {
+        self.before_change(array);
         array.swap_contents(other);
         if self.marker.has_reached(array) {
             self.marker.gray.push(array.erase());

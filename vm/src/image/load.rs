@@ -3,6 +3,7 @@
 //! All objects are made and checked beside those of the VM, with no collection meanwhile. Only then do
 //! they take their place, so a failure leaves nothing but garbage.
 
+mod census;
 mod commit;
 mod objects;
 mod records;

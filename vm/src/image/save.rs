@@ -1,5 +1,6 @@
 //! The walk that writes a state. It changes nothing that a script can see, and never collects.
 
+mod census;
 mod tables;
 mod threads;
 
@@ -13,11 +14,12 @@ use super::Catalog;
 use super::catalog::address_of;
 use super::compare::path_to;
 use super::wire::{self, Document, Form, Item, Kind, Out};
+use crate::collector::Stage;
 use crate::error::{Error, Result};
 use crate::heap::Target;
 use crate::object::{
-    Array, Closure, Edition, Gc, Keeping, LayoutId, ModLoad, Native, NativeBody, Packed, Storage,
-    Str, Table, Tenant, Thread, Unpacked, Userdata, ValueType,
+    Array, Closure, Edition, Gc, Header, Keeping, LayoutId, ModLoad, Native, NativeBody, Packed,
+    Storage, Str, Table, Tenant, Thread, Unpacked, Userdata, ValueType,
 };
 use crate::state::{Encoded, EncodedModules, Line, State};
 
@@ -32,6 +34,19 @@ enum Source {
     List(Rc<[Packed]>),
     Hook(Gc<Thread>),
     Schedule,
+}
+
+impl Source {
+    /// The object, if it is one with an identity.
+    fn object(&self) -> Option<Gc<Header>> {
+        match *self {
+            Source::Value(value) if value.as_reference().is_none() => {
+                value.as_object().filter(|object| !object.is_plain_data())
+            }
+            Source::Upvalue(upvalue) => Some(upvalue.erase()),
+            _ => None,
+        }
+    }
 }
 
 /// What tells apart the sources that are no values. No value has these as its second half.
@@ -501,6 +516,8 @@ impl<'a> Writer<'a> {
             census.time,
             census.credit,
             census.exempt,
+            census.started,
+            state.heap.weak_growth,
         ];
         let small = [
             census.patience.into(),
@@ -552,16 +569,16 @@ impl<'a> Writer<'a> {
         while let Some(source) = self.sources.get(self.current as usize + 1).cloned() {
             self.current += 1;
             self.out.0.clear();
-            let object = match source {
-                Source::Value(value) if value.as_reference().is_none() => value.as_object(),
-                Source::Upvalue(upvalue) => Some(upvalue.erase()),
-                _ => None,
-            };
-            let address = object.and_then(|object| self.state.heap.addresses.number_of(object));
+            let address = (source.object()).and_then(|it| self.state.heap.addresses.number_of(it));
             let kind = self.node(source)?;
             whole.node(kind, address, &self.out.0)?;
         }
         if self.is_image() {
+            if let Some(progress) = self.state.collector.census.progress {
+                self.out.0.clear();
+                self.census(progress);
+                whole.node(Kind::Census, None, &self.out.0)?;
+            }
             self.out.0.clear();
             self.write_removed_keys();
             whole.node(Kind::RemovedKeys, None, &self.out.0)?;
@@ -630,6 +647,11 @@ impl State {
     fn write_state(&mut self, catalog: &Catalog, form: Form, action: &str) -> Result<Vec<u8>> {
         self.check_at_rest(action)?;
         self.update_names(catalog, false);
+        let stage = self.collector.census.stage();
+        if form == Form::Image || stage == Some(Stage::Keeping) {
+            self.catch_up_with_census();
+            self.heap.tally.borrow_mut().simplify(&self.heap);
+        }
         let mut outcome = self.walk(catalog, form)?;
         if outcome.is_err() && form == Form::Image {
             // The host may have stored something since the last search.

@@ -35,8 +35,15 @@ macro_rules! kinds {
 
 kinds! {
     Roots List Schedule String Table Pairs Layout Declaration Array Reference Module Closure Upvalue
-    Native NativeClosure Named Userdata Opaque Thread MainThread Hook RemovedKeys
+    Native NativeClosure Named Userdata Opaque Thread MainThread Hook RemovedKeys Census
 }
+
+/// The facts of a census: a value waits for a key; a stand-in has a mode, and may have been reached; it
+/// holds something whatever its mode; it has a key and a value.
+pub const EPHEMERON: u64 = 0;
+pub const STAND_IN: u64 = 1;
+pub const STRONG: u64 = 2;
+pub const PAIR: u64 = 3;
 
 /// Added to a kind whose object has been given an address to show, which follows.
 const HAS_ADDRESS: u8 = 0x80;

@@ -31,6 +31,7 @@ impl State {
     pub fn note_heat(&mut self) {}
     pub fn note_linked(&mut self, _: Gc<Proto>) {}
     pub fn forget_machine_code(&mut self) {}
+    pub fn watch_machine_code(&mut self) {}
     pub fn uncover_cells(&mut self) {}
 
     pub fn distrust_upvalue(&mut self, upvalue: Gc<Upvalue>) {

@@ -300,7 +300,7 @@ impl Function {
         let forget = |only: &mut Only<Gc<Closure>>| {
             if only
                 .get()
-                .is_some_and(|closure| closure.erase().mark.get() != mark)
+                .is_some_and(|closure| !closure.erase().has_colour(mark))
             {
                 *only = Only::Several;
             }
@@ -310,14 +310,14 @@ impl Function {
             heap.indexes
                 .classes
                 .metatable(class)
-                .is_some_and(|it| it.erase().mark.get() != mark)
+                .is_some_and(|it| !it.erase().has_colour(mark))
         };
         for &pc in &self.naming {
             let site = &mut self.sites[pc as usize];
             site.callees.retain_mut(|callee| match callee {
                 SeenCallee::Script(proto, only) => {
                     forget(only);
-                    proto.erase().mark.get() == mark
+                    proto.erase().has_colour(mark)
                 }
                 SeenCallee::Library(_) => true,
             });

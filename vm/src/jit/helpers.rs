@@ -185,6 +185,7 @@ helpers! {
                 Service::Refill => (!state.collection_is_due() && state.heap.prepare(argument as usize).is_ok()).into(),
                 Service::StoreObject => return state.heap.marker.note_stored_object(container(), Gc::from_address(argument as usize)),
                 Service::StoreValue => return state.heap.marker.note_store(container(), Packed::from_bits([argument, int((request >> 16) as u8)])),
+                Service::Watch => return state.heap.note_place(container(), argument as usize),
                 Service::Length => Gc::<Table>::from_address(argument as usize).length() as u64,
                 Service::Exit => return state.write_out(registers, (request >> 8) as u32, argument as u32),
             };
@@ -219,11 +220,13 @@ impl State {
         if is_needed {
             return false;
         }
-        // Leaving for a profiler's window gives no heat either.
         let slice = budget.now() / SLICE;
         jit.compiled_slices += u64::from(std::mem::replace(&mut jit.last_slice, slice) != slice);
         let longest =
             (self.host.profiler.as_mut()).map_or(SLICE, |it| it.longest_slice(budget.now()));
+        if longest == 0 {
+            jit.cool_until = budget.after(SLICE);
+        }
         longest > 0 && budget.renew(longest)
     }
 }
@@ -296,7 +299,7 @@ fn store(state: &mut State, table: Gc<Table>, key: Packed, value: Packed) -> boo
                 && !value.is_nil()
                 && table.try_extend() =>
         {
-            state.heap.marker.barrier(table, value);
+            state.heap.barrier(table, &table.items()[index], value);
             table.items()[index].set(value);
             return true;
         }

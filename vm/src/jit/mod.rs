@@ -34,10 +34,14 @@ const MAX_BYTES: usize = 24 << 20;
 pub struct Jit {
     pub mode: NativeCode,
     pub trial: NativeTrial,
+    /// Its code has the barrier for a census, which most VMs never need.
+    is_watched: bool,
     /// What machine code passes to a helper, or gets from one, beyond its registers.
     arguments: [Place; MAX_ARGUMENTS],
     /// The slice in which machine code last ran, or a function last gained heat.
     last_slice: u64,
+    /// Until this step the interpreter may only be running because the profiler has left machine code.
+    cool_until: u64,
     /// How many slices have given heat, and how many have ended in machine code.
     interpreted_slices: u64,
     compiled_slices: u64,
@@ -90,6 +94,7 @@ impl Jit {
             trial: NativeTrial::default(),
             arguments: [const { Place::new(Packed::NIL) }; MAX_ARGUMENTS],
             last_slice: 0,
+            cool_until: 0,
             interpreted_slices: 0,
             compiled_slices: 0,
             loop_position: 0,
@@ -102,6 +107,7 @@ impl Jit {
             bytes_ever: 0,
             marked_for: None,
             leaving: Leaving::default(),
+            is_watched: false,
             runtime: None,
             worker: None,
             perf_map: None,

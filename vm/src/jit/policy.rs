@@ -65,6 +65,7 @@ impl State {
         if slice >= WARM_UP_SLICES
             && jit.mode != NativeCode::Off
             && std::mem::replace(&mut jit.last_slice, slice) != slice
+            && slice * SLICE >= std::mem::take(&mut jit.cool_until)
         {
             self.add_heat();
         }

@@ -86,6 +86,7 @@ impl State {
         let request = Request {
             target: TARGET,
             runtime,
+            is_watched: jit.is_watched,
             number: jit.last_number,
             functions,
             closures,
@@ -345,7 +346,7 @@ impl Gatherer<'_> {
             self.state.heap.indexes.classes.metatable(class)?,
             &self.state.heap.marker,
         );
-        (marker.is_marking() || !marker.is_unmarked(metatable.into())).then_some(())?;
+        marker.may_be_alive(metatable).then_some(())?;
         self.grounds.objects.push(metatable.erase());
         Some(metatable)
     }

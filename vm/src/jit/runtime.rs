@@ -83,8 +83,9 @@ impl State {
             state: StateOffsets {
                 thread: offset(of(&machine.thread)),
                 free_lists: offset(heap.pages.free_lists()),
-                new_mark: offset(of(&heap.pages.new_mark)),
+                birth_mark: offset(of(&heap.pages.birth_mark)),
                 barrier_mark: offset(of(&heap.marker.barrier_mark)),
+                watch: offset(of(&heap.marker.watch)),
                 tables_made: [of(&made.count), of(&made.bytes)].map(offset),
                 owed: offset(of(&heap.owed)),
                 classes: offset(heap.indexes.classes.list()) + vector.start,

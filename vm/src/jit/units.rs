@@ -79,13 +79,13 @@ impl Jit {
             if grounds
                 .objects
                 .iter()
-                .any(|object| object.mark.get() != mark)
+                .any(|object| !object.has_colour(mark))
                 || grounds.layouts.drop_freed(heap)
             {
                 doomed.push(number);
             }
             for (_, held) in &mut grounds.held {
-                held.take_if(|object| object.mark.get() != mark);
+                held.take_if(|object| !object.has_colour(mark));
             }
         }
         doomed
@@ -93,7 +93,7 @@ impl Jit {
             .for_each(|number| self.drop_unit(number, dispatch));
         self.pool.recount();
         self.functions.retain(|_, function| {
-            let is_alive = function.proto.erase().mark.get() == mark;
+            let is_alive = function.proto.erase().has_colour(mark);
             match is_alive {
                 true => function.forget_dead(heap, mark, dispatch),
                 false => self.bytes -= function.bytes,
@@ -126,6 +126,13 @@ impl State {
             .for_each(|(_, mut function)| function.watch(0, dispatch));
         (jit.bytes, jit.marked_for) = (0, None);
         jit.pool.recount();
+    }
+
+    /// Has all machine code tell a census of its stores from now on.
+    pub fn watch_machine_code(&mut self) {
+        if !std::mem::replace(&mut self.host.jit.is_watched, true) {
+            self.forget_machine_code();
+        }
     }
 
     /// Takes every overlay off, for cells that a snapshot has brought back.

@@ -72,8 +72,8 @@ pub impl<'s> Function<'s> {
         for changed in closure.upvalue(index).into_iter().chain([upvalue]) {
             cx.state().distrust_upvalue(changed);
         }
+        cx.state().heap.before_change(closure);
         let marker = &mut cx.state().heap.marker;
-
         if marker.has_reached(closure) {
             marker.shade_object(upvalue);
         }

@@ -8,7 +8,6 @@ use crate::api::{Array, Function, Scope, Table, Value};
 use crate::error::Result;
 use crate::exec::LOCALS_ITEM;
 use crate::heap::Initial;
-use crate::object::Packed;
 
 #[ext(Reloading)]
 pub impl<'s> Scope<'s> {
@@ -34,7 +33,7 @@ pub impl<'s> Scope<'s> {
         let Value::Table(tracking) = self.root(proto.known_records.get()) else {
             return Ok(named);
         };
-        proto.known_records.set(Packed::NIL);
+        self.store(proto, &proto.known_records, Value::Nil);
         let mut values = HashMap::new();
         if let Value::Table(noted) = tracking.get(self, LOCALS_ITEM)? {
             for (local, number) in proto.function().debug.locals.iter().zip(1_usize..) {

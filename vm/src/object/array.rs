@@ -38,7 +38,7 @@ impl Gc<Array> {
 impl Pages {
     pub fn new_array(&mut self, element: ValueType) -> Result<Gc<Array>, OutOfMemory> {
         let array = Array {
-            object: Object::new(Kind::Array, self.new_mark),
+            object: Object::new(Kind::Array, self.birth_mark),
             element,
             length: Cell::new(0),
             storage: RefCell::new(Storage::new(element.ty, &self.allocator)),

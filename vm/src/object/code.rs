@@ -68,10 +68,19 @@ impl Code {
 pub enum Exit {
     /// The portable loop is to call the next handler.
     Continue,
+    /// The same, and that is the following instruction's, in a frame that has not moved.
+    Following,
     /// The run loop is to look at `State::exit`.
     Leave,
     /// The function that Rust code called has returned.
     Done,
+}
+
+impl Exit {
+    #[inline(always)]
+    pub fn continues(self) -> bool {
+        matches!(self, Exit::Continue | Exit::Following)
+    }
 }
 
 // Windows passes only four arguments in registers, so x86-64 uses one convention everywhere.

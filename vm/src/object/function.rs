@@ -197,7 +197,7 @@ impl Pages {
     #[inline(always)]
     pub fn new_upvalue(&mut self, value: Packed) -> Result<Gc<Upvalue>, OutOfMemory> {
         let cell = self.take(Kind::Upvalue, size_of::<Upvalue>())?;
-        let object = Object::new(Kind::Upvalue, self.new_mark);
+        let object = Object::new(Kind::Upvalue, self.birth_mark);
         let location = Cell::new(NonNull::dangling());
         // SAFETY: the cell is fresh and large enough.
         let upvalue = unsafe {
@@ -221,7 +221,7 @@ impl Pages {
         let count = usize::from(proto.upvalue_count);
         let cell = self.take(Kind::Closure, Closure::size(count))?;
         let closure = Closure {
-            object: Object::new(Kind::Closure, self.new_mark),
+            object: Object::new(Kind::Closure, self.birth_mark),
             upvalue_count: proto.upvalue_count,
             arity: Cell::new(NO_ARITY),
             frame_bytes: proto.registers * size_of::<Place>() as u16,
@@ -252,7 +252,7 @@ impl Pages {
         assert!(body.is_some());
         let cell = self.take(Kind::NativeClosure, NativeClosure::size(upvalues.len()))?;
         let body = body.take().ok_or(OutOfMemory)?;
-        let object = Object::new(Kind::NativeClosure, self.new_mark);
+        let object = Object::new(Kind::NativeClosure, self.birth_mark);
         // SAFETY: the cell is fresh, with room for the closure and its upvalues.
         unsafe {
             let closure = Gc::initialise(
@@ -282,6 +282,6 @@ impl Pages {
     ) -> Result<Gc<Proto>, OutOfMemory> {
         let cell = self.take(Kind::Proto, size_of::<Proto>())?;
         // SAFETY: the cell is fresh and large enough, and `Proto` starts with its header.
-        Ok(unsafe { Gc::initialise(cell, build(Object::new(Kind::Proto, self.new_mark))) })
+        Ok(unsafe { Gc::initialise(cell, build(Object::new(Kind::Proto, self.birth_mark))) })
     }
 }

@@ -83,6 +83,8 @@ pub struct Handles {
     entries: Vec<Option<(Handle, Packed)>>,
     unused: Vec<usize>,
     holders: Vec<Gc<Userdata>>,
+    /// Marking finds no new holders, since a deterministic VM's scripts could tell when it has run.
+    pub finds_no_holders: bool,
     /// The mod that is running.
     pub keeper: Option<Rc<Tenant>>,
 }
@@ -264,16 +266,21 @@ impl Handles {
         }
     }
 
-    /// Reports the values of all handles but those that only unmarked holders have.
-    pub fn trace_roots(&mut self, mark: u8, held: impl FnMut(Packed)) {
+    /// Reports the values of all handles. Those that only holders have which `is_in_doubt` come with each of those.
+    pub fn trace_roots(
+        &mut self,
+        is_in_doubt: impl Fn(Gc<Userdata>) -> bool,
+        mut held: impl FnMut(Packed, Option<Gc<Userdata>>),
+    ) {
         let mut claimed = Vec::new();
-        for &holder in &self.holders {
-            if holder.erase().mark.get() != mark {
-                claimed.resize(self.entries.len(), 0);
-                self.search(holder, |index, _| claimed[index] += 1);
-            }
+        for &holder in self.holders.iter().filter(|&&holder| is_in_doubt(holder)) {
+            claimed.resize(self.entries.len(), 0);
+            self.search(holder, |index, value| {
+                claimed[index] += 1;
+                held(value, Some(holder));
+            });
         }
-        self.retain_held(&claimed, held);
+        self.retain_held(&claimed, |value| held(value, None));
     }
 
     /// Drops the data of the holders that marking has not reached, and reports the values of the
@@ -282,7 +289,7 @@ impl Handles {
         if self.holders.is_empty() {
             return;
         }
-        let is_lost = |holder: &mut Gc<Userdata>| holder.erase().mark.get() != mark;
+        let is_lost = |holder: &mut Gc<Userdata>| !holder.erase().has_colour(mark);
         for holder in self.holders.extract_if(.., is_lost) {
             holder.is_holder.set(false);
             holder.drop_data();

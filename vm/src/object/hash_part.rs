@@ -19,7 +19,7 @@ use perilune_bytecode::number::widen_int;
 
 use self::index::{Index, Migration};
 use super::name_filter::NameFilter;
-use crate::object::{Allocator, HeapBox, HeapVec, OutOfMemory, Packed, Place};
+use crate::object::{Allocator, HeapBox, HeapVec, OutOfMemory, Packed, Place, Verdict};
 
 /// Up to this many entries, a scan is as quick as an index.
 const MAX_UNINDEXED: usize = 8;
@@ -28,8 +28,8 @@ const MIN_CAPACITY: usize = 4;
 const LARGE: usize = 1 << 12;
 /// With its part of the index.
 const ENTRY_BYTES: usize = size_of::<Entry>() + 2 * size_of::<u32>();
-/// As `first_live`, plus the mark of the living: past every entry, so the quick way finds none.
-pub(super) const CONDEMNED: u32 = u32::MAX - 1;
+/// As `first_live`, plus the code of a verdict: past every entry, so the quick way finds none.
+pub(super) const CONDEMNED: u32 = Verdict::CODES.wrapping_neg();
 
 #[repr(C)]
 pub struct Entry {
@@ -44,12 +44,8 @@ impl Entry {
     }
 
     #[inline(always)]
-    fn has_dead_key(&self, live_mark: u8) -> bool {
-        self.is_live()
-            && self
-                .key
-                .as_object()
-                .is_some_and(|key| key.mark.get() != live_mark)
+    fn has_dead_key(&self, verdict: Verdict) -> bool {
+        self.is_live() && !verdict.spares(self.key)
     }
 }
 
@@ -165,40 +161,47 @@ impl HashPart {
     }
 
     pub fn live_count(&self) -> usize {
-        match self.live_mark() {
+        match self.verdict() {
             None => self.live as usize,
             Some(_) => self.live_entries().count(),
         }
     }
 
     pub fn live_entries(&self) -> impl Iterator<Item = &Entry> {
-        let live_mark = self.live_mark();
-        let is_spared = move |entry: &Entry| live_mark.is_none_or(|mark| !entry.has_dead_key(mark));
+        let verdict = self.verdict();
+        let is_spared = move |entry: &Entry| verdict.is_none_or(|it| it.spares(entry.key));
         self.entries
             .iter()
             .filter(move |entry| entry.is_live() && is_spared(entry))
     }
 
-    /// Condemns the keys that lack `live_mark`, which is 0 or 1. Their objects must outlast that.
-    pub fn condemn(&self, live_mark: u8) {
-        self.first_live.set(CONDEMNED + u32::from(live_mark));
+    /// Condemns the keys that the verdict does not spare. Their objects must outlast that.
+    pub fn condemn(&self, verdict: Verdict) {
+        self.first_live.set(CONDEMNED + verdict.code());
     }
 
-    /// The mark that spares a key, if any are condemned.
+    /// What spares a key, if any are condemned.
     #[inline(always)]
-    pub fn live_mark(&self) -> Option<u8> {
-        Some(self.first_live.get().checked_sub(CONDEMNED)? as u8)
+    pub fn verdict(&self) -> Option<Verdict> {
+        let code = self.first_live.get().checked_sub(CONDEMNED)?;
+        Some(Verdict::from_code(code))
     }
 
-    /// Removes the condemned keys at `positions`, as has been done for all before them. Says how
-    /// many that was, and whether none is left.
-    pub fn remove_condemned(&mut self, positions: Range<usize>) -> (usize, bool) {
-        let Some(live_mark) = self.live_mark() else {
-            return (0, true);
+    /// For entries that have moved.
+    fn forget_first_live(&self) {
+        if self.verdict().is_none() {
+            self.first_live.set(0);
+        }
+    }
+
+    /// Removes the keys at `positions` that are condemned for good, as has been done for all before
+    /// them. Says whether none is left.
+    pub fn remove_condemned(&mut self, positions: Range<usize>) -> bool {
+        let Some(verdict) = self.verdict().filter(|it| it.is_final) else {
+            return true;
         };
-        let before = self.live;
         for at in positions.start..positions.end.min(self.entries.len()) {
-            if self.entries[at].has_dead_key(live_mark) {
+            if self.entries[at].has_dead_key(verdict) {
                 self.remove(at);
             }
         }
@@ -206,7 +209,7 @@ impl HashPart {
         if is_done {
             self.first_live.set(0);
         }
-        ((before - self.live) as usize, is_done)
+        is_done
     }
 
     /// Makes nil of the removed keys at `positions` whose objects lack `live_mark`, and are still there.
@@ -216,7 +219,7 @@ impl HashPart {
                 && entry
                     .key
                     .as_object()
-                    .is_some_and(|key| key.mark.get() != live_mark)
+                    .is_some_and(|key| !key.has_colour(live_mark))
             {
                 entry.key = Packed::NIL;
             }
@@ -340,10 +343,10 @@ impl HashPart {
         if let Some(entry) = self.entries.get(at) {
             return Some((at, entry));
         }
-        let live_mark = self.live_mark()?;
+        let verdict = self.verdict()?;
         std::hint::cold_path();
         let mut rest = self.entries.iter().enumerate().skip(from);
-        rest.find(|(_, entry)| entry.is_live() && !entry.has_dead_key(live_mark))
+        rest.find(|(_, entry)| entry.is_live() && verdict.spares(entry.key))
     }
 
     #[inline(always)]
@@ -381,7 +384,7 @@ impl HashPart {
         entry.value.set(value);
         self.live += 1;
         self.list_keys += u32::from(is_list_key(entry.key));
-        if self.live_mark().is_none() {
+        if self.verdict().is_none() {
             self.first_live.update(|first| first.min(at as u32));
         }
     }
@@ -458,7 +461,7 @@ impl HashPart {
         (self.migration, self.capacity) = (None, capacity);
         self.has_forgotten |= self.is_pinned.get();
         self.note_run();
-        self.first_live.set(0);
+        self.forget_first_live();
         (self.names, self.integers) = (NameFilter::default(), KeyRange::of(&self.entries));
         let mut entries = self.entries.iter().enumerate();
         entries.all(|(at, entry)| self.names.add(at, entry.key));
@@ -471,13 +474,16 @@ impl HashPart {
         Ok(())
     }
 
-    /// Makes room for at least one entry. A large part leaves most of that to [`HashPart::migrate`].
-    pub fn grow(&mut self, seed: u64) -> Result<(), OutOfMemory> {
+    /// Whether it is to get more room by a migration, and not by being rebuilt.
+    pub fn grows_in_steps(&self) -> bool {
+        let length = self.entries.len();
+        length > LARGE && length < self.index.most_entries() && self.migration.is_none()
+    }
+
+    /// Makes room in a part that grows in steps, and leaves the entries to [`HashPart::migrate`].
+    pub fn start_migration(&mut self) -> Result<(), OutOfMemory> {
         let (capacity, length) = (self.capacity_for(1)?, self.entries.len());
         let interim = self.index.most_entries();
-        if length <= LARGE || length >= interim || self.migration.is_some() {
-            return self.rebuild(1, seed);
-        }
         // Every key that comes meanwhile must fit too.
         let capacity = (capacity as usize).max(self.capacity as usize / 2);
         let index = Index::new(self.entries.allocator(), capacity)?;
@@ -497,6 +503,12 @@ impl HashPart {
         self.migration.is_some()
     }
 
+    /// The positions that the next call of [`HashPart::migrate`] may change.
+    pub fn about_to_move(&self) -> impl Iterator<Item = Range<usize>> + use<> {
+        let starts = self.migration.as_ref().map(|it| [it.read, it.written]);
+        (starts.into_iter().flatten()).map(|start| start..start + Migration::ENTRIES_AT_ONCE)
+    }
+
     /// Whether a new key needs nothing but [`HashPart::insert`].
     #[inline(always)]
     pub fn takes_quickly(&self, key: Packed) -> bool {
@@ -512,14 +524,14 @@ impl HashPart {
     /// entry that this moves, with its new position.
     #[inline(never)]
     pub fn migrate(&mut self, seed: u64, mut moved: impl FnMut(usize, &Entry)) {
-        let live_mark = self.live_mark();
+        let verdict = self.verdict().filter(|it| it.is_final);
         let Some(mut migration) = self.migration.take() else {
             return;
         };
         if migration.index.prepare_some() {
             let end = (migration.read + Migration::ENTRIES_AT_ONCE).min(self.entries.len());
             for at in migration.read..end {
-                if live_mark.is_some_and(|mark| self.entries[at].has_dead_key(mark)) {
+                if verdict.is_some_and(|it| self.entries[at].has_dead_key(it)) {
                     self.remove(at);
                 }
                 if self.entries[at].is_live() {
@@ -532,9 +544,7 @@ impl HashPart {
                 }
             }
             migration.read = end;
-            if live_mark.is_none() {
-                self.first_live.set(0);
-            }
+            self.forget_first_live();
         }
         if migration.read < self.entries.len() {
             self.migration = Some(migration);

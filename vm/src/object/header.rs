@@ -34,7 +34,7 @@ impl Kind {
 #[repr(C)]
 pub struct Header {
     pub(super) kind: Kind,
-    /// The object has been reached if this equals the collector's current mark, which alternates.
+    /// `marks.rs` has its bits.
     pub mark: Cell<u8>,
 }
 

@@ -11,8 +11,11 @@ mod young;
 use std::cell::Cell;
 use std::ptr::NonNull;
 
-use self::pools::{Nursery, Pool, drop_lists};
-use super::{Allocator, Amount, Gc, Header, HeapVec, Kind, OutOfMemory, Remains, prefetch};
+use self::pools::{Annex, Pool, drop_lists};
+use super::{
+    Allocator, Amount, COLOURS, FIRST_COLOUR, Gc, Header, HeapVec, Kind, OutOfMemory, REACHED,
+    Remains, WATCHED, prefetch,
+};
 
 /// Larger objects get a block of their own.
 pub const MAX_CELL: usize = 512;
@@ -66,9 +69,11 @@ struct SizeClass {
 
 pub struct Pages {
     free: [FreeList; CLASSES],
-    /// The mark that new objects get.
+    /// The colour that new objects get.
     pub new_mark: u8,
-    /// The mark of the objects that a sweep keeps.
+    /// That with the bits for a census, which concerns all but plain data.
+    pub birth_mark: u8,
+    /// The colour of the objects that a sweep keeps.
     live_mark: u8,
     /// Makes every allocation a refill, so that a collection can come before each.
     pub one_at_a_time: bool,
@@ -82,7 +87,7 @@ pub struct Pages {
     pool: usize,
     /// The pools before this one have been swept.
     pools_swept: usize,
-    nursery: Option<Nursery>,
+    annex: Option<Annex>,
     spare: HeapVec<NonNull<Grain>>,
     large: HeapVec<(NonNull<Grain>, usize)>,
     large_swept: usize,
@@ -99,15 +104,16 @@ impl Pages {
         pools.push(Pool::new(allocator, None));
         Pages {
             free: [None; CLASSES],
-            new_mark: 0,
-            live_mark: 0,
+            new_mark: FIRST_COLOUR,
+            birth_mark: FIRST_COLOUR | WATCHED,
+            live_mark: FIRST_COLOUR,
             one_at_a_time: false,
             pace_offset: 0,
             idle_bytes: 0,
             pools,
             pool: 0,
             pools_swept: 0,
-            nursery: None,
+            annex: None,
             spare: HeapVec::new_in(allocator.uncounted()),
             large: HeapVec::new_in(allocator.common()),
             large_swept: 0,
@@ -284,6 +290,14 @@ impl Pages {
         Ok(())
     }
 
+    pub fn set_new_mark(&mut self, colour: u8) {
+        (self.new_mark, self.birth_mark) = (colour, self.birth_mark & !COLOURS | colour);
+    }
+
+    pub fn set_birth_bits(&mut self, bits: u8) {
+        self.birth_mark = self.new_mark | bits;
+    }
+
     /// Condemns every object that lacks `live_mark`.
     pub fn start_sweep(&mut self, live_mark: u8) {
         self.live_mark = live_mark;
@@ -325,7 +339,7 @@ impl Pages {
                 prefetch(cell.addr().get().wrapping_add(ahead));
                 let object = Gc::<Header>::from_address(cell.as_ptr().expose_provenance());
                 let mark = object.mark.get();
-                if mark == live_mark {
+                if mark & live_mark != 0 {
                     continue;
                 } else if mark == FREE_MARK {
                     already_free += 1;
@@ -351,7 +365,7 @@ impl Pages {
             // SAFETY: the block holds an object. If it lacks the live mark, nothing refers to it.
             unsafe {
                 let object = Gc::<Header>::from_address(block.as_ptr().expose_provenance());
-                if object.mark.get() != self.live_mark
+                if !object.has_colour(self.live_mark)
                     && object.release(self.live_mark, &self.allocator, remains)
                 {
                     self.large.swap_remove(self.large_swept);
@@ -435,8 +449,8 @@ impl Pages {
     pub fn release_all(&mut self, remains: &mut impl Remains) {
         self.first_young_block = None;
         // An open upvalue outlasts one sweep, until its thread has closed it.
-        for unused_mark in [FREE_MARK - 1, FREE_MARK - 2] {
-            self.start_sweep(unused_mark);
+        for _ in 0..2 {
+            self.start_sweep(NO_COLOUR);
             self.sweep(usize::MAX, remains);
         }
         for class in self.pools.iter_mut().flat_map(|pool| &mut pool.classes) {
@@ -451,7 +465,8 @@ impl Pages {
 }
 
 /// No object has it, so a sweep tests one byte of a cell that is alive or free.
-const FREE_MARK: u8 = 9;
+const NO_COLOUR: u8 = 0;
+const FREE_MARK: u8 = REACHED;
 
 /// # Safety
 /// `cell` is a cell of a page, and holds no object that is still in use.

@@ -105,7 +105,7 @@ impl Pages {
         unsafe {
             let slots = cell.add(size_of::<Table>()).cast::<Place>();
             let table = Table {
-                object: Object::new(Kind::Table, self.new_mark),
+                object: Object::new(Kind::Table, self.birth_mark),
                 slot_capacity: Cell::new(size.slots.into()),
                 status: Cell::new(0),
                 layout: Cell::new(layout),
@@ -186,7 +186,7 @@ impl Table {
     pub fn has_condemned_keys(&self) -> bool {
         // SAFETY: as for `entries`.
         self.hash()
-            .is_some_and(|hash| unsafe { (*hash.as_ptr()).live_mark() }.is_some())
+            .is_some_and(|hash| unsafe { (*hash.as_ptr()).verdict() }.is_some())
     }
 
     /// The value of the entry at `position`, if its key is `name`.

@@ -70,7 +70,7 @@ impl Pages {
             return Err(OutOfMemory);
         };
         let thread = Thread {
-            object: Object::new(Kind::Thread, self.new_mark),
+            object: Object::new(Kind::Thread, self.birth_mark),
             status: Cell::new(ThreadStatus::Suspended),
             is_main: Cell::new(false),
             hooked: Cell::new(false),

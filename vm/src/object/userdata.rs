@@ -357,7 +357,7 @@ impl Pages {
         has_block: bool,
     ) -> Gc<Userdata> {
         let userdata = Userdata {
-            object: Object::new(Kind::Userdata, self.new_mark),
+            object: Object::new(Kind::Userdata, self.birth_mark),
             finalizable: Cell::new(false),
             has_block,
             class: Cell::new(ClassId::NONE),

@@ -464,6 +464,12 @@ impl Packed {
             .then(|| unsafe { Gc::from_address(self.low as usize) })
     }
 
+    /// Whether both are of one type that has no object.
+    #[inline(always)]
+    pub fn is_scalar_like(self, other: Packed) -> bool {
+        self.has_type_of(other) && self.as_object().is_none() && other.as_object().is_none()
+    }
+
     /// A quick test, which passes only values that refer to no object.
     #[inline(always)]
     pub fn are_scalars(values: [Packed; 4]) -> bool {

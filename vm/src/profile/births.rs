@@ -28,7 +28,7 @@ impl Births {
 
     /// Forgets the objects that lack `mark`, whose addresses are about to be free.
     pub fn retain(&mut self, heap: &Heap, mark: u8) {
-        let alive = heap.pages.objects().filter(|it| it.mark.get() == mark);
+        let alive = heap.pages.objects().filter(|it| it.has_colour(mark));
         let known = alive.filter_map(|it| self.0.get_key_value(&it.address()));
         self.0 = known.map(|(&address, &spot)| (address, spot)).collect();
     }

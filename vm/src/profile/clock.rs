@@ -12,11 +12,11 @@ use std::time::Duration;
 use perilune_bytecode::clock::Instant;
 
 /// Ticks slow down as the profile grows, since waking a thread is not free either.
-const SHORTEST_TICK: Duration = Duration::from_millis(2);
+const SHORTEST_TICK: Duration = Duration::from_millis(3);
 const LONGEST_TICK: Duration = Duration::from_millis(10);
-const ENOUGH_TICKS: u32 = 6;
-/// This many first readings are of the system's clock, so that a short profile is not empty.
-const EXACT_READINGS: u32 = 1000;
+const ENOUGH_TICKS: u32 = 4;
+/// This many first readings are of the system's clock, so that a short profile is not empty, and needs no thread.
+const EXACT_READINGS: u32 = 400;
 const NO_TICK: u64 = u64::MAX;
 
 pub struct Clock {
@@ -25,35 +25,43 @@ pub struct Clock {
     tick: Arc<AtomicU32>,
     /// [`NO_TICK`] while there are exact readings, so that one comparison tells of any news.
     seen_tick: u64,
+    /// The same, but [`NO_TICK`] for good in a profile that counts.
+    quiet_tick: u64,
+    counts: bool,
     /// The time up to which all has been taken.
     taken: Duration,
-    /// Never runs out where there are no threads.
+    /// Starts again where there are no threads.
     exact_readings: u32,
-    has_thread: bool,
 }
 
 impl Clock {
-    pub fn start() -> Clock {
-        let (start, tick) = (Instant::now(), Arc::<AtomicU32>::default());
-        let weak = Arc::downgrade(&tick);
-        let ticker = thread::Builder::new()
-            .name("perilune profiler".into())
-            .spawn(move || {
-                while let Some(tick) = weak.upgrade() {
-                    thread::sleep(
-                        (start.elapsed() / ENOUGH_TICKS).clamp(SHORTEST_TICK, LONGEST_TICK),
-                    );
-                    tick.store(start.elapsed().as_micros() as u32, Ordering::Relaxed);
-                }
-            });
+    pub fn start(counts: bool) -> Clock {
         Clock {
-            start,
-            tick,
+            start: Instant::now(),
+            tick: Arc::default(),
             seen_tick: NO_TICK,
-            taken: start.elapsed(),
+            quiet_tick: NO_TICK,
+            counts,
+            taken: Duration::ZERO,
             exact_readings: EXACT_READINGS,
-            has_thread: ticker.is_ok(),
         }
+    }
+
+    /// Says whether it could.
+    fn start_ticking(&self) -> bool {
+        let (start, weak) = (self.start, Arc::downgrade(&self.tick));
+        let publish = move |tick: &AtomicU32| {
+            tick.store(start.elapsed().as_micros() as u32, Ordering::Relaxed);
+        };
+        publish(&self.tick);
+        let ticker = move || {
+            while let Some(tick) = weak.upgrade() {
+                thread::sleep((start.elapsed() / ENOUGH_TICKS).clamp(SHORTEST_TICK, LONGEST_TICK));
+                publish(&tick);
+            }
+        };
+        let builder = thread::Builder::new().name("perilune profiler".into());
+        builder.spawn(ticker).is_ok()
     }
 
     pub fn elapsed(&self) -> f64 {
@@ -65,18 +73,28 @@ impl Clock {
         u64::from(self.tick.load(Ordering::Relaxed)) != self.seen_tick
     }
 
+    /// Whether it only samples, and has no news.
+    #[inline(always)]
+    pub fn is_quiet(&self) -> bool {
+        u64::from(self.tick.load(Ordering::Relaxed)) == self.quiet_tick
+    }
+
     /// The nanoseconds that are known to have passed since the last call.
     pub fn take_time(&mut self) -> f64 {
-        let tick = self.tick.load(Ordering::Relaxed);
+        let mut tick = self.tick.load(Ordering::Relaxed);
         let mut now = self.start.elapsed();
-        if self.exact_readings > 0 {
-            self.exact_readings -= u32::from(self.has_thread);
-        } else {
+        if self.exact_readings == 0 {
             let since_tick = (now.as_micros() as u32).wrapping_sub(tick);
             now = now.saturating_sub(Duration::from_micros(since_tick.into()));
+        } else if self.exact_readings > 1 {
+            self.exact_readings -= 1;
+        } else {
+            self.exact_readings = if self.start_ticking() { 0 } else { u32::MAX };
+            tick = self.tick.load(Ordering::Relaxed);
         }
         if self.exact_readings == 0 {
             self.seen_tick = tick.into();
+            self.quiet_tick = if self.counts { NO_TICK } else { tick.into() };
         }
         let time = now.saturating_sub(self.taken);
         self.taken += time;

@@ -23,6 +23,8 @@ use crate::state::State;
 const PROBES: u8 = 8;
 /// Beside that count, says that it may allocate.
 const ALLOCATES: u8 = 0x80;
+/// A run may move towards the front of its list each time that it has come so often.
+const RUNS_PER_MOVE: u64 = 256;
 
 struct Run {
     /// Tells it from others with the same start, by its forms.
@@ -35,8 +37,9 @@ struct Run {
 }
 
 /// What is kept for an instruction, outside the profiler so that it can be held while handlers run.
-struct Tally {
+struct Counts {
     care: Cell<u8>,
+    is_jump: bool,
     /// Those that start here, the commonest towards the front.
     runs: RefCell<Vec<Run>>,
 }
@@ -46,7 +49,7 @@ pub struct Counter {
     /// The instruction that is being looked at, to which a native's allocations belong.
     pub(super) current: Option<Spot>,
     /// By routine.
-    tallies: Vec<Option<Rc<[Tally]>>>,
+    counts: Vec<Option<Rc<[Counts]>>>,
     names: Vec<String>,
     by_name: HashMap<String, u16>,
     by_address: HashMap<usize, u16>,
@@ -56,7 +59,7 @@ pub struct Counter {
 struct Subject {
     profile: u32,
     routine: u32,
-    tallies: Rc<[Tally]>,
+    counts: Rc<[Counts]>,
 }
 
 impl Subject {
@@ -167,9 +170,9 @@ impl Counter {
     /// Gives the counts of the runs to their instructions.
     pub fn finish(self, routines: &mut [Routine]) -> (Vec<String>, Vec<Sequence>) {
         let mut sequences = HashMap::<Vec<u16>, (u64, u64)>::new();
-        for (routine, tallies) in routines.iter_mut().zip(&self.tallies) {
-            for (start, tally) in tallies.iter().flat_map(|all| all.iter().enumerate()) {
-                for run in tally.runs.borrow().iter() {
+        for (routine, counts) in routines.iter_mut().zip(&self.counts) {
+            for (start, of_site) in counts.iter().flat_map(|all| all.iter().enumerate()) {
+                for run in of_site.runs.borrow().iter() {
                     replay(run, &mut routine.sites[start..], &mut sequences);
                 }
             }
@@ -223,22 +226,24 @@ fn replay(
 
 impl Profiler {
     #[cold]
-    fn new_tallies(&mut self, routine: u32) -> Option<Rc<[Tally]>> {
+    fn new_counts(&mut self, routine: u32) -> Option<Rc<[Counts]>> {
         let sites = 0..self.routines.all[routine as usize].sites.len() as u32;
-        let tallies = sites.map(|pc| {
+        let counts = sites.map(|pc| {
+            let instr = self.routines.instr(Spot { routine, pc });
             let allocates = matches!(
-                self.routines.instr(Spot { routine, pc }),
+                instr,
                 None | Some(Instr::NewTable { .. } | Instr::Concat { .. } | Instr::Closure { .. })
             );
-            Tally {
+            Counts {
                 care: Cell::new(PROBES | if allocates { ALLOCATES } else { 0 }),
+                is_jump: instr.is_some_and(|instr| instr.target().is_some()),
                 runs: RefCell::default(),
             }
         });
-        let (tallies, all): (Rc<[Tally]>, _) =
-            (tallies.collect(), &mut self.counter.as_mut()?.tallies);
+        let (counts, all): (Rc<[Counts]>, _) =
+            (counts.collect(), &mut self.counter.as_mut()?.counts);
         all.resize(self.routines.all.len(), None);
-        Some(all[routine as usize].insert(tallies).clone())
+        Some(all[routine as usize].insert(counts).clone())
     }
 }
 
@@ -247,14 +252,14 @@ impl State {
     fn subject(&mut self, proto: Gc<Proto>) -> Option<Subject> {
         let profiler = self.host.profiler.as_mut()?;
         let routine = profiler.routines.spot(proto, 0).routine;
-        let tallies = match profiler.counter.as_ref()?.tallies.get(routine as usize) {
-            Some(Some(tallies)) => tallies.clone(),
-            _ => profiler.new_tallies(routine)?,
+        let counts = match profiler.counter.as_ref()?.counts.get(routine as usize) {
+            Some(Some(counts)) => counts.clone(),
+            _ => profiler.new_counts(routine)?,
         };
         Some(Subject {
             profile: self.host.profiles_started,
             routine,
-            tallies,
+            counts,
         })
     }
 
@@ -295,7 +300,7 @@ impl State {
                 .charge(state, &mut profiler.routines, Some(spot))
                 && !state.has_entered_script()
             {
-                subject.tallies[spot.pc as usize]
+                subject.counts[spot.pc as usize]
                     .care
                     .update(|care| care | ALLOCATES);
             }
@@ -312,16 +317,16 @@ impl State {
         run: &mut dyn FnMut(&mut State) -> Exit,
     ) -> Exit {
         let frame = Activation::current(self);
-        let (spot, instr) = (subject.spot(frame.pc), frame.instr());
+        let (spot, instr, proto) = (subject.spot(frame.pc), frame.instr(), frame.closure.proto);
         let probe = Probe::of(self, frame, instr);
         let exit = self.charging(subject, frame.pc, |state| state.timing_if_due(frame, run));
         let is_call = matches!(
             instr,
             Instr::Call { .. } | Instr::TailCall { .. } | Instr::IterCall { .. }
         );
-        let has_called_native = is_call && self.is_at(frame, frame.pc + 1);
+        let has_called_native = is_call && self.is_at(&proto, frame.pc + 1);
         let is_slow = self.host.diverted_to.is_some() || probe.is_some() && fields::is_lookup(form);
-        subject.tallies[spot.pc as usize].care.update(|care| {
+        subject.counts[spot.pc as usize].care.update(|care| {
             let probes = if is_slow {
                 PROBES
             } else {
@@ -348,7 +353,7 @@ impl State {
         } else {
             ALLOCATES
         };
-        subject.tallies[pc]
+        subject.counts[pc]
             .care
             .update(|care| care | probes | allocates);
         self.with_own(subject, |profiler, state| {
@@ -367,10 +372,10 @@ impl State {
         matches!(self.thread.stack.frame().position(), Some((_, 0)))
     }
 
-    /// Whether the top frame is at this instruction of the function that `frame` runs, which is alive.
+    /// Whether the top frame is at this instruction of a function that is alive.
     #[inline(always)]
-    fn is_at(&self, frame: Activation, pc: usize) -> bool {
-        let code = frame.closure.proto.running().code.as_ptr();
+    fn is_at(&self, proto: &Proto, pc: usize) -> bool {
+        let code = proto.running().code.as_ptr();
         self.thread.stack.frame().ip.get() == code.wrapping_add(pc)
     }
 
@@ -385,11 +390,13 @@ impl State {
         end: Ending,
     ) {
         let key = sum.wrapping_add(end.fell_to.map_or(0, |slow| address(slow).rotate_left(16)));
-        let mut runs = subject.tallies[start].runs.borrow_mut();
+        let mut runs = subject.counts[start].runs.borrow_mut();
         match runs.iter().position(|run| run.key == key) {
             Some(index) => {
                 runs[index].count += 1;
-                if index > 0 && runs[index].count > runs[index - 1].count {
+                let count = runs[index].count;
+                if count.is_multiple_of(RUNS_PER_MOVE) && index > 0 && count > runs[index - 1].count
+                {
                     runs.swap(index, index - 1);
                 }
             }
@@ -438,10 +445,9 @@ impl State {
     }
 
     /// The top frame is at the start of the function whose instruction `pc` has just run.
-    #[cold]
-    fn note_restart(&mut self, subject: &Subject, proto: &Proto, pc: usize) {
-        let instr = proto.function().code[pc];
-        if instr.target().is_some() {
+    #[inline(always)]
+    fn note_restart(&mut self, subject: &Subject, pc: usize) {
+        if subject.counts[subject.spot(pc).pc as usize].is_jump {
             self.with_own(subject, |profiler, _| {
                 profiler.routines.all[subject.routine as usize].jumps_to_start += 1
             });
@@ -472,8 +478,8 @@ impl State {
             address(form),
             Ending { pc, form, fell_to },
         );
-        if self.is_at(frame, 0) {
-            self.note_restart(&subject, &proto, pc);
+        if self.is_at(&proto, 0) {
+            self.note_restart(&subject, pc);
         }
         self.host.roots.truncate(roots);
         exit
@@ -484,7 +490,7 @@ impl State {
         self.with_profiler(|profiler, state| {
             profiler.memory.charge(state, &mut profiler.routines, None)
         });
-        // The closure stays alive until its last instruction has been counted.
+        // The function stays alive until its last instruction has been counted.
         let root = self.host.roots.len();
         self.host.roots.push(crate::object::Packed::NIL);
         // A window opens only as a slice ends.
@@ -497,7 +503,7 @@ impl State {
                 true => self.count_function::<true>(frame, &mut is_timing),
                 false => self.count_function::<false>(frame, &mut is_timing),
             };
-            if exit != Exit::Continue {
+            if !exit.continues() {
                 break exit;
             }
         };
@@ -505,7 +511,7 @@ impl State {
         exit
     }
 
-    /// Goes on for as long as the top frame runs the same closure. Only if `WATCHFUL` are there
+    /// Goes on for as long as the top frame runs the same function. Only if `WATCHFUL` are there
     /// breakpoints or an open window.
     #[inline(always)]
     fn count_function<const WATCHFUL: bool>(
@@ -528,59 +534,60 @@ impl State {
             let form = proto.form(pc);
             return self.count_alone(form, &mut |state| dispatch::run_alone(state, form));
         };
-        let (sites, tallies) = (&sites[..], &subject.tallies[..sites.len()]);
+        let (sites, counts) = (&sites[..], &subject.counts[..sites.len()]);
         loop {
-            let (start, mut sum, own_frame) = (pc, 0_usize, self.thread.stack.frame.get());
+            let (start, mut sum) = (pc, 0_usize);
             let (form, exit) = loop {
                 if WATCHFUL && sites[pc].get().overlay.is_some() {
                     self.look_for_breakpoint();
                     self.host.diverted_to = None;
                 }
-                let (mut form, care) = (sites[pc].get().form, tallies[pc].care.get());
+                let (mut form, care) = (sites[pc].get().form, counts[pc].care.get());
                 sum = sum.wrapping_add(address(form));
-                let mut run = move |state: &mut State| dispatch::run_alone(state, form);
-                let is_probed = care & !ALLOCATES != 0 || WATCHFUL && *is_timing;
-                let exit = if is_probed {
-                    self.probing(&subject, form, &mut run)
-                } else if care != 0 || WATCHFUL {
-                    self.charging(&subject, pc, run)
-                } else {
+                let (exit, goes_on) = if care == 0 && !WATCHFUL {
                     dispatch::run_in_a_row(self, form, || {
                         let next = sites
                             .get(pc + 1)
-                            .filter(|_| tallies[pc + 1].care.get() == 0)?
-                            .get()
-                            .form;
-                        (pc, form, sum) = (pc + 1, next, sum.wrapping_add(address(next)));
-                        Some(next)
+                            .filter(|_| counts[pc + 1].care.get() == 0)?;
+                        (pc, form) = (pc + 1, next.get().form);
+                        sum = sum.wrapping_add(address(form));
+                        Some(form)
                     })
-                };
-                if WATCHFUL && *is_timing {
-                    *is_timing = self.is_timing();
-                }
-                if self.host.diverted_to.is_some() {
-                    if !is_probed {
-                        self.note_fall(&subject, &proto, pc, form);
+                } else {
+                    let mut run = move |state: &mut State| dispatch::run_alone(state, form);
+                    let is_probed = care & !ALLOCATES != 0 || WATCHFUL && *is_timing;
+                    let exit = match is_probed {
+                        true => self.probing(&subject, form, &mut run),
+                        false => self.charging(&subject, pc, run),
+                    };
+                    if WATCHFUL && *is_timing {
+                        *is_timing = self.is_timing();
                     }
-                } else if exit == Exit::Continue
-                    && self.thread.stack.frame().ip.get() == code.wrapping_add(pc + 1)
-                {
+                    let has_fallen = self.host.diverted_to.is_some();
+                    if has_fallen && is_probed {
+                        break (form, exit);
+                    }
+                    let is_at_next =
+                        self.thread.stack.frame().ip.get() == code.wrapping_add(pc + 1);
+                    (exit, exit.continues() && is_at_next && !has_fallen)
+                };
+                if goes_on {
                     pc += 1;
                     continue;
+                } else if self.host.diverted_to.is_some() {
+                    self.note_fall(&subject, &proto, pc, form);
                 }
                 break (form, exit);
             };
             let ip = self.thread.stack.frame().ip.get();
             let fell_to = self.host.diverted_to.take();
             self.count_run(&subject, &proto, start, sum, Ending { pc, form, fell_to });
-            // Most of these are calls of the function itself, which have a frame of their own.
-            if ip == code && self.thread.stack.frame.get() == own_frame {
-                self.note_restart(&subject, &proto, pc);
+            if ip == code {
+                self.note_restart(&subject, pc);
             }
             pc = ip.addr().wrapping_sub(code.addr()) / size_of::<crate::object::Code>();
-            let is_same = self.thread.stack.frame().callee.get() == frame.closure.address();
-            if exit != Exit::Continue
-                || !is_same
+            if !exit.continues()
+                || pc >= sites.len()
                 || WATCHFUL && !*is_timing && self.host.debugging.is_none()
             {
                 return exit;

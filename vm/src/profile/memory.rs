@@ -91,7 +91,7 @@ fn census(heap: &Heap, mark: u8) -> ByType {
     for (object, bytes) in heap
         .pages
         .cells()
-        .filter(|(object, _)| object.mark.get() == mark)
+        .filter(|(object, _)| object.has_colour(mark))
     {
         match object.kind() {
             Kind::Buffer => live[type_of(Kind::Table)].bytes += bytes as u64,

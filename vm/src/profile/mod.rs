@@ -59,6 +59,7 @@ pub struct Profiler {
 
 impl Profiler {
     /// How many steps may pass before the run loop must look in.
+    #[inline]
     pub fn longest_slice(&mut self, now: u64) -> u64 {
         self.windows.quiet_steps(now)
     }
@@ -90,7 +91,7 @@ impl State {
             is_in_pause: false,
             earlier_exits: exits::EarlierExits::new(self.compiled_functions()),
             has_left_handlers: false,
-            clock: Clock::start(),
+            clock: Clock::start(counts),
         }));
         self.budget.end_slice();
     }

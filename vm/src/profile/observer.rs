@@ -32,7 +32,7 @@ impl Observer for Profiling {
             let frame = Activation::current(state);
             let form = frame.closure.proto.form(frame.pc);
             match state.timing_if_due(frame, &mut |state| dispatch::run_alone(state, form)) {
-                Exit::Continue if state.is_timing() => {}
+                exit if exit.continues() && state.is_timing() => {}
                 exit => return state.next_after(exit),
             }
         }
@@ -57,31 +57,61 @@ impl State {
         next
     }
 
+    /// Sorting makes millions of these calls, so between ticks sampling keeps the short way in.
     #[inline(always)]
     pub fn call_profiled(&mut self, func: usize) -> Result<()> {
-        if self.host.call_depth == 1 && self.has_timeline() {
-            return self.as_host_call(self.thread.stack.get(func), |state| {
-                state.call_sampled(func)
-            });
+        let is_quiet = |state: &State| {
+            state
+                .host
+                .profiler
+                .as_ref()
+                .is_some_and(|it| it.clock.is_quiet())
+        };
+        if !is_quiet(self) || self.host.call_depth == 1 {
+            return self.call_watched(func);
         }
-        self.call_sampled(func)
+        self.call_entering(
+            func,
+            #[inline(always)]
+            |state| {
+                let exit = dispatch::enter(state);
+                if !is_quiet(state) {
+                    state.time_passes(Spent::Handlers);
+                }
+                exit
+            },
+        )
     }
 
-    /// Sorting makes millions of these calls, so sampling keeps the short way in.
+    #[inline(never)]
+    fn call_watched(&mut self, func: usize) -> Result<()> {
+        let call = |state: &mut State| {
+            state.time_passes(Spent::TopFrame);
+            state.call_entering(func, |state| {
+                let exit = match state.is_counting() {
+                    true => state.as_script_time(State::run_counted),
+                    false => dispatch::enter(state),
+                };
+                state.time_passes(Spent::Handlers);
+                exit
+            })
+        };
+        match self.host.call_depth == 1 && self.has_timeline() {
+            true => self.as_host_call(self.thread.stack.get(func), call),
+            false => call(self),
+        }
+    }
+
+    /// Has `enter` run a script function, unless the run loop has anything to do first.
     #[inline(always)]
-    fn call_sampled(&mut self, func: usize) -> Result<()> {
-        self.time_passes(Spent::TopFrame);
+    fn call_entering(&mut self, func: usize, enter: impl FnOnce(&mut State) -> Exit) -> Result<()> {
         if self.heed_debugger() || !self.enter_directly(func) {
             return self.run(Ok(Next::call(func, Wanted::NATIVE))).map(drop);
         } else if self.budget.fuel < 0 {
             // A window opens only as a slice ends.
             return self.run(Ok(Next::Script)).map(drop);
         }
-        let exit = match self.is_counting() {
-            true => self.as_script_time(State::run_counted),
-            false => dispatch::enter(self),
-        };
-        self.time_passes(Spent::Handlers);
+        let exit = enter(self);
         self.run_after(exit)
     }
 

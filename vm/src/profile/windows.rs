@@ -14,17 +14,17 @@ const TIMING_COST: f64 = 250.0;
 /// The share of the time that timings take. Leaving machine code and reading stacks add to that.
 /// Counting is slow anyway, so it can afford more.
 const SAMPLING_OVERHEAD: f64 = 0.0015;
-const COUNTING_OVERHEAD: f64 = 0.01;
+const COUNTING_OVERHEAD: f64 = 0.005;
 /// How many windows the mean of their work follows.
 const MEMORY: f64 = 32.0;
 /// The speed of steps is measured over at least this many, and over at least so many nanoseconds.
 const STRETCH: u64 = 32_768;
-const STRETCH_TIME: f64 = 250_000.0;
+const STRETCH_TIME: f64 = 1e6;
 /// Steps that seem slower than this, in nanoseconds, have waited for a native or for the host.
 const MAX_STEP_TIME: f64 = 100.0;
 /// Windows start out adjacent, and the gaps grow by this share of the steps taken, so that a short
 /// run is seen too.
-const SAMPLING_RAMP: u64 = 8;
+const SAMPLING_RAMP: u64 = 4;
 const COUNTING_RAMP: u64 = 64;
 
 pub struct Windows {
@@ -35,6 +35,7 @@ pub struct Windows {
     overhead: f64,
     ramp: u64,
     stretch_start: (u64, Instant),
+    stretch_steps: u64,
     step_time: f64,
     /// The work that this window has caused, in timings, and the running mean of that.
     pub work: f64,
@@ -57,6 +58,7 @@ impl Windows {
             },
             ramp: if counts { COUNTING_RAMP } else { SAMPLING_RAMP },
             stretch_start: (now, Instant::now()),
+            stretch_steps: STRETCH,
             step_time: MAX_STEP_TIME,
             work: 0.0,
             mean_work: WIDTH as f64,
@@ -79,19 +81,23 @@ impl Windows {
     }
 
     /// How many steps may pass before a window opens. It is asked as each slice starts.
+    #[inline(always)]
     pub fn quiet_steps(&mut self, now: u64) -> u64 {
         if self.is_open(now) {
             return 0;
-        }
-        let (then, time) = self.stretch_start;
-        let steps = now.abs_diff(then);
-        if steps >= STRETCH && steps as f64 * self.step_time >= STRETCH_TIME {
-            self.stretch_start = (now, Instant::now());
-            let step_time = (self.stretch_start.1 - time).as_nanos() as f64 / steps as f64;
-            self.step_time = (self.step_time + step_time.clamp(0.5, MAX_STEP_TIME)) / 2.0;
-            self.place(now, now.saturating_add(1));
+        } else if now.abs_diff(self.stretch_start.0) >= self.stretch_steps {
+            self.end_stretch(now);
         }
         self.start.saturating_sub(now).saturating_sub(1)
+    }
+
+    #[cold]
+    fn end_stretch(&mut self, now: u64) {
+        let (then, time) = std::mem::replace(&mut self.stretch_start, (now, Instant::now()));
+        let step_time = (self.stretch_start.1 - time).as_nanos() as f64 / now.abs_diff(then) as f64;
+        self.step_time = (self.step_time + step_time.clamp(0.5, MAX_STEP_TIME)) / 2.0;
+        self.stretch_steps = STRETCH.max((STRETCH_TIME / self.step_time) as u64);
+        self.place(now, now.saturating_add(1));
     }
 
     #[cold]

@@ -85,7 +85,7 @@ impl State {
             allocator.set_limit(limit);
             allocator.bills().set_payer(payer);
         }
-        self.heap.pages.end_nursery();
+        self.heap.pages.end_annex();
         outcome
     }
 

@@ -60,13 +60,18 @@ impl State {
 
     /// Ends the coroutines of a mod that is being unloaded, whoever holds them.
     pub fn retire_coroutines(&mut self, tenant: &Tenant) {
-        let threads =
-            self.objects_of(tenant)
-                .into_iter()
-                .filter_map(|object| match object.view() {
-                    View::Thread(thread) if thread.is_retired() => Some(thread),
-                    _ => None,
-                });
+        self.conclude_census();
+        // Scripts see which are closed, and in what order. That must not depend on addresses or on the collector.
+        let objects = match self.heap.is_deterministic() {
+            true => self.reachable().iter().map(|node| node.object).collect(),
+            false => self.objects_of(tenant),
+        };
+        let threads = objects
+            .into_iter()
+            .filter_map(|object| match object.view() {
+                View::Thread(thread) if thread.is_retired() => Some(thread),
+                _ => None,
+            });
         let (threads, roots): (Vec<_>, _) = (threads.collect(), self.host.roots.len());
         self.host
             .roots
@@ -80,6 +85,7 @@ impl State {
     /// Takes the variables from the closures of an unloaded mod, so that one which is still held
     /// keeps nothing else alive.
     pub fn empty_closures(&mut self, tenant: &Tenant) {
+        self.conclude_census();
         let Ok(nothing) = self.heap.new_upvalue(Packed::NIL) else {
             return;
         };

@@ -81,7 +81,7 @@ impl State {
                 extras.try_fold(root, |layout, name| heap.layouts.extend(layout, name, mark))?
             };
             if heap.marker.is_marking() {
-                heap.shade_new_slot(layout, Packed::NIL);
+                heap.marker.shade_layout(&heap.layouts, layout);
             }
             heap.slots_change(table);
             table.set_layout(layout, count);

@@ -3,57 +3,82 @@
 use super::{Host, Schedule, State};
 use crate::collector::{Collection, Roots};
 use crate::error::{Error, Result};
-use crate::heap::Heap;
+use crate::heap::{Classes, Heap};
 use crate::object::{ClassId, Gc, OutOfMemory, Packed, Table, Thread, Userdata};
 use crate::steps;
 
 /// What a machine and its host refer to.
 struct VmRoots<'a> {
     running: Gc<Thread>,
+    main_thread: Gc<Thread>,
     registry: Gc<Table>,
-    fixed: [Packed; 4],
-
+    fixed: [Packed; 3],
     type_classes: &'a [ClassId],
     schedule: &'a Schedule,
     host: &'a mut Host,
 }
 
-impl Roots for VmRoots<'_> {
-    fn mark_for_scripts(&mut self, heap: &mut Heap) -> Gc<Table> {
-        let marker = &mut heap.marker;
-        marker.shade_object(self.running);
-        marker.touch(self.running);
-        marker.shade_object(self.registry);
-        self.fixed.iter().for_each(|&root| marker.shade(root));
-        self.schedule.trace(|value| marker.shade(value));
-        self.type_classes
+impl VmRoots<'_> {
+    fn each_of_scripts(&self, classes: &Classes, mut visit: impl FnMut(Packed)) {
+        let own = [
+            self.running.into(),
+            self.main_thread.into(),
+            self.registry.into(),
+        ];
+        own.into_iter().chain(self.fixed).for_each(&mut visit);
+        self.schedule.trace(&mut visit);
+        let metatables = self
+            .type_classes
             .iter()
-            .for_each(|&class| heap.shade_class(class));
-        self.registry
+            .filter_map(|&it| classes.metatable(it));
+        metatables.map(Packed::from).for_each(visit);
     }
 
-    fn mark(&mut self, heap: &mut Heap) {
-        self.mark_for_scripts(heap);
-        // What machine code keeps alive must not show in a census.
-        if !heap.is_deterministic() || heap.marker.ignores_weakness {
-            self.host.jit.mark(heap);
-        }
-        let (marker, host) = (&mut heap.marker, &mut *self.host);
-        host.foreign
-            .roots()
-            .chain(host.names.roots())
-            .for_each(|root| marker.shade(root));
+    /// All but the handles.
+    fn each_of_host(&self, classes: &Classes, visit: impl FnMut(Packed)) {
+        let host = &*self.host;
         let journalled = host.journal.iter().flat_map(|journal| &journal.roots);
-        host.roots
-            .iter()
-            .chain(journalled)
-            .for_each(|&root| marker.shade(root));
-        host.handles
-            .trace_roots(marker.current, |value| marker.shade(value));
-        host.types
+        let metatables = host
+            .types
             .all
             .iter()
-            .for_each(|it| heap.shade_class(it.class));
+            .filter_map(|it| classes.metatable(it.class));
+        (host.foreign.roots().chain(host.names.roots()))
+            .chain(host.roots.iter().chain(journalled).copied())
+            .chain(metatables.map(Packed::from))
+            .for_each(visit);
+    }
+}
+
+impl Roots for VmRoots<'_> {
+    fn mark(&mut self, heap: &mut Heap) {
+        self.host.jit.mark(heap);
+        let (marker, classes) = (&mut heap.marker, &heap.indexes.classes);
+        self.each_of_scripts(classes, |root| marker.shade(root));
+        marker.touch(self.running);
+        self.each_of_host(classes, |root| marker.shade(root));
+        let colour = marker.current;
+        self.host.handles.trace_roots(
+            |holder| !holder.erase().has_colour(colour),
+            |value, holder| marker.shade(holder.map_or(value, |_| Packed::NIL)),
+        );
+    }
+
+    fn add_to_tally(&mut self, heap: &mut Heap) {
+        let (tally, classes) = (heap.tally.get_mut(), &heap.indexes.classes);
+        self.each_of_scripts(classes, |root| tally.add_root(root, false, None));
+        self.each_of_host(classes, |root| tally.add_root(root, true, None));
+        // The host's data changes with no barrier, so each round looks at once.
+        self.host.handles.trace_roots(
+            |_| true,
+            |value, holder| tally.add_root(value, true, holder.map(Gc::erase)),
+        );
+        heap.before_change(self.running);
+        heap.before_change(self.main_thread);
+    }
+
+    fn registry(&self) -> Gc<Table> {
+        self.registry
     }
 
     fn count(&self) -> Option<usize> {
@@ -69,7 +94,10 @@ impl Roots for VmRoots<'_> {
 
     fn mark_held(&mut self, heap: &mut Heap, userdata: Gc<Userdata>) {
         let handles = &mut self.host.handles;
-        handles.trace(userdata, |value| heap.marker.shade(value));
+        match handles.finds_no_holders {
+            true => handles.search(userdata, |_, value| heap.marker.shade(value)),
+            false => handles.trace(userdata, |value| heap.marker.shade(value)),
+        }
     }
 
     fn release_holders(&mut self, heap: &mut Heap) {
@@ -92,11 +120,11 @@ impl State {
         let machine = &mut self.machine;
         let mut roots = VmRoots {
             running: machine.thread,
+            main_thread: machine.main_thread,
             registry: machine.registry,
             fixed: [
                 machine.globals.into(),
                 machine.prescribed.into(),
-                machine.main_thread.into(),
                 machine.memory_message.into(),
             ],
             type_classes: &machine.type_classes,
@@ -133,18 +161,8 @@ impl State {
         }
     }
 
-    /// Collects as much as allocating `bytes` would, and says whether a cycle ended.
-    pub fn collect_step(&mut self, bytes: usize) -> bool {
-        if self.heap.is_deterministic() {
-            return self.step_towards_census(bytes);
-        }
-        let (ended, work) = self.collecting(|collection| collection.step(bytes));
-        self.charge_script(work / 4);
-        ended
-    }
-
     /// What the host does between calls is no script's doing.
-    pub(super) fn charge_script(&mut self, steps: usize) {
+    pub fn charge_script(&mut self, steps: usize) {
         if self.host.call_depth > 0 {
             self.budget.spend(steps);
         }
@@ -166,8 +184,14 @@ impl State {
     #[inline(always)]
     pub fn end_idle_young_cycle(&mut self) {
         if self.collector.has_outworn_young(super::SLICE) {
-            self.with_roots(&[], |state| state.collecting(|it| it.collect_young()));
+            self.collect_young();
         }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn collect_young(&mut self) {
+        self.collecting(|collection| collection.collect_young());
     }
 
     #[inline(always)]

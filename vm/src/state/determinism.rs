@@ -1,20 +1,17 @@
-//! What a deterministic VM does in its own way, and when it takes a [census](Census).
+//! What a deterministic VM does in its own way, and when it takes a [census](crate::collector::Census).
 
-use super::{SLICE, State};
-use crate::collector::Census;
+use super::State;
+use crate::collector::{MIN_INTERVAL, TURN_STEPS};
 use crate::heap::Event;
 use crate::maths::Maths;
 use crate::object::ClassId;
 use crate::steps::{self, Intrinsic};
 
-/// What one `collectgarbage "step"` pays for, in values.
-const STEP_VALUES: u64 = 4096;
-
 impl State {
     /// For a VM that has run nothing yet.
     pub fn make_deterministic(&mut self) {
         self.heap.maths = Maths::Portable;
-        self.heap.marker.ignores_weakness = true;
+        self.host.handles.finds_no_holders = true;
     }
 
     /// Says that the objects with finalizers so far are the libraries' own.
@@ -23,46 +20,23 @@ impl State {
         self.plan_census();
     }
 
-    /// The last step before the next is due, or the next turn of the finalizers that the last has
-    /// queued. A program without weak tables and finalizers needs none.
+    /// The last step before the next turn is due, of a census or of the finalizers that it has queued, or
+    /// else the next look at whether to start one. A program without weak tables and finalizers needs none.
     fn census_due(&self) -> Option<u64> {
         let census = &self.collector.census;
-        let finalizable = self.collector.listed().len() + self.collector.queued();
-        let is_needed = census.expects_weak || finalizable as u64 > census.exempt;
-        let interval = match self.collector.queued() {
-            0 => census.interval(),
-            _ => SLICE,
-        };
-        (self.heap.is_deterministic() && is_needed && census.settings.running)
+        let is_busy = census.progress.is_some() || self.collector.queued() > 0;
+        let is_needed = census.expects_weak || self.collector.listed().len() as u64 > census.exempt;
+        let interval = if is_busy { TURN_STEPS } else { MIN_INTERVAL };
+        (self.heap.is_deterministic() && (is_busy || is_needed) && census.settings.running)
             .then(|| census.time.saturating_add(interval))
     }
 
-    /// Sets when the run loop is next to call [`State::attend_to_census`].
+    /// Sets when the run loop is to stop for the next turn.
     pub fn plan_census(&mut self) {
-        let next_slice = (self.budget.now() + 1).next_multiple_of(SLICE);
-        let lead = match self.collector.queued() {
-            0 => self.collector.census.lead(),
-            _ => 0,
-        };
-        let time = self.census_due().map_or(u64::MAX, |due| {
-            due.saturating_sub(lead).max(next_slice).min(due)
-        });
+        let time = self.census_due().unwrap_or(u64::MAX);
         if std::mem::replace(&mut self.budget.census_time, time) != time {
             self.budget.end_slice();
         }
-    }
-
-    /// Takes a census if one is due, and says whether finalizers have their turn. Shortly before a
-    /// census it gets the ordinary cycle out of the way.
-    pub fn attend_to_census(&mut self) -> bool {
-        let is_due = self.census_due().is_some_and(|due| self.budget.now() > due);
-        match (is_due, self.collector.queued()) {
-            (true, 0) => self.take_census(),
-            (true, _) => self.collector.census.time = self.budget.now(),
-            (false, _) => self.collecting(|collection| collection.make_way_for_census()),
-        }
-        self.plan_census();
-        is_due
     }
 
     /// A weak table may have been made, or else an object has been given a finalizer.
@@ -70,6 +44,7 @@ impl State {
         if self.heap.is_deterministic() {
             self.collector.census.expects_weak |= is_weak;
             self.collector.census.patience = 0;
+            self.heap.weak_growth = self.heap.weak_growth.saturating_add(1);
             self.plan_census();
         }
     }
@@ -84,19 +59,22 @@ impl State {
         }
     }
 
-    fn take_census(&mut self) {
-        // A reload holds objects for its undoing, and no finalizer may run inside another.
-        if self.host.journal.is_none() && !self.collector.in_finalizer {
-            let (size, has_found) = self.collecting(|collection| collection.take_census());
-            let census = &mut self.collector.census;
-            census.patience = match has_found {
-                true => 0,
-                false => (census.patience + 1).min(Census::MAX_PATIENCE),
-            };
-            (census.size, census.credit) = (size, 0);
+    /// A reload holds objects for its undoing, and no finalizer may run inside another.
+    pub fn may_take_census(&self) -> bool {
+        self.host.journal.is_none() && !self.collector.in_finalizer
+    }
+
+    /// Ends any census that is under way, for changes that it could not follow.
+    pub fn conclude_census(&mut self) {
+        if self.collector.census.progress.is_some() {
+            self.collecting(|collection| collection.conclude_census());
+            self.plan_census();
         }
-        self.collector.census.time = self.budget.now();
-        self.plan_census();
+    }
+
+    /// Does all of the current stage that no script can notice.
+    pub fn catch_up_with_census(&mut self) {
+        self.with_collection(|collection| collection.advance_census(usize::MAX));
     }
 
     /// A full collection that a script or the host has asked for.
@@ -104,22 +82,20 @@ impl State {
         if !self.heap.is_deterministic() {
             return self.collect();
         }
-        self.take_census();
-        self.collecting(|collection| collection.finish_thoroughly());
+        let (may_take_census, now) = (self.may_take_census(), self.budget.now());
+        self.collecting(|collection| {
+            if may_take_census {
+                collection.conclude_census();
+                collection.start_census(now);
+                collection.conclude_census();
+            }
+            collection.finish_cycle();
+        });
+        self.host.handles.finds_no_holders = false;
+        self.collecting(|collection| collection.collect());
+        self.host.handles.finds_no_holders = true;
+        self.collector.census.time = self.budget.now();
+        self.plan_census();
         self.charge_script(steps::collection(self.collector.census.bytes()));
-    }
-
-    /// Pays towards a census, and takes one once that is paid for.
-    pub(super) fn step_towards_census(&mut self, bytes: usize) -> bool {
-        let census = &mut self.collector.census;
-        let bytes = bytes.min(i32::MAX as usize) as u64;
-        census.credit = census
-            .credit
-            .saturating_add(STEP_VALUES.max(bytes / Census::VALUE_BYTES));
-        let is_paid = census.credit >= census.size;
-        if is_paid {
-            self.collect_on_request();
-        }
-        is_paid
     }
 }

@@ -62,7 +62,8 @@ pub struct Journal {
 
 impl State {
     pub fn start_journal(&mut self) {
-        self.heap.pages.start_nursery();
+        self.conclude_census();
+        self.heap.pages.start_annex();
         self.host.journal = Some(Box::new(Journal {
             changes: Vec::new(),
             roots: Vec::new(),
@@ -199,6 +200,7 @@ impl State {
     /// The thread is about to be resumed or closed.
     #[inline(always)]
     pub fn before_thread_change(&mut self, thread: Gc<Thread>) {
+        self.heap.before_change(thread);
         if self.host.journal.is_some() {
             self.note_thread(thread);
         }

@@ -76,9 +76,10 @@ impl Machine {
         })
     }
 
-    /// The barrier for a thread whose stack has changed or is about to.
+    /// The barrier for a thread whose stack is about to change.
     #[inline(always)]
     pub fn touch(&mut self, thread: Gc<Thread>) {
+        self.heap.before_change(thread);
         self.heap.marker.touch(thread);
     }
 }

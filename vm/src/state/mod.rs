@@ -105,6 +105,7 @@ impl State {
         if let Some(table) = value.as_table() {
             self.heap.set_class(table, class);
         } else if let Some(userdata) = value.as_userdata() {
+            self.heap.before_change(userdata);
             userdata.class.set(class);
         } else {
             match value.as_opaque() {

@@ -44,7 +44,7 @@ impl Names {
         let is_alive = |value: &Packed| {
             value
                 .as_object()
-                .is_none_or(|object| object.mark.get() == mark)
+                .is_none_or(|object| object.has_colour(mark))
         };
         self.unnamed.retain(is_alive);
         if !self.named.iter().all(|named| is_alive(&named.value)) {

@@ -13,7 +13,7 @@ use std::sync::{Arc, Weak};
 use super::{HostType, Machine, Names, State, TenantStates, Tenants, TypeRule};
 use crate::collector::FinalizerLists;
 use crate::error::{Error, Result};
-use crate::heap::{Event, Heap, MarkerLists};
+use crate::heap::{Event, Heap, MarkerLists, Tally};
 use crate::object::{
     AccountCopy, Belongings, Gc, Handle, HandlesCopy, Header, Keeping, Packed, Str, Thread,
     Userdata, contain,
@@ -32,6 +32,7 @@ pub struct Snapshot(Arc<()>);
 #[derive(Clone, Default)]
 struct Outside {
     marker: MarkerLists,
+    tally: Tally,
     finalizers: FinalizerLists,
     tenants: Tenants,
 }
@@ -91,6 +92,7 @@ impl Machine {
         let Heap {
             marker,
             scratch,
+            tally,
             seed: _,
             owed: _,
             markings: _,
@@ -105,9 +107,11 @@ impl Machine {
             characters: _,
             event_names: _,
             addresses: _,
+            weak_growth: _,
         } = heap;
         *scratch = Vec::new();
         marker.swap_lists(&mut outside.marker);
+        std::mem::swap(tally.get_mut(), &mut outside.tally);
         collector.swap_lists(&mut outside.finalizers);
         std::mem::swap(tenants, &mut outside.tenants);
     }

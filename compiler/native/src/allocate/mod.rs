@@ -72,7 +72,8 @@ fn need(graph: &Graph, inst: &Inst, position: usize) -> Need {
             _ => Need::Register,
         },
         (Op::Call(..) | Op::Second, _) => Need::Anywhere,
-        (Op::Int(IntOp::Index(_)) | Op::ToFloat | Op::Join, _) | (Op::Barrier, 2) => Need::Register,
+        (Op::Int(IntOp::Index(_)) | Op::ToFloat | Op::Join | Op::Watch(_), _)
+        | (Op::Barrier, 2) => Need::Register,
         (Op::Spend, _) | (_, 1..) => Need::RegisterOrInt,
         _ => Need::Register,
     }

@@ -373,6 +373,9 @@ impl Builder<'_, '_> {
                     self.int(Kind::Table.tag().unwrap_or(0)),
                     self.address(address),
                 );
+                if self.request.is_watched {
+                    self.append(crate::ir::Op::Watch(0), &[table, table], None);
+                }
                 self.append(crate::ir::Op::Barrier, &[table, tag, metatable], None);
                 self.store(Self::class_of(table), id);
                 self.note_content(Self::class_of(table), id, None);

@@ -140,7 +140,7 @@ impl Builder<'_, '_> {
         let word = |offset| at(cell, offset, Width::I64, Alias::FIXED);
 
         let status = if items < room { table::HAS_EXTENT } else { 0 };
-        let mark = self.in_state(self.runtime.state.new_mark, Width::U8, Alias::FIXED);
+        let mark = self.in_state(self.runtime.state.birth_mark, Width::U8, Alias::FIXED);
         let mark = self.load(mark);
         let mark = self.with_int(IntOp::Shl, mark, 8);
         let header = i64::from(table::KIND) | i64::from(slots) << 16 | i64::from(status) << 32;

@@ -356,7 +356,11 @@ impl Builder<'_, '_> {
         others: Aliases,
     ) {
         let value = self.made(value);
-        if !value.kinds().is_within(Kinds::SCALARS) {
+        let is_scalar = value.kinds().is_within(Kinds::SCALARS);
+        if self.request.is_watched && !(is_scalar && is_like) {
+            self.append(Op::Watch(spot.offset), &[object, spot.base], None);
+        }
+        if !is_scalar {
             let [bits, tag] = self.halves(value);
             self.append(Op::Barrier, &[object, tag, bits], None);
         }

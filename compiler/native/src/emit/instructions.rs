@@ -7,7 +7,7 @@ use crate::Location;
 use crate::allocate::{Move, Placed};
 use crate::ir::{Bank, Cond, Inst, IntOp, Op, UnaryOp, Value, Width};
 use crate::kinds::NIL_TAG;
-use crate::layout::{MARK, NEXT_FREE, VALUE_BYTES, table};
+use crate::layout::{NEXT_FREE, VALUE_BYTES, table};
 use crate::target::{Assembler, Source, VECTOR};
 
 impl<A: Assembler> RegionEmitter<'_, A> {
@@ -68,14 +68,17 @@ impl<A: Assembler> RegionEmitter<'_, A> {
                     bits,
                     back,
                 });
-                self.asm.load(Width::U8, scratch[0], (operand(0), MARK));
-                self.asm.load(
-                    Width::U8,
-                    scratch[1],
-                    (state, self.request.runtime.state.barrier_mark),
-                );
-                self.asm
-                    .branch(Cond::Eq, scratch[0], Source::Register(scratch[1]), shade);
+                self.branch_on_mark(operand(0), self.request.runtime.state.barrier_mark, shade);
+                self.bind(back);
+            }
+            (Op::Watch(offset), _) => {
+                let back = self.label();
+                let watch = self.add_rare(Rare::Watch {
+                    container: operand(0),
+                    place: (operand(1), offset),
+                    back,
+                });
+                self.branch_on_mark(operand(0), self.request.runtime.state.watch, watch);
                 self.bind(back);
             }
             (Op::Data(index), _) => {

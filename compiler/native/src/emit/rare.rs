@@ -25,6 +25,11 @@ pub enum Rare {
         bits: u8,
         back: Label,
     },
+    Watch {
+        container: u8,
+        place: (u8, i32),
+        back: Label,
+    },
     Length {
         to: u8,
         table: u8,
@@ -67,6 +72,16 @@ impl<A: Assembler> RegionEmitter<'_, A> {
                     bits,
                     back,
                 } => self.shade(container, tag, bits, back),
+                Rare::Watch {
+                    container,
+                    place: (base, offset),
+                    back,
+                } => {
+                    self.asm
+                        .int(IntOp::Add, argument, base, Source::Int(offset.into()));
+                    self.serve(Service::Watch, container.into());
+                    back
+                }
                 Rare::Length { to, table, labels } => self.other_lengths(to, table, labels),
             };
             self.asm.jump(last);
@@ -80,7 +95,16 @@ impl<A: Assembler> RegionEmitter<'_, A> {
         self.leave();
     }
 
-    /// The second scratch register has the current mark.
+    /// Branches if the object's mark has any of the bits at this offset of the VM, which stay in the second scratch register.
+    pub(super) fn branch_on_mark(&mut self, object: u8, offset: i32, to: Label) {
+        let [mark, bits] = A::REGISTERS.scratch;
+        self.asm.load(Width::U8, mark, (object, MARK));
+        self.asm.load(Width::U8, bits, (A::REGISTERS.state, offset));
+        self.asm
+            .branch(Cond::Overlaps, mark, Source::Register(bits), to);
+    }
+
+    /// The second scratch register has the current colour.
     fn shade(&mut self, container: u8, tag: Source, bits: u8, back: Label) -> Label {
         let ([argument, mark], call) = (A::REGISTERS.scratch, self.label());
         let (service, detail) = match tag {
@@ -95,7 +119,7 @@ impl<A: Assembler> RegionEmitter<'_, A> {
         };
         self.asm.load(Width::U8, argument, (bits, MARK));
         self.asm
-            .branch(Cond::Eq, argument, Source::Register(mark), back);
+            .branch(Cond::Overlaps, argument, Source::Register(mark), back);
         self.bind(call);
         self.asm.copy(argument, Source::Register(bits));
         self.serve(service, u32::from(container) | detail << 8);

@@ -10,6 +10,19 @@ use perilune_vm::seal;
 const HEADER_BYTES: usize = 20;
 const MOD: &str =
     "local calls = 0 return function(f, ...) calls = calls + 1 return f(...), calls end";
+const CENSUS: &str = "
+    local values, keys = setmetatable({}, { __mode = 'v' }), setmetatable({}, { __mode = 'k' })
+    ballast = { values, keys }
+    for i = 3, 33000 do ballast[i] = false end
+    for i = 1, 20 do values[i] = setmetatable({}, { __gc = i % 2 == 0 and print or nil }) keys[values[i]] = {} end
+    for turn = 1, ... do
+      local garbage, key = setmetatable({}, { __mode = 'k' }), {}
+      collectgarbage 'step'
+      garbage[1], garbage[values[turn] or 2], key[1] = &keys[key], {}, setmetatable({ values[20] }, getmetatable(values))
+    end";
+/// Enough for one to reach its last stage.
+pub const MOST_TURNS: u8 = 19;
+const NODE_KINDS: u8 = 23;
 
 /// Its scripts cannot reach the system.
 fn new_vm(is_deterministic: bool) -> (Lua, Mods) {
@@ -30,7 +43,8 @@ fn new_vm(is_deterministic: bool) -> (Lua, Mods) {
     (lua, mods)
 }
 
-pub fn seed() -> Vec<u8> {
+/// With `turns`, a census has taken that many.
+pub fn seed(turns: u8) -> Vec<u8> {
     let (mut lua, mods) = new_vm(true);
     let started: Result<()> = lua.scope(|cx| {
         let arguments = (
@@ -43,7 +57,12 @@ pub fn seed() -> Vec<u8> {
             .update(0.1)
             .map(|errors| assert!(errors.is_empty()))
     });
-    started.and_then(|()| lua.save_image()).unwrap()
+    started.unwrap();
+    if turns > 0 {
+        lua.scope(|cx| load(cx, CENSUS, "=census")?.call::<()>(cx, turns))
+            .unwrap();
+    }
+    lua.save_image().unwrap()
 }
 
 /// `None` if the image is refused, which must leave the VM as it was.
@@ -57,6 +76,7 @@ pub fn run(image: &[u8]) -> Option<Result<()>> {
     }
     lua.save_image().ok();
     let outcome = lua.scope(|cx| {
+        (0..3).try_for_each(|_| cx.collect_step(0).map(drop))?;
         cx.collect()?;
         cx.scheduler().set_frame_budget(Some(2000));
         (0..4).try_for_each(|_| cx.scheduler().update(0.6).map(drop))?;
@@ -122,10 +142,12 @@ fn read_node(rest: &mut &[u8]) -> Option<Node> {
 /// Each kind of node is as likely as another, though most are strings and natives.
 fn pick(nodes: &[Node], random: &mut Rng) -> usize {
     const THREAD: u8 = 18;
-    let kind = if random.u8(..3) == 0 {
-        THREAD
-    } else {
-        random.u8(..22)
+    const CENSUS: u8 = 22;
+    let has_census = nodes[nodes.len() - 2].head[0] == CENSUS;
+    let kind = match random.u8(..3) {
+        0 => THREAD,
+        1 if has_census => CENSUS,
+        _ => random.u8(..NODE_KINDS),
     };
     let of_kind: Vec<_> = (0..nodes.len())
         .filter(|&at| nodes[at].head[0] & 0x7f == kind)
@@ -186,7 +208,7 @@ fn change(nodes: &mut [Node], random: &mut Rng) {
             items[position][byte] = random.u8(..)
         }
         _ if random.bool() => drop(items.drain(position.min(second)..position.max(second))),
-        _ => head[0] = head[0] & 0x80 | random.u8(..22),
+        _ => head[0] = head[0] & 0x80 | random.u8(..NODE_KINDS),
     }
 }
 
@@ -195,7 +217,11 @@ pub fn mutate(image: &[u8], random: &mut Rng) -> Vec<u8> {
     let mut rest = image.get(HEADER_BYTES..).unwrap_or_default();
     let mut nodes: Vec<_> = std::iter::from_fn(|| read_node(&mut rest)).collect();
     if nodes.len() < 10 {
-        return seed();
+        return seed(if random.bool() {
+            0
+        } else {
+            random.u8(..=MOST_TURNS)
+        });
     }
     (0..random.u8(1..3)).for_each(|_| change(&mut nodes, random));
     let mut out = image[..HEADER_BYTES].to_vec();

@@ -64,6 +64,7 @@ op! {
         if let Some(coroutine) = coroutine
             && cx.state().can_resume(coroutine)
             && !coroutine.hooked.get()
+            && !cx.heap().marker.is_watching(coroutine)
             && costs_only_the_call(cx, values)
             && let Some(results) = result_places(&coroutine.stack, values.len())
             && cx.push_native(kind, callee, cx.address(A), args.len(), wanted(cx))

@@ -31,7 +31,7 @@ op! {
     /// `U[b]` = the source.
     SetUpvalue[CONSTANT](cx, K) {
         let (upvalue, value) = (cx.upvalue(), cx.source::<CONSTANT>());
-        if !cx.may_store(upvalue, value) {
+        if !cx.may_store(upvalue, upvalue.place(), value) {
             return cx.take_care::<Self, Generic, K>();
         }
         cx.store(upvalue.place(), value);

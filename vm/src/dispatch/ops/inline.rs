@@ -167,7 +167,7 @@ inlined! {
     SetMetatable of 2, |cx, [object, metatable]| {
         let table = object.get().as_table()?;
         let class = metatable.get().as_table().map_or(ClassId::NONE, |metatable| metatable.own_class());
-        let is_usual = table.class.get().is_none() && !table.is_observed() && !cx.heap().marker.has_reached(table);
+        let is_usual = table.class.get().is_none() && !table.is_observed() && !cx.heap().marker.is_guarding(table);
         if is_usual && !class.is_none() && cx.heap().indexes.classes.lacks(class, Event::Gc) {
             table.class.set(class);
         } else {
@@ -228,8 +228,8 @@ inlined! {
         let last = table.length().checked_sub(1)?;
         let item = table.items().get(last)?;
         let value = item.get();
+        cx.heap().before_items_change(table, last..last + 1);
         item.set(Packed::NIL);
-
         value
     }
     Status |cx, [thread]| { Packed::from(*cx.state().status_names.get(thread.get().as_thread()?.status.get() as usize)?) }

@@ -119,7 +119,7 @@ op! {
             };
             if let Some(item) = place
                 && (table.class.get().is_none() || !item.get().is_nil() && !table.is_read_only() || cx.is_careful && lacks(cx, table, Event::NewIndex))
-                && cx.may_store(table, value)
+                && cx.may_store(table, item, value)
             {
                 cx.store(item, value);
                 return cx.next::<K>();
@@ -136,7 +136,7 @@ op! {
             && !value.is_nil()
             && table.can_replace(entry.get(), value)
             && !table.is_observed()
-            && cx.may_store(table, value)
+            && cx.may_store(table, entry, value)
         {
             cx.store(entry, value);
             return cx.next::<K>();
@@ -164,7 +164,7 @@ op! {
         let Some(table) = cx.get(C).as_table().filter(|table| !table.is_read_only()) else { return cx.step::<K>() };
         let (values, offset) = (cx.places(A, cx.count::<OPEN>(0)), cx.op().x as usize);
         match table.items().get(offset..).and_then(|rest| rest.get(..values.len())) {
-            Some(items) if !cx.heap().marker.has_reached(table) => Place::set_each(items, |index| values[index].get()),
+            Some(items) if !cx.heap().marker.is_guarding(table) => Place::set_each(items, |index| values[index].get()),
             _ if cx.is_careful && cx.state_mut().try_init_items(table, offset, values) => {}
             _ => return cx.take_care::<Self, Generic, K>(),
         }

@@ -46,7 +46,7 @@ op! {
         let Some(table) = H::get(cx).as_table() else { return cx.miss::<K>() };
         let Some(slot) = cx.guarded_slot(&table) else { return cx.miss::<K>() };
         let value = cx.source::<CONSTANT>();
-        if slot.get().is_nil() && !(cx.is_careful && gains_keys_freely(cx, table)) || !cx.may_store(table, value) {
+        if slot.get().is_nil() && !(cx.is_careful && gains_keys_freely(cx, table)) || !cx.may_store(table, slot, value) {
             return cx.take_care::<Self, SetChecked<H, CONSTANT>, K>();
         }
         cx.store(slot, value);
@@ -59,7 +59,7 @@ op! {
         let Some(table) = H::get(cx).as_table() else { return cx.miss::<K>() };
         let Some(slot) = cx.guarded_slot(&table) else { return cx.miss::<K>() };
         let value = cx.source::<CONSTANT>();
-        if slot.get().has_type_of(value) && !value.is_nil() && value.as_container().is_none() && cx.may_store(table, value) {
+        if slot.get().has_type_of(value) && !value.is_nil() && value.as_container().is_none() && cx.may_store(table, slot, value) {
             cx.store(slot, value);
             return cx.next::<K>();
         }
@@ -84,7 +84,7 @@ op! {
         if let Some(table) = H::get(cx).as_table()
             && let Some(slot) = usual_slot(cx, &table)
             && table.can_replace(slot.get(), value)
-            && cx.may_store(table, value)
+            && cx.may_store(table, slot, value)
         {
             slot.set(value);
             return cx.next::<K>();
@@ -97,7 +97,7 @@ op! {
         let Some(table) = H::get(cx).as_table() else { return cx.miss::<K>() };
         let Some(entry) = cx.guarded_entry(&table) else { return cx.miss::<K>() };
         let value = cx.source::<CONSTANT>();
-        if value.is_nil() || !table.can_replace(entry.get(), value) || !cx.may_store(table, value) {
+        if value.is_nil() || !table.can_replace(entry.get(), value) || !cx.may_store(table, entry, value) {
             return cx.take_care::<Self, SetByName<H, CONSTANT>, K>();
         }
         cx.store(entry, value);
@@ -113,10 +113,10 @@ op! {
         if let Some(slot) = table.slots().get(index)
             && !value.is_nil()
             && gains_keys_freely(cx, table)
-            && (cx.is_careful || !cx.heap().marker.has_reached(table))
+            && (cx.is_careful || !cx.heap().marker.is_guarding(table))
         {
-            if cx.is_careful && cx.heap().marker.has_reached(table) {
-                cx.heap_mut().shade_new_slot(layout, value);
+            if cx.is_careful && cx.heap().marker.is_guarding(table) {
+                cx.heap_mut().before_new_slot(table, layout, value);
             }
             table.set_layout(layout, index + 1);
             slot.set(value);
@@ -133,7 +133,7 @@ op! {
         let value = cx.source::<CONSTANT>();
         match cx.heap().layouts.cached_slot(table.layout(), cx.name()).and_then(|slot| table.slots().get(slot)) {
             Some(slot) if table.can_replace(slot.get(), value) => {
-                if !cx.may_store(table, value) {
+                if !cx.may_store(table, slot, value) {
                     return cx.take_care::<Self, Generic, K>();
                 }
                 slot.set(value);
@@ -189,7 +189,7 @@ op! {
         let Some(table) = cx.get(B).as_table() else { return cx.step::<K>() };
         let value = cx.source::<CONSTANT>();
         match table.slots().get(cx.op().c as usize) {
-            Some(slot) if table.is_unguarded() && cx.may_store(table, value) => cx.store(slot, value),
+            Some(slot) if table.is_unguarded() && cx.may_store(table, slot, value) => cx.store(slot, value),
             _ => return cx.take_care::<Self, Generic, K>(),
         }
         cx.next::<K>()

@@ -18,9 +18,9 @@ pub struct RemovedKeys {
 }
 
 impl Marker {
-    /// For some entries of a table that is being scanned. One that `is_weak` may lose further keys.
-    pub fn watch_removed_keys(&mut self, table: Gc<Table>, entries: &[Entry], is_weak: bool) {
-        let mut is_listed = is_weak;
+    /// For some entries of a table that is being scanned.
+    pub fn watch_removed_keys(&mut self, table: Gc<Table>, entries: &[Entry]) {
+        let mut is_listed = false;
         for entry in entries.iter().filter(|entry| !entry.is_live()) {
             is_listed |= self.is_lost(entry.key);
         }

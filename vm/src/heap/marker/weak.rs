@@ -15,29 +15,36 @@ use super::Marker;
 use super::removed_keys::RemovedKeys;
 use super::waiting::Waiting;
 use crate::heap::{Event, Heap};
-use crate::object::{Entry, Gc, Packed, Place, Table};
+use crate::object::{AWAITED, ClassId, Entry, Gc, Header, Packed, Place, Table, Verdict};
 
 /// How many places are scanned without a break: the bits of [`Suspects::places`].
 const GROUP: usize = u64::BITS as usize;
 /// The work of one entry, whose key is mostly a cache miss.
 const ENTRY_WORK: usize = 2;
 
-#[derive(Clone, Copy)]
+/// Only this part of a weak table counts as alive, or its dead entries would put off the next
+/// cycle, which would leave it more of them.
+pub const WEAK_SHARE: usize = 8;
+
+#[derive(Clone, Copy, Default)]
 pub struct Weakness {
     pub keys: bool,
     pub values: bool,
 }
 
 impl Weakness {
+    /// As the collector sees it. In a deterministic VM only a census takes any table for a weak one.
     #[inline(always)]
     pub fn of(heap: &Heap, table: Gc<Table>) -> Option<Weakness> {
-        if heap.marker.ignores_weakness {
-            return None;
+        match heap.is_deterministic() {
+            true => None,
+            false => Weakness::of_class(heap, table.class.get()),
         }
-        let mode = heap
-            .metamethod(table.class.get(), Event::Mode)?
-            .as_str()?
-            .bytes();
+    }
+
+    #[inline(always)]
+    pub fn of_class(heap: &Heap, class: ClassId) -> Option<Weakness> {
+        let mode = heap.metamethod(class, Event::Mode)?.as_str()?.bytes();
         // As in Lua, a long string is no mode. Searching one for every table could take minutes.
         if mode.len() > 40 {
             return None;
@@ -84,7 +91,7 @@ pub struct WeakTables {
     with_lost_keys: Vec<Gc<Table>>,
     /// How far the last of those is rid of dead keys.
     removed_until: usize,
-    pub waiting: Waiting,
+    pub waiting: Waiting<Gc<Header>>,
     pub removed_keys: RemovedKeys,
 }
 
@@ -240,7 +247,9 @@ impl Marker {
         // A reference has a selector to mark as well, which cannot wait.
         let may_wait = key_is_lost && value.as_reference().is_none() && self.is_unmarked(value);
         match (key.as_object(), value.as_object()) {
-            (Some(key), Some(value)) if may_wait && self.weak.waiting.add(key, value).is_ok() => {}
+            (Some(key), Some(value)) if may_wait && self.weak.waiting.add(key, value).is_ok() => {
+                key.mark.set(AWAITED);
+            }
             _ => self.shade(value),
         }
         (key_is_lost, false)
@@ -266,14 +275,13 @@ impl Marker {
                         let value = hash.entries().get(at).map(|entry| entry.value.get());
                         if value.is_some_and(|value| self.is_unmarked(value)) {
                             hash.remove(at);
-                            self.removals += 1;
                         }
                     }
                 }
                 _ => {
                     let values = indexes.filter_map(|at| unkeyed(&table, part).get(at));
                     let lost = values.filter(|value| self.is_unmarked(value.get()));
-                    self.removals += lost.map(|value| value.set(Packed::NIL)).count();
+                    lost.for_each(|value| value.set(Packed::NIL));
                 }
             }
         }
@@ -289,7 +297,7 @@ impl Marker {
             .iter()
             .filter_map(|table| table.hash())
         {
-            hash.borrow().condemn(self.current);
+            hash.borrow().condemn(Verdict::by_colour(self.current));
         }
     }
 }
@@ -302,6 +310,14 @@ fn unkeyed(table: &Table, part: Part) -> &[Place] {
 }
 
 impl Heap {
+    /// For a table that has lost weak values.
+    pub fn after_clearing(&mut self, table: Gc<Table>, is_thorough: bool) {
+        // One may have been its `__index`.
+        self.invalidate(table);
+        self.shrink_hash(table);
+        self.trim_list(table, is_thorough);
+    }
+
     /// Removes dead keys until `work` is done. Returns what is left of it, if that was all of them.
     pub fn remove_dead_keys(&mut self, mut work: usize) -> Option<usize> {
         while let Some(&table) = self.marker.weak.with_lost_keys.last() {
@@ -309,11 +325,7 @@ impl Heap {
             let weak = &mut self.marker.weak;
             let range = weak.removed_until..weak.removed_until + GROUP;
             weak.removed_until = range.end;
-            let (removals, is_done) = table
-                .hash()
-                .map_or((0, true), |hash| hash.borrow_mut().remove_condemned(range));
-            self.marker.removals += removals;
-            if is_done {
+            if (table.hash()).is_none_or(|hash| hash.borrow_mut().remove_condemned(range)) {
                 weak.with_lost_keys.pop();
                 weak.removed_until = 0;
                 self.shrink_hash(table);

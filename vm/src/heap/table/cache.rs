@@ -6,8 +6,8 @@
 
 use std::cell::Cell;
 
-/// An entry that loses its place takes its other one, and so on. With fewer moves, some of a few
-/// dozen keys would often go on evicting each other.
+/// An entry that loses its place takes its other one, and so on. With a single move, some of a few
+/// dozen keys often go on evicting each other.
 const MAX_MOVES: usize = 6;
 
 /// Both addresses and ids come in even steps, which a sum would let cancel out.

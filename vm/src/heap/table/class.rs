@@ -274,7 +274,9 @@ impl Heap {
     /// The caller runs the barrier for the metatable.
     #[inline]
     pub fn set_class(&self, table: Gc<Table>, class: ClassId) {
-        if table.class.replace(class) != class {
+        if table.class.get() != class {
+            self.before_change(table);
+            table.class.set(class);
             self.invalidate(table);
         }
     }

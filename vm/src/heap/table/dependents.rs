@@ -179,6 +179,9 @@ impl Heap {
         }
         let mut spoils = old.is_nil() && !self.may_gain_unseen(table, name);
         if may_be_event {
+            if name == self.event_names[Event::Mode as usize] {
+                self.before_mode_change(table);
+            }
             class.absent.set(0);
             spoils |=
                 name == self.event_names[Event::Index as usize] || class.declaration.is_some();

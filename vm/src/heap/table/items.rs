@@ -29,6 +29,11 @@ fn list_keys(table: Gc<Table>) -> usize {
 }
 
 impl Gc<Table> {
+    #[inline(always)]
+    pub fn is_worth_trimming(self) -> bool {
+        self.items().len() > 4 * MIN_TRIMMED
+    }
+
     /// Lets a short list without a hash part span the next key, if it has the room.
     #[inline(always)]
     pub fn try_extend(self) -> bool {
@@ -76,8 +81,9 @@ impl Heap {
             .max(table.items().len())
             .next_multiple_of(OPENED_AT_ONCE);
         let spare = || (table.extent().room - table.items().len()) * size_of::<Place>();
-        let before = spare();
+        let (before, old_span) = (spare(), table.span());
         self.reshape_list(table, count.min(span), span)?;
+        self.note_growth(table, span.saturating_sub(old_span));
         if span > OPENED_AT_ONCE {
             // The collector is paid as the room is filled, so that it makes no pause either.
             self.pages.pace_offset += before as isize - spare() as isize;
@@ -153,6 +159,7 @@ impl Heap {
         mut used: usize,
     ) -> Result<(), OutOfMemory> {
         let old = table.span();
+        self.before_items_change(table, old..old);
         let Some(hash) = table.hash().filter(|_| list_keys(table) > 0 && span > old) else {
             return self.open_items(table, used, span.max(old));
         };
@@ -182,6 +189,8 @@ impl Heap {
         self.open_items(table, used, span)?;
         let seed = self.seed;
         let mut move_item = |at, index: usize| {
+            self.before_entries_change(table, at..at + 1);
+            self.before_items_change(table, index..index + 1);
             let value = hash.borrow_mut().remove(at);
             self.marker.barrier(table, value);
             table.items()[index].set(value);
@@ -198,6 +207,7 @@ impl Heap {
 
     /// Moves a list that is mostly holes, such as a drifting queue, to the hash part.
     fn scatter_items(&mut self, table: Gc<Table>) -> Result<(), OutOfMemory> {
+        self.before_change(table);
         let kept = table.items().iter().take_while(is_set).count();
         let moved = table.items()[kept..].iter().filter(is_set).count();
         self.reserve_entries(table, moved + 1)?;
@@ -230,7 +240,7 @@ impl Heap {
     /// script can tell. Unless `is_thorough`, a list that may be opened again at no cost is left alone.
     #[inline(always)]
     pub fn trim_list(&mut self, table: Gc<Table>, is_thorough: bool) {
-        if table.items().len() > 4 * MIN_TRIMMED {
+        if table.is_worth_trimming() {
             self.trim_long_list(table, is_thorough);
         }
     }
@@ -319,6 +329,7 @@ impl Heap {
             });
         }
         let end = offset + values.len();
+        self.before_items_change(table, offset..end);
         if end > table.items().len() {
             self.widen_list(table, end, end)?;
         }
@@ -341,6 +352,7 @@ impl Heap {
         if table.has_metatable() && (has_holes(from) || has_holes(to)) {
             return false;
         }
+        self.before_items_change(table, to..to + count);
         // The collector may have scanned only a part of a long list.
         if self.marker.has_reached(table) {
             items[from..from + count]

@@ -448,7 +448,7 @@ impl Layouts {
     pub fn sweep(&mut self, mark: u8, is_young: bool) -> usize {
         let ids = self.all.start_sweep(is_young);
         let (mut has_freed, mut next) = (false, ids.start.max(1));
-        while let Some(id) = self.all.next_in_use(next).filter(|id| ids.contains(id)) {
+        while let Some(id) = self.all.first_in_use(next..ids.end) {
             next = id + 1;
             if self.all[id].mark.get() != mark {
                 if let (Some(parent), Some(&name)) =

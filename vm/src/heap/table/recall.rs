@@ -123,7 +123,7 @@ impl Heap {
         let field = declaration.and_then(|declaration| declaration.fields.get(slot));
         match field.map_or(Some(value), |field| self.admit(field.ty, value)) {
             Some(value) if !place.get().is_nil() || self.may_gain_key(table, name) => {
-                self.marker.barrier(table, value);
+                self.barrier(table, place, value);
                 place.set(value);
                 true
             }
@@ -149,7 +149,7 @@ impl Heap {
         match self.recall_entry(&table, name) {
             _ if table.is_read_only() => false,
             Some(InHashPart::At(entry)) if !value.is_nil() => {
-                self.marker.barrier(table, value);
+                self.barrier(table, entry, value);
                 entry.set(value);
                 true
             }
@@ -183,7 +183,7 @@ impl Heap {
         if self.marker.is_marking() {
             self.marker.shade_layout(&self.layouts, layout);
         }
-        self.marker.barrier(table, value);
+        self.barrier(table, &table.slots()[slot], value);
         table.set_layout(layout, slot + 1);
         table.slots()[slot].set(value);
         self.owe(steps::new_slot(slot));

@@ -46,7 +46,7 @@ impl Heap {
         value: Packed,
         spelling: Spelling,
     ) -> Result<(), OutOfMemory> {
-        self.marker.barrier(table, value);
+        self.barrier_for_key(table, key, value);
         if let Some(index) = key.as_int().map(item_index) {
             if let Some(item) = table.items().get(index) {
                 item.set(value);
@@ -78,7 +78,7 @@ impl Heap {
     /// type concerns. False if it would have to allocate. It may owe steps.
     #[inline(never)]
     pub fn try_set_entry(&mut self, table: Gc<Table>, key: Packed, value: Packed) -> bool {
-        self.marker.barrier(table, value);
+        self.barrier_for_key(table, key, value);
         self.set_in_hash(table, key, value, Spelling::Computed)
     }
 
@@ -159,6 +159,10 @@ impl Heap {
         let Some(hash) = table.hash() else {
             return Err(OutOfMemory);
         };
+        if self.marker.is_watching(table) {
+            let (end, moving) = (table.entries().len(), hash.borrow().about_to_move());
+            (moving.chain([end..end + 1])).for_each(|it| self.before_entries_change(table, it));
+        }
         let mut hash = hash.borrow_mut();
         hash.insert(key, value, self.seed);
         self.note_entry(table, key);
@@ -181,16 +185,13 @@ impl Heap {
         Ok(())
     }
 
-    /// Runs `change`, which may move the entries, and tells whoever knows where they were.
-    fn rearrange_hash(
-        &mut self,
-        table: Gc<Table>,
-        change: impl FnOnce(&mut HashPart, u64) -> Result<(), OutOfMemory>,
-    ) -> Result<(), OutOfMemory> {
+    /// Leaves room for `extra` more entries. That may move them, so it tells whoever knows where they were.
+    fn rebuild_hash(&mut self, table: Gc<Table>, extra: usize) -> Result<(), OutOfMemory> {
         self.invalidate(table);
+        let old_length = table.entries().len();
+        self.before_entries_change(table, 0..old_length);
         let hash = table.ensure_hash(self.allocator())?;
-        let old_length = hash.borrow().entries().len();
-        change(&mut hash.borrow_mut(), self.seed)?;
+        hash.borrow_mut().rebuild(extra, self.seed)?;
         if hash.borrow().entries().len() != old_length {
             self.marker.entries_moved(table);
         }
@@ -201,15 +202,16 @@ impl Heap {
         if table.hash().is_some_and(|hash| hash.borrow().room() > 0) {
             return Ok(());
         }
-        let before = self.pages.used();
-        self.rearrange_hash(table, HashPart::grow)?;
-        if table
-            .hash()
-            .is_some_and(|hash| hash.borrow().is_migrating())
-        {
+        let (before, entries) = (self.pages.used(), table.entries().len());
+        if let Some(hash) = table.hash().filter(|hash| hash.borrow().grows_in_steps()) {
+            self.invalidate(table);
+            hash.borrow_mut().start_migration()?;
             // The collector is paid as the entries move, so that it makes no pause either.
             self.pages.pace_offset -= self.pages.used().saturating_sub(before) as isize;
+        } else {
+            self.rebuild_hash(table, 1)?;
         }
+        self.note_growth(table, entries);
         Ok(())
     }
 
@@ -223,7 +225,7 @@ impl Heap {
         if count <= room {
             return Ok(());
         }
-        self.rearrange_hash(table, |hash, seed| hash.rebuild(count, seed))
+        self.rebuild_hash(table, count)
     }
 
     /// Gives back the memory of a large hash part that is mostly empty.
@@ -234,16 +236,18 @@ impl Heap {
             .is_some_and(|hash| hash.borrow().is_worth_shrinking())
         {
             // Failing to shrink loses nothing.
-            self.rearrange_hash(table, |hash, seed| hash.rebuild(0, seed))
-                .ok();
+            self.rebuild_hash(table, 0).ok();
         }
     }
 
-    /// Tells a marking collector of a table's next layout, and of what else the new slot brings.
+    /// The barrier for a table's next layout, and for what else the new slot brings.
     #[inline(never)]
-    pub fn shade_new_slot(&mut self, layout: LayoutId, brought: Packed) {
-        self.marker.shade_layout(&self.layouts, layout);
-        self.marker.shade(brought);
+    pub fn before_new_slot(&mut self, table: Gc<Table>, layout: LayoutId, brought: Packed) {
+        self.before_items_change(table, 0..0);
+        if self.marker.is_marking() {
+            self.marker.shade_layout(&self.layouts, layout);
+            self.marker.shade(brought);
+        }
     }
 
     /// A table of natives under their short names, which are distinct. With its private layout, adding
@@ -277,6 +281,7 @@ impl Heap {
         table: Gc<Table>,
         functions: &'static [Native],
     ) -> Result<(), OutOfMemory> {
+        self.before_change(table);
         let is_plain = table.hash().is_none() && !table.is_observed();
         let (known, owed) = (self.layouts.names(table.layout()).len(), self.owed.get());
         for native in functions {
@@ -318,7 +323,7 @@ impl Heap {
             .layouts
             .extend(table.layout(), name, self.pages.new_mark)?;
         if self.marker.is_marking() {
-            self.shade_new_slot(layout, name.into());
+            self.before_new_slot(table, layout, name.into());
         }
         table.set_layout(layout, slot + 1);
         table.slots()[slot].set(value);

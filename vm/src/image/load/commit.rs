@@ -2,6 +2,7 @@
 
 use hashbrown::HashSet;
 
+use super::census::LoadedCensus;
 use super::threads::{LoadedHook, can_run};
 use super::{Loader, Made, mismatch};
 use crate::collector::{Census, FinalizerLists, GcSettings};
@@ -27,7 +28,8 @@ pub(super) struct Replacement {
     hook: Option<LoadedHook>,
     addresses: Addresses,
     steps: u64,
-    census: Census,
+    census: (Census, u64),
+    census_under_way: Option<LoadedCensus>,
     overlays: Vec<(Gc<Table>, Gc<Table>)>,
     anchors: Vec<(Gc<Userdata>, ClassId, Vec<Packed>)>,
     made: Vec<Made>,
@@ -120,16 +122,20 @@ impl Loader<'_, '_> {
         Ok(schedule)
     }
 
-    fn census(items: &mut Items) -> Result<Census> {
-        let [size, time, credit, exempt] = [(); 4].map(|()| items.hidden().and_then(bounded));
+    /// Also gives the growth that brings the next nearer.
+    fn census(items: &mut Items) -> Result<(Census, u64)> {
+        let [size, time, credit, exempt, started, weak_growth] =
+            [(); 6].map(|()| items.hidden().and_then(bounded));
         let (patience, pause, step_multiplier): (u8, _, _) =
             (items.small()?, items.small()?, items.small()?);
         let [expects_weak, running, generational] =
             [(); 3].map(|()| items.hidden().map(|flag| flag != 0));
-        Ok(Census {
+        let census = Census {
+            started: started?,
             size: size?,
             time: time?,
             patience: patience.min(Census::MAX_PATIENCE),
+            progress: None,
             credit: credit?,
             expects_weak: expects_weak?,
             exempt: exempt?,
@@ -139,7 +145,8 @@ impl Loader<'_, '_> {
                 pause,
                 step_multiplier,
             },
-        })
+        };
+        Ok((census, weak_growth?))
     }
 
     fn addresses(&self, count: u64) -> Result<Addresses> {
@@ -193,14 +200,12 @@ impl Loader<'_, '_> {
             registry,
             schedule,
             type_classes,
-            finalizers: FinalizerLists {
-                listed,
-                queued: queued.into(),
-            },
+            finalizers: FinalizerLists::new(listed, queued.into()),
             hook: self.hook(items.optional_id()?)?,
             addresses: self.addresses(items.number()?)?,
             steps: bounded(items.hidden()?)?,
             census: Loader::census(&mut items)?,
+            census_under_way: self.census_under_way()?,
             overlays: self.overlays.values().copied().collect(),
             anchors: std::mem::take(&mut self.anchors),
             made: std::mem::take(&mut self.made),
@@ -258,15 +263,14 @@ impl State {
             .flat_map(|(_, _, values)| values.iter().copied());
         let roots = values
             .chain(held)
+            .chain(new.census_under_way.iter().flat_map(LoadedCensus::roots))
             .chain(new.overlays.iter().map(|&(_, contents)| contents.into()));
         self.host
             .roots
             .extend(roots.chain(new.hook.as_ref().map(LoadedHook::function)));
         new.schedule.trace(|value| self.host.roots.push(value));
-        self.collector.replace_lists(FinalizerLists {
-            listed: Vec::new(),
-            queued,
-        });
+        self.collector
+            .replace_lists(FinalizerLists::new(Vec::new(), queued));
         // One that fails for good must not keep the others from running.
         while self.run_finalizers().is_err() {}
         self.with_collection(|collection| collection.finish_cycle());
@@ -296,6 +300,7 @@ impl State {
 
     pub(super) fn replace_state(&mut self, catalog: &Catalog, new: Replacement) -> Result<()> {
         let (lasting, steps_left) = (self.lasting_objects(&new), self.budget.steps_left());
+        self.conclude_census();
         self.finalize_old_userdata(&new, &lasting);
         let (old_registry, main_thread, has_client) = (
             self.registry,
@@ -334,9 +339,12 @@ impl State {
         }
         (self.globals, self.registry, self.type_classes) =
             (new.globals, new.registry, new.type_classes);
-        (self.schedule, self.heap.addresses, self.collector.census) =
-            (new.schedule, new.addresses, new.census);
+        (self.schedule, self.heap.addresses) = (new.schedule, new.addresses);
+        (self.collector.census, self.heap.weak_growth) = new.census;
         self.collector.replace_lists(new.finalizers);
+        if self.heap.is_deterministic() {
+            self.take_over_census(&new.made, new.census_under_way);
+        }
         self.stop_pacing();
         match new.hook {
             Some(hook) => hook.install(main_thread),

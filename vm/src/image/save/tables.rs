@@ -95,7 +95,10 @@ impl Writer<'_> {
             .chain(slots)
             .for_each(|place| self.value(place.get()));
         let Some(hash) = table.hash() else { return };
-        hash.borrow_mut().remove_condemned(0..usize::MAX);
+        // A census removes its dead keys at times that the image has.
+        if !heap.is_deterministic() {
+            hash.borrow_mut().remove_condemned(0..usize::MAX);
+        }
         let hash = hash.borrow();
         hash.shape()
             .to_numbers()

@@ -91,7 +91,10 @@ impl HashPart {
                 Some(_) => self.index.capacity() as u32,
                 None => self.capacity.min(most_buckets(self.entries.len())),
             },
-            first_live: self.first_live.get().min(self.entries.len() as u32),
+            first_live: match self.verdict() {
+                Some(_) => 0,
+                None => self.first_live.get().min(self.entries.len() as u32),
+            },
             traversals: self.traversals.get().into(),
             flags: u32::from(self.is_pinned.get()) | u32::from(self.has_forgotten) << 1,
             migration: migration.map(|number| number as u32),

@@ -1,6 +1,6 @@
 //! Each mod's objects are in pages of its own, so that an allocation needs no accounting.
 //!
-//! During a reload all objects come from one new pool, the *nursery*. That tells the new ones from
+//! During a reload all objects come from one new pool, the *annex*. That tells the new ones from
 //! the old, and lists them, in time that does not depend on the size of the heap.
 
 use std::collections::BTreeMap;
@@ -14,11 +14,11 @@ pub(super) struct Pool {
     pub classes: [SizeClass; CLASSES],
     /// Its free lists, while another pool is being allocated from.
     pub parked: [FreeList; CLASSES],
-    /// Its position among the payers. `None` for the game's pool, which is the first, and for the nursery.
+    /// Its position among the payers. `None` for the game's pool, which is the first, and for the annex.
     payer: Option<usize>,
 }
 
-pub(super) struct Nursery {
+pub(super) struct Annex {
     pool: usize,
     /// The pool that gets its pages in the end.
     heir: usize,
@@ -75,7 +75,7 @@ impl Pages {
 
     /// Has a mod, or the game, pay for what is allocated from now on. A reload is all its mod's.
     pub fn set_payer(&mut self, payer: Option<&Rc<Payer>>) {
-        if self.nursery.is_some() {
+        if self.annex.is_some() {
             return;
         }
         if let Some(payer) = payer.filter(|payer| payer.pool.get() == 0) {
@@ -91,7 +91,7 @@ impl Pages {
 
     pub(super) fn drop_empty_pools(&mut self) {
         self.allocator.bills().shrink();
-        if self.nursery.is_some() {
+        if self.annex.is_some() {
             return;
         }
         for index in (1..self.pools.len()).rev() {
@@ -136,13 +136,13 @@ impl Pages {
         cells.map(|(start, _)| unsafe { Gc::from_address(start.expose_provenance()) })
     }
 
-    pub fn start_nursery(&mut self) {
+    pub fn start_annex(&mut self) {
         // Its pages will join others, so a young cycle has to sweep them all.
         self.first_young_block = None;
         let (pool, heir) = (self.pools.len(), self.pool);
         self.pools.push(Pool::new(&self.allocator, None));
         self.use_pool(pool);
-        self.nursery = Some(Nursery {
+        self.annex = Some(Annex {
             pool,
             heir,
             blocks: BTreeMap::new(),
@@ -151,7 +151,7 @@ impl Pages {
 
     #[inline]
     pub(super) fn note_block(&mut self, start: usize, grains: usize) {
-        if let Some(Nursery { blocks, .. }) = &mut self.nursery {
+        if let Some(Annex { blocks, .. }) = &mut self.annex {
             let end = start + grains * GRAIN;
             while let Some((&freed, _)) = blocks.range(start..end).next() {
                 blocks.remove(&freed);
@@ -160,21 +160,21 @@ impl Pages {
         }
     }
 
-    /// Whether an object has been made since the nursery began.
+    /// Whether an object has been made since the annex began.
     pub fn is_new<T>(&self, object: Gc<T>) -> bool {
         let block = self
-            .nursery
+            .annex
             .as_ref()
             .and_then(|it| it.blocks.range(..=object.address()).next_back());
         block.is_some_and(|(_, &end)| object.address() < end)
     }
 
-    /// Every cell and large block of the nursery, also those that are free or dead.
+    /// Every cell and large block of the annex, also those that are free or dead.
     pub fn new_cells(&self) -> impl Iterator<Item = Gc<Header>> {
         let cells = self
-            .nursery
+            .annex
             .iter()
-            .flat_map(|nursery| self.pools[nursery.pool].cells());
+            .flat_map(|annex| self.pools[annex.pool].cells());
         let starts = cells
             .map(|(start, _)| start)
             .chain(self.large.iter().map(|(block, _)| block.as_ptr()));
@@ -184,16 +184,16 @@ impl Pages {
         objects.filter(|&object| self.is_new(object))
     }
 
-    pub fn end_nursery(&mut self) {
-        let Some(Nursery { pool, heir, .. }) = self.nursery.take() else {
+    pub fn end_annex(&mut self) {
+        let Some(Annex { pool, heir, .. }) = self.annex.take() else {
             return;
         };
         self.use_pool(heir);
-        let Ok([nursery, heir]) = self.pools.get_disjoint_mut([pool, heir]) else {
-            unreachable!("the nursery is a pool of its own")
+        let Ok([annex, heir]) = self.pools.get_disjoint_mut([pool, heir]) else {
+            unreachable!("the annex is a pool of its own")
         };
-        self.idle_bytes += drop_lists(&mut nursery.parked);
-        for (from, to) in nursery.classes.iter_mut().zip(&mut heir.classes) {
+        self.idle_bytes += drop_lists(&mut annex.parked);
+        for (from, to) in annex.classes.iter_mut().zip(&mut heir.classes) {
             // Without the memory, the pages stay where they are until they are empty.
             if to.pages.try_reserve(from.pages.len()).is_err() {
                 continue;

@@ -35,8 +35,8 @@ impl SizeClass {
 impl Pages {
     /// Gives new objects `mark`, and has the next sweep look only at those. All pages have been swept.
     pub fn start_young(&mut self, mark: u8) {
-        self.new_mark = mark;
-        self.first_young_block = self.nursery.is_none().then_some(self.large.len());
+        self.set_new_mark(mark);
+        self.first_young_block = self.annex.is_none().then_some(self.large.len());
         for class in self.pools.iter_mut().flat_map(|pool| &mut pool.classes) {
             class.first_young = class.exhausted;
         }
@@ -45,6 +45,6 @@ impl Pages {
     /// For assertions: whether no condemned object is left.
     pub fn is_all_swept(&self) -> bool {
         self.objects()
-            .all(|object| [self.live_mark, FREE_MARK].contains(&object.mark.get()))
+            .all(|object| object.has_colour(self.live_mark) || object.mark.get() == FREE_MARK)
     }
 }
