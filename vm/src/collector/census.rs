@@ -18,6 +18,8 @@ pub const TURN_STEPS: u64 = 4096;
 /// rounds this part of that. But no turn of it is expected to take more than so many values.
 const STAGE_SHARE: u64 = 4;
 const MAX_TURN_VALUES: u64 = 1 << 16;
+/// After a long time with none the heap may have any size, so that time counts up to this.
+const LONG_PERIOD: u64 = 1 << 23;
 /// A census of no more values than this takes one turn.
 pub const SMALL_SIZE: u64 = 1 << 15;
 /// What a weak entry or an object with a finalizer is taken to keep from the collector, in values.
@@ -121,7 +123,8 @@ impl Census {
     }
 
     fn turns_of_first_round(&self, now: u64) -> u32 {
-        let period = (now.saturating_sub(self.started)).clamp(MIN_INTERVAL, self.interval());
+        let longest = self.interval().max(LONG_PERIOD);
+        let period = (now.saturating_sub(self.started)).clamp(MIN_INTERVAL, longest);
         let turns = (period / STAGE_SHARE / TURN_STEPS).max(self.size / MAX_TURN_VALUES);
         turns.min(u32::MAX.into()) as u32
     }

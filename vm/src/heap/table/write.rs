@@ -161,7 +161,8 @@ impl Heap {
         };
         if self.marker.is_watching(table) {
             let (end, moving) = (table.entries().len(), hash.borrow().about_to_move());
-            (moving.chain([end..end + 1])).for_each(|it| self.before_entries_change(table, it));
+            moving.for_each(|positions| self.before_entries_change(table, positions));
+            self.before_entries_change(table, end..end + 1);
         }
         let mut hash = hash.borrow_mut();
         hash.insert(key, value, self.seed);
