@@ -5,6 +5,7 @@ import argparse
 import json
 import math
 import os
+import random
 import subprocess
 import sys
 import tempfile
@@ -20,6 +21,8 @@ FORMATS = {"Sampling": "folded", "Timeline": "trace", "Counting": "json"}
 # So many runs of the interpreter take about as long as one that counts.
 RUNS_BESIDE_COUNTING = 3
 MAX_ROUNDS = 200
+# The VM looks for hot code once in so many steps, and where that falls moves a run by a few percent.
+SLICE_STEPS = 4096
 
 
 def request(command: str, **arguments: object) -> bytes:
@@ -62,7 +65,12 @@ def settled_median(one_round: Callable[[], float], rounds: int, target: float) -
 def measure(product: str, workload: Path, rounds: int, scratch: Path) -> list[float]:
     """Each tool's time over that without any. Counting is of the interpreter, and is set beside that."""
     text, script = workload.read_text(), scratch / workload.name
-    script.write_text(text + "if arg.never then\n  print 'a line with a breakpoint'\nend\n")
+    ending = "if arg.never then\n  print 'a line with a breakpoint'\nend\n"
+
+    def one_round(command: list[str], session: bytes, baseline: list[str], baseline_runs: int) -> float:
+        script.write_text(f"for _ = 1, {random.randrange(SLICE_STEPS)} do end {text}{ending}")
+        return ratio(command, session, baseline, baseline_runs)
+
     session = (
         request("initialize")
         + request("launch", program=str(script))
@@ -76,9 +84,9 @@ def measure(product: str, workload: Path, rounds: int, scratch: Path) -> list[fl
         (sampling, b"", plain, 1),
         (timeline, b"", plain, 1),
         (counting, b"", interpreted, RUNS_BESIDE_COUNTING),
-        ([product, "dap"], session, plain, 1),
     ]
-    return [settled_median(partial(ratio, *pair), rounds, target) for pair, target in zip(pairs, TARGETS.values())]
+    figures = [settled_median(partial(one_round, *pair), rounds, TARGETS[name]) for pair, name in zip(pairs, FORMATS)]
+    return [*figures, median(one_round([product, "dap"], session, plain, 1) for _ in range(rounds))]
 
 
 def main() -> None:
