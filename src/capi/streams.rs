@@ -131,11 +131,10 @@ impl ForeignFile for Shared {
         }
     }
 
-    fn unread(&mut self, byte: u8) {
-        if let Ok(file) = self.file() {
-            // SAFETY: the file is open.
-            unsafe { libc::ungetc(byte.into(), file) };
-        }
+    fn unread(&mut self, byte: u8) -> bool {
+        // SAFETY: the file is open.
+        self.file()
+            .is_ok_and(|file| unsafe { libc::ungetc(byte.into(), file) } != libc::EOF)
     }
 
     fn set_buffering(&mut self, buffering: Buffering) -> io::Result<()> {
@@ -243,7 +242,7 @@ pub fn share_all_files(cx: &Scope<'_>) -> Result<()> {
         library::share_file(file, |handover| convert(handover, Some(descriptor)));
     }
     perilune_stdlib::process::run_commands_as_c(cx)?;
-    library::observe_writable_files(cx, cx.closure(&SHARE, &[])?)
+    library::observe_buffered_files(cx, cx.closure(&SHARE, &[])?)
 }
 
 /// As in Lua, the `io` library keeps the standard streams that C has as it opens, and `print` does

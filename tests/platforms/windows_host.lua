@@ -16,6 +16,8 @@ for mode, expected in pairs { w = "a\r\nb\r\n", wb = "a\nb\n" } do
   local written <close> = assert(io.open("file", "rb"))
   assert(written:read "a" == expected)
 end
-local pipe = assert(io.popen "echo one& echo two& exit 3")
+-- `type` writes both lines at once, so reading the first fetches the second too.
+assert(assert(io.open("file", "w")):write("one\ntwo\n"):close())
+local pipe = assert(io.popen "type file& exit 3")
 assert(pipe:read() == "one" and sample.next_byte(pipe) == ("t"):byte() and pipe:read "a" == "wo\n")
 assert(select(3, pipe:close()) == 3)

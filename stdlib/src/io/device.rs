@@ -41,6 +41,14 @@ impl Device {
         }
     }
 
+    /// Whether it was opened on something that is read only once, such as a pipe or a terminal.
+    pub(super) fn is_sequential(&self) -> bool {
+        match self {
+            Self::File(file) => !file.metadata().is_ok_and(|it| it.is_file()),
+            _ => matches!(self, Self::Process(_)),
+        }
+    }
+
     /// Whether it is standard output, and no signal ends the process once nobody reads that.
     pub(super) fn outlives_its_reader(&self) -> bool {
         match self {

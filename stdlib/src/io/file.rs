@@ -167,8 +167,8 @@ pub(super) fn new<'s>(cx: &Scope<'s>, stream: Stream) -> Result<Userdata<'s>> {
     cx.set_metatable(file.into(), Some(registry_table(cx, TYPE_NAME)?))?;
     if is_writable {
         weak_registry_table(cx, WRITABLE_FILES)?.set(cx, file, true)?;
-        foreign::show_to_observer(cx, file)?;
     }
+    foreign::show_to_observer(cx, file)?;
     Ok(file)
 }
 

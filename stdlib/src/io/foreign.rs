@@ -11,7 +11,7 @@ use super::device::Device;
 use super::stream::{Access, Buffering, Stream};
 use super::{file, standard};
 
-/// The registry's name for the function that is shown each file that a script opens for writing.
+/// The registry's name for the function of [`observe_buffered_files`].
 const OBSERVER: &str = "_IO_observer";
 
 /// A `luaL_Stream`.
@@ -21,8 +21,8 @@ pub trait ForeignFile: Write + Seek + Send {
     fn is_open(&self) -> bool;
     /// Appends `limit` bytes to `block`, or those up to and with `last`, or all that are left.
     fn fetch(&mut self, block: &mut Vec<u8>, limit: usize, last: Option<u8>) -> io::Result<()>;
-    /// Makes `byte` the next to be read.
-    fn unread(&mut self, byte: u8);
+    /// Makes `byte` the next to be read, and says whether there was room. C promises that only for one.
+    fn unread(&mut self, byte: u8) -> bool;
     fn set_buffering(&mut self, buffering: Buffering) -> io::Result<()>;
     /// Marks it as closed, and gives the function that a call with the file then closes it by.
     fn take_closer<'s>(&mut self, cx: &Scope<'s>) -> Value<'s>;
@@ -105,15 +105,19 @@ pub fn with_other_standard_files<'s, T>(
     outcome
 }
 
-pub fn observe_writable_files<'s>(cx: &Scope<'s>, observer: Function<'s>) -> Result<()> {
+/// Shows `observer` each file, as a script opens it, whose buffers C could not do without: output that
+/// `exit` is to flush, and input that no seek can put back.
+pub fn observe_buffered_files<'s>(cx: &Scope<'s>, observer: Function<'s>) -> Result<()> {
     cx.registry().set_field(cx, OBSERVER, observer)
 }
 
 pub(super) fn show_to_observer<'s>(cx: &Scope<'s>, file: Userdata<'s>) -> Result<()> {
-    match cx.registry().get(cx, OBSERVER)? {
-        Value::Nil => Ok(()),
-        observer => cx.call_one(observer, file).map(drop),
+    let observer = cx.registry().get(cx, OBSERVER)?;
+    let is_wanted = |stream: &mut Stream| stream.is_writable() || stream.device().is_sequential();
+    if !matches!(observer, Value::Nil) && file::with(cx, file, is_wanted)? {
+        cx.call_one(observer, file)?;
     }
+    Ok(())
 }
 
 /// Closes the file and returns what its closer does, if it is open and C's.

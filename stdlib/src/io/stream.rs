@@ -106,15 +106,13 @@ impl Stream {
         self.translation = Translation::default();
     }
 
-    /// Returns to a foreign file what was fetched from it and not used.
+    /// Returns to a foreign file what was fetched and not used. What it has no room for stays for our next read.
     #[inline]
     pub(super) fn give_back(&mut self) {
         if let Device::Foreign(file) = &mut self.device {
-            let unread = self
-                .input
-                .drain(..)
-                .skip(std::mem::take(&mut self.ready).start);
-            unread.rev().for_each(|byte| file.unread(byte));
+            self.input.drain(..self.ready.start);
+            while self.input.pop_if(|byte| file.unread(*byte)).is_some() {}
+            self.ready = 0..self.input.len();
         }
     }
 

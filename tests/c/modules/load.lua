@@ -26,7 +26,7 @@ file:seek("set")
 print(file:read(4), sample.next_byte(file), file:read(3, "n"))
 print(sample.next_byte(file), file:read("l", "a"))
 
-local pipe = io.popen("echo first; echo second; exit 3")
+local pipe = io.popen([[printf 'first\nsecond\n'; exit 3]])
 print(pipe:read("l"), sample.next_byte(pipe), pipe:read("a"))
 print(pipe:close())
 
