@@ -16,7 +16,8 @@ const SHORTEST_TICK: Duration = Duration::from_millis(3);
 const LONGEST_TICK: Duration = Duration::from_millis(10);
 const ENOUGH_TICKS: u32 = 4;
 /// This many first readings are of the system's clock, so that a short profile is not empty, and needs no thread.
-const EXACT_READINGS: u32 = 400;
+/// Each instruction's first run may take two. Together they cost about as much as starting the thread.
+const EXACT_READINGS: u32 = 2000;
 const NO_TICK: u64 = u64::MAX;
 
 pub struct Clock {

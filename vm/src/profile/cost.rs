@@ -121,7 +121,7 @@ impl Costs {
 
 /// Times a loop of moves and additions in a VM of its own.
 pub fn measure_simple_cost(dispatch: Dispatch, builtins: Builtins) -> Option<f64> {
-    const PASSES: Int = 1000;
+    const PASSES: Int = 128;
     const BODY: usize = 12;
     let set = |dst, src| Instr::Move { dst: Reg(dst), src };
     let register = |index| Src::Reg(Reg(index));

@@ -235,7 +235,6 @@ impl State {
                 Spent::Handlers => profiler.samples.add_script_time(time),
                 _ => profiler.add_sample(state, spent, time),
             }
-            profiler.clock.skip_own_work();
         });
     }
 

@@ -25,10 +25,35 @@ const MAX_BATCH_FRAMES: usize = 1 << 18;
 const MAX_CALLEES: usize = 16;
 /// How many frames take as long to read and record as one instruction takes to time.
 const FRAMES_PER_TIMING: f64 = 4.0;
-/// Most pauses take about as long as recording a stack, so several share one. That is up to this
-/// part of all pauses so far, and so many nanoseconds.
-const PAUSE_SAMPLES: f64 = 64.0;
-const LONGEST_PAUSE_SAMPLE: f64 = 500e3;
+/// Most pauses, and most natives that the clock sees exactly, take about as long as recording a stack.
+/// So several share one, up to this part of all their time so far, and up to so many nanoseconds.
+const POOL_SHARE: f64 = 64.0;
+const MAX_POOLED_PAUSES: f64 = 500e3;
+const MAX_POOLED_EXCURSIONS: f64 = 4e3;
+
+/// Short stretches of time that wait for a stack.
+#[derive(Default)]
+struct Pool {
+    /// The last that was sampled, which gets what is left at the end.
+    stack: Vec<Spot>,
+    waiting: f64,
+    total: f64,
+}
+
+impl Pool {
+    /// Gives the time of a sample, if one is due.
+    fn add(&mut self, time: f64, most: f64) -> Option<f64> {
+        self.waiting += time;
+        self.total += time;
+        (self.waiting >= most.min(self.total / POOL_SHARE))
+            .then(|| std::mem::take(&mut self.waiting))
+    }
+
+    fn take_empty_stack(&mut self) -> Vec<Spot> {
+        self.stack.clear();
+        std::mem::take(&mut self.stack)
+    }
+}
 
 /// The instructions that a window saw under one stack.
 struct Visit {
@@ -52,9 +77,9 @@ pub struct Samples {
     /// The window, thread, depth and function of the last visit.
     last_visit: (u64, usize, usize, usize),
     totals: Totals,
-    /// The stack of the last pause that was sampled, and the time of those since.
-    paused_stack: Vec<Spot>,
-    pause_time: f64,
+    pauses: Pool,
+    /// Natives, and instructions that left the handlers.
+    excursions: Pool,
 }
 
 #[derive(Default)]
@@ -140,8 +165,8 @@ impl Samples {
             instructions: Vec::new(),
             last_visit: Default::default(),
             totals: Totals::default(),
-            paused_stack: Vec::new(),
-            pause_time: 0.0,
+            pauses: Pool::default(),
+            excursions: Pool::default(),
         }
     }
 
@@ -229,9 +254,10 @@ impl Samples {
 
     pub fn finish(&mut self, routines: &mut Routines) -> Vec<(Vec<u32>, f64)> {
         self.end_batch(routines);
-        if self.pause_time > 0.0 {
-            self.totals
-                .add_whole(routines, &self.paused_stack, self.pause_time);
+        for pool in [&self.pauses, &self.excursions] {
+            if pool.waiting > 0.0 {
+                self.totals.add_whole(routines, &pool.stack, pool.waiting);
+            }
         }
         self.totals.stacks.drain().collect()
     }
@@ -288,30 +314,29 @@ impl Profiler {
 
     /// Adds the time of a pause to the collector, on top of this stack or of a later pause's.
     pub(super) fn add_pause(&mut self, state: &State, time: f64) {
-        self.samples.pause_time += time;
-        if self.samples.pause_time < LONGEST_PAUSE_SAMPLE.min(self.pauses.total / PAUSE_SAMPLES) {
+        let Some(time) = self.samples.pauses.add(time, MAX_POOLED_PAUSES) else {
             return;
-        }
-        let mut stack = std::mem::take(&mut self.samples.paused_stack);
-        stack.clear();
+        };
+        let mut stack = self.samples.pauses.take_empty_stack();
         self.routines.read_stack(state, &mut stack);
         stack.push(Spot {
             routine: COLLECTOR,
             pc: 0,
         });
         self.show_on_timeline(&stack, time);
-        let samples = &mut self.samples;
-        (samples.totals).add_whole(
-            &mut self.routines,
-            &stack,
-            std::mem::take(&mut samples.pause_time),
-        );
-        samples.paused_stack = stack;
+        (self.samples.totals).add_whole(&mut self.routines, &stack, time);
+        self.samples.pauses.stack = stack;
     }
 
-    /// Adds time to the stack as it is now.
+    /// Adds time to the stack as it is now, or to a later excursion's.
     pub(super) fn add_sample(&mut self, state: &State, spent: Spent, time: f64) {
-        let (routines, mut stack) = (&mut self.routines, Vec::new());
+        let Some(time) = self.samples.excursions.add(time, MAX_POOLED_EXCURSIONS) else {
+            return;
+        };
+        let (routines, mut stack) = (
+            &mut self.routines,
+            self.samples.excursions.take_empty_stack(),
+        );
         routines.read_stack(state, &mut stack);
         if let (Spent::Instruction(closure, pc), Some(top)) = (spent, stack.last_mut()) {
             // After a tail call the closure may be dead, so only its address is looked at.
@@ -330,6 +355,8 @@ impl Profiler {
         }
         self.show_on_timeline(&stack, time);
         (self.samples.totals).add_whole(&mut self.routines, &stack, time);
+        self.samples.excursions.stack = stack;
+        self.clock.skip_own_work();
     }
 
     /// For a stack that has stood for so long. Unless its top is a script's, that has ended now.
