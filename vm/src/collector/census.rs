@@ -12,7 +12,7 @@ use crate::heap::ROUNDS;
 pub const MIN_INTERVAL: u64 = 1 << 17;
 /// The steps between two, for each value that a census goes through.
 const STEPS_PER_VALUE: u64 = 4;
-/// The steps from one turn to the next.
+/// The steps from one turn to the next. Scripts and images depend on it, so it does not follow `SLICE`.
 pub const TURN_STEPS: u64 = 4096;
 /// The first round lasts this part of the time since the last one began, and each stage after the
 /// rounds this part of that. But no turn of it is expected to take more than so many values.

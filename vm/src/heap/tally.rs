@@ -15,6 +15,7 @@ mod transfer;
 use hashbrown::HashMap;
 
 use self::barrier::Noted;
+pub use self::edges::identity_of;
 use self::edges::{CHUNK, Edge, Part, strong_edges};
 pub use self::transfer::{Holding, Node, Standing};
 use super::{FIRST_LISTED, Heap, Marker, Waiting, Weakness};

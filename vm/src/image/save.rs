@@ -16,7 +16,7 @@ use super::compare::path_to;
 use super::wire::{self, Document, Form, Item, Kind, Out};
 use crate::collector::Stage;
 use crate::error::{Error, Result};
-use crate::heap::Target;
+use crate::heap::{Target, identity_of};
 use crate::object::{
     Array, Closure, Edition, Gc, Header, Keeping, LayoutId, ModLoad, Native, NativeBody, Packed,
     Storage, Str, Table, Tenant, Thread, Unpacked, Userdata, ValueType,
@@ -40,9 +40,7 @@ impl Source {
     /// The object, if it is one with an identity.
     fn object(&self) -> Option<Gc<Header>> {
         match *self {
-            Source::Value(value) if value.as_reference().is_none() => {
-                value.as_object().filter(|object| !object.is_plain_data())
-            }
+            Source::Value(value) => identity_of(value),
             Source::Upvalue(upvalue) => Some(upvalue.erase()),
             _ => None,
         }

@@ -244,7 +244,7 @@ impl Heap {
     /// The barrier for a table's next layout, and for what else the new slot brings.
     #[inline(never)]
     pub fn before_new_slot(&mut self, table: Gc<Table>, layout: LayoutId, brought: Packed) {
-        self.before_items_change(table, 0..0);
+        self.before_head_change(table);
         if self.marker.is_marking() {
             self.marker.shade_layout(&self.layouts, layout);
             self.marker.shade(brought);

@@ -172,6 +172,12 @@ impl Heap {
         self.tally.borrow_mut().note_with_dependents(self, object);
     }
 
+    /// For a change to a table's slots or layout.
+    #[inline(always)]
+    pub fn before_head_change(&self, table: Gc<Table>) {
+        self.before_items_change(table, 0..0);
+    }
+
     /// For a change to some items of a table or elements of an array, and to its length.
     #[inline(always)]
     pub fn before_items_change<T>(&self, object: Gc<T>, indices: Range<usize>) {
@@ -199,7 +205,8 @@ impl Heap {
         numbers.for_each(|number| tally.note_part(self, object, part(number)));
     }
 
-    /// For a store to the place at this address, in an object that is watched. Its own address stands for any change.
+    /// For a store to the place at this address, in an object that is watched. Machine code gives the
+    /// object's own address for any other change, since no place is there.
     #[inline(never)]
     pub fn note_place(&self, object: Gc<Header>, address: usize) {
         let part = match object.view() {

@@ -4,8 +4,8 @@ use perilune_bytecode::Int;
 
 use super::{Loader, Made};
 use crate::collector::{Progress, Stage};
-use crate::error::Result;
-use crate::heap::{Count, Event, ROUNDS, Spelling, Standing};
+use crate::error::{Error, Result};
+use crate::heap::{Count, Event, ROUNDS, Spelling, Standing, identity_of};
 use crate::image::wire::{self, Item, Items, Kind, damaged, require};
 use crate::object::{ClassId, Gc, Header, LayoutId, Packed, Table};
 use crate::state::State;
@@ -26,11 +26,9 @@ pub(super) struct LoadedCensus {
 
 impl Made {
     /// The object, if it is one that a census concerns.
-    fn identity(self) -> Option<Gc<Header>> {
+    pub(super) fn identity(self) -> Option<Gc<Header>> {
         match self {
-            Made::Value(value) if value.as_reference().is_none() => {
-                value.as_object().filter(|object| !object.is_plain_data())
-            }
+            Made::Value(value) => identity_of(value),
             Made::Upvalue(upvalue) => Some(upvalue.erase()),
             _ => None,
         }
@@ -131,9 +129,10 @@ impl Loader<'_, '_> {
         };
         let turns: (u32, u32) = (items.small()?, items.small()?);
         require((1..=turns.1).contains(&turns.0), "a census has no turns")?;
+        let mut count = || Ok::<_, Error>(items.small::<u64>()?.min(u32::MAX.into()));
         let count = Count {
-            values: items.small::<u32>().map_or(u32::MAX.into(), i64::from),
-            weakly_held: items.small::<u32>().map_or(u32::MAX.into(), u64::from),
+            values: count()?.cast_signed(),
+            weakly_held: count()?,
         };
         let mut census = LoadedCensus {
             progress: Progress {

@@ -153,11 +153,7 @@ impl Loader<'_, '_> {
         let mut addresses = Addresses::new(&self.state.heap.allocator().common());
         addresses.count = count;
         for &(id, number) in &self.document.addresses {
-            let object = match self.made[id as usize] {
-                Made::Value(value) => value.as_object(),
-                Made::Upvalue(upvalue) => Some(upvalue.erase()),
-                _ => None,
-            };
+            let object = self.made[id as usize].identity();
             object.map_or(Ok(()), |object| addresses.set(object, number))?;
         }
         Ok(addresses)
