@@ -8,8 +8,7 @@ use perilune_bytecode::clock::Instant;
 use hashbrown::HashMap;
 
 use super::cost::{Costs, Pricing};
-use super::routines::{COLLECTOR, Routines};
-
+use super::routines::{COLLECTOR, Routines, has_empty_stack};
 use super::{Profiler, Spot};
 use crate::exec::Activation;
 use crate::state::{Spent, State};
@@ -328,8 +327,11 @@ impl Profiler {
         self.samples.pauses.stack = stack;
     }
 
-    /// Adds time to the stack as it is now, or to a later excursion's.
+    /// Adds time to the stack as it is now, or to a later excursion's. The host's own time is left out.
     pub(super) fn add_sample(&mut self, state: &State, spent: Spent, time: f64) {
+        if has_empty_stack(state) {
+            return;
+        }
         let Some(time) = self.samples.excursions.add(time, MAX_POOLED_EXCURSIONS) else {
             return;
         };
