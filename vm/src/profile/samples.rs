@@ -27,6 +27,8 @@ const FRAMES_PER_TIMING: f64 = 4.0;
 /// Most pauses, and most natives that the clock sees exactly, take about as long as recording a stack.
 /// So several share one, up to this part of all their time so far, and up to so many nanoseconds.
 const POOL_SHARE: f64 = 64.0;
+/// The first are sampled alone, so that one slow start does not hide all the rest of a short run.
+const UNPOOLED: u64 = 64;
 const MAX_POOLED_PAUSES: f64 = 500e3;
 const MAX_POOLED_EXCURSIONS: f64 = 4e3;
 
@@ -37,6 +39,7 @@ struct Pool {
     stack: Vec<Spot>,
     waiting: f64,
     total: f64,
+    count: u64,
 }
 
 impl Pool {
@@ -44,7 +47,8 @@ impl Pool {
     fn add(&mut self, time: f64, most: f64) -> Option<f64> {
         self.waiting += time;
         self.total += time;
-        (self.waiting >= most.min(self.total / POOL_SHARE))
+        self.count += 1;
+        (self.count <= UNPOOLED || self.waiting >= most.min(self.total / POOL_SHARE))
             .then(|| std::mem::take(&mut self.waiting))
     }
 
