@@ -6,16 +6,22 @@ mod forgeries;
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use libfuzzer_sys::{fuzz_mutator, fuzz_target, fuzzer_mutate};
+use libfuzzer_sys::{Corpus, fuzz_mutator, fuzz_target, fuzzer_mutate};
 
 static ALL: AtomicU64 = AtomicU64::new(1);
 static LOADED: AtomicU64 = AtomicU64::new(0);
 
-fuzz_target!(|image: &[u8]| {
-    let loaded = LOADED.fetch_add(forgeries::run(image).is_some().into(), Relaxed);
+fuzz_target!(|image: &[u8]| -> Corpus {
+    let has_loaded = forgeries::run(image).is_some();
+    let loaded = LOADED.fetch_add(has_loaded.into(), Relaxed);
     let all = ALL.fetch_add(1, Relaxed);
     if all.is_multiple_of(2000) {
         eprintln!("{loaded} of {all} images have loaded");
+    }
+    // What is made from a refused image is nearly always refused too, and so never runs.
+    match has_loaded {
+        true => Corpus::Keep,
+        false => Corpus::Reject,
     }
 });
 
