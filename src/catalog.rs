@@ -6,7 +6,7 @@ use perilune_stdlib::catalog::{LOCAL_KEYS, NAMED_KEYS, natives};
 use perilune_vm::{Catalog, Vm};
 
 pub static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
-    let local_keys = [LOCAL_KEYS, &["_C_PROGRAM", "_SANDBOX"]].concat();
+    let local_keys = [LOCAL_KEYS, &["_C_PROGRAM", "_MODS", "_SANDBOX"]].concat();
     Catalog::new(
         [Vm::natives(), natives(), crate::mods::natives().into()].concat(),
         local_keys,

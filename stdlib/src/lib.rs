@@ -133,7 +133,7 @@ pub fn open(cx: &Scope<'_>, libraries: Libraries, options: &Options) -> Result<(
         if libraries.contains(Libraries::OBJECTS) {
             open_objects(cx, loaded)?;
         }
-        Ok(())
+        io::standard::open(cx)
     })
 }
 

@@ -9,7 +9,7 @@ use perilune::mods::{Manifest, Mods};
 use perilune::{Callback, Handle, Libraries, Lua, Result, Rollback, UserData, first_difference};
 
 use crate::snapshots::assert_fails;
-use crate::support::{Folder, run};
+use crate::support::{Folder, Printed, run};
 
 fn after(source: &str) -> Result<Lua> {
     let mut lua = Lua::builder().deterministic(true).build()?;
@@ -200,6 +200,40 @@ fn what_is_the_hosts_goes_by_name() -> Result<()> {
 }
 
 #[test]
+fn where_output_goes_is_no_part_of_the_state() -> Result<()> {
+    let start = || {
+        let builder = Lua::builder().libraries(Libraries::all() - Libraries::IO);
+        builder.deterministic(true).snapshots(true).build()
+    };
+    let (mut plain, mut redirected, printed) = (start()?, start()?, Printed::default());
+    let assert_redirected = |lua: &mut Lua| {
+        lua.exec("print 'here'", "=test").unwrap();
+        assert_eq!(printed.take(), "here\n");
+    };
+    let snapshot = redirected.snapshot()?;
+    redirected.set_output(printed.clone())?;
+    assert_eq!(plain.checksum()?, redirected.checksum()?);
+    redirected.restore(&snapshot)?;
+    assert_redirected(&mut redirected);
+
+    let image = plain.save_image()?;
+    plain.load_image(&redirected.save_image()?)?;
+    redirected.load_image(&image)?;
+    assert_redirected(&mut redirected);
+
+    let mut loaded = 0;
+    for at in (0..image.len()).filter(|&at| image[at..].starts_with(b"_IO_stdout")) {
+        let mut forged = image.clone();
+        forged[at] = b'?';
+        perilune_vm::seal(&mut forged);
+        loaded += u32::from(redirected.load_image(&forged).is_ok());
+        assert_redirected(&mut redirected);
+    }
+    assert!(loaded > 0);
+    Ok(())
+}
+
+#[test]
 fn mods_go_on_where_they_were() -> Result<()> {
     let start = || -> Result<(Lua, Mods)> {
         let (mut lua, mut mods) = (after("")?, Mods::new());
@@ -289,6 +323,28 @@ fn the_command_saves_loads_and_compares() {
     folder
         .run(&["--sandbox", "--image", "d", "-e", "print(tick(), io)"])
         .prints("2\tnil\n");
+}
+
+#[test]
+fn the_command_saves_a_folder_of_mods() {
+    let folder = Folder::new()
+        .with("mods/shop/mod.toml", "name = 'shop'\nversion = '1'")
+        .with("mods/shop/main.lua", "gold = 1");
+    folder
+        .run(&["--deterministic", "--save-image", "a", "mods"])
+        .prints("");
+    let folder = folder.with("mods/shop/main.lua", "gold = 2");
+    folder
+        .run(&["--deterministic", "--save-image", "b", "mods"])
+        .prints("");
+    let compared = folder.run(&["diff", "a", "b"]);
+    assert!(
+        compared.status == Some(1) && compared.output.contains("gold"),
+        "{compared:?}"
+    );
+    folder
+        .run(&["--image", "a"])
+        .fails_with(&["the mod 'shop' is not loaded"]);
 }
 
 #[test]

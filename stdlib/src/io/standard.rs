@@ -1,5 +1,5 @@
-//! The three standard streams of a VM. Each is made on first use and kept in the registry, since
-//! `print` and `loadfile` need them even where `io` is not open.
+//! The three standard streams of a VM. They are kept in the registry, since `print` and `loadfile`
+//! need them even where `io` is not open.
 
 use std::io::{self, IsTerminal, Write};
 
@@ -21,6 +21,12 @@ fn get<'s>(cx: &Scope<'s>, key: &str, create: fn() -> Stream) -> Result<Userdata
     let file = file::wrap(cx, create())?;
     cx.registry().set_field(cx, key, file)?;
     Ok(file)
+}
+
+/// Makes output and input at once, so that no snapshot, checksum or image depends on whether they have been used.
+pub(crate) fn open(cx: &Scope<'_>) -> Result<()> {
+    output(cx)?;
+    input(cx).map(drop)
 }
 
 pub(crate) fn input<'s>(cx: &Scope<'s>) -> Result<Userdata<'s>> {

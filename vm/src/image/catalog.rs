@@ -23,7 +23,7 @@ pub struct Catalog {
     by_address: HashMap<usize, Box<[u8]>>,
     /// The registry's fields that belong to the process. An image neither has nor replaces them.
     pub(super) local_keys: Vec<&'static str>,
-    /// The registry's fields whose userdata every VM has its own of.
+    /// The registry's fields whose userdata every VM has its own of. An image may refer to them, but not replace them.
     pub(super) named_keys: Vec<&'static str>,
 }
 

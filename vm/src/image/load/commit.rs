@@ -304,7 +304,7 @@ impl State {
             self.host.foreign.client.is_some(),
         );
         self.without_limit(|heap| {
-            for key in &catalog.local_keys {
+            for key in catalog.local_keys.iter().chain(&catalog.named_keys) {
                 let (key, value) = (
                     heap.intern(key.as_bytes())?,
                     heap.get_text(old_registry, key.as_bytes()),
