@@ -10,16 +10,13 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from statistics import geometric_mean, mean, median, stdev
+from statistics import geometric_mean, median, stdev
 
 HERE = Path(__file__).resolve().parent
 TARGETS = {"Sampling": 1.05, "Timeline": 1.05, "Counting": 4.0, "Debugger": 1.05}
 FORMATS = {"Sampling": "folded", "Timeline": "trace", "Counting": "json"}
-# So many runs of the interpreter take about as long as one that counts.
-RUNS_BESIDE_COUNTING = 3
 MAX_ROUNDS = 200
 # The VM looks for hot code once in so many steps, and where that falls moves a run by a few percent.
 SLICE_STEPS = 4096
@@ -46,12 +43,12 @@ def cpu_seconds(command: list[str], session: bytes = b"") -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def ratio(command: list[str], session: bytes, baseline: list[str], baseline_runs: int) -> float:
-    """Both take turns on one processor, so whatever else slows it slows them alike."""
-    with ThreadPoolExecutor() as pool:
-        seconds = pool.submit(cpu_seconds, command, session)
-        usual = mean(cpu_seconds(baseline) for _ in range(baseline_runs))
-        return seconds.result() / usual
+def ratio(command: list[str], session: bytes, baseline: list[str]) -> float:
+    """Each runs alone, since a rival for the processor holds up the compiler's thread. Either may go first."""
+    if random.getrandbits(1):
+        return cpu_seconds(command, session) / cpu_seconds(baseline)
+    usual = cpu_seconds(baseline)
+    return cpu_seconds(command, session) / usual
 
 
 def settled_median(one_round: Callable[[], float], rounds: int, target: float) -> float:
@@ -67,9 +64,9 @@ def measure(product: str, workload: Path, rounds: int, scratch: Path) -> list[fl
     text, script = workload.read_text(), scratch / workload.name
     ending = "if arg.never then\n  print 'a line with a breakpoint'\nend\n"
 
-    def one_round(command: list[str], session: bytes, baseline: list[str], baseline_runs: int) -> float:
+    def one_round(command: list[str], session: bytes, baseline: list[str]) -> float:
         script.write_text(f"for _ = 1, {random.randrange(SLICE_STEPS)} do end {text}{ending}")
-        return ratio(command, session, baseline, baseline_runs)
+        return ratio(command, session, baseline)
 
     session = (
         request("initialize")
@@ -80,13 +77,9 @@ def measure(product: str, workload: Path, rounds: int, scratch: Path) -> list[fl
     )
     plain, interpreted = ([product, *options, str(script)] for options in ([], ["--native", "off"]))
     sampling, timeline, counting = ([product, "profile", "--format", name, str(script)] for name in FORMATS.values())
-    pairs = [
-        (sampling, b"", plain, 1),
-        (timeline, b"", plain, 1),
-        (counting, b"", interpreted, RUNS_BESIDE_COUNTING),
-    ]
+    pairs = [(sampling, b"", plain), (timeline, b"", plain), (counting, b"", interpreted)]
     figures = [settled_median(partial(one_round, *pair), rounds, TARGETS[name]) for pair, name in zip(pairs, FORMATS)]
-    return [*figures, median(one_round([product, "dap"], session, plain, 1) for _ in range(rounds))]
+    return [*figures, median(one_round([product, "dap"], session, plain) for _ in range(rounds))]
 
 
 def main() -> None:
