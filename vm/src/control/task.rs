@@ -36,7 +36,7 @@ impl State {
         steps: u64,
         runner: Runner,
     ) -> Result<(Gc<Thread>, Option<Suspend>)> {
-        let chain = std::iter::successors(Some(innermost), |thread| thread.resumer.get());
+        let chain = innermost.and_resumers();
         let (nested, root) = chain.enumerate().last().unwrap_or((0, innermost));
         let (host, resume_depth) = (self.thread, self.resume_depth);
         let is_new = root.stack.frame().kind().is_hidden();
@@ -92,7 +92,7 @@ impl State {
 
     pub fn task_traceback(&mut self, innermost: Gc<Thread>) -> Vec<u8> {
         let mut text = None;
-        for thread in std::iter::successors(Some(innermost), |thread| thread.resumer.get()) {
+        for thread in innermost.and_resumers() {
             self.add_frames(&mut text, thread, "resumed by");
         }
         text.unwrap_or_default()

@@ -1,6 +1,5 @@
 //! Calling the debugger, so that scripts cannot tell that it has been there.
 
-use std::iter::successors;
 use std::mem::replace;
 use std::sync::atomic::Ordering;
 
@@ -99,7 +98,7 @@ impl State {
 
     /// Whether `pcall`, `xpcall` or `coroutine.resume` will get the error before the host does.
     fn will_be_caught(&self, error: &Error) -> bool {
-        let threads = successors(Some(self.thread), |thread| thread.resumer.get());
+        let threads = self.thread.and_resumers();
         let mut verdicts = threads.map(|thread| {
             let mut frames = thread.stack.frames().iter().rev();
             frames.find_map(|frame| match frame.kind() {
@@ -127,7 +126,7 @@ impl State {
             return;
         }
         let mut natives = Vec::new();
-        for thread in successors(Some(self.thread), |thread| thread.resumer.get()) {
+        for thread in self.thread.and_resumers() {
             let frames = thread.stack.frames().iter().enumerate().rev();
             let frames = frames.filter(|(_, frame)| !frame.kind().is_script());
             natives.extend(frames.map(|(at, frame)| [thread.address(), at, frame.callee.get()]));

@@ -1,8 +1,6 @@
 //! Steps. One covers every cell of the function that it starts in, so that calls and other scripts
 //! run at full speed meanwhile. It covers those of all functions only if it may end anywhere.
 
-use std::iter::successors;
-
 use perilune_bytecode::Instr;
 
 use super::stops;
@@ -89,7 +87,7 @@ impl Start {
             return self.enters_calls && depth != self.depth || !self.is_closing(thread);
         }
         if running != thread || depth > self.depth {
-            let mut resumers = successors(Some(running), |it| it.resumer.get());
+            let mut resumers = running.and_resumers();
             // Its task is waiting, and the scripts that run meanwhile are none of its business.
             if status == ThreadStatus::Normal && !resumers.any(|it| it == thread) {
                 self.enters_calls = false;

@@ -110,9 +110,7 @@ impl State {
             let mut frames = thread.stack.frames().iter().rev();
             frames.any(|frame| frame.kind().is_script())
         };
-        self.host.foreign.is_for_script
-            || std::iter::successors(Some(self.thread), |thread| thread.resumer.get())
-                .any(has_script)
+        self.host.foreign.is_for_script || self.thread.and_resumers().any(has_script)
     }
 
     /// Has `work` run in a new strand on `thread`. It counts as nested in the running strand if that

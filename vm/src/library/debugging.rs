@@ -77,7 +77,7 @@ pub impl<'s> Thread<'s> {
 
     /// Whether it is part of a task that is waiting or paused.
     fn is_parked(&self, cx: &Scope<'s>) -> bool {
-        let mut running = std::iter::successors(Some(cx.state().thread), |it| it.resumer.get());
+        let mut running = cx.state().thread.and_resumers();
         self.status() == ThreadStatus::Normal && !running.any(|it| it == self.0.raw)
     }
 

@@ -156,8 +156,7 @@ impl Lease {
 
     /// Whether some of the mod's code is in the middle of a call.
     pub fn is_running(&self, cx: &Scope<'_>) -> bool {
-        let mut threads =
-            std::iter::successors(Some(cx.state().thread), |thread| thread.resumer.get());
+        let mut threads = cx.state().thread.and_resumers();
         threads.any(|thread| {
             let mut closures = thread
                 .stack

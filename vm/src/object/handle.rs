@@ -156,8 +156,7 @@ impl Handles {
             made_by: match value.as_thread() {
                 Some(thread) => {
                     // A task that has stopped inside coroutines is known by the innermost.
-                    let outermost =
-                        std::iter::successors(Some(thread), |it| it.resumer.get()).last();
+                    let outermost = thread.and_resumers().last();
                     let is_stopped = thread.status.get() == super::ThreadStatus::Normal;
                     outermost
                         .filter(|it| is_stopped && !it.is_main.get())

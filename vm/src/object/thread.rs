@@ -239,3 +239,10 @@ impl Thread {
 /// How deep `pcall` and `xpcall` may nest in one thread. An error that each level throws again grows
 /// by a position each time, so unwinding takes the square of the depth.
 pub const MAX_PROTECTED_CALLS: u16 = 1000;
+
+impl Gc<Thread> {
+    /// This thread, and then those that resumed it, the outermost last.
+    pub fn and_resumers(self) -> impl Iterator<Item = Gc<Thread>> + Clone {
+        std::iter::successors(Some(self), |thread| thread.resumer.get())
+    }
+}

@@ -180,7 +180,7 @@ impl Routines {
 
     /// Appends the frames of the running thread and of those that resumed it, the outermost first.
     pub fn read_stack(&mut self, state: &State, stack: &mut Vec<Spot>) {
-        let threads = running_threads(state);
+        let threads = state.thread.and_resumers();
         let depth: usize = threads
             .clone()
             .map(|thread| thread.stack.frames().len())
@@ -208,13 +208,8 @@ impl Routines {
 
 /// Whether [`Routines::read_stack`] would find nothing.
 pub fn has_empty_stack(state: &State) -> bool {
-    running_threads(state).all(|thread| {
+    state.thread.and_resumers().all(|thread| {
         let mut frames = thread.stack.frames().iter().rev();
         frames.all(|frame| matches!(frame.callee(), Callee::None))
     })
-}
-
-/// The running thread, and then those that resumed it.
-fn running_threads(state: &State) -> impl Iterator<Item = Gc<Thread>> + Clone {
-    std::iter::successors(Some(state.thread), |thread| thread.resumer.get())
 }

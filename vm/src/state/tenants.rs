@@ -201,7 +201,7 @@ impl State {
     }
 
     fn is_inside_mod(&self) -> bool {
-        let mut threads = std::iter::successors(Some(self.thread), |thread| thread.resumer.get());
+        let mut threads = self.thread.and_resumers();
         threads.any(|thread| {
             let found = thread.read_tenancy(|tenancy| {
                 let mut crossings = tenancy.crossings.iter();

@@ -105,7 +105,7 @@ impl Tally {
         let View::Thread(thread) = object.view() else {
             return self.note_whole(heap, object);
         };
-        for thread in std::iter::successors(Some(thread), |it| it.resumer.get()) {
+        for thread in thread.and_resumers() {
             self.note_whole(heap, thread.erase());
             let upvalues = thread.stack.open_upvalues();
             upvalues.for_each(|upvalue| self.note_whole(heap, upvalue.erase()));

@@ -53,7 +53,7 @@ impl Loader<'_, '_> {
             steps: items.number()?,
         };
         if let Some((own, innermost)) = threads {
-            let outermost = std::iter::successors(Some(innermost), |it| it.resumer.get()).last();
+            let outermost = innermost.and_resumers().last();
             let is_sound = !own.is_main.get()
                 && can_run(innermost)
                 && outermost == Some(own)
